@@ -1,0 +1,139 @@
+"""The loop: ask the model, run the calls it asks for, repeat."""
+
+from collections.abc import Iterable
+
+import trio
+from attrs import Factory, define
+
+from oven.asking import Ask
+from oven.calls import run_calls
+from oven.errors import LimitReached, ProviderError
+from oven.events import Emit, Event, Replied, Retrying, StepStarted, TextDelta
+from oven.gate import Gate, Mode, offers
+from oven.history import History
+from oven.hooks import Hooks
+from oven.host import Host
+from oven.messages import AssistantMessage, Origin, Stop, Text, ToolSpec, UserMessage
+from oven.provider import ModelRequest, Provider
+from oven.tooling import Tool
+
+
+@define(eq=False, kw_only=True)
+class Agent:
+    """Every field is read anew at each step, so its owner may change any of them mid-turn."""
+
+    provider: Provider
+    host: Host
+    workspace: str  # absolute, with links resolved
+    tools: Iterable[Tool] = ()
+    system: str = ""
+    history: History = Factory(History)
+    gate: Gate = Factory(Gate)
+    hooks: Hooks = Factory(Hooks)
+    emit: Emit = lambda event: None
+    ask: Ask | None = None  # None where nobody can answer
+    rewrite_lock: trio.StrictFIFOLock = Factory(trio.StrictFIFOLock)  # shared with subagents
+    id: str = ""  # empty for the main agent
+    read_only: bool = False
+    cache_key: str = ""
+    steps: int = 0  # of the current run
+
+    @property
+    def is_main(self) -> bool:
+        return not self.id
+
+    @property
+    def rights(self) -> Mode:
+        return Mode.ASK if self.read_only else self.gate.rights
+
+    def hides(self, tool: Tool) -> bool:
+        return any(hide(self, tool) for hide in self.hooks.hide_tool)
+
+    def visible_tools(self) -> tuple[ToolSpec, ...]:
+        """Sorted, so that the order of registration cannot break the provider's cache."""
+        specs = {
+            tool.name: tool.spec
+            for tool in self.tools
+            if offers(self.rights, tool.capability) and not self.hides(tool)
+        }
+        return tuple(specs[name] for name in sorted(specs))
+
+    def note(self, text: str, topic: str = "") -> None:
+        """Tell the model something. A note that repeats the last on its topic is dropped."""
+        message = UserMessage.of(f"<note>{text}</note>", Origin.NOTE, topic)
+        if self.history.last_note(topic) != message.text:
+            self.history.append(message)
+
+    async def run(self, prompt: str | None = None) -> AssistantMessage:
+        """Take steps until the model answers without a call, and return that answer."""
+        if prompt is not None:
+            self.history.append(UserMessage.of(prompt))
+        self.steps = 0
+        while True:
+            reply = await self.step()
+            if reply.calls:
+                continue
+            if reply.stop is Stop.LENGTH:
+                raise LimitReached("The reply was cut off at the output limit. Say 'continue'.")
+            if reply.stop is Stop.REFUSAL:
+                raise ProviderError("The model refused to answer. Rephrase, or change the model.")
+            if not await self._has_more_to_do(reply):
+                return reply
+
+    async def step(self) -> AssistantMessage:
+        """One round trip to the provider, and the calls that it asked for."""
+        reply = await self._request()
+        for revise in self.hooks.after_reply:
+            reply = await revise(self, reply)
+        self.steps += 1
+        self._keep(reply)
+        if calls := reply.calls:
+            await run_calls(self, calls)
+        return reply
+
+    async def _request(self) -> AssistantMessage:
+        while True:
+            await trio.lowlevel.checkpoint_if_cancelled()
+            for prepare in self.hooks.before_request:
+                await prepare(self)
+            try:
+                return await self._stream()
+            except ProviderError as error:
+                for mend in self.hooks.on_provider_error:
+                    if await mend(self, error):
+                        self.emit(Retrying(str(error)))
+                        break
+                else:
+                    raise
+
+    async def _stream(self) -> AssistantMessage:
+        provider, streamed = self.provider, list[str]()
+
+        def relay(event: Event) -> None:
+            if type(event) is TextDelta:
+                streamed.append(event.text)
+            elif type(event) is Retrying:
+                streamed.clear()
+            self.emit(event)
+
+        self.emit(StepStarted(provider.model))
+        request = ModelRequest(
+            self.system, self.visible_tools(), self.history.paired(), self.cache_key
+        )
+        try:
+            return await provider.complete(request, relay)
+        except trio.Cancelled:
+            # The user has read this text and may refer to it.
+            if (text := "".join(streamed)).strip():
+                self._keep(AssistantMessage((Text(text),), Stop.CANCELLED, model=provider.model))
+            raise
+
+    def _keep(self, reply: AssistantMessage) -> None:
+        self.history.append(reply)
+        self.emit(Replied(reply))
+
+    async def _has_more_to_do(self, reply: AssistantMessage) -> bool:
+        for objects in self.hooks.before_finish:
+            if await objects(self, reply):
+                return True
+        return False

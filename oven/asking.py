@@ -1,0 +1,43 @@
+"""What can be put to the user, and what comes back."""
+
+from collections.abc import Awaitable, Callable
+
+from attrs import field, frozen
+
+from oven.values import Tagged
+
+
+@frozen
+class Request(Tagged):
+    id: int = field(default=0, kw_only=True)  # set when the request is shown
+
+
+@frozen
+class Approval(Request):
+    """Yes or no. `subject` is the whole command or path; `reason` says why oven asks."""
+
+    tool: str
+    subject: str
+    reason: str
+    diff: str = ""
+    rule: str = ""  # what "always" would allow; empty when "always" is not offered
+
+
+@frozen
+class Question(Request):
+    """Answered with one of the choices or with free text. `body` is Markdown to read first."""
+
+    text: str
+    choices: tuple[str, ...] = ()
+    body: str = ""
+
+
+@frozen
+class Answer:
+    allow: bool = True
+    # The answer to a question, the note that goes with a no, or the edited rule of an "always".
+    text: str = ""
+    always: bool = False
+
+
+Ask = Callable[[Request], Awaitable[Answer]]

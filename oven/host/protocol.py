@@ -1,0 +1,57 @@
+"""What a host must offer. Paths are absolute; failures are `OSError`s."""
+
+import posixpath
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Literal, NamedTuple, Protocol
+
+
+class FileInfo(NamedTuple):
+    kind: Literal["file", "folder", "special"]
+    size: int
+
+
+class Process(Protocol):
+    async def read(self) -> bytes:
+        """The next piece of output and errors, interleaved. Empty once the process has exited.
+
+        A descendant that still holds the pipe does not delay the end.
+        """
+
+    async def wait(self) -> int:
+        """The exit code."""
+
+
+class Host(Protocol):
+    @property
+    def environ(self) -> Mapping[str, str]: ...
+
+    async def resolve(self, path: str) -> str:
+        """The path with every link followed. It need not exist."""
+
+    async def stat(self, path: str) -> FileInfo | None:
+        """None if nothing is there."""
+
+    async def list_folder(self, path: str) -> list[str]:
+        """The names in a folder, sorted."""
+
+    async def read(self, path: str, offset: int = 0, size: int = -1) -> bytes:
+        """Bytes of a regular file; anything else is refused without blocking."""
+
+    async def write(self, path: str, data: bytes) -> None:
+        """All or nothing. Makes missing folders and keeps the file's mode and links."""
+
+    def spawn(
+        self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str]
+    ) -> AbstractAsyncContextManager[Process]:
+        """Run a program with no input and no terminal. Leaving early ends its whole tree."""
+
+    async def aclose(self) -> None:
+        """End every process that is still running."""
+
+
+def expand_path(host: Host, folder: str, path: str) -> str:
+    """The absolute form of a path as a person would type it in `folder`."""
+    if path == "~" or path.startswith("~/"):
+        path = host.environ.get("HOME", "~") + path[1:]
+    return posixpath.join(folder, path)

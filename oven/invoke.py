@@ -1,0 +1,166 @@
+"""One call's way to its result: look-up, arguments, the gate, the wrappers, the tool."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
+from functools import partial
+from typing import TYPE_CHECKING
+
+import trio
+from attrs import evolve
+
+from oven.asking import Answer, Approval, Request
+from oven.errors import LimitReached, OvenError, ToolError, explain, root_cause
+from oven.events import CallDenied, CallStarted, OutputDelta
+from oven.gate import Decision, Verdict, judge
+from oven.hooks import RunCall, WrapCall
+from oven.host import expand_path
+from oven.messages import ToolCall, ToolResult
+from oven.schema import InvalidValue
+from oven.tooling import Capability, Tool, ToolContext
+
+if TYPE_CHECKING:
+    from oven.agent import Agent
+
+log = logging.getLogger(__name__)
+
+MAX_RESULT_CHARS = 40_000
+NOBODY_TO_ASK = "Nobody can answer in this run. Go on without it, or say what you need."
+
+
+class Invocation:
+    """Any call of any tool goes through `run`, so that the gate judges them all."""
+
+    def __init__(
+        self,
+        agent: "Agent",
+        call: ToolCall,
+        wait_for_turn_to_ask: Callable[[], Awaitable[None]] = trio.lowlevel.checkpoint,
+    ) -> None:
+        self.agent, self.call = agent, call
+        self._wait_for_turn_to_ask = wait_for_turn_to_ask
+        self._tool = tool = {tool.name: tool for tool in agent.tools}.get(call.name)
+        self._started_at: float | None = None
+        self.seconds = 0.0
+        self.subject = tool.subject_of(call) if tool else ""
+        on_files = tool.capability if tool and tool.path else None
+        self.reads = on_files is Capability.READ
+        self.rewrites = on_files is Capability.WRITE
+
+    async def run(self, cleared: Callable[[], None] = lambda: None) -> ToolResult:
+        """Turns failures into results. Calls `cleared` once it has nothing more to ask."""
+        try:
+            context = await self._prepare()
+            await self._pass_gate(context)
+            if not context.tool.asks_user:
+                cleared()
+            result = await self._execute(context)
+        except Exception as error:
+            cause = root_cause(error)
+            if isinstance(cause, LimitReached):
+                raise
+            if not isinstance(cause, OvenError | OSError):
+                log.exception("%s failed", self.call.name)
+            result = ToolResult(explain(error), is_error=True)
+        return evolve(result, text=clip(result.text) if result.text.strip() else "(no output)")
+
+    def cancelled(self) -> ToolResult:
+        if self._started_at is None:
+            return ToolResult("Cancelled before it ran.", is_error=True, summary="cancelled")
+        text = "Cancelled while it ran; it may have had some effect."
+        return ToolResult(text, is_error=True, summary="cancelled")
+
+    async def _prepare(self) -> ToolContext:
+        agent, call, tool = self.agent, self.call, self._tool
+        if tool is None or agent.hides(tool):
+            names = ", ".join(spec.name for spec in agent.visible_tools())
+            raise ToolError(f"There is no tool named {call.name!r}. Use one of: {names}.")
+        if call.problem:
+            raise ToolError(call.problem)
+        try:
+            arguments = tool.parse(call.arguments)
+        except InvalidValue as error:
+            raise ToolError(f"{error}. Call {_signature(tool)} again.") from None
+        path = None
+        if tool.path:
+            written = arguments.get(tool.path) or "."
+            path = await agent.host.resolve(expand_path(agent.host, agent.workspace, written))
+
+        def progress(text: str) -> None:
+            agent.emit(OutputDelta(text, call.id))
+
+        return ToolContext(agent, tool, call, arguments, path, agent.host, self._ask, progress)
+
+    async def _pass_gate(self, context: ToolContext) -> None:
+        verdict = await judge(context)
+        if verdict.decision is Decision.ASK and self.agent.ask:
+            await self._wait_for_turn_to_ask()
+            # An earlier answer or a change of mode may have settled it meanwhile.
+            verdict = await judge(context)
+        if verdict.decision is Decision.ASK:
+            verdict = await self._ask_approval(context, verdict)
+        if verdict.decision is Decision.DENY:
+            self.agent.emit(CallDenied(self.call, self.subject, verdict.reason))
+            raise ToolError(f"Denied. {verdict.reason}")
+
+    async def _ask_approval(self, context: ToolContext, verdict: Verdict) -> Verdict:
+        if not self.agent.ask:
+            return Verdict(Decision.DENY, f"{verdict.reason} That needs approval. {NOBODY_TO_ASK}")
+        tool = context.tool
+        diff = await tool.preview(context) if tool.preview else ""
+        approval = Approval(tool.name, self.subject, verdict.reason, diff, verdict.rule)
+        answer = await self.agent.ask(approval)
+        if not answer.allow:
+            advice = answer.text or "Do not try it another way; ask what they want instead."
+            return Verdict(Decision.DENY, f"The user said no. {advice}")
+        if answer.always and verdict.remember:
+            await verdict.remember(answer.text or verdict.rule)
+        # The mode may have been narrowed while the request was shown.
+        latest = await judge(context)
+        return latest if latest.decision is Decision.DENY else Verdict(Decision.RUN)
+
+    async def _ask(self, request: Request) -> Answer:
+        if not self.agent.ask:
+            raise ToolError(NOBODY_TO_ASK)
+        await self._wait_for_turn_to_ask()
+        return await self.agent.ask(request)
+
+    async def _execute(self, context: ToolContext) -> ToolResult:
+        run: RunCall = _run_tool
+        for wrap in reversed(list(self.agent.hooks.wrap_call)):
+            run = partial(_wrapped, wrap, run)
+        async with self.agent.rewrite_lock if self.rewrites else nullcontext():
+            await trio.lowlevel.checkpoint_if_cancelled()
+            self._started_at = trio.current_time()
+            self.agent.emit(CallStarted(self.call, self.subject))
+            try:
+                return await run(context)
+            finally:
+                self.seconds = trio.current_time() - self._started_at
+
+
+async def _wrapped(wrap: WrapCall, inner: RunCall, context: ToolContext) -> ToolResult:
+    return await wrap(context, inner)
+
+
+async def _run_tool(context: ToolContext) -> ToolResult:
+    """Expected failures become results here, so that the wrappers see their text too."""
+    try:
+        return await context.tool.run(context)
+    except (ToolError, OSError) as error:
+        return ToolResult(explain(error), is_error=True)
+
+
+def _signature(tool: Tool) -> str:
+    parameters = tool.spec.parameters
+    required = parameters.get("required", ())
+    names = (name + "?" * (name not in required) for name in parameters.get("properties", ()))
+    return f"{tool.name}({', '.join(names)})"
+
+
+def clip(text: str, limit: int = MAX_RESULT_CHARS) -> str:
+    """The head and tail of a text that is over the limit."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"

@@ -1,0 +1,158 @@
+"""The conversation, in a form that belongs to no provider."""
+
+from enum import StrEnum
+from typing import Any
+
+from attrs import Factory, frozen
+
+from oven.values import Tagged
+
+# What a provider needs back unchanged, such as a signature. Only its issuer's codec reads it.
+Opaque = dict[str, Any] | None
+
+
+@frozen
+class ToolSpec:
+    """What the model is told about a tool."""
+
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class Part(Tagged):
+    __slots__ = ()
+
+
+@frozen
+class Text(Part):
+    text: str
+    opaque: Opaque = None
+
+
+@frozen
+class Thinking(Part):
+    text: str
+    opaque: Opaque = None
+
+
+@frozen
+class Image(Part):
+    media_type: str
+    base64: str
+
+
+@frozen
+class ToolCall(Part):
+    id: str
+    name: str
+    arguments: dict[str, Any] = Factory(dict)
+    # Why the call must not run, such as arguments that were cut short. The model reads it.
+    problem: str = ""
+    opaque: Opaque = None
+
+
+@frozen
+class ToolChange(Part):
+    """Where the visible tools changed, for formats that can say so without losing the cache."""
+
+    added: tuple[ToolSpec, ...]
+    removed: tuple[ToolSpec, ...]
+
+
+@frozen
+class Usage:
+    """The four token counts do not overlap. `reasoning` is the part of `output` spent thinking."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    reasoning: int = 0
+    cost: float | None = None  # in USD; None when unknown
+
+    @property
+    def prompt(self) -> int:
+        return self.input + self.cache_read + self.cache_write
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input + other.input,
+            self.output + other.output,
+            self.cache_read + other.cache_read,
+            self.cache_write + other.cache_write,
+            self.reasoning + other.reasoning,
+            None if self.cost is None or other.cost is None else self.cost + other.cost,
+        )
+
+
+NOTHING_SPENT = Usage(cost=0.0)
+
+
+class Message(Tagged):
+    __slots__ = ()
+
+
+class Origin(StrEnum):
+    PROMPT = "prompt"  # starts an exchange
+    STEER = "steer"
+    SHELL = "shell"  # a command that the user ran, with its output
+    NOTE = "note"  # from oven to the model
+    SUMMARY = "summary"
+
+
+@frozen
+class UserMessage(Message):
+    """The first part is what was typed; attachments follow it."""
+
+    parts: tuple[Part, ...]
+    origin: Origin = Origin.PROMPT
+    topic: str = ""  # of a note: a later note on the same topic outdates it
+
+    @classmethod
+    def of(cls, text: str, origin: Origin = Origin.PROMPT, topic: str = "") -> "UserMessage":
+        return cls((Text(text),), origin, topic)
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @property
+    def typed(self) -> str:
+        return next((part.text for part in self.parts if isinstance(part, Text)), "")
+
+
+class Stop(StrEnum):
+    DONE = "done"
+    LENGTH = "length"
+    REFUSAL = "refusal"
+    CANCELLED = "cancelled"
+
+
+@frozen
+class AssistantMessage(Message):
+    parts: tuple[Part, ...]
+    stop: Stop = Stop.DONE
+    usage: Usage = Usage()
+    model: str = ""  # the issuer of the opaque data
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [part for part in self.parts if isinstance(part, ToolCall)]
+
+
+@frozen
+class ToolResult(Message):
+    """The model reads `text` and `images`. The rest is for front ends and features."""
+
+    text: str
+    is_error: bool = False
+    images: tuple[Image, ...] = ()
+    summary: str = ""  # a few words for the call's line, such as "40 lines"
+    diff: str = ""  # unified
+    details: dict[str, Any] = Factory(dict)
+    call_id: str = ""  # set by the scheduler

@@ -1,0 +1,34 @@
+"""What an agent needs from a model."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from attrs import frozen
+
+from oven.events import Emit
+from oven.messages import AssistantMessage, Message, ToolSpec
+
+
+@frozen
+class ModelRequest:
+    system: str
+    tools: tuple[ToolSpec, ...]  # those visible now, by name
+    messages: Sequence[Message]
+    cache_key: str = ""  # the same for requests that extend one another
+
+
+class Provider(Protocol):
+    """One model at one endpoint. Several agents may use it at once."""
+
+    @property
+    def model(self) -> str:
+        """The name that users see and that replies carry, such as "openai/gpt-6.2-sol"."""
+
+    async def complete(self, request: ModelRequest, emit: Emit) -> AssistantMessage:
+        """Stream one reply as deltas and return it whole, or raise `ProviderError`.
+
+        The ids of its calls are unique in the conversation.
+        """
+
+    async def aclose(self) -> None:
+        """Release connections. A later request opens new ones."""

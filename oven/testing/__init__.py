@@ -1,0 +1,5 @@
+"""Stand-ins for the outside world, for tests of oven and of programs built on it."""
+
+from oven.testing.scripted import ScriptedProvider, call
+
+__all__ = ["ScriptedProvider", "call"]

@@ -1,0 +1,116 @@
+"""The tool protocol: a typed function, what it may do, and what it gets to work with."""
+
+import inspect
+from collections.abc import Awaitable, Callable
+from enum import StrEnum
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import trio
+from attrs import frozen
+
+from oven import jsontext
+from oven.asking import Ask
+from oven.host import Host
+from oven.messages import ToolCall, ToolResult, ToolSpec
+from oven.schema import fields_of, object_schema, parse_fields
+from oven.values import to_data
+
+if TYPE_CHECKING:
+    from oven.agent import Agent
+
+
+class Capability(StrEnum):
+    READ = "read"
+    WRITE = "write"
+    EXECUTE = "execute"
+    EXTERNAL = "external"
+
+
+@frozen
+class ToolContext:
+    """One call on its way to a tool. A wrapper may pass on a changed copy."""
+
+    agent: "Agent"
+    tool: "Tool"
+    call: ToolCall
+    arguments: dict[str, Any]  # checked against the tool's types
+    path: str | None  # the tool's path argument: absolute, with links resolved
+    host: Host
+    ask: Ask  # raises ToolError where nobody can answer
+    progress: Callable[[str], None]  # live output for front ends
+
+
+@frozen
+class Tool:
+    spec: ToolSpec
+    capability: Capability
+    run: Callable[[ToolContext], Awaitable[ToolResult]]
+    parse: Callable[[dict[str, Any]], dict[str, Any]] = dict
+    # The argument that stands for the call in approvals and transcripts; by default all of them.
+    subject: str = ""
+    # The argument that names a file or folder. Such calls are ordered and judged by that path.
+    path: str = ""
+    asks_user: bool = False
+    # The diff that a call would make, for its approval.
+    preview: Callable[[ToolContext], Awaitable[str]] | None = None
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    def subject_of(self, call: ToolCall) -> str:
+        if self.subject:
+            return str(call.arguments.get(self.subject, ""))
+        return jsontext.dumps(call.arguments).decode() if call.arguments else ""
+
+
+def tool(
+    capability: Capability = Capability.WRITE, **options: Any
+) -> Callable[[Callable[..., Any]], Tool]:
+    """Make a `Tool` of a typed function; `options` are the `Tool`'s optional fields.
+
+    The docstring is the description. An argument typed `ToolContext` gets the context and is
+    hidden from the model. A function that is not async runs on a worker thread. It may return
+    a `ToolResult`, text, or anything that has a JSON form.
+    """
+
+    def decorate(function: Callable[..., Any]) -> Tool:
+        fields = fields_of(function)
+        context_names = [name for name, field in fields.items() if field.kind is ToolContext]
+        for name in context_names:
+            del fields[name]
+
+        async def run(context: ToolContext) -> ToolResult:
+            arguments = context.arguments | dict.fromkeys(context_names, context)
+            return _as_result(await call_function(partial(function, **arguments)))
+
+        description = " ".join((function.__doc__ or "").split())
+        spec = ToolSpec(function.__name__, description, object_schema(fields))
+        only_text = [field.kind for field in fields.values()] == [str]
+        options.setdefault("subject", options.get("path") or ("".join(fields) if only_text else ""))
+        return Tool(spec, capability, run, partial(parse_fields, fields=fields), **options)
+
+    return decorate
+
+
+def as_tool(candidate: Tool | Callable[..., Any]) -> Tool:
+    return candidate if isinstance(candidate, Tool) else tool()(candidate)
+
+
+async def call_function(function: Callable[..., Any], *arguments: object) -> Any:
+    """Await an async function; keep a plain one, which may block, off the event loop."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*arguments)
+    result = await trio.to_thread.run_sync(function, *arguments, abandon_on_cancel=True)
+    return await result if inspect.isawaitable(result) else result
+
+
+def _as_result(value: object) -> ToolResult:
+    match value:
+        case ToolResult():
+            return value
+        case str() | None:
+            return ToolResult(value or "")
+        case _:
+            return ToolResult(jsontext.dumps(to_data(value)).decode())

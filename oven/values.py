@@ -1,0 +1,80 @@
+"""Frozen values and their JSON form.
+
+A `Tagged` class appears in JSON with its name in snake case under "type". Converters are
+generated on first use, so a class that a run never touches costs nothing.
+"""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import Any, ClassVar, TypeVar, cast
+
+import cattrs
+from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn
+
+T = TypeVar("T")
+
+
+class UnknownTag(ValueError):
+    """The JSON names a class that is not loaded."""
+
+
+class Tagged:
+    """Base of a family of attrs classes that are told apart by `tag`."""
+
+    __slots__ = ()
+    tag: ClassVar[str]
+
+    @classmethod
+    def __attrs_init_subclass__(cls) -> None:
+        cls.tag = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
+        for family in cls.__mro__:
+            _members[family, cls.tag] = cls
+
+
+_members: dict[tuple[type, str], type[Tagged]] = {}
+_converter = cattrs.Converter(detailed_validation=False)
+
+
+def to_data(value: object) -> Any:
+    """Plain dicts, lists and scalars, ready for `jsontext.dumps`."""
+    return _converter.unstructure(value)
+
+
+def from_data(data: object, kind: type[T]) -> T:
+    """The reverse of `to_data`. For data that people or models write, use `schema.parse`."""
+    return _converter.structure(data, kind)
+
+
+def _is_tagged(kind: object) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Tagged)
+
+
+@cache
+def _writer(kind: type) -> Callable[[Tagged], dict[str, Any]]:
+    return make_dict_unstructure_fn(kind, _converter)
+
+
+@cache
+def _reader(family: type, tag: str) -> Callable[[dict[str, Any], type], Tagged]:
+    if (family, tag) not in _members:
+        raise UnknownTag(f"unknown {family.__name__.lower()} type {tag!r}")
+    reader = make_dict_structure_fn(_members[family, tag], _converter)
+    return cast("Callable[[dict[str, Any], type], Tagged]", reader)
+
+
+def forget_readers() -> None:
+    """Call after classes were defined anew, so that JSON is read into the new ones."""
+    _reader.cache_clear()
+    _writer.cache_clear()
+
+
+def _write(value: Tagged) -> dict[str, Any]:
+    kind: type = type(value)
+    return {"type": value.tag, **_writer(kind)(value)}
+
+
+_converter.register_unstructure_hook_func(_is_tagged, _write)
+_converter.register_structure_hook_func(
+    _is_tagged, lambda data, family: _reader(family, data["type"])(data, family)
+)
