@@ -13,7 +13,7 @@ from oven.gate import Gate, Mode, offers
 from oven.history import History
 from oven.hooks import Hooks
 from oven.host import Host
-from oven.messages import AssistantMessage, Origin, Stop, Text, ToolSpec, UserMessage
+from oven.messages import NOTHING_SPENT, AssistantMessage, Origin, Stop, Text, ToolSpec, UserMessage
 from oven.provider import ModelRequest, Provider
 from oven.tooling import Tool
 
@@ -125,7 +125,9 @@ class Agent:
         except trio.Cancelled:
             # The user has read this text and may refer to it.
             if (text := "".join(streamed)).strip():
-                self._keep(AssistantMessage((Text(text),), Stop.CANCELLED, model=provider.model))
+                self._keep(
+                    AssistantMessage((Text(text),), Stop.CANCELLED, NOTHING_SPENT, provider.model)
+                )
             raise
 
     def _keep(self, reply: AssistantMessage) -> None:

@@ -30,6 +30,7 @@ class Question(Request):
     text: str
     choices: tuple[str, ...] = ()
     body: str = ""
+    secret: bool = False  # the answer must not be shown or remembered
 
 
 @frozen

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 import trio
 from attrs import frozen
 
-from oven import jsontext
 from oven.asking import Ask
 from oven.host import Host
 from oven.messages import ToolCall, ToolResult, ToolSpec
 from oven.schema import fields_of, object_schema, parse_fields
-from oven.values import to_data
+from oven.values import to_json
 
 if TYPE_CHECKING:
     from oven.agent import Agent
@@ -62,7 +61,7 @@ class Tool:
     def subject_of(self, call: ToolCall) -> str:
         if self.subject:
             return str(call.arguments.get(self.subject, ""))
-        return jsontext.dumps(call.arguments).decode() if call.arguments else ""
+        return to_json(call.arguments).decode() if call.arguments else ""
 
 
 def tool(
@@ -113,4 +112,4 @@ def _as_result(value: object) -> ToolResult:
         case str() | None:
             return ToolResult(value or "")
         case _:
-            return ToolResult(jsontext.dumps(to_data(value)).decode())
+            return ToolResult(to_json(value).decode())

@@ -12,11 +12,9 @@ from typing import Any, ClassVar, TypeVar, cast
 import cattrs
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn
 
+from oven import jsontext
+
 T = TypeVar("T")
-
-
-class UnknownTag(ValueError):
-    """The JSON names a class that is not loaded."""
 
 
 class Tagged:
@@ -30,6 +28,9 @@ class Tagged:
         cls.tag = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
         for family in cls.__mro__:
             _members[family, cls.tag] = cls
+        # A reloaded extension defines its classes anew.
+        _reader.cache_clear()
+        _writer.cache_clear()
 
 
 _members: dict[tuple[type, str], type[Tagged]] = {}
@@ -41,9 +42,17 @@ def to_data(value: object) -> Any:
     return _converter.unstructure(value)
 
 
+def to_json(value: object) -> bytes:
+    return jsontext.dumps(to_data(value))
+
+
 def from_data(data: object, kind: type[T]) -> T:
     """The reverse of `to_data`. For data that people or models write, use `schema.parse`."""
     return _converter.structure(data, kind)
+
+
+def is_member(family: type, tag: str) -> bool:
+    return (family, tag) in _members
 
 
 def _is_tagged(kind: object) -> bool:
@@ -57,16 +66,10 @@ def _writer(kind: type) -> Callable[[Tagged], dict[str, Any]]:
 
 @cache
 def _reader(family: type, tag: str) -> Callable[[dict[str, Any], type], Tagged]:
-    if (family, tag) not in _members:
-        raise UnknownTag(f"unknown {family.__name__.lower()} type {tag!r}")
+    if not is_member(family, tag):
+        raise ValueError(f"unknown {family.__name__.lower()} type {tag!r}")
     reader = make_dict_structure_fn(_members[family, tag], _converter)
     return cast("Callable[[dict[str, Any], type], Tagged]", reader)
-
-
-def forget_readers() -> None:
-    """Call after classes were defined anew, so that JSON is read into the new ones."""
-    _reader.cache_clear()
-    _writer.cache_clear()
 
 
 def _write(value: Tagged) -> dict[str, Any]:
