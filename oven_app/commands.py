@@ -1,0 +1,166 @@
+"""What a front end can tell the app, and the replies it gets."""
+
+import re
+from typing import Any, Literal
+
+from attrs import frozen
+
+from oven import Mode, Usage
+from oven.messages import NOTHING_SPENT, Image
+from oven.values import Tagged
+
+
+class Command(Tagged):
+    __slots__ = ()
+
+
+@frozen
+class Prompt(Command):
+    """Start a turn, or queue one if the app is busy. Replies with the input's id."""
+
+    text: str
+    images: tuple[Image, ...] = ()
+    # The turn must end in a value that fits: a JSON Schema, its file, or a built-in one's name.
+    schema: Any = None
+
+
+@frozen
+class Steer(Prompt):
+    """Join the running turn at its next step. With no turn to join, it is a prompt."""
+
+
+@frozen
+class TakeBack(Command):
+    """Remove a queued input, by default the last. Replies with its text as a draft."""
+
+    id: int | None = None
+
+
+@frozen
+class Cancel(Command):
+    """Stop what is running. Queued input stays."""
+
+
+@frozen
+class Respond(Command):
+    """Answer the pending request, which has this id."""
+
+    id: int
+    allow: bool = True
+    text: str = ""
+    always: bool = False
+
+
+@frozen
+class SetMode(Command):
+    """Change the mode for every call that has not yet passed the gate."""
+
+    mode: Mode
+
+
+@frozen
+class SetModel(Command):
+    """Use another model or profile from the next step on."""
+
+    model: str
+
+
+@frozen
+class Undo(Command):
+    """Take back the last exchange. With `preview`, only say what that would do."""
+
+    preview: bool = False
+
+
+@frozen
+class Redo(Command):
+    """Bring back what the last undo took."""
+
+
+@frozen
+class Compact(Command):
+    """Replace the history with a summary of it."""
+
+    guidance: str = ""
+
+
+@frozen
+class Shell(Command):
+    """Run the user's own command. The model sees it and its output with the next prompt."""
+
+    command: str
+
+
+@frozen
+class Slash(Command):
+    """Run a slash command, named without its slash."""
+
+    name: str
+    arguments: str = ""
+
+
+@frozen
+class Complete(Command):
+    """Replies with `Choice`s for a half-typed slash command or `@file` at the end of `line`."""
+
+    line: str
+
+
+@frozen
+class GetHistory(Command):
+    """Replies with the messages that the model sees, or the last few."""
+
+    last: int | None = None
+
+
+@frozen
+class Shutdown(Command):
+    """Cancel what is running, save, and close the app."""
+
+
+@frozen
+class Choice:
+    """An entry of a picker or a completion menu. `value` is a whole line, as if typed."""
+
+    label: str
+    value: str
+    description: str = ""
+
+
+@frozen
+class Reply:
+    """A command's reply, in a form that any front end can present."""
+
+    text: str = ""
+    markdown: bool = False
+    choices: tuple[Choice, ...] = ()
+    draft: str = ""  # for the composer
+    data: Any = None  # the same facts for programs
+
+
+@frozen
+class Denial:
+    tool: str
+    subject: str
+    reason: str
+
+
+@frozen
+class TurnResult:
+    status: Literal["completed", "cancelled", "failed"]
+    text: str = ""  # the last thing the model said
+    session_id: str = ""
+    usage: Usage = NOTHING_SPENT
+    denials: tuple[Denial, ...] = ()
+    error: str | None = None
+    limit_reached: bool = False
+    output: Any = None  # the value that a prompt with a schema ended in
+
+
+def parse_input(line: str, *, steer: bool = False) -> Command:
+    """The command that a typed line stands for. "/usr/bin is full" is a prompt."""
+    if slash := re.fullmatch(r"/([\w:-]+)(?:\s+(.*))?", line.strip(), re.DOTALL):
+        return Slash(slash[1].lower(), slash[2] or "")
+    if line.startswith("!") and line[1:].strip():
+        return Shell(line[1:].strip())
+    return Steer(line) if steer else Prompt(line)

@@ -1,0 +1,1 @@
+"""Settings: where they come from, and how far each source is trusted."""

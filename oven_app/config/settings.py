@@ -1,0 +1,130 @@
+"""Settings from keywords, variables, the project and the user, in that order of precedence."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from attrs import Attribute
+
+from oven.errors import explain
+from oven.host import Host, expand_path
+from oven.schema import InvalidValue, fields_of, parse_fields
+from oven_app.config.trust import vet_project_settings
+from oven_app.errors import ConfigError
+from oven_app.files import decode_text
+
+T = TypeVar("T")
+
+OPTIONS = "the options"
+MAX_FILE_BYTES = 1_000_000
+_FROM_VARIABLES = ("model", "api", "api_key", "base_url", "context_window", "idle_timeout")
+
+
+class Layer(NamedTuple):
+    source: str  # a file, a variable or `OPTIONS`
+    values: dict[str, Any]
+
+
+class Config:
+    """The layers as they were read. Each feature reads its own keys from them."""
+
+    def __init__(self, home: Path, workspace: Path, layers: list[Layer], warnings: list[str]):
+        self.home = home
+        self.workspace = workspace
+        self.layers = layers  # the weakest first
+        self.warnings = warnings
+        self._claimed: set[str] = set()
+
+    def read(self, kind: type[T]) -> T:
+        """An attrs class whose fields are top-level keys. Tables merge and lists add up."""
+        fields = fields_of(kind)
+        self._claimed.update(fields)
+        merged: dict[str, Any] = {}
+        for layer in self.layers:
+            merged = _merge(merged, {k: v for k, v in layer.values.items() if k in fields})
+        try:
+            return kind(**parse_fields(merged, fields))
+        except InvalidValue as error:
+            raise ConfigError(f"In {self.source_of(error.path)}: {error}.") from None
+
+    def source_of(self, key: str) -> str | None:
+        """The strongest layer that sets a dotted key, or the nearest table around it."""
+        names = re.sub(r"\[.*", "", key).split(".")
+        depths = {layer.source: _depth(layer.values, names) for layer in reversed(self.layers)}
+        source = max(depths, key=depths.__getitem__)
+        return source if depths[source] else None
+
+    def check_unclaimed(self) -> list[str]:
+        """Warnings for keys that nothing has read. An unknown option is an error."""
+        warnings = []
+        for layer in self.layers:
+            for key in layer.values.keys() - self._claimed:
+                message = (
+                    f"In {layer.source}: `{key}` is not a setting.{suggest(key, self._claimed)}"
+                )
+                if layer.source == OPTIONS:
+                    raise ConfigError(message)
+                warnings.append(message)
+        return warnings
+
+
+async def load_config(host: Host, workspace: Path, options: Mapping[str, Any]) -> Config:
+    options = {key: value for key, value in options.items() if value is not None}
+    written_home = str(options.pop("home", "") or host.environ.get("OVEN_HOME") or "~/.oven")
+    home = Path(await host.resolve(expand_path(host, ".", written_home)))
+    layers = [await _read_file(host, home / "config.toml")]
+    warnings: list[str] = []
+    if workspace / ".oven" != home:
+        project = await _read_file(host, workspace / ".oven" / "config.toml")
+        values, warnings = await vet_project_settings(host, home, workspace, project.values)
+        layers.append(Layer(project.source, values))
+    for key in _FROM_VARIABLES:
+        variable = f"OVEN_{key.upper()}"
+        if value := host.environ.get(variable, "").strip():
+            layers.append(Layer(variable, {key: value}))
+    return Config(home, workspace, [*layers, Layer(OPTIONS, options)], warnings)
+
+
+def positive(_: object, attribute: "Attribute[Any]", value: float | None) -> None:
+    """An attrs validator for a setting."""
+    if value is not None and not value > 0:
+        raise InvalidValue(attribute.name, f"must be above 0, not {value}")
+
+
+def suggest(word: str, known: "set[str] | list[str]") -> str:
+    import difflib
+
+    return "".join(f" Did you mean `{near}`?" for near in difflib.get_close_matches(word, known, 1))
+
+
+async def _read_file(host: Host, path: Path) -> Layer:
+    try:
+        data = await host.read(str(path), size=MAX_FILE_BYTES + 1)
+    except (FileNotFoundError, NotADirectoryError):
+        return Layer(str(path), {})
+    except OSError as error:
+        raise ConfigError(f"Could not read the settings: {explain(error)}.") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise ConfigError(f"{path} is over {MAX_FILE_BYTES:,} bytes. Is it the right file?")
+    import tomllib
+
+    try:
+        values = tomllib.loads(decode_text(data))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise ConfigError(f"{path} is not valid TOML in UTF-8: {error}.") from None
+    return Layer(str(path), {key.lower().replace("-", "_"): value for key, value in values.items()})
+
+
+def _merge(weak: Any, strong: Any) -> Any:
+    if isinstance(weak, dict) and isinstance(strong, dict):
+        return weak | {key: _merge(weak.get(key), value) for key, value in strong.items()}
+    if isinstance(weak, list | tuple) and isinstance(strong, list | tuple):
+        return [*weak, *strong]
+    return strong
+
+
+def _depth(values: Any, names: list[str]) -> int:
+    if names and isinstance(values, dict) and names[0] in values:
+        return 1 + _depth(values[names[0]], names[1:])
+    return 0

@@ -1,0 +1,11 @@
+"""The runtime's expected failures."""
+
+from oven import OvenError
+
+
+class ConfigError(OvenError):
+    """Flags, variables, a file or the chosen session make the run impossible."""
+
+
+class CommandError(OvenError):
+    """A command was refused. The app goes on."""

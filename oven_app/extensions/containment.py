@@ -1,0 +1,66 @@
+"""Calling a feature's code so that its bugs are named and harm nothing else."""
+
+import inspect
+import logging
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
+
+from oven import OvenError
+from oven.errors import explain, root_cause
+
+T = TypeVar("T")
+log = logging.getLogger(__name__)
+
+
+async def resolved(value: T | Awaitable[T]) -> T:
+    return await value if inspect.isawaitable(value) else value
+
+
+class Containment:
+    def __init__(self, name: str, warn: Callable[[str], None]) -> None:
+        self._name = name
+        self._warn = warn
+
+    def report(self, error: Exception) -> str:
+        message = f"The extension {self._name} failed: {explain(error)}"
+        log.error(message, exc_info=error)
+        self._warn(message)
+        return message
+
+    def hook(
+        self, hook: Callable[..., Any], instead: Callable[..., T]
+    ) -> Callable[..., Coroutine[Any, Any, T]]:
+        """An `OvenError` is the hook's way to stop things. After any other, `instead` answers."""
+
+        async def contained(*arguments: Any) -> T:
+            try:
+                result: T = await resolved(hook(*arguments))
+            except Exception as error:
+                if isinstance(root_cause(error), OvenError):
+                    raise
+                self.report(error)
+                return instead(*arguments)
+            return result
+
+        return contained
+
+    def listener(self, listener: Callable[..., Any]) -> Callable[..., Coroutine[Any, Any, None]]:
+        """For code that has nothing to stop: every error is only reported."""
+
+        async def contained(*arguments: Any) -> None:
+            try:
+                await resolved(listener(*arguments))
+            except Exception as error:
+                self.report(error)
+
+        return contained
+
+    def predicate(self, predicate: Callable[..., bool]) -> Callable[..., bool]:
+        def contained(*arguments: Any) -> bool:
+            try:
+                return predicate(*arguments)
+            except Exception as error:
+                self.report(error)
+                return False
+
+        return contained

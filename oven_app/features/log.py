@@ -1,0 +1,45 @@
+"""With `OVEN_LOG` set to a file, a line for each event and the traceback of each bug."""
+
+import logging
+from pathlib import Path
+
+from oven.errors import explain
+from oven.events import Delta, Event
+from oven.values import to_json
+from oven_app.errors import ConfigError
+from oven_app.extensions.api import ExtensionApi
+from oven_app.files import make_private_folder, open_private
+
+MAX_LINE_CHARS = 2_000
+
+
+def register(api: ExtensionApi) -> None:
+    if not (written := api.host.environ.get("OVEN_LOG")):
+        return
+    path = Path(written).expanduser()
+    try:
+        path = path / "oven.log" if path.is_dir() else path
+        make_private_folder(path.parent)
+        stream = open(path, "a", encoding="utf-8", errors="replace", opener=open_private)  # noqa: SIM115
+    except OSError as error:
+        raise ConfigError(f"OVEN_LOG must name a file to write to. {explain(error)}.") from None
+    handler = logging.StreamHandler(stream)
+    handler.setFormatter(logging.Formatter("%(asctime)s %(process)d %(levelname)s %(message)s"))
+    loggers = [logging.getLogger(package) for package in ("oven", "oven_app")]
+    for logger in loggers:
+        logger.setLevel(logging.INFO)
+        logger.addHandler(handler)
+
+    def write(event: Event) -> None:
+        if not isinstance(event, Delta):
+            line = to_json(event).decode()[:MAX_LINE_CHARS]
+            # Straight to this app's handler: other apps in the process have their own.
+            handler.handle(logging.makeLogRecord({"msg": line, "levelname": "EVENT"}))
+
+    def close() -> None:
+        for logger in loggers:
+            logger.removeHandler(handler)
+        stream.close()
+
+    api.observe(write)
+    api.on_close(close)

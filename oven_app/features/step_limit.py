@@ -1,0 +1,34 @@
+"""A turn that takes very many steps stops, unless the user wants it to go on."""
+
+from attrs import field, frozen
+
+from oven import Agent, Approval, LimitReached
+from oven_app.config.settings import positive
+from oven_app.extensions.api import ExtensionApi
+
+# Asking costs the user a key press; stopping an unattended run costs the run.
+STEPS_BETWEEN_QUESTIONS = 250
+UNATTENDED_STEPS = 2_000
+
+
+@frozen
+class StepSettings:
+    max_steps: int | None = field(default=None, validator=positive)
+
+
+def register(api: ExtensionApi) -> None:
+    default = STEPS_BETWEEN_QUESTIONS if api.attended else UNATTENDED_STEPS
+    limit = api.config.read(StepSettings).max_steps or default
+    extensions: dict[int, int] = {}  # how often the user let the running turn go on
+
+    async def check(agent: Agent) -> None:
+        if not (turn := api.turn) or turn.steps < limit * (1 + extensions.get(turn.id, 0)):
+            return
+        reason = f"This turn has taken {turn.steps} steps."
+        question = Approval("continue", f"{limit} more steps", reason)
+        if not (agent.ask and (await agent.ask(question)).allow):
+            raise LimitReached(f"{reason} That is its limit; raise it with --max-steps.")
+        extensions[turn.id] = extensions.get(turn.id, 0) + 1
+
+    api.before_request(check, order=-2000)
+    api.after_turn(lambda _: extensions.clear())

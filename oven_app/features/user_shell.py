@@ -1,0 +1,39 @@
+"""`!command`: the user's own command, run unconfined and shown to the model."""
+
+import os
+
+import trio
+from attrs import evolve
+from oven.tools.shell import run_command
+
+from oven import ToolCall, ToolResult, UserMessage
+from oven.events import CallEnded, CallStarted, OutputDelta
+from oven.invoke import clip
+from oven.messages import Origin, Text
+from oven_app.commands import Reply, Shell
+from oven_app.extensions.api import ExtensionApi
+
+
+def register(api: ExtensionApi) -> None:
+    async def run(shell: Shell) -> Reply:
+        # The events of a call, so that front ends show it as they show the model's commands.
+        call = ToolCall(f"user_{os.urandom(4).hex()}", "!", {"command": shell.command})
+        started = trio.current_time()
+        api.publish(CallStarted(call, shell.command))
+        result = ToolResult("Cancelled.", is_error=True, summary="cancelled")
+        try:
+            result = await run_command(
+                api.host,
+                shell.command,
+                api.agent.workspace,
+                timeout=None,
+                progress=lambda text: api.publish(OutputDelta(text, call.id)),
+            )
+        finally:
+            result = evolve(result, text=clip(result.text), call_id=call.id)
+            api.publish(CallEnded(call, shell.command, result, trio.current_time() - started))
+        output = Text(f"<note>The user ran that command. Its output:\n{result.text}</note>")
+        await api.tell(UserMessage((Text(f"!{shell.command}"), output), Origin.SHELL))
+        return Reply(data=result)
+
+    api.add_command(Shell, run, exclusive=True)

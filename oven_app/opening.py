@@ -1,0 +1,131 @@
+"""An app's life: put together, run, and taken apart with nothing left behind."""
+
+import os
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+import trio
+
+from oven import Provider, Tool
+from oven.host import Host, LocalHost, expand_path
+from oven.tooling import as_tool
+from oven_app.actor import Actor
+from oven_app.app import App
+from oven_app.commands import Shutdown
+from oven_app.config.settings import load_config
+from oven_app.desk import OnRequest
+from oven_app.errors import ConfigError
+from oven_app.extensions.loader import Extensions, Register
+from oven_app.mailbox import Letter
+from oven_app.runtime import Runtime
+from oven_app.sessions.jsonl import JsonlStore
+from oven_app.sessions.memory import MemoryStore
+from oven_app.sessions.store import Store
+
+
+@asynccontextmanager
+async def open_app(
+    *,
+    cwd: str | os.PathLike[str] = ".",
+    session: str | None = None,
+    continue_latest: bool = False,
+    no_session: bool = False,
+    tools: Sequence[Tool | Callable[..., Any]] = (),
+    extensions: Sequence[Register] = (),
+    provider: Provider | None = None,
+    host: Host | None = None,
+    store: Store | None = None,
+    on_request: OnRequest | None = None,
+    attended: bool = False,
+    **settings: Any,
+) -> AsyncIterator[App]:
+    """Run an app for the length of the block. Other keywords are settings, as in `config.toml`.
+
+    Requests go to `on_request`, or, if `attended`, wait for a `Respond`. With neither, whatever
+    would ask is denied. A provider or host that is passed in stays the caller's to close.
+    """
+    if no_session and (session or continue_latest):
+        raise ConfigError("A session cannot be both resumed and left unsaved. Choose one.")
+
+    async def assemble(nursery: trio.Nursery, cleanup: AsyncExitStack) -> Runtime:
+        the_host = host or LocalHost()
+        if host is None:
+            cleanup.push_async_callback(the_host.aclose)
+        config = await load_config(the_host, await _find_workspace(the_host, cwd), settings)
+        runtime = Runtime(
+            config,
+            the_host,
+            store or JsonlStore(config.home / "sessions"),
+            nursery,
+            provider=provider,
+            on_request=on_request,
+            attended=attended,
+        )
+        cleanup.push_async_callback(runtime.aclose)
+        loader = Extensions(runtime)
+        cleanup.push_async_callback(loader.unload)
+        await loader.load(extensions)
+        for tool in tools:
+            runtime.registry.tools.add(loader, as_tool(tool), order=1)
+        for warning in config.warnings + config.check_unclaimed():
+            runtime.warn(warning)
+        runtime.store = (
+            MemoryStore() if no_session else store or [runtime.store, *runtime.registry.stores][-1]
+        )
+        await runtime.open_session(session or (await _latest(runtime) if continue_latest else None))
+        return runtime
+
+    failure: BaseException | None = None
+    async with trio.open_nursery() as nursery:
+        # Errors are raised after the nursery, so that they reach the caller outside any group.
+        try:
+            runtime, app = await nursery.start(_live, assemble)
+            try:
+                yield app
+            finally:
+                runtime.mailbox.post(Letter(Shutdown()))
+        except BaseException as error:
+            failure = error
+    if failure:
+        raise failure
+
+
+async def _live(
+    assemble: Callable[[trio.Nursery, AsyncExitStack], Awaitable[Runtime]],
+    task_status: trio.TaskStatus[tuple[Runtime, App]],
+) -> None:
+    """Shielded: a cancelled caller ends the app by `Shutdown` like any other, so it saves."""
+    failure: Exception | None = None
+    with trio.CancelScope(shield=True):
+        async with AsyncExitStack() as cleanup, trio.open_nursery() as feature_tasks:
+            try:
+                runtime = await assemble(feature_tasks, cleanup)
+            except Exception as error:
+                failure = error
+            else:
+                task_status.started((runtime, App(runtime)))
+                await Actor(runtime).run()
+                runtime.mailbox.close()
+            feature_tasks.cancel_scope.cancel()
+    if failure:
+        raise failure
+
+
+async def _find_workspace(host: Host, cwd: str | os.PathLike[str]) -> Path:
+    try:
+        workspace = await host.resolve(expand_path(host, "", os.fspath(cwd)))
+        info = await host.stat(workspace)
+    except OSError:
+        info = None
+    if not info or info.kind != "folder":
+        raise ConfigError(f"{os.fspath(cwd)} is not a folder. Start oven in one that exists.")
+    return Path(workspace)
+
+
+async def _latest(runtime: Runtime) -> str:
+    workspace = runtime.agent.workspace
+    if not (sessions := await trio.to_thread.run_sync(runtime.store.list, workspace)):
+        raise ConfigError(f"No session has been saved in {workspace}. Start one without -c.")
+    return sessions[0].id

@@ -1,0 +1,125 @@
+"""Sessions on disk: `<root>/<workspace>/<id>/0001.jsonl`, readable only by their owner."""
+
+import fcntl
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from oven_app.files import make_private_folder, open_private, workspace_key, write_atomically
+from oven_app.sessions.store import SessionSummary, in_use, not_found, summarise
+
+_FILE_NAME = re.compile(r"(\d{4,})\.jsonl")
+_MAX_HEADER_BYTES = 16_384
+
+
+def _file_numbers(folder: Path | str) -> list[int]:
+    matches = map(_FILE_NAME.fullmatch, os.listdir(folder))
+    return sorted(int(match[1]) for match in matches if match)
+
+
+def _file_name(number: int) -> str:
+    return f"{number:04}.jsonl"
+
+
+class JsonlLog:
+    def __init__(self, folder: Path) -> None:
+        self.files = 0
+        self._folder = folder
+        self._lock: int | None = None
+        self._descriptor: int | None = None
+
+    def acquire(self) -> None:
+        """The kernel drops the lock when its holder dies, so there are no stale ones."""
+        make_private_folder(self._folder)
+        self._lock = open_private(self._folder / "lock", os.O_RDWR)
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.close()
+            raise in_use(self._folder.name) from None
+        self.files = max(_file_numbers(self._folder), default=0)
+
+    def read(self, file: int) -> Iterator[bytes]:
+        with open(self._folder / _file_name(file), "rb", buffering=1 << 20) as lines:
+            yield from lines
+
+    def append(self, lines: bytes) -> None:
+        if self._descriptor is None:
+            path = self.folder() / _file_name(self.files or 1)
+            self._descriptor = open_private(path, os.O_RDWR | os.O_APPEND)
+            self.files = self.files or 1
+            size = os.fstat(self._descriptor).st_size
+            if size and os.pread(self._descriptor, 1, size - 1) != b"\n":
+                lines = b"\n" + lines
+        try:
+            while lines:
+                lines = lines[os.write(self._descriptor, lines) :]
+        except OSError:
+            # Opening it again notices the torn line and starts a fresh one.
+            self._close_file()
+            raise
+
+    def start_file(self, lines: bytes) -> None:
+        write_atomically(self.folder() / _file_name(self.files + 1), lines)
+        self._close_file()
+        self.files += 1
+
+    def sync(self) -> None:
+        if self._descriptor is not None:
+            os.fsync(self._descriptor)
+
+    def folder(self) -> Path:
+        if self._lock is None:
+            self.acquire()
+        return self._folder
+
+    def close(self) -> None:
+        self._close_file()
+        if self._lock is not None:
+            os.close(self._lock)
+            self._lock = None
+
+    def _close_file(self) -> None:
+        if self._descriptor is not None:
+            descriptor, self._descriptor = self._descriptor, None
+            os.close(descriptor)
+
+
+class JsonlStore:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def create(self, session_id: str, workspace: str) -> JsonlLog:
+        return JsonlLog(self.root / workspace_key(workspace) / session_id)
+
+    def open(self, session_id: str) -> JsonlLog:
+        log = JsonlLog(self.locate(session_id))
+        log.acquire()
+        return log
+
+    def locate(self, session_id: str) -> Path:
+        if re.fullmatch(r"[\w-]{1,64}", session_id):
+            for folder in self.root.glob(f"*/{session_id}/"):
+                if _file_numbers(folder):
+                    return folder
+        raise not_found(session_id)
+
+    def list(self, workspace: str | None = None) -> list[SessionSummary]:
+        parents = [self.root / workspace_key(workspace)] if workspace else self.root.glob("*/")
+        summaries = [
+            summary
+            for parent in parents
+            if parent.is_dir()
+            for folder in os.scandir(parent)
+            if folder.is_dir() and (summary := _summarise(folder))
+        ]
+        return sorted(summaries, key=lambda summary: summary.updated, reverse=True)
+
+
+def _summarise(folder: os.DirEntry[str]) -> SessionSummary | None:
+    if not (numbers := _file_numbers(folder.path)):
+        return None
+    with open(f"{folder.path}/{_file_name(numbers[-1])}", "rb") as file:
+        updated = os.fstat(file.fileno()).st_mtime
+        return summarise(folder.name, file.readline(_MAX_HEADER_BYTES), updated)

@@ -1,0 +1,163 @@
+"""One open session: its log, and the history that the log adds up to."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Self, TypeVar, cast
+
+import trio
+
+from oven import History, Message, OvenError, UserMessage
+from oven.errors import explain
+from oven_app.errors import ConfigError
+from oven_app.sessions.records import (
+    Cleared,
+    Entry,
+    Header,
+    Record,
+    Restored,
+    Rewound,
+    Spent,
+    decode,
+    encode,
+    new_entry,
+)
+from oven_app.sessions.store import SessionLog, Store
+from oven_app.sessions.timeline import Timeline
+
+R = TypeVar("R", bound=Record)
+
+TITLE_CHARS = 200
+
+
+class Session:
+    """Resuming reads only the last file. The earlier ones are read when undo needs them."""
+
+    def __init__(self, session_id: str, workspace: str, log: SessionLog) -> None:
+        self.id = session_id
+        self.timeline = Timeline()
+        self.history = History(save=self.append)
+        self.damaged: list[str] = []
+        self._workspace = workspace
+        self._log = log
+        self._has_all_files = True
+        # Records wait here for the first message, so that opening oven leaves no empty session.
+        self._unwritten: list[Entry] = []
+
+    @classmethod
+    def create(cls, store: Store, workspace: str) -> Self:
+        session_id = os.urandom(6).hex()
+        return cls(session_id, workspace, store.create(session_id, workspace))
+
+    @classmethod
+    def resume(cls, store: Store, session_id: str, workspace: str) -> Self:
+        """Blocks."""
+        try:
+            session = cls(session_id, workspace, store.open(session_id))
+            try:
+                session._load()
+            except BaseException:
+                session.close()
+                raise
+        except OSError as error:
+            raise ConfigError(f"Could not read session {session_id}: {explain(error)}") from error
+        session.history.reset(session.timeline.messages())
+        return session
+
+    @property
+    def is_written(self) -> bool:
+        return self._log.files > 0
+
+    def folder(self) -> Path:
+        """A private folder for what a feature keeps with this session."""
+        return self._log.folder()
+
+    def latest(self, kind: type[R]) -> R | None:
+        """The last record of this class that is not undone."""
+        return cast("R | None", self.timeline.latest(kind.tag))
+
+    def append(self, value: Message | Record) -> None:
+        """Save a record. Messages go through `history`, which calls this."""
+        entries = [new_entry(self.timeline.next_n, value)]
+        if self.is_written:
+            self._write(self._log.append, entries)
+        elif isinstance(value, Record):
+            self._unwritten += entries
+        else:
+            entries.insert(0, new_entry(0, self._header(value)))
+            self._write(self._log.append, [entries[0], *self._unwritten, entries[1]])
+        for entry in entries:
+            self.timeline.add(entry)
+
+    def replace_history(self, messages: Sequence[Message]) -> None:
+        """Go on in the next file with only these messages. The earlier files stay.
+
+        One small write without a checkpoint, so that no record can fall between the files.
+        """
+        before = self.timeline
+        values: list[Message | Record] = [self._header(messages[0]), Cleared(), *before.carried()]
+        values += [*messages, Spent(before.spent)]  # replies that were kept must not count twice
+        entries = [new_entry(n, value) for n, value in enumerate(values, before.next_n)]
+        self._write(self._log.start_file, entries)
+        self.timeline, self._has_all_files = Timeline(), False
+        for entry in entries:
+            self.timeline.add(entry)
+        self.history.reset(messages)
+
+    async def load_all_files(self) -> None:
+        """Extend `timeline` back to the session's start."""
+        while not self._has_all_files:
+            known = self.timeline.next_n
+            timeline = await trio.to_thread.run_sync(self._fold, 1)
+            if self.timeline.next_n == known:  # else a record was saved meanwhile
+                self.timeline, self._has_all_files = timeline, True
+
+    def rewind(self, to: int) -> None:
+        """Undo the entries of `timeline` numbered `to` and above."""
+        self.append(Rewound(to))
+        self.history.reset(self.timeline.messages())
+
+    def restore(self) -> None:
+        self.append(Restored())
+        self.history.reset(self.timeline.messages())
+
+    def read(self, first_file: int = 1) -> Iterator[Entry]:
+        """Blocks. Every entry as it was written, undone or not."""
+        for file in range(first_file, self._log.files + 1):
+
+            def note_damage(line: int, file: int = file) -> None:
+                self.damaged.append(f"line {line} of file {file}")
+
+            yield from decode(self._log.read(file), note_damage)
+
+    async def sync(self) -> None:
+        await trio.to_thread.run_sync(self._log.sync)
+
+    def close(self) -> None:
+        self._log.close()
+
+    def _load(self) -> None:
+        self.timeline = self._fold(self._log.files)
+        self._has_all_files = self._log.files == 1
+        if self.timeline.reaches_back and not self._has_all_files:
+            self.timeline, self._has_all_files = self._fold(1), True
+
+    def _fold(self, first_file: int) -> Timeline:
+        timeline, self.damaged = Timeline(), []
+        for entry in self.read(first_file):
+            timeline.add(entry)
+        return timeline
+
+    def _header(self, first: Message) -> Header:
+        typed = first.typed if isinstance(first, UserMessage) else ""
+        title = " ".join(typed[:TITLE_CHARS].split())
+        return self.latest(Header) or Header(self.id, self._workspace, title)
+
+    def _write(self, write: Callable[[bytes], None], entries: list[Entry]) -> None:
+        try:
+            write(b"".join(map(encode, entries)))
+        except OSError as error:
+            raise OvenError(
+                f"Could not save the session ({explain(error)}). What was saved before is intact; "
+                "free some space or fix the permissions, then try again."
+            ) from error

@@ -1,0 +1,52 @@
+"""What is true now. It holds no history, so publishing it costs the same at any length."""
+
+from typing import Any, Literal
+
+from attrs import Factory, frozen
+
+from oven import Mode, Request, Usage
+from oven.messages import NOTHING_SPENT
+from oven_app.phases import Phase
+
+
+@frozen
+class Queued:
+    id: int
+    kind: Literal["prompt", "steer", "command"]
+    text: str
+
+
+@frozen
+class Row:
+    text: str
+    status: Literal["", "pending", "in_progress", "completed", "failed"] = ""
+
+
+@frozen
+class Panel:
+    """A short list that stays in view."""
+
+    title: str
+    rows: tuple[Row, ...]
+
+
+@frozen
+class AppState:
+    workspace: str
+    mode: Mode
+    phase: Phase = Phase.IDLE
+    activity: str = ""  # the command being run in the task phase
+    session_id: str = ""
+    saved: bool = False  # whether the session can be resumed
+    model: str = ""  # empty until one is set up
+    queue: tuple[Queued, ...] = ()
+    request: Request | None = None
+    usage: Usage = NOTHING_SPENT  # of the whole session
+    context_tokens: int = 0
+    context_window: int = 0
+    # Kept because most arise while the app opens, before anyone can have subscribed.
+    warnings: tuple[str, ...] = ()
+    # These three belong to features, by name.
+    status: dict[str, str] = Factory(dict)
+    panels: dict[str, Panel] = Factory(dict)
+    slices: dict[str, Any] = Factory(dict)

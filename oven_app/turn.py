@@ -1,0 +1,85 @@
+"""One turn: from a prompt to exactly one end event."""
+
+import logging
+from typing import TYPE_CHECKING, Any
+
+import trio
+from attrs import evolve
+
+from oven import LimitReached, OvenError, UserMessage
+from oven.errors import explain, root_cause
+from oven.messages import NOTHING_SPENT, Origin, Text
+from oven_app.commands import Denial, Prompt, TurnResult
+from oven_app.events import Cancelled, Completed, Failed, Steered, TurnStarted
+from oven_app.inputs import Input
+from oven_app.mailbox import Letter
+from oven_app.sessions.records import TurnOutcome
+
+if TYPE_CHECKING:
+    from oven_app.runtime import Runtime
+
+log = logging.getLogger(__name__)
+
+_END_EVENTS = {"completed": Completed, "cancelled": Cancelled, "failed": Failed}
+
+
+class Turn:
+    def __init__(self, runtime: "Runtime", input_id: int, prompt: Prompt) -> None:
+        self.id = input_id
+        self.prompt = prompt
+        self.text = ""
+        self.usage = NOTHING_SPENT  # of every agent, while the turn ran
+        self.steps = 0  # likewise
+        self.denials: list[Denial] = []
+        self.output: Any = None
+        self.steered_by: list[Letter] = []
+        self._runtime = runtime
+
+    async def run(self, scope: trio.CancelScope) -> TurnResult:
+        """Cancelling `scope` stops the work, but not the saving that follows it."""
+        runtime = self._runtime
+        runtime.turn = self
+        runtime.bus.publish(TurnStarted(self.prompt.text, self.id))
+        result = TurnResult("cancelled")
+        try:
+            with scope:
+                if await self._hear(self.prompt, Origin.PROMPT):
+                    await runtime.agent.run()
+                result = TurnResult("completed", output=self.output)
+        except Exception as error:
+            cause = root_cause(error)
+            if not isinstance(cause, OvenError):
+                log.exception("The turn failed")
+            limit_reached = isinstance(cause, LimitReached)
+            result = TurnResult("failed", error=explain(error), limit_reached=limit_reached)
+        runtime.turn = None
+        result = evolve(
+            result,
+            text=self.text,
+            session_id=runtime.session.id,
+            usage=self.usage,
+            denials=tuple(self.denials),
+        )
+        runtime.bus.publish(_END_EVENTS[result.status](result))
+        await self._save(result)
+        for letter in self.steered_by:
+            letter.reply(result)
+        return result
+
+    async def steer(self, item: Input) -> None:
+        steering = item.letter.command
+        assert isinstance(steering, Prompt)
+        self.steered_by.append(item.letter)
+        if await self._hear(steering, Origin.STEER):
+            self._runtime.bus.publish(Steered(steering.text))
+
+    async def _hear(self, prompt: Prompt, origin: Origin) -> bool:
+        return await self._runtime.hear(UserMessage((Text(prompt.text), *prompt.images), origin))
+
+    async def _save(self, result: TurnResult) -> None:
+        try:
+            # The text is in the file already.
+            self._runtime.session.append(TurnOutcome(evolve(result, text="")))
+            await self._runtime.session.sync()
+        except (OvenError, OSError) as error:
+            self._runtime.warn(explain(error))
