@@ -1,0 +1,1 @@
+"""All that a terminal sees. It uses only the public names of `oven_app`."""

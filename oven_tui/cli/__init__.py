@@ -1,0 +1,35 @@
+"""The `oven` command. Each way of running it imports only what it needs."""
+
+import gc
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from oven_tui.cli import arguments, subcommands
+from oven_tui.cli.exits import Exit, complain
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    # Imports make many objects and no garbage. Whatever runs next calls `end_of_start_up`.
+    gc.disable()
+    words = list(sys.argv[1:] if argv is None else argv)
+    try:
+        return _run(words)
+    except KeyboardInterrupt:
+        return Exit.CANCELLED
+    except BrokenPipeError:
+        # The reader has gone. Python would complain again when it flushes on exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return Exit.FAILED
+    except Exception as error:
+        return complain(error)
+
+
+def _run(words: list[str]) -> int:
+    if words and words[0] in subcommands.names():
+        return subcommands.run(words[0], words[1:])
+    options = arguments.parse(words)
+    front_end = "oven_tui.cli.print_mode" if options.print else "oven_tui.ui"
+    exit_code: int = importlib.import_module(front_end).run(options)
+    return exit_code

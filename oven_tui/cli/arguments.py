@@ -1,0 +1,124 @@
+"""The flags, and the keywords of `open_app` that they stand for."""
+
+import argparse
+from collections.abc import Sequence
+from typing import Any
+
+from oven_tui.cli import subcommands
+
+_APP = "app_"  # marks a flag that goes to `open_app` under the rest of its name
+
+
+def add_folder_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("-C", dest=f"{_APP}cwd", metavar="DIR", help="work in this folder")
+
+
+def add_app_flags(parser: argparse.ArgumentParser) -> None:
+    """For every way of running oven that holds a conversation."""
+
+    def add(group: Any, *flags: str, name: str, **options: Any) -> None:
+        group.add_argument(*flags, dest=_APP + name, default=None, **options)
+
+    add_folder_flag(parser)
+    session = parser.add_argument_group("session").add_mutually_exclusive_group()
+    add(
+        session,
+        "-c",
+        "--continue",
+        name="continue_latest",
+        action="store_true",
+        help="go on with this folder's latest session",
+    )
+    add(session, "--session", name="session", metavar="ID", help="go on with this session")
+    add(session, "--no-session", name="no_session", action="store_true", help="save nothing")
+
+    model = parser.add_argument_group("model")
+    add(model, "--model", name="model", metavar="[PROVIDER/]ID", help="see `oven models`")
+    add(model, "--profile", name="profile", metavar="NAME", help="see `oven profile list`")
+
+    rights = parser.add_argument_group("rights and limits")
+    add(
+        rights,
+        "--mode",
+        name="mode",
+        type=str.lower,
+        choices=["ask", "plan", "agent", "auto"],
+        help="what runs without asking (default: agent)",
+    )
+    for verb in ("allow", "deny"):
+        example = f"{verb} calls such as 'bash(git status *)'; may be repeated"
+        add(rights, f"--{verb}", name=verb, metavar="RULE", action="append", help=example)
+    add(rights, "--max-steps", name="max_steps", metavar="N", help="most requests in one turn")
+    add(rights, "--budget", name="budget", metavar="USD", help="most money to spend")
+
+    add(
+        parser,
+        "--filter",
+        name="filter",
+        choices=["filter", "observe", "off"],
+        help="what to do about noise in tool output (default: filter)",
+    )
+    add(
+        parser,
+        "--extension",
+        name="extensions",
+        metavar="PATH",
+        action="append",
+        help="load this extension; may be repeated",
+    )
+
+
+def app_keywords(options: argparse.Namespace) -> dict[str, Any]:
+    given = {name: value for name, value in vars(options).items() if value is not None}
+    return {name.removeprefix(_APP): given[name] for name in given if name.startswith(_APP)}
+
+
+class _Parser(argparse.ArgumentParser):
+    def format_help(self) -> str:
+        # Only here, as it imports every subcommand.
+        return f"{super().format_help()}\n{subcommands.listing()}\n"
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:
+        from importlib.metadata import version
+
+        print(f"oven {version('oven-agent')}")
+        parser.exit()
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog="oven",
+        usage="oven [options] [PROMPT]\n       oven -p [options] PROMPT\n       oven COMMAND ...",
+        description="A coding agent. Without -p, it opens its terminal UI.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("prompt", nargs="*", metavar="PROMPT", help="what to do")
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    add_app_flags(parser)
+    printing = parser.add_argument_group("print mode")
+    printing.add_argument(
+        "-p",
+        "--print",
+        action="store_true",
+        help="run one turn and print the result; piped input is added to the prompt",
+    )
+    printing.add_argument(
+        "--output-format", choices=["text", "json", "stream-json"], help="default: text"
+    )
+    printing.add_argument(
+        "--schema",
+        metavar="FILE",
+        help="end in a JSON value that fits this JSON Schema, or the built-in 'report'",
+    )
+    return parser
+
+
+def parse(words: Sequence[str]) -> argparse.Namespace:
+    parser = build_parser()
+    options = parser.parse_intermixed_args(words)
+    options.prompt = " ".join(options.prompt)
+    if not options.print and (options.output_format or options.schema):
+        parser.error("--output-format and --schema need -p")
+    return options

@@ -1,0 +1,38 @@
+"""Standard output, which carries only results."""
+
+import os
+import select
+import sys
+
+from oven_app import Reply, to_json
+from oven_tui.inert import inert
+
+STDOUT = 1
+
+
+def write_bytes(data: bytes) -> None:
+    """Blocks until all is written, even if whoever started oven made the pipe non-blocking."""
+    rest = memoryview(data)
+    while rest:
+        select.select([], [STDOUT], [])
+        try:
+            rest = rest[os.write(STDOUT, rest) :]
+        except BlockingIOError:
+            continue
+
+
+def write_text(text: str) -> None:
+    """A program gets the text exactly; a terminal gets it inert."""
+    if text:
+        shown = inert(text) if sys.stdout.isatty() else text
+        write_bytes(shown.removesuffix("\n").encode(errors="replace") + b"\n")
+
+
+def write_json_lines(*values: object) -> None:
+    write_bytes(b"".join(to_json(value) + b"\n" for value in values))
+
+
+def reply_text(reply: Reply) -> str:
+    """Choices become the lines that would select them."""
+    rows = (f"{choice.value}  {choice.label}  {choice.description}" for choice in reply.choices)
+    return "\n".join([reply.text, *rows]).strip("\n")

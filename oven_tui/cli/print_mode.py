@@ -1,0 +1,150 @@
+"""`oven -p`: one turn, one result, and an exit code that tells the truth."""
+
+import argparse
+import signal
+from collections.abc import AsyncIterator
+
+import trio
+from attrs import evolve
+
+from oven_app import (
+    App,
+    Command,
+    ConfigError,
+    Event,
+    Notice,
+    Prompt,
+    Reply,
+    Retrying,
+    Shutdown,
+    Subscription,
+    ToolResult,
+    TurnResult,
+    explain,
+    open_app,
+    parse_input,
+    root_cause,
+    to_data,
+    to_json,
+)
+from oven_tui.cli.arguments import app_keywords
+from oven_tui.cli.exits import Exit, end_of_start_up, say
+from oven_tui.cli.output import reply_text, write_json_lines, write_text
+from oven_tui.cli.piped_input import read_piped_input
+from oven_tui.cli.terminal_requests import ask_at_terminal, has_terminal
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def run(options: argparse.Namespace) -> int:
+    printing = PrintRun(options)
+    trio.run(printing.run)
+    return printing.report()
+
+
+class PrintRun:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self._options = options
+        self._format: str = options.output_format or "text"
+        self._result = TurnResult("cancelled")
+        self._is_usage_error = False
+        self._app: App | None = None
+        self._last_seq = 0
+
+    async def run(self) -> None:
+        with trio.open_signal_receiver(*STOP_SIGNALS) as signals:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._stop_on, signals, nursery.cancel_scope)
+                try:
+                    await self._converse()
+                except Exception as error:
+                    self._result = TurnResult("failed", error=explain(error))
+                    self._is_usage_error = isinstance(root_cause(error), ConfigError)
+                nursery.cancel_scope.cancel()
+
+    def report(self) -> Exit:
+        result = self._result
+        if self._format == "text":
+            has_output = self._options.schema and result.status == "completed"
+            write_text(to_json(result.output).decode() if has_output else result.text)
+        else:
+            write_json_lines({"type": "result", "seq": self._last_seq + 1, **to_data(result)})
+        for denial in result.denials:
+            say(f"oven: denied {denial.tool}: {denial.subject}")
+        if result.status == "completed":
+            return Exit.COMPLETED
+        say(f"oven: {result.error or 'Cancelled.'}")
+        if result.status == "cancelled":
+            return Exit.CANCELLED
+        if self._is_usage_error:
+            return Exit.USAGE
+        return Exit.LIMIT if result.limit_reached else Exit.FAILED
+
+    async def _stop_on(self, signals: AsyncIterator[int], before_open: trio.CancelScope) -> None:
+        await anext(signals)
+        if self._app:
+            await self._app.send(Shutdown())
+        else:
+            before_open.cancel()
+
+    async def _converse(self) -> None:
+        command = await self._command()
+        on_request = ask_at_terminal if has_terminal() else None
+        kinds = () if self._format == "stream-json" else (Notice, Retrying)
+        async with (
+            trio.open_nursery() as nursery,  # outside, so the relay gets the events of closing
+            open_app(**app_keywords(self._options), on_request=on_request) as app,
+        ):
+            self._app = app
+            end_of_start_up()
+            for warning in app.state.warnings:
+                say(f"oven: {warning}")
+            nursery.start_soon(self._relay, app, app.subscribe(*kinds))
+            self._result = _as_result(await app.run(command), app)
+
+    async def _command(self) -> Command:
+        typed: str = self._options.prompt
+        piped = await read_piped_input(is_the_prompt=not typed.strip())
+        # Piped text is never a command, whatever it begins with.
+        command = Prompt(f"{typed}\n\n{piped}".strip()) if piped.strip() else parse_input(typed)
+        if not isinstance(command, Prompt):
+            return command
+        if not command.text.strip():
+            raise ConfigError('The prompt is empty. Try: oven -p "explain this project"')
+        return evolve(command, schema=self._options.schema)
+
+    async def _relay(self, app: App, events: Subscription) -> None:
+        while batch := await events.next_batch():
+            for event in batch:
+                _mention(event)
+            if self._format == "stream-json":
+                self._last_seq = batch[-1].seq
+                try:
+                    # On a thread, as a slow reader must not hold up the turn.
+                    await trio.to_thread.run_sync(write_json_lines, *batch)
+                except OSError:
+                    await app.send(Shutdown())
+                    return
+
+
+def _mention(event: Event) -> None:
+    match event:
+        case Notice(text):
+            say(f"oven: {text}")
+        case Retrying(reason, delay=delay):
+            say(f"oven: {reason} Trying again in {delay:.0f} s.")
+
+
+def _as_result(outcome: object, app: App) -> TurnResult:
+    """A slash command or `!command` has a reply where a prompt has a result."""
+    session_id = app.state.session_id
+    match outcome:
+        case TurnResult():
+            return outcome
+        case Reply(data=ToolResult(text, is_error=True)):
+            return TurnResult("failed", text, session_id, error="The command failed.")
+        case Reply(data=ToolResult(text)):
+            return TurnResult("completed", text, session_id)
+        case Reply():
+            return TurnResult("completed", reply_text(outcome), session_id, output=outcome.data)
+    return TurnResult("completed", session_id=session_id)

@@ -1,0 +1,36 @@
+"""Each module here is `oven NAME`.
+
+Its docstring is its help, `add_arguments(parser)` declares its flags, and `run(options)`
+returns the exit code.
+"""
+
+import argparse
+import importlib
+import os
+from types import ModuleType
+
+from oven_tui.cli.exits import end_of_start_up
+
+
+def names() -> list[str]:
+    entries = (entry.removesuffix(".py") for entry in os.listdir(__path__[0]))
+    return sorted(name for name in entries if name.isalpha())
+
+
+def load(name: str) -> ModuleType:
+    return importlib.import_module(f"{__name__}.{name}")
+
+
+def listing() -> str:
+    lines = (f"  {name:12}{(load(name).__doc__ or '').splitlines()[0]}" for name in names())
+    return "\n".join(["commands (each has its own --help):", *lines])
+
+
+def run(name: str, words: list[str]) -> int:
+    module = load(name)
+    parser = argparse.ArgumentParser(f"oven {name}", description=module.__doc__, allow_abbrev=False)
+    module.add_arguments(parser)
+    options = parser.parse_args(words)
+    end_of_start_up()
+    exit_code: int = module.run(options)
+    return exit_code

@@ -1,0 +1,50 @@
+"""Approvals and questions in print mode: asked on standard error, answered at the terminal."""
+
+import os
+import termios
+from contextlib import suppress
+
+import trio
+
+from oven_app import Answer, Approval, Question, Request
+from oven_tui.cli.exits import say
+from oven_tui.inert import revealed
+
+STDERR = 2
+
+
+def has_terminal() -> bool:
+    """A job in the background would be stopped if it read the terminal."""
+    try:
+        return os.tcgetpgrp(STDERR) == os.getpgrp()
+    except OSError:
+        return os.isatty(STDERR) and os.isatty(0)  # a terminal, though not the controlling one
+
+
+async def ask_at_terminal(request: Request) -> Answer:
+    if isinstance(request, Question):
+        numbered = {str(number): choice for number, choice in enumerate(request.choices, 1)}
+        options = (f"  {number}. {choice}" for number, choice in numbered.items())
+        say("\n".join([request.body, request.text, *options]))
+        line = await _read_line("> ")
+        return Answer(bool(line), numbered.get(line, line))
+    assert isinstance(request, Approval)
+    say(revealed(f"\n{request.tool}: {request.subject}\n{request.diff}{request.reason}"))
+    always = f", [a]lways allow {revealed(request.rule)}" if request.rule else ""
+    line = await _read_line(f"Allow? [y]es{always}, [N]o, or say what to do instead: ")
+    if line.lower() in ("y", "yes"):
+        return Answer()
+    if request.rule and line.lower() in ("a", "always"):
+        return Answer(always=True)
+    return Answer(False, "" if line.lower() in ("n", "no") else line)
+
+
+async def _read_line(prompt: str) -> str:
+    # Not standard input, which may be the pipe that brought the prompt.
+    descriptor = os.open(os.ttyname(STDERR), os.O_RDONLY | os.O_NOCTTY)
+    async with trio.lowlevel.FdStream(descriptor) as terminal:
+        termios.tcflush(descriptor, termios.TCIFLUSH)  # keys typed earlier answer nothing
+        os.write(STDERR, prompt.encode())
+        with suppress(trio.BrokenResourceError):
+            return (await terminal.receive_some()).decode(errors="replace").strip()
+    return ""
