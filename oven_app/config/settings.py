@@ -34,6 +34,7 @@ class Config:
         self.workspace = workspace
         self.layers = layers  # the weakest first
         self.warnings = warnings
+        self.project_is_trusted = False
         self._claimed: set[str] = set()
 
     def read(self, kind: type[T]) -> T:
