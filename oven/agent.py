@@ -82,13 +82,18 @@ class Agent:
 
     async def step(self) -> AssistantMessage:
         """One round trip to the provider, and the calls that it asked for."""
+        reply = await self.reply()
+        if calls := reply.calls:
+            await run_calls(self, calls)
+        return reply
+
+    async def reply(self) -> AssistantMessage:
+        """The first half of a step: the model's reply, saved, with none of its calls run."""
         reply = await self._request()
         for revise in self.hooks.after_reply:
             reply = await revise(self, reply)
         self.steps += 1
         self._keep(reply)
-        if calls := reply.calls:
-            await run_calls(self, calls)
         return reply
 
     async def _request(self) -> AssistantMessage:

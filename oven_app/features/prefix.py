@@ -18,6 +18,10 @@ class SystemPrompt(Record):
     carried = True
     fragments: dict[str, str]
 
+    @property
+    def text(self) -> str:
+        return "\n\n".join(self.fragments.values())
+
 
 @frozen
 class Toolset(Record):
@@ -38,7 +42,9 @@ class Prefix:
         self._api = api
         self._rendered: dict[str, str] = {}
 
-    def forget(self, cause: str) -> None:
+    def on_history(self, cause: str) -> None:
+        saved = self._api.session.latest(SystemPrompt)
+        self._api.agent.system = saved.text if saved else ""
         if cause in ("session", "reload"):
             self._rendered = {}
 
@@ -57,7 +63,7 @@ class Prefix:
         if not (saved := self._api.session.latest(SystemPrompt)):
             saved = SystemPrompt({name: text for name, text in current.items() if text})
             self._api.session.append(saved)
-        agent.system = "\n\n".join(saved.fragments.values())
+            agent.system = saved.text
         for name in saved.fragments | current:
             text = current.get(name, "")
             if text != saved.fragments.get(name, "") or agent.history.last_note(name):
@@ -82,5 +88,5 @@ def _names(specs: tuple[ToolSpec, ...]) -> tuple[str, ...]:
 
 def register(api: ExtensionApi) -> None:
     prefix = Prefix(api)
-    api.on_history(prefix.forget)
+    api.on_history(prefix.on_history)
     api.before_request(prefix.prepare)

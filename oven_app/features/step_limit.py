@@ -30,5 +30,5 @@ def register(api: ExtensionApi) -> None:
             raise LimitReached(f"{reason} That is its limit; raise it with --max-steps.")
         extensions[turn.id] = extensions.get(turn.id, 0) + 1
 
-    api.before_request(check, order=-2000)
+    api.before_request(check, order=-50)  # after compaction, which takes a step too
     api.after_turn(lambda _: extensions.clear())

@@ -35,4 +35,4 @@ def write_json_lines(*values: object) -> None:
 def reply_text(reply: Reply) -> str:
     """Choices become the lines that would select them."""
     rows = (f"{choice.value}  {choice.label}  {choice.description}" for choice in reply.choices)
-    return "\n".join([reply.text, *rows]).strip("\n")
+    return "\n".join([reply.text, *rows, reply.draft]).strip("\n")

@@ -1,0 +1,174 @@
+"""Conversations of any length: a history that nears the window becomes one summary."""
+
+from weakref import WeakKeyDictionary
+
+from attrs import Factory, field, frozen
+
+from oven import Agent, LimitReached, OvenError, ProviderError, UserMessage
+from oven.errors import Fault
+from oven.messages import Origin
+from oven.schema import InvalidValue
+from oven_app.commands import Compact, Reply, TurnResult
+from oven_app.config.settings import positive
+from oven_app.errors import CommandError
+from oven_app.extensions.api import ExtensionApi
+from oven_app.features.compaction.digest import digest
+from oven_app.features.compaction.meter import BYTES_PER_TOKEN, Meter, estimate
+from oven_app.features.compaction.summary import AGENT_ID, summarise
+
+# Shares of the window.
+FITS_BELOW = 0.93  # leaves room for the instruction and the summary
+TRANSCRIPT_SHARE = 0.6
+GROWTH_BETWEEN_PASSES = 0.05
+
+
+@frozen
+class CompactionSettings:
+    compact_at: float = field(default=0.8)
+    compact_at_tokens: int | None = field(default=None, validator=positive)
+
+    @compact_at.validator
+    def _is_a_share(self, _: object, value: float) -> None:
+        if not 0 < value <= 1:
+            raise InvalidValue("compact_at", f"must be a share such as 0.8, not {value}")
+
+
+class Compactor:
+    def __init__(self, api: ExtensionApi) -> None:
+        self._api = api
+        self._settings = api.config.read(CompactionSettings)
+        self._meters = WeakKeyDictionary[Agent, Meter]()
+        # A pass that failed or freed too little is not repeated until the history has grown.
+        self._not_before = WeakKeyDictionary[Agent, float]()
+
+    def measure(self, agent: Agent) -> int:
+        tokens = self._meter(agent).tokens(agent)
+        if agent.is_main:
+            self._api.update_state(context_tokens=tokens)
+        return tokens
+
+    def on_history(self, cause: str) -> None:
+        if cause != "compaction":
+            self._not_before.pop(self._api.agent, None)
+        self.measure(self._api.agent)
+
+    def refuse_oversized(self, message: UserMessage) -> UserMessage:
+        """No summary could make room for it, so it must not enter the history."""
+        agent, window = self._api.agent, self._api.state.context_window
+        size = estimate(message)
+        room = max(window * FITS_BELOW - self._meter(agent).overhead(agent), window / 4)
+        if window and size > room:
+            raise OvenError(
+                f"That is about {size:,} tokens, too much for a window of {window:,}. Put it in a "
+                "file for oven to search, or raise `context_window` if the model's is larger."
+            )
+        return message
+
+    async def after_turn(self, result: TurnResult) -> None:
+        self.measure(self._api.agent)
+        if result.status == "completed":
+            await self.compact_if_due(self._api.agent)
+
+    async def compact_if_due(self, agent: Agent) -> None:
+        if agent.id == AGENT_ID:
+            return
+        threshold = self._threshold()
+        if self.measure(agent) <= max(threshold, self._not_before.get(agent, 0)):
+            return
+        try:
+            if _has_news(agent):
+                await self._compact(agent)
+        except LimitReached:
+            if self._api.turn:
+                raise
+        except OvenError as error:
+            self._api.warn(f"Compaction failed, and the history is as it was. {error}")
+        self._not_before[agent] = self.measure(agent) + threshold * GROWTH_BETWEEN_PASSES
+
+    async def on_provider_error(self, agent: Agent, error: ProviderError) -> bool:
+        if error.fault is not Fault.OVERFLOW:
+            return False
+        if not _has_news(agent):
+            raise ProviderError(
+                f"{error}\nCompaction can free nothing more. Shorten the request or the "
+                "instructions, or use a model with a larger window.",
+                Fault.OVERFLOW,
+            )
+        await self._compact(agent, overflowed=True)
+        return True
+
+    async def on_command(self, command: Compact) -> Reply:
+        if not _has_news(self._api.agent):
+            return Reply("There is nothing new to compact.")
+        await self._compact(self._api.agent, command.guidance)
+        return Reply()
+
+    async def hand_off(self, goal: str) -> Reply:
+        agent, old_session = self._api.agent, self._api.session.id
+        if not agent.history.messages:
+            raise CommandError("There is nothing to hand off yet.")
+        brief, _ = await self._summarise(agent, goal and f"what is needed for this goal: {goal}")
+        await self._api.open_session()
+        return Reply(
+            f"Started a new session. Edit the brief and send it; /resume {old_session} goes back.",
+            draft=f"{brief}\n\nNext: {goal}" if goal else brief,
+        )
+
+    async def _compact(self, agent: Agent, guidance: str = "", overflowed: bool = False) -> None:
+        api, before = self._api, self.measure(agent)
+        summary, room_chars = await self._summarise(agent, guidance, overflowed)
+        replacement = [digest(agent, summary, room_chars)]
+        if not agent.is_main:
+            agent.history.reset(replacement)
+            return
+        api.session.replace_history(replacement)
+        await api.history_changed("compaction")
+        api.notify(f"Compacted about {before:,} tokens to {self.measure(agent):,}.")
+
+    async def _summarise(
+        self, agent: Agent, guidance: str, overflowed: bool = False
+    ) -> tuple[str, int]:
+        """The summary, and the characters of history that a request is believed to hold."""
+        tokens, window = self.measure(agent), self._api.state.context_window
+        # After an overflow the stated window is not to be trusted.
+        capacity = min(window or tokens, tokens) if overflowed else window or tokens
+        room_chars = int(capacity * TRANSCRIPT_SHARE * BYTES_PER_TOKEN / self._meter(agent).density)
+        fits = not overflowed and not 0 < window * FITS_BELOW < tokens
+        self._api.set_status("summarising…")
+        try:
+            summary = await summarise(self._api, agent, guidance, room_chars=room_chars, fits=fits)
+        finally:
+            self._api.set_status(None)
+        return summary, room_chars
+
+    def _threshold(self) -> float:
+        settings = self._settings
+        limits = (self._api.state.context_window * settings.compact_at, settings.compact_at_tokens)
+        return min(filter(None, limits), default=float("inf"))
+
+    def _meter(self, agent: Agent) -> Meter:
+        return self._meters.setdefault(agent, Meter())
+
+
+def _has_news(agent: Agent) -> bool:
+    """Whether there is more than one prompt or one summary, which is all that a pass leaves."""
+    messages = agent.history.messages
+    return sum(not (isinstance(m, UserMessage) and m.origin is Origin.NOTE) for m in messages) > 1
+
+
+def register(api: ExtensionApi) -> None:
+    compactor = Compactor(api)
+    api.on_input(compactor.refuse_oversized, order=100)
+    api.before_request(compactor.compact_if_due, order=-100)
+    api.on_provider_error(compactor.on_provider_error, order=-100)
+    api.after_turn(compactor.after_turn)
+    api.on_history(compactor.on_history, order=100)
+    api.add_command(Compact, compactor.on_command, exclusive=True)
+    api.add_slash_command("compact", "Summarise the history", Compact, usage="[guidance]")
+    api.add_slash_command(
+        "handoff",
+        "Start a new session from a brief of this one",
+        compactor.hand_off,
+        usage="[goal]",
+        exclusive=True,
+    )
