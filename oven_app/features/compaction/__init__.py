@@ -2,7 +2,7 @@
 
 from weakref import WeakKeyDictionary
 
-from attrs import Factory, field, frozen
+from attrs import field, frozen
 
 from oven import Agent, LimitReached, OvenError, ProviderError, UserMessage
 from oven.errors import Fault
