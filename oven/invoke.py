@@ -37,9 +37,11 @@ class Invocation:
         call: ToolCall,
         wait_for_turn_to_ask: Callable[[], Awaitable[None]] = trio.lowlevel.checkpoint,
     ) -> None:
-        self.agent, self.call = agent, call
+        tool = {tool.name: tool for tool in agent.tools}.get(call.name)
+        if tool and tool.forward and not call.problem and not agent.hides(tool):
+            tool, call = tool.forward(call)
+        self.agent, self.call, self._tool = agent, call, tool
         self._wait_for_turn_to_ask = wait_for_turn_to_ask
-        self._tool = tool = {tool.name: tool for tool in agent.tools}.get(call.name)
         self._started_at: float | None = None
         self.seconds = 0.0
         self.subject = tool.subject_of(call) if tool else ""

@@ -53,6 +53,8 @@ class Tool:
     asks_user: bool = False
     # The diff that a call would make, for its approval.
     preview: Callable[[ToolContext], Awaitable[str]] | None = None
+    # For a tool that only names another: the tool and call that are judged and run instead.
+    forward: Callable[[ToolCall], tuple["Tool", ToolCall]] | None = None
 
     @property
     def name(self) -> str:

@@ -26,7 +26,7 @@ class Tagged:
     @classmethod
     def __attrs_init_subclass__(cls) -> None:
         cls.tag = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
-        for family in cls.__mro__:
+        for family in cls.__mro__[1:]:
             _members[family, cls.tag] = cls
         # A reloaded extension defines its classes anew.
         _reader.cache_clear()
@@ -55,6 +55,17 @@ def is_member(family: type, tag: str) -> bool:
     return (family, tag) in _members
 
 
+def remember_classes() -> Callable[[], None]:
+    """Returns a function that gives each tag back to the class that has it now."""
+    known = dict(_members)
+
+    def restore() -> None:
+        _members.update(known)
+        _reader.cache_clear()
+
+    return restore
+
+
 def _is_tagged(kind: object) -> bool:
     return isinstance(kind, type) and issubclass(kind, Tagged)
 
@@ -66,9 +77,10 @@ def _writer(kind: type) -> Callable[[Tagged], dict[str, Any]]:
 
 @cache
 def _reader(family: type, tag: str) -> Callable[[dict[str, Any], type], Tagged]:
-    if not is_member(family, tag):
+    kind = family if getattr(family, "tag", None) == tag else _members.get((family, tag))
+    if kind is None:
         raise ValueError(f"unknown {family.__name__.lower()} type {tag!r}")
-    reader = make_dict_structure_fn(_members[family, tag], _converter)
+    reader = make_dict_structure_fn(kind, _converter)
     return cast("Callable[[dict[str, Any], type], Tagged]", reader)
 
 

@@ -106,11 +106,18 @@ class Session:
 
     async def load_all_files(self) -> None:
         """Extend `timeline` back to the session's start."""
-        while not self._has_all_files:
-            known = self.timeline.next_n
-            timeline = await trio.to_thread.run_sync(self._fold, 1)
+        if not self._has_all_files:
+            await self.reread(all_files=True)
+
+    async def reread(self, *, all_files: bool = False) -> None:
+        """Build `timeline` again, for example after the records' classes were defined anew."""
+        all_files |= self._has_all_files
+        while self.is_written:
+            known, first_file = self.timeline.next_n, 1 if all_files else self._log.files
+            timeline = await trio.to_thread.run_sync(self._fold, first_file)
             if self.timeline.next_n == known:  # else a record was saved meanwhile
-                self.timeline, self._has_all_files = timeline, True
+                self.timeline, self._has_all_files = timeline, all_files
+                return
 
     def rewind(self, to: int) -> None:
         """Undo the entries of `timeline` numbered `to` and above."""
