@@ -27,11 +27,17 @@ class Fault(StrEnum):
 
 class ProviderError(OvenError):
     def __init__(
-        self, message: str, fault: Fault = Fault.REJECTED, *, retry_after: float | None = None
+        self,
+        message: str,
+        fault: Fault = Fault.REJECTED,
+        *,
+        retry_after: float | None = None,
+        status: int | None = None,
     ) -> None:
         super().__init__(message)
         self.fault = fault
         self.retry_after = retry_after
+        self.status = status  # of the HTTP response, where the server gave one
 
 
 def root_cause(error: BaseException) -> BaseException:

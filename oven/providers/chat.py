@@ -1,0 +1,142 @@
+"""OpenAI Chat Completions, and the many servers that speak something like it."""
+
+from itertools import count as count_from
+from typing import Any
+
+from oven import jsontext
+from oven.events import Emit
+from oven.messages import Image, Part, Text, Thinking, ToolCall, ToolResult
+from oven.provider import ModelRequest
+from oven.providers.chat_decoder import ChatDecoder
+from oven.providers.codec import (
+    Codec,
+    Transcript,
+    bound_data,
+    data_url,
+    fit_id,
+    function_spec,
+    result_text,
+)
+from oven.providers.endpoint import nearest_effort
+from oven.providers.reply import Json
+
+# What Gemini documents for calls that it did not make itself.
+NO_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+_REFUSES = r"(?=.*(unsupported|not (be )?(supported|permitted|allowed)|unknown|unrecognized|extra))"
+
+
+class ChatCodec(Codec):
+    path = "/chat/completions"
+    items_field = "messages"
+    lessons = (
+        (rf"(?s)\A{_REFUSES}.*\breasoning(_content)?\b", {"replay_reasoning": "never"}),
+        (r"reasoning_content", {"replay_reasoning": "always"}),
+        (r"(?s)\A(?=.*missing).*thought.signature", {"thought_signatures": True}),
+        (r"max_completion_tokens", {"max_tokens_field": "max_completion_tokens"}),
+        (r"length of 9|9 (alphanumeric|char)", {"call_ids": "nine-characters"}),
+        (r"role .user. after role .tool.|roles must alternate", {"user_after_tool": False}),
+    )
+    optional_fields = ("stream_options", "prompt_cache_key", "reasoning_effort", "cache_control")
+
+    def decoder(self, emit: Emit) -> ChatDecoder:
+        return ChatDecoder(emit)
+
+    def fields(self, request: ModelRequest, transcript: Transcript) -> Json:
+        endpoint, quirks = self.endpoint, self.quirks
+        fields: Json = {
+            "model": endpoint.model,
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
+        if endpoint.max_output:
+            fields[quirks.max_tokens_field] = endpoint.max_output
+        if effort := nearest_effort(endpoint.effort, quirks.efforts):
+            nested = quirks.nested_effort
+            fields |= {"reasoning": {"effort": effort}} if nested else {"reasoning_effort": effort}
+        if quirks.cache_key and request.cache_key:
+            fields["prompt_cache_key"] = fit_id(request.cache_key, r".{1,64}", 64)
+        if quirks.claude_cache and "claude" in endpoint.model:
+            fields["cache_control"] = {"type": "ephemeral"}
+        if transcript.tools:
+            fields["tools"] = [
+                {"type": "function", "function": function_spec(tool)} for tool in transcript.tools
+            ]
+        return fields
+
+    def opening(self, system: str) -> list[Json]:
+        return [{"role": "system", "content": system}]
+
+    def wire_id(self, call: ToolCall, transcript: Transcript, issued_here: bool) -> str:
+        if self.quirks.call_ids == "nine-characters":
+            return fit_id(call.id, r"[a-zA-Z0-9]{9}", 9)
+        if self.quirks.call_ids == "numbered":
+            taken = transcript.call_ids.values()
+            if issued_here and ":" in call.id and call.id not in taken:
+                return call.id
+            names = (f"functions.{call.name}:{number}" for number in count_from(len(taken)))
+            return next(name for name in names if name not in taken)
+        return call.id if issued_here else fit_id(call.id, r"[\w-]{1,40}", 24)
+
+    def user_turn(
+        self, results: list[ToolResult], parts: list[Part], transcript: Transcript
+    ) -> list[Json]:
+        items: list[Json] = []
+        shown: list[Part] = []  # a tool message can hold only text
+        for result in results:
+            items.append(
+                {"role": "tool", "tool_call_id": result.call_id, "content": result_text(result)}
+            )
+            if result.images:
+                shown += [Text(f"Images from call {result.call_id}:"), *result.images]
+        if content := _user_content([*shown, *parts]):
+            if results and not self.quirks.user_after_tool:
+                items.append({"role": "assistant", "content": "Noted."})
+            items.append({"role": "user", "content": content})
+        return items
+
+    def assistant_turn(self, parts: list[Part], transcript: Transcript) -> list[Json]:
+        text = "\n\n".join(part.text for part in parts if isinstance(part, Text))
+        item: Json = {"role": "assistant", "content": text or None}
+        for part in parts:
+            if isinstance(part, Thinking):
+                item |= self._reasoning(part, item["content"], transcript)
+        if calls := [self._call(part) for part in parts if isinstance(part, ToolCall)]:
+            if self.quirks.replay_reasoning == "always":
+                item.setdefault("reasoning_content", "")
+            if self.quirks.thought_signatures:  # of parallel calls, only the first is signed
+                calls[0].setdefault("extra_content", NO_SIGNATURE)
+            item["tool_calls"] = calls
+        return [item]
+
+    def _reasoning(self, part: Thinking, text: str | None, transcript: Transcript) -> Json:
+        opaque = part.opaque or {}
+        if self.quirks.replay_reasoning == "never":
+            return {}
+        if details := opaque.get("details"):
+            if any(detail.get("signature") for detail in details):  # Claude's, so they are bound
+                details = bound_data(part, "details", transcript)
+            return {"reasoning_details": details} if details else {}
+        if opaque.get("field") == "content":  # Mistral
+            thinking = {"type": "thinking", "thinking": [{"type": "text", "text": part.text}]}
+            return {"content": [thinking, *([{"type": "text", "text": text}] if text else [])]}
+        return {opaque["field"]: part.text} if "field" in opaque else {}
+
+    def _call(self, call: ToolCall) -> Json:
+        function = {"name": call.name, "arguments": jsontext.dumps(call.arguments).decode()}
+        item: Json = {"id": call.id, "type": "function", "function": function}
+        if call.opaque and "extra_content" in call.opaque:
+            item["extra_content"] = call.opaque["extra_content"]
+        return item
+
+
+def _user_content(parts: list[Part]) -> Any:
+    """Plain text where possible, as some chat templates take nothing else."""
+    if not any(isinstance(part, Image) for part in parts):
+        return "\n\n".join(part.text for part in parts if isinstance(part, Text))
+    return [
+        {"type": "text", "text": part.text}
+        if isinstance(part, Text)
+        else {"type": "image_url", "image_url": {"url": data_url(part)}}
+        for part in parts
+        if isinstance(part, Text | Image)
+    ]

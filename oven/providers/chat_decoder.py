@@ -1,0 +1,141 @@
+"""The chunks of a Chat Completions stream, in all the shapes that servers give them."""
+
+from oven import jsontext
+from oven.events import Emit
+from oven.messages import Stop, Text, Thinking, ToolCall
+from oven.providers.failures import MANY_RETRIES, Failure, from_error, overflow
+from oven.providers.reply import Decoder, Draft, Json, arguments_text, openai_usage
+
+_STOPS = {
+    "length": Stop.LENGTH,
+    "model_length": Stop.LENGTH,
+    "max_tokens": Stop.LENGTH,
+    "content_filter": Stop.REFUSAL,
+    "sensitive": Stop.REFUSAL,
+}
+_BROKEN = ("error", "network_error", "insufficient_system_resource", "abort")
+_STREAMED_DETAILS = {"reasoning.text": "text", "reasoning.summary": "summary"}
+
+
+class ChatDecoder(Decoder):
+    def __init__(self, emit: Emit) -> None:
+        super().__init__(emit)
+        self._thinking = self.begin(Thinking)
+        self._text = self.begin(Text)
+        self._calls: dict[object, Draft] = {}  # the latest at each index
+        self._opened = False
+        self._refused = False
+
+    def feed(self, event: Json) -> bool:
+        if event.get("error") or event.get("object") == "error":
+            raise from_error(event)
+        usage, progress = event.get("usage"), False
+        if choices := event.get("choices"):
+            choice = choices[0]
+            delta = choice.get("delta") or {}
+            content = delta.get("content")
+            if content:
+                self._read_content(self._text, content)
+                progress = True
+            if len(delta) > 1 or not content:
+                progress = self._read_extras(delta) or progress or not self._opened
+            self._opened = True
+            if reason := choice.get("finish_reason"):
+                self._finish(reason, choice)
+                progress = True
+            usage = usage or choice.get("usage")  # Kimi
+        if usage := usage or ("x_groq" in event and event["x_groq"].get("usage")):
+            self.usage = openai_usage(usage, "prompt_tokens", "completion_tokens")
+        return progress
+
+    def _read_content(self, draft: Draft, content: str | list[Json]) -> None:
+        if not isinstance(content, list):
+            return self.write(draft, content)
+        for chunk in content:  # Mistral
+            if chunk["type"] == "thinking":
+                self._thinking.opaque["field"] = "content"
+                self._read_content(self._thinking, chunk["thinking"])
+            elif chunk["type"] == "text":
+                self.write(draft, chunk["text"])
+        return None
+
+    def _read_extras(self, delta: Json) -> bool:
+        field = "reasoning_content" if delta.get("reasoning_content") else "reasoning"
+        if reasoning := delta.get(field):
+            self._thinking.opaque["field"] = field
+            self.write(self._thinking, reasoning)
+        if refusal := delta.get("refusal"):
+            self._refused = True
+            self.write(self._text, refusal)
+        for detail in (details := delta.get("reasoning_details") or ()):
+            self._read_detail(detail)
+        for fragment in (fragments := delta.get("tool_calls") or ()):
+            self._read_call(fragment)
+        return bool(reasoning or refusal or details or fragments)
+
+    def _read_detail(self, detail: Json) -> None:
+        """OpenRouter streams one block of reasoning as many entries, and wants it back whole."""
+        details = self._thinking.opaque.setdefault("details", [])
+        last = details[-1] if details else {}
+        field = _STREAMED_DETAILS.get(detail.get("type", ""))
+        same = all(last.get(name) == detail.get(name) for name in ("type", "index"))
+        if field and same and not last.get("signature"):
+            text = (last.get(field) or "") + (detail.get(field) or "")
+            last |= {name: value for name, value in detail.items() if value} | {field: text}
+        else:
+            details.append(detail)
+
+    def _read_call(self, fragment: Json) -> None:
+        function = fragment.get("function") or {}
+        call_id, name = str(fragment.get("id") or ""), str(function.get("name") or "")
+        arguments = function.get("arguments")
+        piece = "" if arguments is None else arguments_text(arguments)
+        index = fragment.get("index")
+        call = self._calls.get(index)
+        if call and call_id and not name and call.id != call_id:  # interleaved at one index
+            call = next((known for known in self.drafts if known.id == call_id), call)
+        if call is None or _is_another(call, call_id, name, piece):
+            call = self.begin(ToolCall)
+        self._calls[index] = call
+        call.id = call.id or call_id
+        if name != call.name:  # a name may be repeated whole, or come in pieces
+            call.name += name
+        self.write(call, piece)
+        if extra := fragment.get("extra_content"):
+            call.opaque["extra_content"] = extra
+
+    def _finish(self, reason: str, choice: Json) -> None:
+        if choice.get("error"):
+            raise from_error(choice)
+        if reason == "model_context_window_exceeded":
+            raise overflow()
+        if reason in _BROKEN:
+            raise Failure("gave up on its reply", detail=reason, retries=MANY_RETRIES)
+        if self.stop in (None, Stop.DONE):
+            self.stop = Stop.REFUSAL if self._refused else _STOPS.get(reason, Stop.DONE)
+        self._move_tagged_thinking()
+
+    def _move_tagged_thinking(self) -> None:
+        """Servers without a reasoning parser leave it at the start of the text."""
+        text = self._text.text.lstrip()
+        if text.startswith("<think>") and "</think>" in text:
+            thought, _, answer = text.removeprefix("<think>").partition("</think>")
+            self._thinking.pieces.append(thought.strip())
+            self._text.pieces = [answer.lstrip()]
+
+
+def _is_another(call: Draft, call_id: str, name: str, piece: str) -> bool:
+    """Whether a fragment starts a new call, though it has the index of `call`."""
+    if not (name and call.name):
+        return False
+    if call_id and call.id and call_id != call.id:
+        return True
+    # Without a new id, only a second object after a whole one shows it.
+    return (name != call.name or piece.startswith("{")) and _is_whole(call.text)
+
+
+def _is_whole(arguments: str) -> bool:
+    try:
+        return isinstance(jsontext.loads(arguments), dict)
+    except ValueError:
+        return False

@@ -1,0 +1,158 @@
+"""A provider over HTTP: it sends, retries, and learns from refusals what its server needs."""
+
+import random
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import trio
+
+from oven import jsontext
+from oven.errors import Fault, OvenError
+from oven.events import Emit, Retrying
+from oven.messages import AssistantMessage
+from oven.provider import ModelRequest, Provider
+from oven.providers.codec import Codec, Encoded
+from oven.providers.endpoint import Endpoint
+from oven.providers.failures import Failure, from_response
+from oven.providers.stream import Stream
+
+if TYPE_CHECKING:
+    from oven.providers.transport import Connections
+
+FIRST_BACKOFF = 0.5
+MAX_BACKOFF = 30.0
+MAX_WAIT = 120.0  # whether to wait longer is for the user to decide
+MAX_LESSONS = 6  # for one request
+MAX_DOCUMENT = 32 * 2**20
+
+_CODECS = {
+    "openai-chat": ("chat", "ChatCodec"),
+    "openai-responses": ("responses", "ResponsesCodec"),
+    "anthropic": ("anthropic", "AnthropicCodec"),
+}
+
+
+def connect(endpoint: Endpoint) -> Provider:
+    """Does no I/O: the first request opens the connection."""
+    if endpoint.api not in _CODECS:
+        raise OvenError(f"Unknown API {endpoint.api!r}. Use one of: {', '.join(_CODECS)}.")
+    module, name = _CODECS[endpoint.api]
+    return HttpProvider(getattr(import_module(f"oven.providers.{module}"), name)(endpoint))
+
+
+class HttpProvider:
+    def __init__(self, codec: Codec) -> None:
+        self.endpoint = codec.endpoint
+        self._codec = codec
+        self._connections: Connections | None = None
+        self._opening = trio.Lock()
+
+    @property
+    def model(self) -> str:
+        return self.endpoint.name
+
+    async def complete(self, request: ModelRequest, emit: Emit) -> AssistantMessage:
+        codec, retries, lessons = self._codec, 0, 0
+        while True:
+            encoded = codec.encode(request)
+            try:
+                reply = await self._attempt(codec, encoded, request, emit)
+            except Failure as failure:
+                adapted = None
+                if failure.fault is Fault.REJECTED and failure.status and lessons < MAX_LESSONS:
+                    adapted = codec.adapted(failure.detail, request, encoded.body)
+                if adapted:
+                    codec, lessons, delay = adapted, lessons + 1, 0.0
+                elif (wait := _delay(failure, retries)) is not None:
+                    retries, delay = retries + 1, wait
+                else:
+                    raise failure.report(self.endpoint) from None
+                emit(Retrying(failure.cause(self.endpoint), retries + lessons, delay))
+            else:
+                if lessons:  # kept only now that they have proved right
+                    self._codec = codec
+                return reply
+            await trio.sleep(delay)
+
+    async def aclose(self) -> None:
+        if self._connections:
+            await self._connections.aclose()
+
+    async def _attempt(
+        self, codec: Codec, encoded: Encoded, request: ModelRequest, emit: Emit
+    ) -> AssistantMessage:
+        if self._connections is None:
+            async with self._opening:
+                self._connections = self._connections or await _open(self.endpoint.url(codec.path))
+        decoder = codec.decoder(emit)
+        stream = Stream(self.endpoint, decoder)
+        try:
+            with stream.scope:
+                await self._connections.request(
+                    "POST", encoded.headers, encoded.body, stream.receive
+                )
+        except Failure:
+            if not decoder.ended:  # a connection that drops after the last event costs nothing
+                raise
+        stream.finish()
+        return decoder.reply(self.model, encoded.prefix, encoded.used_ids, request.tools)
+
+
+async def get_json(endpoint: Endpoint, url: str, timeout: float = 10.0) -> Any:
+    """GET a document, such as a list of models, with the endpoint's key. There is no retry.
+
+    `url` is a whole URL on the endpoint's own server, or a path under its base URL.
+    """
+    body, answer = bytearray(), list[tuple[int, Mapping[str, str]]]()
+
+    def keep(chunk: bytes) -> None:
+        body.extend(chunk)
+        if len(body) > MAX_DOCUMENT:
+            raise Failure(f"sent a document of over {MAX_DOCUMENT >> 20} MB", "Check the base URL.")
+
+    def receive(status: int, headers: Mapping[str, str]) -> Callable[[bytes], None]:
+        answer.append((status, headers))
+        return keep
+
+    try:
+        connections = await _open(endpoint.url(url) if url.startswith("/") else url)
+        try:
+            with trio.move_on_after(timeout) as limit:
+                await connections.request("GET", endpoint.request_headers(), None, receive)
+        finally:
+            await connections.aclose()
+        if limit.cancelled_caught:
+            raise Failure(f"did not answer within {timeout:g} s", "Check the base URL.")
+        status, headers = answer[0]
+        try:
+            if status == 200:
+                return jsontext.loads(bytes(body))
+        except ValueError:
+            pass
+        raise from_response(status, headers, bytes(body))
+    except Failure as failure:
+        raise failure.report(endpoint) from None
+
+
+async def _open(url: str) -> "Connections":
+    def load() -> "Connections":
+        from oven.providers.transport import Connections
+
+        return Connections(url)
+
+    return await trio.to_thread.run_sync(load)
+
+
+def _delay(failure: Failure, retries: int) -> float | None:
+    """Seconds until the next attempt, or None to give up."""
+    asked = failure.retry_after
+    if asked is not None and asked > MAX_WAIT:
+        wait = f"{asked / 3600:.1f} hours" if asked >= 5400 else f"{asked / 60:.0f} minutes"
+        failure.advice = f"It asks for a wait of {wait}. Try again then, or change the model."
+        return None
+    if retries >= failure.retries:
+        return None
+    if asked is not None:
+        return asked
+    return min(MAX_BACKOFF, FIRST_BACKOFF * 2.0**retries) * random.uniform(0.75, 1)

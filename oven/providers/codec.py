@@ -1,0 +1,325 @@
+"""From a conversation to a request's bytes: what all formats share.
+
+A conversation is a series of turns, each a run of messages from one side. A turn is encoded
+once and its bytes are kept, so a step costs the same however long the conversation is.
+"""
+
+import re
+import weakref
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, ClassVar, Self
+
+from attrs import evolve
+
+from oven import jsontext
+from oven.events import Emit
+from oven.messages import (
+    AssistantMessage,
+    Image,
+    Message,
+    Part,
+    Text,
+    Thinking,
+    ToolCall,
+    ToolChange,
+    ToolResult,
+    ToolSpec,
+    UserMessage,
+)
+from oven.provider import ModelRequest
+from oven.providers.endpoint import Endpoint
+from oven.providers.reply import Decoder, Json
+
+_REASONING_REFUSED = (
+    r"signature|bound to a different|encrypted|decrypt|reasoning. item|'rs_|thinking. block"
+)
+
+
+class Transcript:
+    """The encoded turns of one conversation under one system prompt and one set of tools."""
+
+    def __init__(self, system: str, tools: tuple[ToolSpec, ...], tool_changes: bool) -> None:
+        self.system = system
+        self.tools = tools  # those declared at the top of each request
+        self.tool_changes = tool_changes  # whether later changes are sent as such
+        self.items: list[bytes] = []
+        self.fingerprint = 0  # of the tools, the system prompt and the items
+        self.call_ids: dict[str, str] = {}  # ours to the wire's
+        self.known_tools = {tool.name for tool in tools}
+        self.settled = 0  # how many messages `items` stands for
+        self.later_messages: tuple[Message, ...] = ()  # those, less the first: it owns this object
+
+
+class Encoded:
+    """A request, and what is needed to make sense of its reply."""
+
+    def __init__(
+        self, body: bytes, headers: dict[str, str], prefix: int, used_ids: Mapping[str, str]
+    ) -> None:
+        self.body = body
+        self.headers = headers
+        self.prefix = prefix
+        self.used_ids = used_ids
+
+
+class Codec(ABC):
+    """One wire format for one endpoint. It does no I/O."""
+
+    path: ClassVar[str]
+    items_field: ClassVar[str]
+    # Words in a refusal, and the quirks that they call for.
+    lessons: ClassVar[Sequence[tuple[str, Json]]] = ()
+    optional_fields: ClassVar[Sequence[str]] = ()  # left out once a refusal names them
+
+    def __init__(self, endpoint: Endpoint, refused: frozenset[int] = frozenset()) -> None:
+        self.endpoint = endpoint
+        self.quirks = endpoint.quirks
+        self._refused = refused  # the prefixes of replies whose reasoning the server turned down
+        self._transcripts: dict[tuple[str, int], tuple[weakref.ref[Message], Transcript]] = {}
+
+    @abstractmethod
+    def decoder(self, emit: Emit) -> Decoder: ...
+
+    @abstractmethod
+    def fields(self, request: ModelRequest, transcript: Transcript) -> Json:
+        """The body without its items."""
+
+    @abstractmethod
+    def opening(self, system: str) -> list[Json]:
+        """The items that come before the first message."""
+
+    @abstractmethod
+    def user_turn(
+        self, results: list[ToolResult], parts: list[Part], transcript: Transcript
+    ) -> list[Json]: ...
+
+    @abstractmethod
+    def assistant_turn(self, parts: list[Part], transcript: Transcript) -> list[Json]:
+        """Only parts that this model issued still have their opaque data."""
+
+    def mark_cache(self, items: list[bytes]) -> None:  # noqa: B027  most formats have no markers
+        """Add the markers that move with each request."""
+
+    def headers(self, transcript: Transcript) -> dict[str, str]:
+        return self.endpoint.request_headers() | {"content-type": "application/json"}
+
+    def takes_tool_changes(self) -> bool:
+        return False
+
+    def wire_id(self, call: ToolCall, transcript: Transcript, issued_here: bool) -> str:
+        return fit_id(call.id, r"[\w-]{1,64}", 24)
+
+    def encode(self, request: ModelRequest) -> Encoded:
+        messages = tuple(request.messages)
+        transcript = self._transcript_for(request, messages)
+        last_turn: list[bytes] = []
+        prefix = transcript.fingerprint
+        for end, turn in _turns(messages, transcript.settled):
+            items = [jsontext.dumps(item) for item in self._encode_turn(turn, transcript)]
+            prefix = zlib.crc32(b"".join(items), prefix)
+            if end is None:  # the next message may still join it
+                last_turn = items
+            else:
+                transcript.items += items
+                transcript.fingerprint, transcript.settled = prefix, end
+                transcript.later_messages = messages[1:end]
+                transcript.known_tools.update(
+                    tool.name for change in _tool_changes(turn) for tool in change.added
+                )
+
+        items = [*transcript.items, *last_turn] or [b""]
+        self.mark_cache(items)
+        fields = {**self.fields(request, transcript), **self.quirks.extra_body}
+        head = {name: value for name, value in fields.items() if name not in self.quirks.omit}
+        # The items come last, so that each request starts with the bytes of the one before.
+        items[0] = jsontext.dumps(head | {self.items_field: []})[:-2] + items[0]
+        items[-1] += b"]}"
+        return Encoded(b",".join(items), self.headers(transcript), prefix, transcript.call_ids)
+
+    def adapted(self, complaint: str, request: ModelRequest, sent: bytes) -> Self | None:
+        """A codec that avoids what the server complains of, if there is one."""
+        changes = [change for words, change in self.lessons if re.search(words, complaint, re.I)]
+        for quirks in (evolve(self.quirks, **change) for change in changes):
+            if codec := self._if_it_differs(quirks, self._refused, request, sent):
+                return codec
+        if re.search(_REASONING_REFUSED, complaint, re.I):
+            refused = self._refused | set(_prefixes(request.messages))
+            return self._if_it_differs(self.quirks, refused, request, sent)
+        for name in self.optional_fields:
+            if re.search(rf"\b{name}\b", complaint):
+                quirks = evolve(self.quirks, omit=self.quirks.omit | {name})
+                if codec := self._if_it_differs(quirks, self._refused, request, sent):
+                    return codec
+        return None
+
+    def _if_it_differs(
+        self, quirks: Any, refused: frozenset[int], request: ModelRequest, sent: bytes
+    ) -> Self | None:
+        codec = type(self)(evolve(self.endpoint, quirks=quirks), refused)
+        return None if codec.encode(request).body == sent else codec
+
+    def _transcript_for(self, request: ModelRequest, messages: tuple[Message, ...]) -> Transcript:
+        first_tools = _first_tools(request) if self.takes_tool_changes() else None
+        tools = request.tools if first_tools is None else first_tools
+        basis = (request.system, tools, first_tools is not None)
+        key = (request.cache_key, id(messages[0]) if messages else 0)
+        if key in self._transcripts:
+            kept = self._transcripts[key][1]
+            if (
+                (kept.system, kept.tools, kept.tool_changes) == basis
+                and messages[1 : kept.settled or 1] == kept.later_messages
+                and _starts_turn(messages, kept.settled)
+            ):
+                return kept
+        transcript = Transcript(*basis)
+        if request.system.strip():
+            transcript.items = [jsontext.dumps(item) for item in self.opening(request.system)]
+        specs = [function_spec(tool) for tool in tools]
+        transcript.fingerprint = zlib.crc32(jsontext.dumps([request.system, specs]))
+        if messages:
+            cache = self._transcripts
+            cache[key] = (weakref.ref(messages[0], lambda _: cache.pop(key, None)), transcript)
+        return transcript
+
+    def _encode_turn(self, turn: list[Message], transcript: Transcript) -> list[Json]:
+        parts: list[Part] = []
+        results: list[ToolResult] = []
+        for message in turn:
+            if isinstance(message, ToolResult):
+                text = message.text if message.text.strip() else "(no output)"
+                call_id = transcript.call_ids.get(message.call_id, message.call_id)
+                results.append(ToolResult(text, message.is_error, message.images, call_id=call_id))
+            elif isinstance(message, UserMessage):
+                parts += filter(_has_content, message.parts)
+            elif isinstance(message, AssistantMessage):
+                parts += self._replayed(message, transcript)
+        if isinstance(turn[0], AssistantMessage):
+            return self.assistant_turn(parts, transcript)
+        return self.user_turn(results, parts, transcript)
+
+    def _replayed(self, message: AssistantMessage, transcript: Transcript) -> Iterator[Part]:
+        issued_here = message.model == self.endpoint.name
+        for part in message.parts:
+            if not isinstance(part, Text | Thinking | ToolCall):
+                continue
+            if part.opaque and (not issued_here or part.opaque.get("prefix") in self._refused):
+                part = evolve(part, opaque=None)
+            if isinstance(part, ToolCall):
+                if part.id not in transcript.call_ids:
+                    transcript.call_ids[part.id] = self.wire_id(part, transcript, issued_here)
+                # A name that the model made up must not get every later request refused.
+                name = re.sub(r"[^\w-]", "_", part.name, flags=re.ASCII)[:64] or "unnamed"
+                yield evolve(part, id=transcript.call_ids[part.id], name=name)
+            elif part.opaque if isinstance(part, Thinking) else part.text.strip():
+                yield part
+
+
+def bound_data(part: Text | Thinking | ToolCall, name: str, transcript: Transcript) -> Any:
+    """Opaque data that is valid only after exactly what preceded it when it was issued."""
+    intact = part.opaque and part.opaque.get("prefix") == transcript.fingerprint
+    return part.opaque.get(name) if part.opaque and intact else None
+
+
+def fit_id(call_id: str, allowed: str, length: int) -> str:
+    if re.fullmatch(allowed, call_id, re.ASCII):
+        return call_id
+    import hashlib
+
+    return hashlib.sha256(call_id.encode(errors="replace")).hexdigest()[:length]
+
+
+def function_spec(tool: ToolSpec) -> Json:
+    return {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+
+
+def data_url(image: Image) -> str:
+    return f"data:{image.media_type};base64,{image.base64}"
+
+
+def result_text(result: ToolResult) -> str:
+    """For formats that have no flag for a failed call."""
+    return f"Error: {result.text}" if result.is_error else result.text
+
+
+def _has_content(part: Part) -> bool:
+    return bool(part.text.strip()) if isinstance(part, Text) else not isinstance(part, Thinking)
+
+
+def _is_silent(message: Message) -> bool:
+    """Such a message would be a blank block, so its neighbours meet as if it were not there."""
+    if isinstance(message, AssistantMessage):
+        return not any(map(_has_content, message.parts))
+    if isinstance(message, UserMessage):
+        return not any(
+            _has_content(part) and type(part) is not ToolChange for part in message.parts
+        )
+    return False
+
+
+def _turns(messages: Sequence[Message], start: int) -> Iterator[tuple[int | None, list[Message]]]:
+    """Each turn with the index at which the next begins, or None for the last."""
+    turn: list[Message] = []
+    waiting: list[Message] = []  # tool changes, which join the nearest user turn
+    for index in range(start, len(messages)):
+        message = messages[index]
+        from_model = isinstance(message, AssistantMessage)
+        after_model = bool(turn) and isinstance(turn[0], AssistantMessage)
+        if _is_silent(message):
+            if not from_model:
+                (turn if turn and not after_model else waiting).append(message)
+            continue
+        if turn and from_model != after_model:
+            yield index, turn
+            turn = []
+        if not from_model:
+            turn += waiting
+            waiting = []
+        turn.append(message)
+    if turn:
+        yield None, turn
+
+
+def _starts_turn(messages: Sequence[Message], index: int) -> bool:
+    """False where an undo has put a message next to one of its own side."""
+    if index == 0:
+        return True
+    if index >= len(messages) or _is_silent(messages[index]):
+        return False
+    before = next(messages[at] for at in reversed(range(index)) if not _is_silent(messages[at]))
+    return isinstance(before, AssistantMessage) != isinstance(messages[index], AssistantMessage)
+
+
+def _prefixes(messages: Sequence[Message]) -> Iterator[int]:
+    for message in messages:
+        for part in message.parts if isinstance(message, AssistantMessage) else ():
+            if opaque := getattr(part, "opaque", None):
+                yield opaque.get("prefix")
+
+
+def _tool_changes(messages: Sequence[Message]) -> list[ToolChange]:
+    return [
+        part
+        for message in messages
+        if type(message) is UserMessage
+        for part in message.parts
+        if type(part) is ToolChange
+    ]
+
+
+def _first_tools(request: ModelRequest) -> tuple[ToolSpec, ...] | None:
+    """The tools before any change, or None if the recorded changes cannot stand for the rest."""
+    changes = _tool_changes(request.messages)
+    if not changes:
+        return None
+    tools = {tool.name: tool for tool in request.tools}
+    definitions = dict(tools)
+    for change in reversed(changes):
+        if any(tools.pop(tool.name, None) != tool for tool in change.added):
+            return None
+        for tool in change.removed:
+            if tool.name in tools or definitions.setdefault(tool.name, tool) != tool:
+                return None
+            tools[tool.name] = tool
+    return tuple(tools[name] for name in sorted(tools))

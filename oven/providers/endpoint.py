@@ -1,0 +1,81 @@
+"""Where a model is, and how its server differs from others that speak the same format."""
+
+from collections.abc import Mapping
+from typing import Any, Literal, get_args
+
+from attrs import Factory, field, frozen
+
+Api = Literal["openai-chat", "openai-responses", "anthropic"]
+APIS: tuple[Api, ...] = get_args(Api)
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
+
+@frozen(kw_only=True)
+class Quirks:
+    """The defaults are safe for an unknown server. Its refusals teach the provider the rest."""
+
+    extra_body: Mapping[str, Any] = Factory(dict)  # added to every request
+    omit: frozenset[str] = frozenset()  # optional fields that the server refuses
+    efforts: tuple[str, ...] = ()  # the levels it accepts, if not all
+    tool_changes: bool = False  # it can change the visible tools without losing the cache
+
+    # Chat Completions
+    max_tokens_field: str = "max_tokens"
+    cache_key: bool = False  # it takes `prompt_cache_key`
+    claude_cache: bool = False  # its Claude models cache only when sent `cache_control`
+    nested_effort: bool = False  # `reasoning.effort` in place of `reasoning_effort`
+    # "always" puts `reasoning_content` on every message with calls, empty if there was none.
+    replay_reasoning: Literal["as-issued", "always", "never"] = "as-issued"
+    thought_signatures: bool = False  # it refuses a call that has none
+    call_ids: Literal["plain", "nine-characters", "numbered"] = "plain"
+    user_after_tool: bool = True  # a user message may directly follow a result
+
+    # Anthropic Messages
+    anthropic_version: str = "2023-06-01"
+    key_headers: tuple[str, ...] = ("x-api-key", "authorization")
+    eager_arguments: bool = False  # it holds back a call's arguments unless asked to stream them
+
+
+@frozen(kw_only=True)
+class Endpoint:
+    api: Api = "openai-chat"
+    base_url: str  # as in the vendors' SDKs: with /v1 for OpenAI, without for Anthropic
+    model: str  # its id on the wire
+    name: str = Factory(lambda self: self.model, takes_self=True)  # what users see
+    key: str = field(default="", repr=False)
+    headers: Mapping[str, str] = field(factory=dict, repr=False)
+    effort: str = ""  # one of EFFORTS, or empty for the model's default
+    max_output: int | None = None  # in tokens
+    idle_timeout: float = 300.0  # seconds between two events
+    first_event_timeout: float | None = None  # twice `idle_timeout` unless given
+    quirks: Quirks = Quirks()
+
+    def request_headers(self) -> dict[str, str]:
+        headers, key_headers = {}, tuple[str, ...](["authorization"])
+        if self.api == "anthropic":
+            headers["anthropic-version"] = self.quirks.anthropic_version
+            key_headers = self.quirks.key_headers
+        if key := self.key.strip():
+            for name in key_headers:
+                headers[name] = f"Bearer {key}" if name == "authorization" else key
+        return headers | {name.lower(): value.strip() for name, value in self.headers.items()}
+
+    def url(self, path: str) -> str:
+        """`path` under the base URL, whose query is kept."""
+        base, mark, query = self.base_url.strip().partition("?")
+        return (
+            base.rstrip("/").removesuffix(path).removesuffix(_doubled(path)) + path + mark + query
+        )
+
+
+def _doubled(path: str) -> str:
+    """People often give Anthropic's base URL with the /v1 that OpenAI's has."""
+    return "/v1" if path.startswith("/v1/") else ""
+
+
+def nearest_effort(effort: str, accepted: tuple[str, ...]) -> str:
+    """The lowest accepted level that is at least `effort`, or else the highest."""
+    if not accepted or effort not in EFFORTS:
+        return effort
+    higher = EFFORTS[EFFORTS.index(effort) :]
+    return next((level for level in higher if level in accepted), accepted[-1])

@@ -1,0 +1,160 @@
+"""The providers that oven knows by name."""
+
+from collections.abc import Mapping
+
+from attrs import Factory, frozen
+
+from oven.providers.endpoint import Api, Quirks
+
+
+@frozen
+class WindowSource:
+    """A document that states a model's context window."""
+
+    path: str  # from the server's root; "{model}" stands for the model's id
+    fields: tuple[str, ...]  # dotted paths within the model's entry, the best first
+    listing: str = "data"  # the field that lists the models; empty if it describes just one
+
+
+@frozen(kw_only=True)
+class Preset:
+    name: str
+    base_url: str
+    api: Api = "openai-chat"
+    key_variables: tuple[str, ...] = ()
+    base_url_variable: str = ""
+    default_model: str = ""  # empty where it is whatever the server has loaded
+    local: bool = False  # needs no key
+    quirks: Quirks = Factory(Quirks)
+    windows: tuple[WindowSource, ...] = ()
+
+
+_PRESETS = (
+    Preset(
+        name="anthropic",
+        api="anthropic",
+        base_url="https://api.anthropic.com",
+        key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        base_url_variable="ANTHROPIC_BASE_URL",
+        default_model="claude-sonnet-5-6",
+        quirks=Quirks(
+            anthropic_version="2026-10-21",
+            key_headers=("authorization",),
+            eager_arguments=True,
+            tool_changes=True,
+        ),
+        windows=(WindowSource("/v1/models/{model}", ("max_input_tokens",), listing=""),),
+    ),
+    Preset(
+        name="openai",
+        api="openai-responses",
+        base_url="https://api.openai.com/v1",
+        key_variables=("OPENAI_API_KEY",),
+        base_url_variable="OPENAI_BASE_URL",
+        default_model="gpt-6.2-sol",
+        quirks=Quirks(tool_changes=True, cache_key=True, max_tokens_field="max_completion_tokens"),
+    ),
+    Preset(
+        name="gemini",
+        base_url="https://generativelanguage.googleapis.com/v1beta/openai",
+        key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        default_model="gemini-flash-latest",
+        quirks=Quirks(thought_signatures=True, efforts=("low", "medium", "high")),
+    ),
+    Preset(
+        name="openrouter",
+        base_url="https://openrouter.ai/api/v1",
+        key_variables=("OPENROUTER_API_KEY",),
+        default_model="anthropic/claude-sonnet-5.6",
+        quirks=Quirks(nested_effort=True, claude_cache=True),
+        windows=(
+            WindowSource("/api/v1/models", ("top_provider.context_length", "context_length")),
+        ),
+    ),
+    Preset(
+        name="deepseek",
+        base_url="https://api.deepseek.com",
+        key_variables=("DEEPSEEK_API_KEY",),
+        default_model="deepseek-v4-pro",
+        quirks=Quirks(replay_reasoning="always", efforts=("low", "high", "max")),
+    ),
+    Preset(
+        name="kimi",
+        base_url="https://api.moonshot.ai/v1",
+        key_variables=("MOONSHOT_API_KEY", "MOONSHOTAI_API_KEY"),
+        default_model="kimi-k3",
+        quirks=Quirks(replay_reasoning="always", call_ids="numbered", cache_key=True),
+    ),
+    Preset(
+        name="glm",
+        base_url="https://api.z.ai/api/paas/v4",
+        key_variables=("ZAI_API_KEY",),
+        default_model="glm-5.3",
+        quirks=Quirks(
+            efforts=("low", "high", "max"),
+            extra_body={
+                "thinking": {"type": "enabled", "clear_thinking": False},
+                "tool_stream": True,
+            },
+        ),
+    ),
+    Preset(
+        name="groq",
+        base_url="https://api.groq.com/openai/v1",
+        key_variables=("GROQ_API_KEY",),
+        default_model="openai/gpt-oss-120b",
+        windows=(WindowSource("/openai/v1/models", ("context_window",)),),
+    ),
+    Preset(
+        name="mistral",
+        base_url="https://api.mistral.ai/v1",
+        key_variables=("MISTRAL_API_KEY",),
+        default_model="mistral-medium-latest",
+        quirks=Quirks(
+            call_ids="nine-characters", user_after_tool=False, omit=frozenset({"stream_options"})
+        ),
+        windows=(WindowSource("/v1/models", ("max_context_length",)),),
+    ),
+    Preset(
+        name="xai",
+        base_url="https://api.x.ai/v1",
+        key_variables=("XAI_API_KEY",),
+        default_model="grok-4.7",
+        quirks=Quirks(efforts=("low", "medium", "high")),
+    ),
+    Preset(
+        name="ollama",
+        base_url="http://localhost:11434/v1",
+        key_variables=("OLLAMA_API_KEY",),
+        base_url_variable="OLLAMA_BASE_URL",
+        local=True,
+        windows=(WindowSource("/api/ps", ("context_length",), listing="models"),),
+    ),
+    Preset(
+        name="llamacpp",
+        base_url="http://localhost:8080/v1",
+        local=True,
+        windows=(
+            WindowSource("/v1/models", ("meta.n_ctx",)),
+            WindowSource(
+                "/props?model={model}", ("default_generation_settings.n_ctx",), listing=""
+            ),
+        ),
+    ),
+    Preset(
+        name="vllm",
+        base_url="http://localhost:8000/v1",
+        key_variables=("VLLM_API_KEY",),
+        base_url_variable="VLLM_BASE_URL",
+        local=True,
+        windows=(WindowSource("/v1/models", ("max_model_len",)),),
+    ),
+    Preset(
+        name="lmstudio",
+        base_url="http://localhost:1234/v1",
+        local=True,
+        windows=(WindowSource("/api/v0/models", ("loaded_context_length", "max_context_length")),),
+    ),
+)
+
+PRESETS: Mapping[str, Preset] = {preset.name: preset for preset in _PRESETS}

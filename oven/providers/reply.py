@@ -1,0 +1,171 @@
+"""From a stream's events to a whole reply: what all formats share."""
+
+import os
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Container, Sequence
+from typing import Any
+
+from oven import jsontext
+from oven.events import Emit, TextDelta, ThinkingDelta
+from oven.messages import AssistantMessage, Part, Stop, Text, Thinking, ToolCall, ToolSpec, Usage
+from oven.providers.failures import MANY_RETRIES, Failure
+
+Json = dict[str, Any]
+
+_IN_PARTS = "Write long content in parts: a short first call, then more calls that add the rest."
+CUT_SHORT = f"Not run: your reply hit the output limit inside this call. {_IN_PARTS}"
+UNPARSEABLE = f"Not run: the arguments were cut short or are not one JSON object. {_IN_PARTS}"
+
+_CODE = r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]+`"
+_CALL_MARKUP = (
+    r"<tool_call>|<function[= ]|<function_calls>|<invoke name=|\[TOOL_CALLS\]|<\|python_tag\|>"
+    r"|<\|tool_call|<｜tool▁call|<｜DSML｜|to=functions\."
+    r'|\A\s*\{\s*"name"\s*:(?=\s*"[\w-]+"\s*,\s*"arguments")'
+)
+
+
+class Draft:
+    """A part that is still arriving. The pieces of a call are its arguments."""
+
+    def __init__(self, kind: type[Part]) -> None:
+        self.kind = kind
+        self.pieces: list[str] = []
+        self.id = ""
+        self.name = ""
+        self.opaque: Json = {}
+
+    @property
+    def text(self) -> str:
+        return "".join(self.pieces)
+
+
+class Decoder(ABC):
+    """Reads one reply. A malformed event may raise whatever indexing into it raises."""
+
+    def __init__(self, emit: Emit) -> None:
+        self.emit = emit
+        self.drafts: list[Draft] = []
+        self.stop: Stop | None = None  # set once the server has said that the reply is whole
+        self.usage = Usage()
+        self.ended = False  # nothing more will come, not even usage
+
+    @abstractmethod
+    def feed(self, event: Json) -> bool:
+        """Take one event, and tell whether it was progress rather than a ping."""
+
+    def end(self) -> None:
+        self.ended = True
+        self.stop = self.stop or Stop.DONE
+
+    def begin(self, kind: type[Part]) -> Draft:
+        self.drafts.append(draft := Draft(kind))
+        return draft
+
+    def write(self, draft: Draft, piece: object) -> None:
+        if type(piece) is not str:
+            raise TypeError("expected text")
+        if piece:
+            draft.pieces.append(piece)
+            if draft.kind is Text:
+                self.emit(TextDelta(piece))
+            elif draft.kind is Thinking:
+                self.emit(ThinkingDelta(piece))
+
+    def reply(
+        self, model: str, prefix: int, used_ids: Container[str], tools: Sequence[ToolSpec]
+    ) -> AssistantMessage:
+        """`prefix` is the fingerprint of the request, to which signatures are bound."""
+        if self.stop is None:
+            raise Failure("broke off in the middle of its reply", retries=MANY_RETRIES)
+        parts: list[Part] = []
+        new_ids: set[str] = set()
+        for draft in self.drafts:
+            text = draft.text
+            opaque = {**draft.opaque, "prefix": prefix} if draft.opaque else None
+            if draft.kind is Text and text.strip():
+                parts.append(Text(text, opaque))
+            elif draft.kind is Thinking and (opaque or text.strip()):
+                parts.append(Thinking(text, opaque))
+            elif draft.kind is ToolCall and self.stop is not Stop.REFUSAL:
+                new_ids.add(call_id := _unique_id(draft.id, used_ids, new_ids))
+                # Even arguments that parse may be cut: some servers close the JSON themselves.
+                cut = self.stop is Stop.LENGTH and self._is_last_call(draft)
+                arguments, problem = ({}, CUT_SHORT) if cut else _parse_arguments(text)
+                parts.append(ToolCall(call_id, draft.name, arguments, problem, opaque))
+        reply = AssistantMessage(tuple(parts), self.stop, self.usage, model)
+        if self.stop is Stop.DONE and not new_ids:
+            _check_answer(reply.text, tools)
+        return reply
+
+    def _is_last_call(self, draft: Draft) -> bool:
+        return draft is next(last for last in reversed(self.drafts) if last.kind is ToolCall)
+
+
+def count(fields: Any, *path: str) -> int:
+    """A number of tokens. Servers leave them out or send null at any depth."""
+    for name in path:
+        fields = fields.get(name) if isinstance(fields, dict) else None
+    return max(0, int(fields)) if isinstance(fields, int | float) else 0
+
+
+def openai_usage(usage: Json, prompt: str, output: str) -> Usage:
+    """Both OpenAI formats count cached tokens inside the prompt, under different names."""
+    read = (
+        count(usage, f"{prompt}_details", "cached_tokens")
+        or count(usage, "prompt_cache_hit_tokens")  # DeepSeek
+        or count(usage, "cached_tokens")  # Kimi
+    )
+    written = count(usage, f"{prompt}_details", "cache_write_tokens")
+    sent, received = count(usage, prompt), count(usage, output)
+    # Gemini and xAI count thinking only in the total.
+    unlisted = max(0, count(usage, "total_tokens") - sent - received) if sent else 0
+    cost = usage.get("cost")  # OpenRouter
+    return Usage(
+        input=max(0, sent - read - written),
+        output=received + unlisted,
+        cache_read=read,
+        cache_write=written,
+        reasoning=count(usage, f"{output}_details", "reasoning_tokens") or unlisted,
+        cost=float(cost) if isinstance(cost, int | float) else None,
+    )
+
+
+def arguments_text(arguments: object) -> str:
+    """Some servers send arguments as an object where the format asks for its text."""
+    return arguments if isinstance(arguments, str) else jsontext.dumps(arguments).decode()
+
+
+def _parse_arguments(text: str) -> tuple[Json, str]:
+    if text.strip() in ("", "null"):
+        return {}, ""
+    try:
+        arguments = jsontext.loads(text)
+    except ValueError:
+        return {}, UNPARSEABLE
+    return (arguments, "") if isinstance(arguments, dict) else ({}, UNPARSEABLE)
+
+
+def _unique_id(given: str, earlier: Container[str], siblings: Container[str]) -> str:
+    """Keeps the server's own form, which some models need to see again."""
+    while given in earlier or given in siblings:
+        numbered = re.fullmatch(r"(.+:)([0-9]{1,9})", given)
+        if not numbered:
+            break
+        given = f"{numbered[1]}{int(numbered[2]) + 1}"
+    else:
+        if re.fullmatch(r"\w[\w.:-]{0,127}", given, re.ASCII):
+            return given
+    return f"call_{os.urandom(12).hex()}"
+
+
+def _check_answer(text: str, tools: Sequence[ToolSpec]) -> None:
+    if not text:
+        raise Failure("sent an empty reply")
+    if tools and re.search(r"[<{\[=]", text):
+        prose = re.sub(_CODE, "", text)
+        for markup in re.finditer(_CALL_MARKUP, prose):
+            nearby = prose[markup.end() : markup.end() + 100]
+            if any(re.search(rf"\b{re.escape(tool.name)}\b", nearby) for tool in tools):
+                advice = "Check the server's tool parser and chat template, or change the model."
+                raise Failure("wrote a tool call as plain text", advice)

@@ -1,0 +1,83 @@
+"""One attempt at a reply: from bytes to events, under limits on silence but none on length."""
+
+from collections.abc import Callable, Mapping
+
+import trio
+
+from oven import jsontext
+from oven.providers.endpoint import Endpoint
+from oven.providers.failures import Failure, from_response
+from oven.providers.reply import Decoder
+from oven.providers.sse import EventSplitter
+
+MAX_ERROR_BODY = 2**16
+LINGER = 1.0  # seconds to wait for the end of the body, which keeps the connection usable
+MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+
+
+class Stream:
+    """Receives one response. Run the request inside `scope`, then call `finish`."""
+
+    def __init__(self, endpoint: Endpoint, decoder: Decoder) -> None:
+        self._decoder = decoder
+        self._splitter = EventSplitter()
+        self._idle = endpoint.idle_timeout
+        self._first = endpoint.first_event_timeout or 2 * self._idle
+        self.scope = trio.move_on_after(self._first)
+        self._renew_at = float("-inf")
+        self._started = False
+        self._status = 200
+        self._headers: Mapping[str, str] = {}
+        self._other = bytearray()  # the body, for as long as it has held no event
+
+    def receive(self, status: int, headers: Mapping[str, str]) -> Callable[[bytes], None]:
+        self._status, self._headers = status, headers
+        return self._feed if status == 200 else self._keep
+
+    def finish(self) -> None:
+        """Raises `Failure` if the response was a refusal, no stream at all, or stalled."""
+        if self._status != 200:
+            raise from_response(self._status, self._headers, bytes(self._other))
+        if self._decoder.stop:
+            return
+        if self.scope.cancelled_caught:
+            silence = (
+                f"stalled for {self._idle:g} s"
+                if self._started
+                else f"sent nothing for {self._first:g} s"
+            )
+            raise Failure(silence, "Try again, or raise the idle timeout if it is just slow.")
+        self._feed(b"\n\n")  # some servers end the last event with the body
+        if not self._started and (body := bytes(self._other).strip()):
+            raise from_response(self._status, self._headers, body)
+
+    def _keep(self, chunk: bytes) -> None:
+        self._other += chunk[: MAX_ERROR_BODY - len(self._other)]
+
+    def _feed(self, chunk: bytes) -> None:
+        decoder, progress = self._decoder, False
+        if decoder.ended:
+            return
+        for data in self._splitter.feed(chunk):
+            try:
+                if data == b"[DONE]":
+                    decoder.end()
+                elif decoder.feed(jsontext.loads(data.decode(errors="replace"))):
+                    progress = True
+            except MALFORMED:
+                if data.strip() not in (b"", b"ping", b"keep-alive"):
+                    decoder.stop = None
+                    detail = data.decode(errors="replace")
+                    raise Failure("sent a malformed event", detail=detail) from None
+            if decoder.ended:
+                self._started = True
+                self.scope.deadline = trio.current_time() + LINGER
+                return
+        if progress:
+            self._started = True
+            # Moving a deadline is costly, so it is set a little late and moved seldom.
+            if (now := trio.current_time()) > self._renew_at:
+                self._renew_at = now + self._idle / 50
+                self.scope.deadline = self._renew_at + self._idle
+        elif not self._started:
+            self._keep(chunk)

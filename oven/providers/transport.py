@@ -1,0 +1,188 @@
+"""HTTP. The only module that knows httpx; slow to import, so it is loaded on first use."""
+
+import base64
+import ipaddress
+import os
+import re
+import socket
+import ssl
+import sys
+import urllib.request
+from collections.abc import AsyncIterable, Callable, Mapping
+from functools import cache
+from typing import cast
+
+import trio
+
+from oven.errors import Fault
+from oven.providers.failures import MANY_RETRIES, Failure
+
+# httpx imports its command line, and with it click, rich and pygments, wherever they are installed.
+sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
+import httpcore  # noqa: E402, F401  httpx would import it later, on the event loop
+import httpx  # noqa: E402
+
+CONNECT_TIMEOUT = 10.0
+KEEP_ALIVE = 90.0
+
+# Given the status and the headers, returns what takes each piece of the body.
+Receiver = Callable[[int, Mapping[str, str]], Callable[[bytes], None]]
+
+
+class Connections:
+    """Requests to one URL. Redirects are never followed and no cookies are kept.
+
+    Each request in flight has a pool of its own, as a shared one slows down quadratically.
+    Making this object reads certificates, so do it off the event loop.
+    """
+
+    def __init__(self, url: str) -> None:
+        self._url = _parse(url)
+        self._proxy = _proxy_for(self._url)
+        self._tls = _tls_context(self._url.scheme)
+        self._idle: list[httpx.AsyncHTTPTransport] = []
+        self._headers = {"user-agent": "oven", "accept-encoding": "identity"}
+        if self._url.userinfo:
+            login = f"{self._url.username}:{self._url.password}".encode()
+            self._headers["authorization"] = f"Basic {base64.b64encode(login).decode()}"
+
+    async def request(
+        self, method: str, headers: Mapping[str, str], body: bytes | None, receiver: Receiver
+    ) -> None:
+        """Raises `Failure`, or what the receiver raised. Only connecting has a time limit."""
+        for name, value in headers.items():
+            if not (value.isascii() and value.isprintable() and re.fullmatch(r"[!-9;-~]+", name)):
+                summary = f"cannot be sent its {name!r} header, which has a forbidden character"
+                raise Failure(summary, "Copy the key or header again.", Fault.AUTH)
+        request = httpx.Request(
+            method,
+            self._url,
+            headers={**self._headers, **headers},
+            content=body,
+            extensions={"timeout": {"connect": CONNECT_TIMEOUT}},
+        )
+        pool = self._idle.pop() if self._idle else self._new_pool()
+        try:
+            response = await pool.handle_async_request(request)
+            try:
+                consume = receiver(response.status_code, response.headers)
+                await _drain(cast("AsyncIterable[bytes]", response.stream), consume)
+            finally:
+                await response.aclose()
+        except (httpx.TransportError, OSError) as error:
+            raise self._explain(error) from None
+        finally:
+            self._idle.append(pool)
+
+    async def aclose(self) -> None:
+        with trio.CancelScope(shield=True):
+            while self._idle:
+                await self._idle.pop().aclose()
+
+    def _new_pool(self) -> httpx.AsyncHTTPTransport:
+        limits = httpx.Limits(keepalive_expiry=KEEP_ALIVE)
+        try:
+            return httpx.AsyncHTTPTransport(verify=self._tls, proxy=self._proxy, limits=limits)
+        except ImportError:
+            advice = "Install the socksio package, or use an HTTP proxy."
+            raise Failure("is behind a SOCKS proxy", advice, Fault.REJECTED) from None
+
+    def _explain(self, error: Exception) -> Failure:
+        causes: list[BaseException] = [error]
+        while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
+            causes.append(cause.exceptions[0] if isinstance(cause, ExceptionGroup) else cause)
+        detail = next((str(cause) for cause in causes if str(cause)), "")
+        where = f"at {self._url.scheme}://{self._url.netloc.decode()}"
+        advice = "Check that the server is running and that the base URL is right."
+        if self._proxy:
+            where += f" through the proxy {self._proxy.url.netloc.decode()}"
+            advice = "Check the proxy variables, or add the host to NO_PROXY."
+        for cause in causes:
+            if isinstance(cause, ssl.SSLCertVerificationError):
+                advice = "For a private CA, point SSL_CERT_FILE at its certificate."
+                summary = f"has an untrusted certificate {where}"
+                return Failure(summary, advice, Fault.REJECTED, detail=cause.verify_message)
+            if isinstance(cause, ConnectionRefusedError):
+                detail = "connection refused"
+            elif isinstance(cause, socket.gaierror):
+                detail = "unknown host"
+            elif isinstance(cause, httpx.ConnectTimeout):
+                detail = f"no connection within {CONNECT_TIMEOUT:g} s"
+        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
+            return Failure(f"cannot be reached {where}", advice, detail=detail)
+        return Failure(f"lost its connection {where}", detail=detail, retries=MANY_RETRIES)
+
+
+async def _drain(stream: AsyncIterable[bytes], consume: Callable[[bytes], None]) -> None:
+    """Leaving the loop would strand httpx's nested generators; cancelling unwinds them."""
+    failure = None
+    with trio.CancelScope() as scope:
+        async for chunk in stream:
+            if failure is None:
+                try:
+                    consume(chunk)
+                except Exception as error:
+                    failure = error
+                    scope.cancel()
+    if failure:
+        raise failure
+
+
+def _parse(text: str) -> httpx.URL:
+    try:
+        url = httpx.URL(text)
+        if url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 2**16:
+            return url
+    except (httpx.InvalidURL, ValueError):
+        pass
+    advice = "Write it like https://host/v1 or http://localhost:8080/v1."
+    raise Failure("has an invalid base URL", advice, Fault.REJECTED)
+
+
+def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
+    if _is_loopback(url.host):
+        return None
+    proxies = urllib.request.getproxies()
+    scheme = url.scheme if url.scheme in proxies else "all"
+    if scheme not in proxies or urllib.request.proxy_bypass(url.netloc.decode()):
+        return None
+    address = proxies[scheme] if "://" in proxies[scheme] else f"http://{proxies[scheme]}"
+    try:
+        tls = _tls_context("https") if address.startswith("https:") else None
+        return httpx.Proxy(address, ssl_context=tls)
+    except (httpx.InvalidURL, ValueError):
+        summary = f"cannot be reached through the proxy in {scheme.upper()}_PROXY"
+        advice = "Give it an http://, https:// or socks5:// address, or unset it."
+        raise Failure(summary, advice, Fault.REJECTED) from None
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def _tls_context(scheme: str) -> ssl.SSLContext:
+    return _load_tls_context(scheme == "https", os.environ.get("SSL_CERT_FILE", ""))
+
+
+@cache
+def _load_tls_context(used: bool, extra_certificates: str) -> ssl.SSLContext:
+    if not used:  # httpx wants one even for plain HTTP, and would fill its own
+        return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context = ssl.create_default_context()
+    system = ssl.get_default_verify_paths()
+    if extra_certificates:
+        try:  # OpenSSL has read it already, but is silent when it cannot
+            context.load_verify_locations(extra_certificates)
+        except OSError as error:
+            raise Failure(
+                f"needs the certificates in SSL_CERT_FILE, {extra_certificates}",
+                "Point it at a PEM file, or unset it.",
+                Fault.REJECTED,
+                detail=str(error.strerror),
+            ) from None
+    elif not (system.cafile or system.capath):  # as with python.org's builds for macOS
+        return httpx.create_ssl_context()
+    return context
