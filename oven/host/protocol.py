@@ -19,7 +19,14 @@ class Process(Protocol):
         """
 
     async def wait(self) -> int:
-        """The exit code."""
+        """The exit code; 128 plus the number of the signal, if one ended the process."""
+
+    async def follow(self) -> bool:
+        """Once the process has exited: whether it left descendants running.
+
+        If so, they take its place: `read` and `wait` end when the last of them does, and leaving
+        early ends them. Descendants that nobody follows run until the host closes.
+        """
 
 
 class Host(Protocol):
@@ -44,7 +51,10 @@ class Host(Protocol):
     def spawn(
         self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str]
     ) -> AbstractAsyncContextManager[Process]:
-        """Run a program with no input and no terminal. Leaving early ends its whole tree."""
+        """Run a program with no input and no terminal. Leaving early ends its whole tree.
+
+        The context may be left by another task than the one that entered it.
+        """
 
     async def aclose(self) -> None:
         """End every process that is still running."""

@@ -1,0 +1,121 @@
+"""Blocking file access that neither hangs on special files nor leaves a file half written."""
+
+import errno
+import os
+import stat
+import sys
+from contextlib import suppress
+
+from oven.host.protocol import FileInfo
+
+
+def resolve(path: str) -> str:
+    try:
+        return os.path.realpath(path)
+    except ValueError:
+        raise OSError(errno.EINVAL, "Not a valid file name", ascii(path)) from None
+
+
+def describe(path: str) -> FileInfo | None:
+    try:
+        status = os.stat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if stat.S_ISREG(status.st_mode):
+        return FileInfo("file", status.st_size)
+    return FileInfo("folder" if stat.S_ISDIR(status.st_mode) else "special", 0)
+
+
+def read(path: str, offset: int, size: int) -> bytes:
+    _regular(path)  # merely opening a device or a FIFO can have effects
+    with open(path, "rb", opener=_open_without_waiting) as file:
+        file.seek(offset)
+        return file.read(size) or b""
+
+
+def write(path: str, data: bytes) -> None:
+    target = resolve(path)
+    try:
+        if not os.path.lexists(target):
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            _replace(target, data, None)
+            return
+        status = _regular(target)
+        if not os.access(target, os.W_OK):
+            raise OSError(errno.EACCES, "The file is read-only")
+        if status.st_nlink > 1 or not _try_to_replace(target, data, status):
+            _overwrite(target, data)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, path) from None
+
+
+def _open_without_waiting(path: str, flags: int) -> int:
+    return os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY)
+
+
+def _regular(path: str) -> os.stat_result:
+    status = os.stat(path)
+    if stat.S_ISDIR(status.st_mode):
+        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR), path)
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(errno.EINVAL, "Not a regular file, but a pipe, socket or device", path)
+    return status
+
+
+def _try_to_replace(path: str, data: bytes, old: os.stat_result) -> bool:
+    """False for a file that is someone else's, is a mount point or sits in a read-only folder."""
+    try:
+        _replace(path, data, old)
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EBUSY, errno.EROFS, errno.EINVAL):
+            raise
+        return False
+    return True
+
+
+def _replace(path: str, data: bytes, old: os.stat_result | None) -> None:
+    draft = os.path.join(os.path.dirname(path), f".oven-{os.urandom(6).hex()}.tmp")
+    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666)
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            if old:
+                _copy_metadata(path, old, descriptor)
+                os.fsync(descriptor)  # or a power cut could leave neither version
+        os.replace(draft, path)
+    except BaseException:
+        os.unlink(draft)
+        raise
+
+
+def _copy_metadata(path: str, old: os.stat_result, descriptor: int) -> None:
+    new = os.fstat(descriptor)
+    if (new.st_uid, new.st_gid) != (old.st_uid, old.st_gid):
+        os.fchown(descriptor, old.st_uid, old.st_gid)
+    os.fchmod(descriptor, stat.S_IMODE(old.st_mode))
+    if sys.platform == "linux":
+        with suppress(OSError):  # not every file system has extended attributes
+            for name in os.listxattr(path):
+                os.setxattr(descriptor, name, os.getxattr(path, name))
+
+
+def _overwrite(path: str, data: bytes) -> None:
+    """In place, which keeps hard links. The file grows first, so a full disk harms nothing."""
+    with open(path, "r+b", buffering=0) as file:
+        original = file.readall()
+
+        def put(content: bytes, offset: int) -> None:
+            while content:
+                written = os.pwrite(file.fileno(), content, offset)
+                content, offset = content[written:], offset + written
+
+        try:
+            put(data[len(original) :], len(original))
+            put(data[: len(original)], 0)
+            file.truncate(len(data))
+            os.fsync(file.fileno())
+        except OSError:
+            file.truncate(len(original))
+            put(original, 0)
+            raise

@@ -1,0 +1,42 @@
+"""The machine that oven runs on."""
+
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+
+from trio.to_thread import run_sync
+
+from oven.host import disk
+from oven.host.processes import Children
+from oven.host.protocol import FileInfo, Process
+
+
+class LocalHost:
+    """Disk access runs on worker threads. A cancelled read is abandoned; a write is finished."""
+
+    def __init__(self, environ: Mapping[str, str] | None = None) -> None:
+        self.environ: Mapping[str, str] = os.environ if environ is None else environ
+        self._children = Children()
+
+    async def resolve(self, path: str) -> str:
+        return await run_sync(disk.resolve, path, abandon_on_cancel=True)
+
+    async def stat(self, path: str) -> FileInfo | None:
+        return await run_sync(disk.describe, path, abandon_on_cancel=True)
+
+    async def list_folder(self, path: str) -> list[str]:
+        return await run_sync(lambda: sorted(os.listdir(path)), abandon_on_cancel=True)
+
+    async def read(self, path: str, offset: int = 0, size: int = -1) -> bytes:
+        return await run_sync(disk.read, path, offset, size, abandon_on_cancel=True)
+
+    async def write(self, path: str, data: bytes) -> None:
+        await run_sync(disk.write, path, data)
+
+    def spawn(
+        self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str]
+    ) -> AbstractAsyncContextManager[Process]:
+        return self._children.spawn(argv, cwd, env)
+
+    async def aclose(self) -> None:
+        await self._children.aclose()

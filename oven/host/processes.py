@@ -1,0 +1,240 @@
+"""Child processes that end with their command, their host, or oven itself."""
+
+import fcntl
+import itertools
+import os
+import select
+import subprocess
+import sys
+import termios
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, suppress
+
+import trio
+
+from oven.host import tree
+
+_CHUNK_BYTES = 65_536
+# How long a descendant may outlast its command without counting as left running.
+_STRAGGLER_SECONDS = 0.05
+# Each line lists the live sessions. The input ends when oven dies, however it dies.
+_WATCHDOG = 'while read -r line; do sessions=$line; done; exec "$@" $sessions'
+
+
+class Children:
+    """All the processes of one host."""
+
+    def __init__(self) -> None:
+        # A name of its own, so that an oven inside a command adds a mark and replaces none.
+        self._variable = f"OVEN_TREE_{os.urandom(6).hex()}"
+        self._numbers = itertools.count(1)
+        self._live: set[LocalProcess] = set()
+        self._watchdog: subprocess.Popen[bytes] | None = None
+
+    @asynccontextmanager
+    async def spawn(
+        self, argv: Sequence[str], cwd: str, env: Mapping[str, str]
+    ) -> AsyncIterator["LocalProcess"]:
+        await trio.lowlevel.checkpoint_if_cancelled()
+        self._start_watchdog()
+        label = f"{next(self._numbers)}."  # the dot keeps 1 from matching 12
+        env = {**env, self._variable: label}
+        process = LocalProcess(argv, cwd, env, f"{self._variable}={label}", self._tell_watchdog)
+        self._live.add(process)
+        try:
+            self._tell_watchdog()
+            yield process
+        finally:
+            with trio.CancelScope(shield=True):
+                await process.aclose()
+            self._live.remove(process)
+            self._tell_watchdog()
+
+    async def aclose(self) -> None:
+        watchdog, self._watchdog = self._watchdog, None
+        if watchdog is None:
+            return
+        sessions = self._sessions()
+
+        def end_all() -> None:
+            with watchdog:
+                tree.end(f"{self._variable}=", sessions)
+                watchdog.kill()
+
+        with trio.CancelScope(shield=True):
+            await trio.to_thread.run_sync(end_all)
+
+    def _sessions(self) -> list[int]:
+        return [session for process in self._live for session in process.sessions]
+
+    def _start_watchdog(self) -> None:
+        """A shell that only waits costs far less than the Python that it may have to become."""
+        if self._watchdog is None or self._watchdog.poll() is not None:
+            script = [sys.executable, "-I", "-S", tree.__file__, self._variable]
+            self._watchdog = subprocess.Popen(
+                ["/bin/sh", "-c", _WATCHDOG, "oven-watchdog", *script],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                env={},
+                start_new_session=True,
+            )
+
+    def _tell_watchdog(self) -> None:
+        if self._watchdog and self._watchdog.stdin:
+            with suppress(BrokenPipeError):  # the next command starts another
+                self._watchdog.stdin.write(f"{' '.join(map(str, self._sessions()))}\n".encode())
+
+
+class LocalProcess:
+    def __init__(
+        self,
+        argv: Sequence[str],
+        cwd: str,
+        env: Mapping[str, str],
+        mark: str,
+        on_session_end: Callable[[], None],
+    ) -> None:
+        self._mark, self._on_session_end = mark, on_session_end
+        with ExitStack() as child_ends, ExitStack() as our_ends:
+            self._output, output = _pipe(our_ends, child_ends)
+            # Descendants inherit this one even when they redirect their output.
+            self._lifeline, lifeline = _pipe(our_ends, child_ends)
+            # Not on a worker thread: those retire when idle, and Linux then kills a child that
+            # asked to die with its parent, as sandboxes do.
+            self._child = subprocess.Popen(
+                argv,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                pass_fds=[lifeline],
+                cwd=cwd,
+                env=env,
+                start_new_session=True,
+            )
+            self._descriptors = our_ends.pop_all()
+        self.sessions = [self._child.pid]
+        self._following = False
+        self._ended = False  # the child, or the last of the descendants that are followed
+        self._unread = 0  # bytes that were in the pipe at that end
+        self._output_closed = False
+        self._watched: list[int] = []
+
+    async def read(self) -> bytes:
+        await trio.lowlevel.checkpoint()
+        while not self._ended:
+            if not self._following and self._child.poll() is not None:
+                self._note_end()
+            elif chunk := self._read_now(_CHUNK_BYTES):
+                return chunk
+            elif self._output_closed:
+                await self.wait()
+            else:
+                await self._wait_for_output_or_end()
+        chunk = self._read_now(min(self._unread, _CHUNK_BYTES)) if self._unread else b""
+        self._unread -= len(chunk)
+        return chunk
+
+    async def wait(self) -> int:
+        if self._following:
+            while self._watched or await self._find_descendants():
+                await _wait_for_exit(self._watched[0])
+                self._watched.clear()
+        elif self._child.poll() is None:
+            await _wait_for_exit(self._child.pid)
+        code = self._child.wait()
+        self._note_end()
+        return code if code >= 0 else 128 - code
+
+    async def follow(self) -> bool:
+        await self.wait()
+        if self._may_have_descendants():
+            self._following, self._ended = True, False
+            with trio.move_on_after(_STRAGGLER_SECONDS):
+                await self.wait()
+            if not self._ended and not await self._find_descendants():
+                self._note_end()
+        return not self._ended
+
+    async def aclose(self) -> None:
+        with self._descriptors:
+            if not self._ended:
+                await trio.to_thread.run_sync(tree.end, self._mark, self.sessions)
+                self._child.poll()
+
+    def _read_now(self, size: int) -> bytes:
+        try:
+            chunk = os.read(self._output, size)
+        except BlockingIOError:
+            return b""
+        self._output_closed = not chunk
+        return chunk
+
+    async def _wait_for_output_or_end(self) -> None:
+        async with trio.open_nursery() as race:
+
+            async def wait_for_end() -> None:
+                await self.wait()
+                race.cancel_scope.cancel()
+
+            race.start_soon(wait_for_end)
+            await trio.lowlevel.wait_readable(self._output)
+            race.cancel_scope.cancel()
+
+    def _note_end(self) -> None:
+        """Only what is in the pipe now is still read: a descendant could go on for ever."""
+        if not self._ended:
+            waiting = fcntl.ioctl(self._output, termios.FIONREAD, bytes(4))
+            self._ended, self._unread = True, int.from_bytes(waiting, sys.byteorder)
+
+    def _may_have_descendants(self) -> bool:
+        """Spares nearly every command a look at all the machine's processes."""
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._child.pid, 0)
+            return True
+        pipes = select.poll()
+        for descriptor in (self._output, self._lifeline):
+            pipes.register(descriptor, select.POLLIN)
+        return sum(bool(events & select.POLLHUP) for _, events in pipes.poll(0)) < 2
+
+    async def _find_descendants(self) -> bool:
+        found = await trio.to_thread.run_sync(tree.members, self._mark, self.sessions)
+        in_session = [pid for pid, session in found.items() if session in self.sessions]
+        if not in_session:
+            # The number of an empty session may be given to a stranger.
+            self.sessions = []
+            self._on_session_end()
+        self._watched = in_session or list(found)
+        return bool(found)
+
+
+def _pipe(readers: ExitStack, writers: ExitStack) -> tuple[int, int]:
+    reader, writer = os.pipe()
+    readers.callback(os.close, reader)
+    writers.callback(os.close, writer)
+    os.set_blocking(reader, False)
+    return reader, writer
+
+
+async def _wait_for_exit(pid: int) -> None:
+    try:
+        descriptor = tree.exit_descriptor(pid)
+    except ProcessLookupError:
+        return
+    if descriptor is None:
+        await trio.to_thread.run_sync(_block_until_exit, pid, abandon_on_cancel=True)
+        return
+    try:
+        await trio.lowlevel.wait_readable(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _block_until_exit(pid: int) -> None:
+    """For a Linux without pidfd, where only a child can be awaited; others are looked up anew."""
+    try:
+        os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+    except ChildProcessError:
+        select.select([], [], [], tree.GRACE_SECONDS)

@@ -1,0 +1,131 @@
+"""Work that goes on beside the turns: background commands, and whatever features add."""
+
+import itertools
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from typing import Annotated, Literal
+
+import trio
+
+from oven.errors import OvenError, ToolError, explain, root_cause
+from oven.messages import ToolResult
+from oven.tooling import Capability, Tool, tool
+from oven.tools.output import Output
+
+log = logging.getLogger(__name__)
+
+MAX_RUNNING = 64
+MAX_ENDED = 100  # remembered, oldest out first
+MAX_UNREAD_BYTES = 2**20
+
+# Writes to the job as it goes, and returns a few words on how it ended, such as "exit code 0".
+Work = Callable[["Job"], Awaitable[str]]
+
+
+class Job:
+    def __init__(self, name: str, description: str) -> None:
+        self.name, self.description = name, description
+        self.status = "running"
+        self.output = Output(MAX_UNREAD_BYTES)
+        self.reported = False  # whether the model has been told of its end
+        self._scope = trio.CancelScope()
+        self._ended = trio.Event()
+
+    @property
+    def running(self) -> bool:
+        return not self._ended.is_set()
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.status}): {' '.join(self.description.split())[:100]}"
+
+    def write(self, text: str) -> None:
+        self.output.add(text.encode(errors="replace"))
+
+    def read(self) -> str:
+        """The output since the last read."""
+        return self.output.take(final=not self.running)
+
+    async def wait(self) -> None:
+        await self._ended.wait()
+
+    async def stop(self) -> None:
+        """Returns once the work, and every process of it, has ended."""
+        self._scope.cancel()
+        await self.wait()
+
+    async def _run(self, work: Work) -> None:
+        status = "stopped"
+        try:
+            with self._scope:
+                status = await work(self)
+        except Exception as error:
+            if not isinstance(root_cause(error), OvenError | OSError):
+                log.exception("%s failed", self.name)
+            status = f"failed: {explain(error)}"
+        finally:
+            self.status = status
+            self._ended.set()
+
+
+class Jobs:
+    """The table of jobs. They run under `start_soon`, such as a nursery's, and end with it."""
+
+    def __init__(
+        self,
+        start_soon: Callable[[Callable[[], Awaitable[None]]], object],
+        on_change: Callable[[Job], None] = lambda job: None,
+    ) -> None:
+        self._start_soon, self._on_change = start_soon, on_change
+        self._jobs: dict[str, Job] = {}
+        self._numbers = itertools.count(1)
+
+    def __iter__(self) -> Iterator[Job]:
+        return iter(list(self._jobs.values()))
+
+    def get(self, name: str) -> Job:
+        if job := self._jobs.get(name.strip().lower()):
+            return job
+        raise ToolError(f"There is no job named {name!r}. {self.listing()}")
+
+    def listing(self) -> str:
+        return "\n".join(map(str, self)) or "No jobs have been started."
+
+    def start(self, kind: str, description: str, work: Work) -> Job:
+        """The job is named after its kind, like "bash-1"."""
+        if sum(job.running for job in self) >= MAX_RUNNING:
+            raise ToolError(f"{MAX_RUNNING} jobs are running already. Stop one first.")
+        for old in [job for job in self if not job.running][:-MAX_ENDED]:
+            del self._jobs[old.name]
+        job = Job(f"{kind.lower()}-{next(self._numbers)}", description)
+
+        async def run() -> None:
+            await job._run(work)
+            self._on_change(job)
+
+        self._start_soon(run)
+        self._jobs[job.name] = job
+        self._on_change(job)
+        return job
+
+
+def job_tool(jobs: Jobs) -> Tool:
+    @tool(Capability.READ, subject="name")
+    async def job(
+        name: str = "",
+        action: Literal["read", "await", "stop"] = "read",
+        timeout: Annotated[float, "Seconds to await"] = 120,
+    ) -> ToolResult:
+        """Get a background job's new output, await its end or stop it. No name lists the jobs."""
+        if not name:
+            return ToolResult(jobs.listing())
+        found = jobs.get(name)
+        if action == "stop":
+            await found.stop()
+        elif action == "await":
+            with trio.move_on_after(max(0, timeout)):
+                await found.wait()
+        found.reported = not found.running
+        text = found.read().rstrip("\n") or "(no new output)"
+        return ToolResult(f"{text}\n[{found.name}: {found.status}]", summary=found.status)
+
+    return job

@@ -1,0 +1,65 @@
+"""A command's output in bounded memory, and at a pace that a screen can follow."""
+
+import codecs
+import math
+from collections.abc import Callable
+
+import trio
+
+from oven.host import Process
+
+MAX_OUTPUT_BYTES = 16 * 2**20
+_WINDOW_SECONDS = 0.1
+_WINDOW_BYTES = 16_384  # shown live in each window; of a flood, only the latest
+
+
+class Output:
+    """Keeps the head and the tail of what has not been taken yet."""
+
+    def __init__(self, limit: int = MAX_OUTPUT_BYTES) -> None:
+        self._half = limit // 2
+        self._head, self._tail, self._dropped = bytearray(), bytearray(), 0
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def add(self, chunk: bytes) -> None:
+        room = self._half - len(self._head)
+        self._head += chunk[:room]
+        self._tail += chunk[room:]
+        if (excess := len(self._tail) - self._half) > 0:
+            del self._tail[:excess]
+            self._dropped += excess
+
+    def take(self, final: bool = True) -> str:
+        """Unless `final`, half a character at the end waits for its other half."""
+        pieces = [self._decoder.decode(self._head, final=bool(self._dropped))]
+        if self._dropped:
+            pieces.append(f"\n[{self._dropped:,} bytes of output left out]\n")
+        self._head.clear()
+        pieces.append(self._decoder.decode(self._tail, final))
+        self._tail.clear()
+        self._dropped = 0
+        return "".join(pieces)
+
+
+async def pump(process: Process, output: Output, progress: Callable[[str], None]) -> None:
+    """Read to the end, passing on what comes at once, or once a window if it comes in a flood."""
+    live = Output(_WINDOW_BYTES)
+    window_end, budget, holding = -math.inf, 0, False
+    while True:
+        chunk = None
+        with trio.move_on_at(window_end if holding else math.inf):
+            chunk = await process.read()
+        if chunk:
+            output.add(chunk)
+            live.add(chunk)
+            budget -= len(chunk) + 500  # many small pieces are a flood too
+        if (now := trio.current_time()) >= window_end:
+            window_end, budget = now + _WINDOW_SECONDS, _WINDOW_BYTES - len(chunk or b"")
+            budget, holding = 0 if holding else budget, False
+        else:
+            holding = budget < 0
+        ended = chunk == b""
+        if (ended or not holding) and (text := live.take(final=ended)):
+            progress(text)
+        if ended:
+            return

@@ -1,0 +1,136 @@
+"""Finding files by name and by content."""
+
+import posixpath
+from collections.abc import Callable, Iterable
+from itertools import groupby
+from typing import Annotated
+
+import trio
+from attrs import evolve
+
+from oven.errors import ToolError
+from oven.host import Host, HostWrapper
+from oven.messages import ToolResult
+from oven.tooling import Capability, ToolContext, tool
+from oven.tools.globs import compile_glob
+from oven.tools.searchers import MAX_LINE_CHARS, find_lines, list_files, parse_hits
+from oven.tools.text import count, shown
+
+MAX_FILES = 200
+MAX_MATCHES = 100
+
+
+class _Screened(HostWrapper):
+    def __init__(self, inner: Host, withholds: Callable[[str], bool]) -> None:
+        super().__init__(inner)
+        self.withholds = withholds
+
+
+def withholding(context: ToolContext, predicate: Callable[[str], bool]) -> ToolContext:
+    """For a wrapper to pass on: `glob` and `grep` leave out each path that `predicate` picks.
+
+    It gets absolute paths, on a worker thread. Several wrappers may each add one.
+    """
+    return evolve(context, host=_Screened(context.host, predicate))
+
+
+@tool(Capability.READ, path="path", subject="pattern")
+async def glob(context: ToolContext, pattern: str, path: str = ".") -> ToolResult:
+    """List files by a pattern such as *.py or src/**/*.{ts,tsx}. Skips ignored files."""
+    folder, name = await _split(context)
+    if name:
+        raise ToolError(f"{path} is a file. `path` is the folder to search.")
+    pattern = _relative(pattern, folder)
+    fits = compile_glob(pattern).match
+    files, complete = await list_files(context.host, folder, pattern)
+
+    def report() -> ToolResult:
+        found = _Report(context, folder, MAX_FILES)
+        for file in sorted(filter(fits, files)):
+            found.add(file, 1, [""])
+        return found.result("file", "files", complete)
+
+    return await trio.to_thread.run_sync(report, abandon_on_cancel=True)
+
+
+@tool(Capability.READ, path="path", subject="pattern")
+async def grep(
+    context: ToolContext,
+    pattern: Annotated[str, "Regex; (?i) ignores case"],
+    path: str = ".",
+    glob: str = "",
+) -> ToolResult:
+    """Search file contents. Skips ignored files."""
+    if "\0" in pattern or "\n" in pattern:
+        raise ToolError("The pattern must fit within one line of text.")
+    folder, name = await _split(context)
+    glob = _relative(glob, folder) if glob and not name else "*"
+    fits = compile_glob(glob).match
+    output, complete = await find_lines(context.host, folder, name, pattern, glob)
+
+    def report() -> ToolResult:
+        found = _Report(context, folder, MAX_MATCHES)
+        for file, group in groupby(sorted(parse_hits(output)), lambda hit: hit.path):
+            if fits(file):
+                hits = list(group)
+                found.add(file, len(hits), (f":{hit.line}:{_cut(hit.text)}" for hit in hits))
+        return found.result("match", "matches", complete)
+
+    return await trio.to_thread.run_sync(report, abandon_on_cancel=True)
+
+
+async def _split(context: ToolContext) -> tuple[str, str]:
+    """The folder to search, and the name of the one file to search in it, if any."""
+    assert context.path
+    info = await context.host.stat(context.path)
+    if info is None:
+        raise ToolError(f"{context.path} does not exist. Leave out `path` to search the workspace.")
+    if info.kind == "special":
+        raise ToolError(f"{context.path} is a pipe, socket or device, which cannot be searched.")
+    return posixpath.split(context.path) if info.kind == "file" else (context.path, "")
+
+
+def _relative(pattern: str, folder: str) -> str:
+    if pattern.startswith(inside := posixpath.join(folder, "")):
+        return "./" + pattern.removeprefix(inside)
+    if pattern.startswith(("/", "~/", "../")):
+        raise ToolError("A glob is relative to `path`. Put the folder to search in `path`.")
+    return pattern
+
+
+def _cut(line: str) -> str:
+    return line if len(line) <= MAX_LINE_CHARS else line[:MAX_LINE_CHARS] + "…"
+
+
+class _Report:
+    """The first rows of a result, with counts of what is not shown."""
+
+    def __init__(self, context: ToolContext, folder: str, limit: int) -> None:
+        self._folder, self._limit = posixpath.join(folder, ""), limit
+        self._prefix = self._folder.removeprefix(posixpath.join(context.agent.workspace, ""))
+        self._rows: list[str] = []
+        self._total = self._withheld = 0
+        self._screens = []
+        host = context.host
+        while isinstance(host, HostWrapper):
+            if isinstance(host, _Screened):
+                self._screens.append(host.withholds)
+            host = host.inner
+
+    def add(self, file: str, number: int, suffixes: Iterable[str]) -> None:
+        # What is only counted is not screened, which would cost more than the search.
+        if (room := self._limit - len(self._rows)) > 0:
+            if any(withholds(self._folder + file) for withholds in self._screens):
+                self._withheld += 1
+                return
+            self._rows += [self._prefix + file + suffix for suffix in suffixes][:room]
+        self._total += number
+
+    def result(self, noun: str, plural: str, complete: bool) -> ToolResult:
+        summary = "at least " * (not complete) + count(self._total, noun, plural)
+        rows = self._rows.copy() or [f"No {plural} found."]
+        if not complete or self._total > len(self._rows):
+            rows.append(f"[{len(self._rows)} of {summary} shown. Narrow the search.]")
+        if self._withheld:
+            rows.append(f"[{count(self._withheld, 'file')} withheld by the permission rules.]")
+        return ToolResult(shown("\n".join(rows)), summary=summary)

@@ -1,0 +1,119 @@
+"""The programs that search a folder: ripgrep or, where it is missing, git."""
+
+import os
+import re
+from typing import NamedTuple
+
+import trio
+
+from oven.errors import ToolError
+from oven.host import Host
+from oven.tools.globs import name_part
+
+MAX_SECONDS = 60
+MAX_LINE_CHARS = 300
+_MAX_LISTING_BYTES = 64 * 2**20
+_MAX_MATCH_BYTES = 2**20
+_MAX_RECORD_BYTES = 8_192  # room for the longest path and the part of a line that is shown
+
+_RIPGREP = ["rg", "--no-config", "--no-messages", "--no-ignore-messages", "--no-require-git"]
+_RIPGREP += ["--hidden", "--glob=!.git", "--null"]
+_GIT = ["git", "--literal-pathspecs", "-c", "core.fsmonitor=false"]  # it could name a program
+_GIT_GREP = [*_GIT, "grep", "--no-index", "--exclude-standard", "-z", "--no-color"]
+_GIT_GREP += ["--no-full-name", "--no-column"]
+_RECORD = re.compile(r"([^\0]+)\0(\d+)[:\0](.*)\n")
+
+
+class Hit(NamedTuple):
+    path: str
+    line: int
+    text: str
+
+
+class _Output(NamedTuple):
+    text: str
+    code: int | None  # None if it was stopped at a limit
+
+
+async def list_files(host: Host, folder: str, glob: str) -> tuple[list[str], bool]:
+    """The files that are not ignored and may fit the glob, and whether that is all of them."""
+    try:
+        output = await _run(host, [*_RIPGREP, *_only(glob), "--files"], folder)
+    except FileNotFoundError:
+        return await _list_with_git(host, folder)
+    return _checked(output).split("\0")[:-1], output.code is not None
+
+
+async def _list_with_git(host: Host, folder: str) -> tuple[list[str], bool]:
+    argv = [*_GIT, "ls-files", "-zt", "--cached", "--deleted", "--others", "--exclude-standard"]
+    output = await _run_git(host, argv, folder)
+    if output.code:
+        # Outside a repository only grep walks a folder: ask for the files that lack the impossible.
+        output = await _run_git(host, [*_GIT_GREP, "-L", "-E", "-e", "a^"], folder)
+        return _checked(output).split("\0")[:-1], output.code is not None
+    entries = output.text.split("\0")[:-1]
+    deleted = {entry[2:] for entry in entries if entry[0] == "R"}
+    return list({entry[2:] for entry in entries} - deleted), output.code is not None
+
+
+async def find_lines(
+    host: Host, folder: str, target: str, pattern: str, glob: str
+) -> tuple[str, bool]:
+    """What `parse_hits` takes, and whether the search came to its end."""
+    options = ["--line-number", "--with-filename", "--no-heading", "--crlf"]
+    options += [f"--max-columns={MAX_LINE_CHARS + 1}", "--max-columns-preview", *_only(glob)]
+    operands = ["-e", pattern, "--", f"./{target}"]
+    try:
+        output = await _run(host, [*_RIPGREP, *options, *operands], folder, lines=True)
+    except FileNotFoundError:
+        git = [*_GIT_GREP, "-n", "-I"]
+        output = await _run_git(host, [*git, "-P", *operands], folder, lines=True)
+        if output.code == 128 and "USE_LIBPCRE" in output.text:
+            output = await _run_git(host, [*git, "-E", *operands], folder, lines=True)
+    return _checked(output), output.code is not None
+
+
+def parse_hits(output: str) -> list[Hit]:
+    hits, position = [], 0
+    while record := _RECORD.match(output, position):
+        # ripgrep's remarks on binary files stand between the records.
+        path = record[1].rpartition("\n./")[2].removeprefix("./")
+        hits.append(Hit(path, int(record[2]), record[3].removesuffix("\r")))
+        position = record.end()
+    return hits
+
+
+def _only(glob: str) -> list[str]:
+    """A file type, since ripgrep's own --glob would bring ignored files back."""
+    name = name_part(glob)
+    return [f"--type-add=wanted:{name}", "--type=wanted"] if name else []
+
+
+def _checked(output: _Output) -> str:
+    if output.code and output.code > 1 and output.text and "\0" not in output.text:
+        if "No files were searched" in output.text:
+            return ""
+        raise ToolError(f"The search failed: {output.text.strip()[:1_000]}")
+    return output.text
+
+
+async def _run_git(host: Host, argv: list[str], folder: str, lines: bool = False) -> _Output:
+    try:
+        return await _run(host, argv, folder, lines)
+    except FileNotFoundError:
+        raise ToolError("Searching needs ripgrep or git, and neither is installed.") from None
+
+
+async def _run(host: Host, argv: list[str], folder: str, lines: bool = False) -> _Output:
+    data, code = bytearray(), None
+    limit = _MAX_MATCH_BYTES if lines else _MAX_LISTING_BYTES
+    with trio.move_on_after(MAX_SECONDS):
+        async with host.spawn(argv, cwd=folder, env=host.environ) as process:
+            while len(data) < limit:
+                if not (chunk := await process.read()):
+                    code = await process.wait()
+                    break
+                data += chunk
+                if lines:  # git prints a line whole, however long
+                    del data[data.rfind(b"\n") + _MAX_RECORD_BYTES :]
+    return _Output(os.fsdecode(bytes(data)), code)

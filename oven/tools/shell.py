@@ -1,0 +1,156 @@
+"""Running shell commands that cannot hang on input, flood memory or be lost track of."""
+
+import errno
+import math
+import os
+import sys
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack
+from functools import partial
+from pathlib import PurePath
+from typing import Annotated
+
+import trio
+
+from oven.errors import ToolError
+from oven.host import Host, Process
+from oven.messages import ToolResult
+from oven.tooling import Capability, Tool, ToolContext, tool
+from oven.tools.jobs import Job, Jobs
+from oven.tools.output import Output, pump
+from oven.tools.text import count
+
+DEFAULT_TIMEOUT = 120
+MAX_TIMEOUT = 3_600
+TIMED_OUT = 124  # the exit code that timeout(1) gives
+
+_NO_INTERACTION = {
+    **dict.fromkeys(("EDITOR", "VISUAL"), "false"),
+    # Git then takes the message or plan that it proposed, and refuses an empty one.
+    **dict.fromkeys(("GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat"),
+    "GIT_TERMINAL_PROMPT": "0",
+    "TERM": "dumb",
+    "PYTHONUNBUFFERED": "1",  # or a timeout would find Python's output still in its buffer
+}
+
+
+def bash_tool(jobs: Jobs | None = None) -> Tool:
+    @tool(Capability.EXECUTE, subject="command")
+    async def bash(
+        context: ToolContext,
+        command: str,
+        timeout: Annotated[float, "Seconds, default 120"] = DEFAULT_TIMEOUT,
+        background: Annotated[bool, "Run as a job, with no timeout"] = False,
+        unsandboxed: Annotated[bool, "Only after the sandbox blocked it"] = False,
+    ) -> ToolResult:
+        """Run a command in a new shell in the workspace, with no input."""
+        host, cwd = context.host, context.agent.workspace
+        if background:
+            return await _run_in_background(host, command, cwd, jobs)
+        seconds = min(timeout, MAX_TIMEOUT) if timeout > 0 else DEFAULT_TIMEOUT
+        return await run_command(
+            host, command, cwd, timeout=seconds, progress=context.progress, jobs=jobs
+        )
+
+    return bash
+
+
+async def run_command(
+    host: Host,
+    command: str,
+    cwd: str,
+    *,
+    timeout: float | None,
+    progress: Callable[[str], None],
+    jobs: Jobs | None = None,
+) -> ToolResult:
+    """Returns when the shell exits. What it leaves running becomes a job, if there is a table."""
+    output, notes, code = Output(), [], None
+    async with AsyncExitStack() as stack:
+        process = await _start(stack, host, command, cwd)
+        with trio.move_on_after(math.inf if timeout is None else timeout):
+            await pump(process, output, progress)
+            code = await process.wait()
+        if code is None:
+            notes.append(f"[Timed out after {timeout:g} s. Raise `timeout` or use `background`.]")
+        elif jobs is not None:
+            if await process.follow():
+                job = _hand_over(stack, process, command, jobs)
+                notes.append(f"[It left processes running, as job {job.name}.]")
+            else:  # one that ended just after the shell may have had more to say
+                await pump(process, output, progress)
+    text = output.take().rstrip("\n")
+    summary = count(text.count("\n") + bool(text), "line")
+    if code != 0:
+        summary = "timed out" if code is None else f"exit code {code}"
+        code = TIMED_OUT if code is None else code
+        notes.append(f"[Exit code {code}]")
+    text = "\n".join(filter(None, [text, *notes]))
+    return ToolResult(text, is_error=code != 0, summary=summary, details={"exit_code": code})
+
+
+async def _run_in_background(host: Host, command: str, cwd: str, jobs: Jobs | None) -> ToolResult:
+    if jobs is None:
+        raise ToolError("There are no background jobs in this run. Leave out `background`.")
+    async with AsyncExitStack() as stack:
+        job = _hand_over(stack, await _start(stack, host, command, cwd), command, jobs)
+    return ToolResult(f"Started job {job.name}.", summary=job.name, details={"job": job.name})
+
+
+async def _start(stack: AsyncExitStack, host: Host, command: str, cwd: str) -> Process:
+    env = command_environment(host.environ, cwd)
+    try:
+        return await stack.enter_async_context(
+            host.spawn(["bash", "-c", command], cwd=cwd, env=env)
+        )
+    except ValueError:
+        raise ToolError("The command holds a NUL or half a character. Use an escape.") from None
+    except OSError as error:
+        if error.errno == errno.E2BIG:
+            raise ToolError("The command is too long. Write it to a file and run that.") from None
+        if await host.stat(cwd) is None:
+            raise ToolError(
+                f"The working folder {cwd} was deleted or moved, so no command can start in it. "
+                "Restore it, or restart oven in another folder."
+            ) from None
+        raise
+
+
+def _hand_over(stack: AsyncExitStack, process: Process, command: str, jobs: Jobs) -> Job:
+    """The job takes the process's context, and with it the duty to end the tree."""
+    owner = AsyncExitStack()
+    job = jobs.start("bash", command, partial(_attend, owner, process))
+    owner.push_async_exit(stack.pop_all())
+    return job
+
+
+async def _attend(owner: AsyncExitStack, process: Process, job: Job) -> str:
+    async with owner:
+        while True:
+            while chunk := await process.read():
+                job.output.add(chunk)
+            if not await process.follow():
+                break
+        while chunk := await process.read():
+            job.output.add(chunk)
+        code = await process.wait()
+    return f"exit code {code}"
+
+
+def command_environment(environ: Mapping[str, str], cwd: str) -> dict[str, str]:
+    """The user's variables, less the virtual environment that only oven itself runs in."""
+    env = {**environ, **_NO_INTERACTION}
+    if sys.prefix == sys.base_prefix:
+        return env
+    venv = PurePath(os.path.realpath(sys.prefix))
+    if venv.is_relative_to(cwd) or PurePath(cwd).is_relative_to(venv.parent):
+        return env  # the project's own
+    spellings = {sys.prefix, str(venv)}
+    if env.get("VIRTUAL_ENV", "").rstrip("/") in spellings:
+        del env["VIRTUAL_ENV"]
+        env.pop("VIRTUAL_ENV_PROMPT", None)
+    if "PATH" in env:
+        own = {f"{spelling}/bin" for spelling in spellings}
+        env["PATH"] = ":".join(part for part in env["PATH"].split(":") if part not in own)
+    return env
