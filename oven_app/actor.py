@@ -28,7 +28,7 @@ from oven_app.extensions.registry import Handler
 from oven_app.inputs import Input
 from oven_app.mailbox import CLOSED, Abandoned, Finished, Letter
 from oven_app.phases import TRANSITIONS, Phase, Trigger
-from oven_app.runtime import NO_MODEL, Runtime
+from oven_app.runtime import NoProvider, Runtime
 from oven_app.turn import Turn
 
 log = logging.getLogger(__name__)
@@ -99,8 +99,8 @@ class Actor:
     def _check(self, prompt: Prompt) -> None:
         if not prompt.text.strip() and not prompt.images:
             raise CommandError("The prompt is empty. Say what oven should do.")
-        if not self._runtime.agent.provider.model:
-            raise ConfigError(NO_MODEL)
+        if isinstance(provider := self._runtime.agent.provider, NoProvider):
+            raise ConfigError(provider.reason)
 
     def _delegate(self, letter: Letter) -> None:
         """A feature's command: queued if exclusive, else run at once or beside the foreground."""

@@ -39,16 +39,22 @@ MAX_WARNINGS = 50
 INPUT_HOOK_SECONDS = 10
 
 NO_MODEL = """\
-No model is set up. For any OpenAI-compatible server:
-  export OVEN_BASE_URL=http://localhost:8080/v1 OVEN_MODEL=<name> OVEN_API_KEY=<key, if any>
-Or put `base_url` and `model` in ~/.oven/config.toml."""
+No model is set up. Do one of these:
+  run `oven` and follow /setup
+  export a vendor's key, such as ANTHROPIC_API_KEY or OPENAI_API_KEY (`oven models` lists them)
+  export OVEN_BASE_URL=http://localhost:8080/v1 OVEN_MODEL=<name> OVEN_API_KEY=<key, if any>"""
 
 
 class NoProvider:
+    """Stands in while no model can be used, so that the app opens and can be set up."""
+
     model = ""
 
+    def __init__(self, reason: str = NO_MODEL) -> None:
+        self.reason = reason
+
     async def complete(self, request: ModelRequest, emit: Emit) -> AssistantMessage:
-        raise ConfigError(NO_MODEL)
+        raise ConfigError(self.reason)
 
     async def aclose(self) -> None:
         """There is no connection to close."""

@@ -2,6 +2,7 @@
 
 import os
 import termios
+import tty
 from contextlib import suppress
 
 import trio
@@ -26,7 +27,7 @@ async def ask_at_terminal(request: Request) -> Answer:
         numbered = {str(number): choice for number, choice in enumerate(request.choices, 1)}
         options = (f"  {number}. {choice}" for number, choice in numbered.items())
         say("\n".join([request.body, request.text, *options]))
-        line = await _read_line("> ")
+        line = await _read_line("> ", hidden=request.secret)
         return Answer(bool(line), numbered.get(line, line))
     assert isinstance(request, Approval)
     say(revealed(f"\n{request.tool}: {request.subject}\n{request.diff}{request.reason}"))
@@ -39,12 +40,18 @@ async def ask_at_terminal(request: Request) -> Answer:
     return Answer(False, "" if line.lower() in ("n", "no") else line)
 
 
-async def _read_line(prompt: str) -> str:
+async def _read_line(prompt: str, *, hidden: bool = False) -> str:
     # Not standard input, which may be the pipe that brought the prompt.
     descriptor = os.open(os.ttyname(STDERR), os.O_RDONLY | os.O_NOCTTY)
     async with trio.lowlevel.FdStream(descriptor) as terminal:
-        termios.tcflush(descriptor, termios.TCIFLUSH)  # keys typed earlier answer nothing
-        os.write(STDERR, prompt.encode())
-        with suppress(trio.BrokenResourceError):
+        usual, asking = termios.tcgetattr(descriptor), termios.tcgetattr(descriptor)
+        if hidden:
+            asking[tty.LFLAG] = asking[tty.LFLAG] & ~termios.ECHO | termios.ECHONL
+        # Flushing drops the keys typed earlier, which must answer nothing.
+        termios.tcsetattr(descriptor, termios.TCSAFLUSH, asking)
+        try:
+            os.write(STDERR, prompt.encode())
             return (await terminal.receive_some()).decode(errors="replace").strip()
-    return ""
+        finally:
+            with suppress(termios.error):  # the terminal may have gone
+                termios.tcsetattr(descriptor, termios.TCSANOW, usual)
