@@ -69,17 +69,15 @@ class ChatCodec(Codec):
     def wire_id(self, call: ToolCall, transcript: Transcript, issued_here: bool) -> str:
         if self.quirks.call_ids == "nine-characters":
             return fit_id(call.id, r"[a-zA-Z0-9]{9}", 9)
-        if self.quirks.call_ids == "numbered":
+        if self.quirks.call_ids == "numbered" or "kimi" in self.endpoint.model.lower():
             taken = transcript.call_ids.values()
             if issued_here and ":" in call.id and call.id not in taken:
                 return call.id
             names = (f"functions.{call.name}:{number}" for number in count_from(len(taken)))
             return next(name for name in names if name not in taken)
-        return call.id if issued_here else fit_id(call.id, r"[\w-]{1,40}", 24)
+        return fit_id(call.id, r"[\w-]{1,40}", 24)
 
-    def user_turn(
-        self, results: list[ToolResult], parts: list[Part], transcript: Transcript
-    ) -> list[Json]:
+    def user_turn(self, results: list[ToolResult], parts: list[Part]) -> list[Json]:
         items: list[Json] = []
         shown: list[Part] = []  # a tool message can hold only text
         for result in results:

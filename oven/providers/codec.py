@@ -29,8 +29,9 @@ from oven.messages import (
     UserMessage,
 )
 from oven.provider import ModelRequest
-from oven.providers.endpoint import Endpoint
+from oven.providers.endpoint import Endpoint, Quirks
 from oven.providers.reply import Decoder, Json
+from oven.providers.turns import first_tools, has_content, net_change, tool_changes, turns
 
 _REASONING_REFUSED = (
     r"signature|bound to a different|encrypted|decrypt|reasoning. item|'rs_|thinking. block"
@@ -49,7 +50,8 @@ class Transcript:
         self.call_ids: dict[str, str] = {}  # ours to the wire's
         self.known_tools = {tool.name for tool in tools}
         self.settled = 0  # how many messages `items` stands for
-        self.later_messages: tuple[Message, ...] = ()  # those, less the first: it owns this object
+        # The messages that this rests on, less the first, whose lifetime is this object's.
+        self.basis: tuple[Message, ...] = ()
 
 
 class Encoded:
@@ -91,9 +93,7 @@ class Codec(ABC):
         """The items that come before the first message."""
 
     @abstractmethod
-    def user_turn(
-        self, results: list[ToolResult], parts: list[Part], transcript: Transcript
-    ) -> list[Json]: ...
+    def user_turn(self, results: list[ToolResult], parts: list[Part]) -> list[Json]: ...
 
     @abstractmethod
     def assistant_turn(self, parts: list[Part], transcript: Transcript) -> list[Json]:
@@ -108,27 +108,17 @@ class Codec(ABC):
     def takes_tool_changes(self) -> bool:
         return False
 
+    def tool_change(self, change: ToolChange, transcript: Transcript) -> list[Json]:
+        """The items that follow a user turn in which the visible tools changed."""
+        return []
+
     def wire_id(self, call: ToolCall, transcript: Transcript, issued_here: bool) -> str:
         return fit_id(call.id, r"[\w-]{1,64}", 24)
 
     def encode(self, request: ModelRequest) -> Encoded:
         messages = tuple(request.messages)
         transcript = self._transcript_for(request, messages)
-        last_turn: list[bytes] = []
-        prefix = transcript.fingerprint
-        for end, turn in _turns(messages, transcript.settled):
-            items = [jsontext.dumps(item) for item in self._encode_turn(turn, transcript)]
-            prefix = zlib.crc32(b"".join(items), prefix)
-            if end is None:  # the next message may still join it
-                last_turn = items
-            else:
-                transcript.items += items
-                transcript.fingerprint, transcript.settled = prefix, end
-                transcript.later_messages = messages[1:end]
-                transcript.known_tools.update(
-                    tool.name for change in _tool_changes(turn) for tool in change.added
-                )
-
+        last_turn, prefix = self._extend(transcript, messages)
         items = [*transcript.items, *last_turn] or [b""]
         self.mark_cache(items)
         fields = {**self.fields(request, transcript), **self.quirks.extra_body}
@@ -155,25 +145,38 @@ class Codec(ABC):
         return None
 
     def _if_it_differs(
-        self, quirks: Any, refused: frozenset[int], request: ModelRequest, sent: bytes
+        self, quirks: Quirks, refused: frozenset[int], request: ModelRequest, sent: bytes
     ) -> Self | None:
         codec = type(self)(evolve(self.endpoint, quirks=quirks), refused)
         return None if codec.encode(request).body == sent else codec
 
+    def _extend(
+        self, transcript: Transcript, messages: tuple[Message, ...]
+    ) -> tuple[list[bytes], int]:
+        """Add all turns but the last. Returns its items, and the fingerprint with them."""
+        items, prefix, seen = list[bytes](), transcript.fingerprint, len(transcript.basis)
+        for turn, end, shown_by in turns(messages, transcript.settled):
+            change = net_change(tool_changes(turn) if transcript.tool_changes else ())
+            items = [jsontext.dumps(item) for item in self._encode_turn(turn, change, transcript)]
+            prefix = zlib.crc32(b"".join(items), prefix)
+            if end:
+                transcript.items += items
+                transcript.known_tools.update(tool.name for tool in change.added)
+                transcript.fingerprint, transcript.settled, seen = prefix, end, shown_by
+        transcript.basis = messages[1 : seen + 1]
+        return items, prefix
+
     def _transcript_for(self, request: ModelRequest, messages: tuple[Message, ...]) -> Transcript:
-        first_tools = _first_tools(request) if self.takes_tool_changes() else None
-        tools = request.tools if first_tools is None else first_tools
-        basis = (request.system, tools, first_tools is not None)
+        declared = first_tools(request) if self.takes_tool_changes() else None
+        tools = declared or request.tools
+        setting = (request.system, tools, declared is not None)
         key = (request.cache_key, id(messages[0]) if messages else 0)
         if key in self._transcripts:
             kept = self._transcripts[key][1]
-            if (
-                (kept.system, kept.tools, kept.tool_changes) == basis
-                and messages[1 : kept.settled or 1] == kept.later_messages
-                and _starts_turn(messages, kept.settled)
-            ):
+            same_setting = (kept.system, kept.tools, kept.tool_changes) == setting
+            if same_setting and messages[1 : len(kept.basis) + 1] == kept.basis:
                 return kept
-        transcript = Transcript(*basis)
+        transcript = Transcript(*setting)
         if request.system.strip():
             transcript.items = [jsontext.dumps(item) for item in self.opening(request.system)]
         specs = [function_spec(tool) for tool in tools]
@@ -183,7 +186,9 @@ class Codec(ABC):
             cache[key] = (weakref.ref(messages[0], lambda _: cache.pop(key, None)), transcript)
         return transcript
 
-    def _encode_turn(self, turn: list[Message], transcript: Transcript) -> list[Json]:
+    def _encode_turn(
+        self, turn: list[Message], change: ToolChange, transcript: Transcript
+    ) -> list[Json]:
         parts: list[Part] = []
         results: list[ToolResult] = []
         for message in turn:
@@ -192,12 +197,17 @@ class Codec(ABC):
                 call_id = transcript.call_ids.get(message.call_id, message.call_id)
                 results.append(ToolResult(text, message.is_error, message.images, call_id=call_id))
             elif isinstance(message, UserMessage):
-                parts += filter(_has_content, message.parts)
+                parts += filter(has_content, message.parts)
             elif isinstance(message, AssistantMessage):
                 parts += self._replayed(message, transcript)
         if isinstance(turn[0], AssistantMessage):
             return self.assistant_turn(parts, transcript)
-        return self.user_turn(results, parts, transcript)
+        items = self.user_turn(results, parts)
+        return (
+            items + self.tool_change(change, transcript)
+            if change.added or change.removed
+            else items
+        )
 
     def _replayed(self, message: AssistantMessage, transcript: Transcript) -> Iterator[Part]:
         issued_here = message.model == self.endpoint.name
@@ -243,83 +253,8 @@ def result_text(result: ToolResult) -> str:
     return f"Error: {result.text}" if result.is_error else result.text
 
 
-def _has_content(part: Part) -> bool:
-    return bool(part.text.strip()) if isinstance(part, Text) else not isinstance(part, Thinking)
-
-
-def _is_silent(message: Message) -> bool:
-    """Such a message would be a blank block, so its neighbours meet as if it were not there."""
-    if isinstance(message, AssistantMessage):
-        return not any(map(_has_content, message.parts))
-    if isinstance(message, UserMessage):
-        return not any(
-            _has_content(part) and type(part) is not ToolChange for part in message.parts
-        )
-    return False
-
-
-def _turns(messages: Sequence[Message], start: int) -> Iterator[tuple[int | None, list[Message]]]:
-    """Each turn with the index at which the next begins, or None for the last."""
-    turn: list[Message] = []
-    waiting: list[Message] = []  # tool changes, which join the nearest user turn
-    for index in range(start, len(messages)):
-        message = messages[index]
-        from_model = isinstance(message, AssistantMessage)
-        after_model = bool(turn) and isinstance(turn[0], AssistantMessage)
-        if _is_silent(message):
-            if not from_model:
-                (turn if turn and not after_model else waiting).append(message)
-            continue
-        if turn and from_model != after_model:
-            yield index, turn
-            turn = []
-        if not from_model:
-            turn += waiting
-            waiting = []
-        turn.append(message)
-    if turn:
-        yield None, turn
-
-
-def _starts_turn(messages: Sequence[Message], index: int) -> bool:
-    """False where an undo has put a message next to one of its own side."""
-    if index == 0:
-        return True
-    if index >= len(messages) or _is_silent(messages[index]):
-        return False
-    before = next(messages[at] for at in reversed(range(index)) if not _is_silent(messages[at]))
-    return isinstance(before, AssistantMessage) != isinstance(messages[index], AssistantMessage)
-
-
 def _prefixes(messages: Sequence[Message]) -> Iterator[int]:
     for message in messages:
         for part in message.parts if isinstance(message, AssistantMessage) else ():
             if opaque := getattr(part, "opaque", None):
                 yield opaque.get("prefix")
-
-
-def _tool_changes(messages: Sequence[Message]) -> list[ToolChange]:
-    return [
-        part
-        for message in messages
-        if type(message) is UserMessage
-        for part in message.parts
-        if type(part) is ToolChange
-    ]
-
-
-def _first_tools(request: ModelRequest) -> tuple[ToolSpec, ...] | None:
-    """The tools before any change, or None if the recorded changes cannot stand for the rest."""
-    changes = _tool_changes(request.messages)
-    if not changes:
-        return None
-    tools = {tool.name: tool for tool in request.tools}
-    definitions = dict(tools)
-    for change in reversed(changes):
-        if any(tools.pop(tool.name, None) != tool for tool in change.added):
-            return None
-        for tool in change.removed:
-            if tool.name in tools or definitions.setdefault(tool.name, tool) != tool:
-                return None
-            tools[tool.name] = tool
-    return tuple(tools[name] for name in sorted(tools))

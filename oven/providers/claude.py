@@ -1,0 +1,45 @@
+"""What each generation of Claude takes for thinking, effort and output."""
+
+import re
+
+from oven.providers.endpoint import Endpoint, nearest_effort
+from oven.providers.reply import Json
+
+MIN_BUDGET = 1024
+_BUDGETS = {"minimal": MIN_BUDGET, "low": 2048, "medium": 8192, "high": 16384}
+_TOP_BUDGET = 32768
+_CAN_STOP_THINKING = {("opus", (5, 0)), ("sonnet", (5, 0)), ("haiku", (5, 5))}
+
+
+def generation(model: str) -> tuple[str, tuple[int, int]]:
+    """Such as ("opus", (4, 6)). Other makers' models count as older than any Claude."""
+    found = re.search(r"claude-([a-z]+)-(\d+)(?:[-.](\d\d?)(?!\d))?", model)
+    return (found[1], (int(found[2]), int(found[3] or 0))) if found else ("", (0, 0))
+
+
+def reads_system_entries(model: str) -> bool:
+    """Sonnet 5.0 accepts them too, but ignores them."""
+    family, version = generation(model)
+    return version >= ((5, 5) if family in ("sonnet", "haiku") else (4, 8))
+
+
+def output_fields(endpoint: Endpoint) -> Json:
+    family, version = generation(endpoint.model)
+    limit = endpoint.max_output or (64000 if version >= (4, 5) else 16384)
+    fields: Json = {"max_tokens": limit}
+    effort = endpoint.effort
+    if version < (5, 0) and effort in ("", "none"):
+        return fields
+    if version < (4, 6):
+        budget = min(_BUDGETS.get(effort, _TOP_BUDGET), limit * 3 // 4)
+        if budget >= MIN_BUDGET:
+            fields["thinking"] = {"type": "enabled", "budget_tokens": budget}
+        return fields
+    if effort == "none" and (family, version) in _CAN_STOP_THINKING:
+        return fields | {"thinking": {"type": "disabled"}}
+    # Unless asked for a summary, these models send thinking with no text to show.
+    fields["thinking"] = {"type": "adaptive", "display": "summarized"}
+    if effort:
+        levels = ("low", "medium", "high", *(("xhigh",) if version > (4, 6) else ()), "max")
+        fields["output_config"] = {"effort": nearest_effort(effort, levels)}
+    return fields
