@@ -65,7 +65,7 @@ def check_message(message: Json, previous: Json | None, rules: Rules) -> None:
 
 
 def check_request(
-    body: Json, headers: Mapping[str, str], conversation: Conversation, rules: Rules
+    body: Json, raw: bytes, headers: Mapping[str, str], conversation: Conversation
 ) -> None:
     require(body.get("tools") != [], "'tools' must not be an empty array")
     require("tools" in body or "tool_choice" not in body, "'tool_choice' needs 'tools'")

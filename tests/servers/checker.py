@@ -1,35 +1,51 @@
 """Judges requests as strictly as real providers do."""
 
+import hashlib
 from collections.abc import Sequence
-from itertools import chain
 
 import orjson
 
 from . import wire
 from .request import Request, history_of
-from .wire import Conversation, Invalid, Json, Part, Rules, WireFormat, require
+from .wire import Conversation, Invalid, Json, Part, Prefix, Rules, WireFormat, require
+
+# Clients move cache markers along the last few messages; those before them stay as they were.
+_UNSETTLED = 6
 
 
 class Checker:
-    """Checks one format. It reads only the messages that the request before did not have."""
+    """Checks one format. To stay quick in long turns, it reads only what a request has added."""
 
     def __init__(self, wire_format: WireFormat, rules: Rules) -> None:
         self._format = wire_format
         self._rules = rules
+        # All of these describe the last valid request.
         self._messages: list[Json] = []
-        self._parts: list[list[Part]] = []  # for each of those messages
+        self._encoded: list[bytes] = []
+        self._parts: list[Part] = []
+        self._part_counts = [0]  # how many parts the first n messages have
+        self._conversation = Conversation("", [], [], 0)
 
     def check(self, request: Request) -> tuple[Json, Conversation]:
         try:
-            body = orjson.loads(request.raw)
+            body = self._parse(request.raw)
+            return body, self._check_body(body, request)
         except orjson.JSONDecodeError as error:
             raise Invalid(f"The request body is not valid JSON in UTF-8: {error}") from None
-        try:
-            return body, self._check_body(body, request)
         except KeyError as error:
             raise Invalid(f"Missing required parameter: {error}") from None
         except (TypeError, AttributeError) as error:
             raise Invalid(f"A parameter has the wrong type: {error}") from None
+
+    def _parse(self, raw: bytes) -> Json:
+        """Parse the body, less the old messages if they came back byte for byte."""
+        before, key, after = raw.partition(b'"%s":[' % self._format.HISTORY.encode())
+        settled = b",".join([*self._encoded[:-_UNSETTLED], b"{"])
+        if not after.startswith(settled):
+            return orjson.loads(raw)
+        body = orjson.loads(before + key + after[len(settled) - 1 :])
+        body[self._format.HISTORY][:0] = self._messages[:-_UNSETTLED]
+        return body
 
     def _check_body(self, body: Json, request: Request) -> Conversation:
         require(body["model"], "you must provide a model parameter")
@@ -40,57 +56,74 @@ class Checker:
             wire.require_identifier(name, "tool name")
         history = history_of(body, self._format)
         require(history, "at least one message is required")
-        parts = self._format.leading_parts(body) + self._read(history)
-        _check_pairing(parts)
-        tools = wire.canonical([wire.unmarked(tool) for tool in body.get("tools", ())])
-        conversation = Conversation(body["model"], tools.encode(), parts)
-        self._format.check_request(body, request.headers, conversation, self._rules)
+
+        known = _shared_length(history, self._messages)
+        counts = self._part_counts[: known + 1]
+        parts = self._parts[: counts[-1]]
+        for index in range(known, len(history)):
+            parts += self._read_message(history, index)
+            counts.append(len(parts))
+        conversation = self._follow(body, self._format.leading_parts(body) + parts)
+        self._format.check_request(body, request.raw, request.headers, conversation)
+
+        self._encoded[known:] = map(orjson.dumps, history[known:])
+        self._messages, self._parts, self._part_counts = history, parts, counts
+        self._conversation = conversation
         # The request is kept, and a parsed body for each step of a long turn would fill memory.
-        request.parts, request.tool_names = parts, names
+        request.parts, request.tool_names = conversation.parts, names
         return conversation
 
-    def _read(self, history: list[Json]) -> list[Part]:
-        known = shared_length(history, self._messages)
-        parts = self._parts[:known]
-        for index in range(known, len(history)):
+    def _read_message(self, history: list[Json], index: int) -> list[Part]:
+        try:
             previous = history[index - 1] if index else None
-            try:
-                self._format.check_message(history[index], previous, self._rules)
-            except Invalid as error:
-                raise Invalid(f"{self._format.HISTORY}.{index}: {error}", error.code) from None
-            parts.append(list(self._format.parts(history[index])))
-        self._messages, self._parts = history, parts
-        return list(chain.from_iterable(parts))
+            self._format.check_message(history[index], previous, self._rules)
+        except Invalid as error:
+            raise Invalid(f"{self._format.HISTORY}.{index}: {error}", error.code) from None
+        return list(self._format.parts(history[index]))
+
+    def _follow(self, body: Json, parts: list[Part]) -> Conversation:
+        """Walk the new parts. Each call has one result, which follows its reply at once."""
+        tools = wire.canonical([wire.unmarked(tool) for tool in body.get("tools", ())])
+        prefixes, known = [Prefix(_digest(tools), len(tools))], 0
+        if self._conversation.prefixes[:1] == prefixes:
+            known = _shared_length(parts, self._conversation.parts)
+            prefixes = self._conversation.prefixes[: known + 1]
+        called = {part.id for part in parts[:known] if part.kind == "call"}
+        for part in parts[known:]:
+            prefixes.append(_extended(prefixes[-1], part, called))
+        _require_answered(prefixes[-1])
+        return Conversation(body["model"], parts, prefixes, known)
 
 
-def shared_length(one: Sequence[object], other: Sequence[object]) -> int:
+def _extended(prefix: Prefix, part: Part, called: set[str]) -> Prefix:
+    if part.kind == "result":
+        problem = "was answered already" if part.id in called else "matches no call"
+        require(part.id in prefix.unanswered, f"unexpected tool result: id {part.id} {problem}")
+        prefix = prefix._replace(unanswered=prefix.unanswered - {part.id})
+    elif part.kind in ("user", "system", "image") or prefix.last_kind == "result":
+        _require_answered(prefix)
+    if part.kind == "call":
+        require(part.id not in called, f"tool call ids must be unique: {part.id}")
+        called.add(part.id)
+        prefix = prefix._replace(unanswered=prefix.unanswered | {part.id})
+    prefix = prefix._replace(size=prefix.size + len(part.text) + len(part.id), last_kind=part.kind)
+    if part.kind == "reasoning":
+        return prefix._replace(last_signature=part.id)
+    return prefix._replace(digest=_digest(prefix.digest, *part))
+
+
+def _require_answered(prefix: Prefix) -> None:
+    waiting = ", ".join(sorted(prefix.unanswered))
+    require(not prefix.unanswered, f"tool calls without results immediately after: {waiting}")
+
+
+def _digest(*texts: str) -> str:
+    return hashlib.sha256(orjson.dumps(texts)).hexdigest()[:16]
+
+
+def _shared_length(one: Sequence[object], other: Sequence[object]) -> int:
     """How many leading items are equal."""
-    for index, (mine, theirs) in enumerate(zip(one, other, strict=False)):
-        if mine != theirs:
-            return index
-    return min(len(one), len(other))
-
-
-def _check_pairing(parts: Sequence[Part]) -> None:
-    """Each call has one result, and nothing stands between a reply and its results."""
-    seen: set[str] = set()
-    unanswered: set[str] = set()
-    answering = False
-    for kind, _, call_id in parts:
-        if kind == "result":
-            if call_id not in unanswered:
-                problem = "was answered already" if call_id in seen else "matches no call"
-                raise Invalid(f"unexpected tool result: id {call_id} {problem}")
-            unanswered.remove(call_id)
-            answering = bool(unanswered)
-        elif unanswered and (answering or kind in ("user", "system", "image")):
-            break
-        elif kind == "call":
-            if call_id in seen:
-                raise Invalid(f"tool call ids must be unique: {call_id}")
-            seen.add(call_id)
-            unanswered.add(call_id)
-    require(
-        not unanswered,
-        f"tool calls without results immediately after: {', '.join(sorted(unanswered))}",
-    )
+    shortest = min(len(one), len(other))
+    likely = max(0, shortest - _UNSETTLED)
+    start = likely if one[:likely] == other[:likely] else 0
+    return next((at for at in range(start, shortest) if one[at] != other[at]), shortest)

@@ -1,10 +1,9 @@
 """Anthropic Messages, with thinking that is bound to its conversation."""
 
-import hashlib
 from collections.abc import Iterator, Mapping
 
 from . import wire
-from .wire import Conversation, Invalid, Json, Part, Reply, Rules, named_event, require
+from .wire import Conversation, Invalid, Json, Part, Prefix, Reply, Rules, named_event, require
 
 PATH = "/v1/messages"
 PING = named_event("ping")
@@ -91,7 +90,7 @@ def check_message(message: Json, previous: Json | None, rules: Rules) -> None:
 
 
 def check_request(
-    body: Json, headers: Mapping[str, str], conversation: Conversation, rules: Rules
+    body: Json, raw: bytes, headers: Mapping[str, str], conversation: Conversation
 ) -> None:
     version = headers.get("anthropic-version")
     require(version, "anthropic-version: header is required")
@@ -102,34 +101,21 @@ def check_request(
     require(body[HISTORY][-1]["role"] != "assistant", "the conversation must end with a user turn")
     for part in leading_parts(body):
         wire.require_text(part.text)
-    markable = [body, *body.get("tools", ()), *wire.blocks(body.get("system"))]
-    markable += [block for message in body[HISTORY] for block in wire.blocks(message["content"])]
-    markers = len([block for block in markable if "cache_control" in block])
+    markers = raw.count(b'"cache_control":')  # within a string, the quotes would be escaped
     require(markers <= 4, f"A maximum of 4 blocks with cache_control is allowed. Found {markers}.")
-    if any(part.kind == "reasoning" for part in conversation.parts):
-        _next_binding(conversation)
-
-
-def _next_binding(conversation: Conversation) -> str:
-    """Check what each thinking block is bound to, and give the binding for a new one.
-
-    A binding is a digest of all but the thinking before the block, and the seal of the thinking
-    block before it. The first block present may have lost its predecessors.
-    """
-    prefix = hashlib.sha1(conversation.tools)
-    last_seal = ""
-    for kind, text, identifier in conversation.parts:
-        if kind != "reasoning":
-            prefix.update(f"{kind}\0{identifier}\0{text}\0".encode())
-            continue
-        digest, predecessor, seal = identifier.split(".")
+    new = slice(conversation.known, None)
+    for part, before in zip(conversation.parts[new], conversation.prefixes[new], strict=False):
+        # The first block present may have lost its predecessors, so its binding may be longer.
         require(
-            digest == prefix.hexdigest() and last_seal in ("", predecessor),
+            part.kind != "reasoning" or part.id.startswith(_binding(before)),
             "Invalid `signature` in `thinking` block. The block is bound to a different"
             " conversation.",
         )
-        last_seal = seal
-    return f"{prefix.hexdigest()}.{last_seal}"
+
+
+def _binding(before: Prefix) -> str:
+    """What a signature starts with: all that came before, and the last thinking block's seal."""
+    return f"{before.digest}.{before.last_signature.rpartition('.')[2]}"
 
 
 def overflow(tokens: int, window: int) -> Invalid:
@@ -182,7 +168,7 @@ def _content(reply: Reply) -> Iterator[tuple[Json, list[Json]]]:
         return [{"type": kind, field: piece} for piece in say.deltas(text)]
 
     if say.thinking:
-        binding = _next_binding(reply.conversation)
+        binding = _binding(reply.conversation.prefixes[-1])
         signature = f"{binding}.{reply.rules.sign(PATH, binding, say.thinking)}"
         thought = deltas("thinking_delta", "thinking", say.thinking)
         thought.append({"type": "signature_delta", "signature": signature})

@@ -89,7 +89,7 @@ def _check_content(message: Json) -> None:
 
 
 def check_request(
-    body: Json, headers: Mapping[str, str], conversation: Conversation, rules: Rules
+    body: Json, raw: bytes, headers: Mapping[str, str], conversation: Conversation
 ) -> None:
     require(not body.get("previous_response_id"), "Previous response not found.")
     for tool in body.get("tools", ()):

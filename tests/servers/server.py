@@ -7,11 +7,11 @@ from collections.abc import Callable, Iterable
 import orjson
 
 from . import chat, delivery, messages, responses
-from .checker import Checker, shared_length
+from .checker import Checker
 from .loopback import Connection, HttpRequest, LoopbackServer, whole_response
 from .request import Request
 from .script import Item, Refuse, Say, Usage
-from .wire import Conversation, Invalid, Reply, Rules, WireFormat
+from .wire import Invalid, Reply, Rules, WireFormat
 
 FORMATS: dict[str, WireFormat] = {
     "openai-chat": chat,
@@ -67,7 +67,7 @@ class ModelServer(LoopbackServer):
         self._name = secrets.token_hex(4)
         self._rules = Rules(issuer or self._name, demand_reasoning_content, allow_later_system)
         self._checkers = {path: Checker(each, self._rules) for path, each in FORMAT_AT.items()}
-        self._previous = Conversation("", b"", ())
+        self._last_model = ""
         self._arrival = threading.Condition()
 
     def env(self, api: str = "openai-chat") -> dict[str, str]:
@@ -107,8 +107,10 @@ class ModelServer(LoopbackServer):
             finally:
                 self.requests.append(request)
                 self._arrival.notify_all()
-            cached = min(tokens, _shared_tokens(conversation, self._previous))
-            self._previous = conversation
+            warm = conversation.known and conversation.model == self._last_model
+            shared = conversation.prefixes[conversation.known].size if warm else 0
+            cached = min(tokens, shared // BYTES_PER_TOKEN)
+            self._last_model = conversation.model
 
         def encode(say: Say) -> list[bytes]:
             said = say.thinking + say.text + "".join(call.arguments_json for call in say.calls)
@@ -128,12 +130,3 @@ class ModelServer(LoopbackServer):
         if request.method == "GET" and found:
             return whole_response(200, orjson.dumps(found))
         return delivery.refusal(Refuse(404, f"no route for {request.method} {request.path}"), chat)
-
-
-def _shared_tokens(now: Conversation, before: Conversation) -> int:
-    """The prefix that a provider's cache would hold."""
-    if (now.model, now.tools) != (before.model, before.tools):
-        return 0
-    shared = now.parts[: shared_length(now.parts, before.parts)]
-    size = sum([len(part.text) + len(part.id) for part in shared])
-    return (len(now.tools) + size) // BYTES_PER_TOKEN

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
@@ -42,13 +42,24 @@ class Rules:
         return hashlib.sha256(orjson.dumps([self.issuer, *facts])).hexdigest()[:32]
 
 
+class Prefix(NamedTuple):
+    """The tools and the first parts of a conversation, summed up."""
+
+    digest: str  # of all but the reasoning
+    size: int  # in characters
+    unanswered: frozenset[str] = frozenset()
+    last_kind: Kind | None = None
+    last_signature: str = ""
+
+
 @dataclass(frozen=True)
 class Conversation:
     """A request's history. A system prompt given outside of it is the first part."""
 
     model: str
-    tools: bytes
-    parts: Sequence[Part]
+    parts: list[Part]
+    prefixes: list[Prefix]  # one before each part, and one after the last
+    known: int  # how many leading parts the last valid request had too
 
 
 @dataclass(frozen=True)
@@ -75,7 +86,7 @@ class WireFormat(Protocol):
     def parts(self, message: Json) -> Iterator[Part]: ...
     def check_message(self, message: Json, previous: Json | None, rules: Rules) -> None: ...
     def check_request(
-        self, body: Json, headers: Mapping[str, str], conversation: Conversation, rules: Rules
+        self, body: Json, raw: bytes, headers: Mapping[str, str], conversation: Conversation
     ) -> None: ...
     def overflow(self, tokens: int, window: int) -> Invalid: ...
     def error_body(self, status: int, message: str, code: str | None) -> Json: ...
