@@ -1,0 +1,20 @@
+"""A streaming agent on openai-agents."""
+
+import asyncio
+import sys
+
+from agents import Agent, Runner, function_tool, set_default_openai_api, set_tracing_disabled
+from plain_tools import bash, read
+
+
+async def main() -> None:
+    set_default_openai_api("chat_completions")
+    set_tracing_disabled(True)
+    agent = Agent("agent", model="m", tools=[function_tool(read), function_tool(bash)])
+    result = Runner.run_streamed(agent, sys.argv[1], max_turns=10_000)
+    async for _ in result.stream_events():
+        pass
+    print(result.final_output)
+
+
+asyncio.run(main())
