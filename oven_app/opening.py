@@ -3,6 +3,7 @@
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,9 @@ from oven_app.commands import Shutdown
 from oven_app.config.settings import load_config
 from oven_app.desk import OnRequest
 from oven_app.errors import ConfigError
-from oven_app.extensions.loader import Extensions, Register
+from oven_app.extensions.hosts import DiscreetHost
+from oven_app.extensions.loader import Extensions
+from oven_app.extensions.sources import Given
 from oven_app.mailbox import Letter
 from oven_app.runtime import Runtime
 from oven_app.sessions.jsonl import JsonlStore
@@ -33,18 +36,21 @@ async def open_app(
     continue_latest: bool = False,
     no_session: bool = False,
     tools: Sequence[Tool | Callable[..., Any]] = (),
-    extensions: Sequence[Register] = (),
+    extensions: Sequence[Given] = (),
     provider: Provider | None = None,
     host: Host | None = None,
     store: Store | None = None,
     on_request: OnRequest | None = None,
     attended: bool = False,
+    ignore_project: bool = False,
     **settings: Any,
 ) -> AsyncIterator[App]:
     """Run an app for the length of the block. Other keywords are settings, as in `config.toml`.
 
     Requests go to `on_request`, or, if `attended`, wait for a `Respond`. With neither, whatever
     would ask is denied. A provider or host that is passed in stays the caller's to close.
+    `extensions` are paths or `register` functions. With `ignore_project`, the project's own
+    settings and extensions are not used, even if they are trusted.
     """
     if no_session and (session or continue_latest):
         raise ConfigError("A session cannot be both resumed and left unsaved. Choose one.")
@@ -53,10 +59,14 @@ async def open_app(
         the_host = host or LocalHost()
         if host is None:
             cleanup.push_async_callback(the_host.aclose)
-        config = await load_config(the_host, await _find_workspace(the_host, cwd), settings)
-        runtime = Runtime(
+        workspace = await _find_workspace(the_host, cwd)
+        read_config = partial(
+            load_config, the_host, workspace, settings, ignore_project=ignore_project
+        )
+        config = await read_config()
+        runtime: Runtime = Runtime(
             config,
-            the_host,
+            DiscreetHost(the_host, lambda: runtime.registry),
             store or JsonlStore(config.home / "sessions"),
             nursery,
             provider=provider,
@@ -64,13 +74,14 @@ async def open_app(
             attended=attended,
         )
         cleanup.push_async_callback(runtime.aclose)
-        loader = Extensions(runtime)
+        is_local = isinstance(the_host, LocalHost)
+        loader = Extensions(
+            runtime, extensions, read_config, host_is_local=is_local, has_front_end=attended
+        )
         cleanup.push_async_callback(loader.unload)
-        await loader.load(extensions)
+        await loader.load()
         for tool in tools:
             runtime.registry.tools.add(loader, as_tool(tool), order=1)
-        for warning in config.warnings + config.check_unclaimed():
-            runtime.warn(warning)
         runtime.store = (
             MemoryStore() if no_session else store or [runtime.store, *runtime.registry.stores][-1]
         )

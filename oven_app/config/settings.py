@@ -10,7 +10,7 @@ from attrs import Attribute
 from oven.errors import explain
 from oven.host import Host, expand_path
 from oven.schema import InvalidValue, fields_of, parse_fields
-from oven_app.config.trust import vet_project_settings
+from oven_app.config import trust
 from oven_app.errors import ConfigError
 from oven_app.files import decode_text
 
@@ -35,12 +35,13 @@ class Config:
         self.layers = layers  # the weakest first
         self.warnings = warnings
         self.project_is_trusted = False
-        self._claimed: set[str] = set()
+        self.unsettled: trust.Review | None = None  # what awaits the user's word on trust
+        self.kinds: dict[str, type] = {}  # the class that reads each key
 
     def read(self, kind: type[T]) -> T:
         """An attrs class whose fields are top-level keys. Tables merge and lists add up."""
         fields = fields_of(kind)
-        self._claimed.update(fields)
+        self.kinds.update(dict.fromkeys(fields, kind))
         merged: dict[str, Any] = {}
         for layer in self.layers:
             merged = _merge(merged, {k: v for k, v in layer.values.items() if k in fields})
@@ -60,31 +61,58 @@ class Config:
         """Warnings for keys that nothing has read. An unknown option is an error."""
         warnings = []
         for layer in self.layers:
-            for key in layer.values.keys() - self._claimed:
-                message = (
-                    f"In {layer.source}: `{key}` is not a setting.{suggest(key, self._claimed)}"
-                )
+            for key in sorted(layer.values.keys() - self.kinds.keys()):
+                near = suggest(key, list(self.kinds))
+                message = f"In {layer.source}: `{key}` is not a setting.{near}"
                 if layer.source == OPTIONS:
                     raise ConfigError(message)
                 warnings.append(message)
         return warnings
 
 
-async def load_config(host: Host, workspace: Path, options: Mapping[str, Any]) -> Config:
+async def load_config(
+    host: Host, workspace: Path, options: Mapping[str, Any], *, ignore_project: bool = False
+) -> Config:
     options = {key: value for key, value in options.items() if value is not None}
     written_home = str(options.pop("home", "") or host.environ.get("OVEN_HOME") or "~/.oven")
     home = Path(await host.resolve(expand_path(host, ".", written_home)))
-    layers = [await _read_file(host, home / "config.toml")]
-    warnings: list[str] = []
-    if workspace / ".oven" != home:
-        project = await _read_file(host, workspace / ".oven" / "config.toml")
-        values, warnings = await vet_project_settings(host, home, workspace, project.values)
-        layers.append(Layer(project.source, values))
+    config = Config(home, workspace, [await _read_file(host, home / "config.toml")], [])
+    if not ignore_project:
+        await _add_project(host, config)
     for key in _FROM_VARIABLES:
         variable = f"OVEN_{key.upper()}"
         if value := host.environ.get(variable, "").strip():
-            layers.append(Layer(variable, {key: value}))
-    return Config(home, workspace, [*layers, Layer(OPTIONS, options)], warnings)
+            config.layers.append(Layer(variable, {key: value}))
+    config.layers.append(Layer(OPTIONS, options))
+    return config
+
+
+async def review_project(host: Host, config: Config) -> trust.Review:
+    """What needs trust in the project's files as they are now."""
+    return (await _vet_project(host, config))[2]
+
+
+async def _vet_project(host: Host, config: Config) -> tuple[Layer, dict[str, Any], trust.Review]:
+    home, workspace = config.home, config.workspace
+    project = Layer(str(workspace / trust.SETTINGS_FILE), {})
+    if has_folder := await trust.has_own_folder(host, home, workspace):
+        project = await _read_file(host, workspace / trust.SETTINGS_FILE)
+    harmless, risky = trust.split_settings(project.values, config.layers[0].values)
+    review = await trust.review_project(host, home, workspace, risky, has_folder=has_folder)
+    return project, (harmless | risky if review.is_trusted else harmless), review
+
+
+async def _add_project(host: Host, config: Config) -> None:
+    project, allowed, review = await _vet_project(host, config)
+    config.layers.append(Layer(project.source, allowed))
+    config.project_is_trusted = review.is_trusted
+    if trust.selects_auto(project.values):
+        config.warnings.append(
+            f"In {project.source}: a project cannot select `auto`. Use --mode auto or /mode auto."
+        )
+    if review.problem or (review.items and not review.is_trusted):
+        config.warnings.append(trust.warning_for(review))
+        config.unsettled = None if review.is_settled or review.problem else review
 
 
 def positive(_: object, attribute: "Attribute[Any]", value: float | None) -> None:

@@ -1,21 +1,152 @@
 """What a project's own files may decide. A fresh clone can come from anyone."""
 
+import hashlib
+import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
+from oven import Mode, OvenError
+from oven.errors import explain
 from oven.host import Host
+from oven_app.config.tree import read_tree
+from oven_app.files import workspace_key
 
-# These can neither run code, widen rights, hide output nor redirect a key.
-_HARMLESS_KEYS = {"mode", "max_steps", "deny", "ask"}
+SETTINGS_FILE = ".oven/config.toml"
+# Beside the settings, these can run code, widen rights, hide output or redirect a key.
+GUARDED_IN_OVEN = ("extensions", "agents")
+MCP_FILE = ".mcp.json"
+_NARROWEST_FIRST = [Mode.ASK, Mode.PLAN, Mode.AGENT, Mode.AUTO]
+
+Values = dict[str, Any]
 
 
-async def vet_project_settings(
-    host: Host, home: Path, workspace: Path, values: dict[str, Any]
-) -> tuple[dict[str, Any], list[str]]:
-    """The settings that take effect, and a warning about the others."""
-    kept = {key: value for key, value in values.items() if key in _HARMLESS_KEYS}
-    if str(kept.get("mode")).lower() in ("auto", "agent"):
-        del kept["mode"]
-    ignored = ", ".join(sorted(values.keys() - kept.keys()))
-    warning = f"Ignored in .oven/config.toml: {ignored}. Set them in {home}/config.toml."
-    return kept, [warning] if ignored else []
+class Item(NamedTuple):
+    """A setting or a file that counts only once it is trusted."""
+
+    name: str
+    shown: str  # a setting's value, or what there is to say about a file
+    digest: str
+
+
+class Review(NamedTuple):
+    """What needs trust in a project, and what the user last decided."""
+
+    items: list[Item]
+    decided: dict[str, str]  # the digests of the items at that time, by name
+    decision: Literal["trusted", "refused", ""] = ""
+    problem: str = ""  # why the project cannot be trusted
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return {item.name: item.digest for item in self.items}
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the decision was made about exactly what is there now."""
+        return bool(self.decision) and not self.problem and self.digests == self.decided
+
+    @property
+    def is_trusted(self) -> bool:
+        return self.is_settled and self.decision == "trusted"
+
+    @property
+    def fingerprint(self) -> str:
+        return _digest(_as_json(self.digests).encode())[:16]
+
+
+def split_settings(project: Values, user: Values) -> tuple[Values, Values]:
+    """The project's settings that need no trust, and those that do. `auto` is in neither."""
+    harmless = {key: value for key, value in project.items() if _is_harmless(key, value, user)}
+    risky = {key: value for key, value in project.items() if key not in harmless}
+    if selects_auto(project):
+        harmless.pop("mode", None)
+        risky.pop("mode", None)
+    return harmless, risky
+
+
+def selects_auto(values: Values) -> bool:
+    return _mode(values.get("mode")) == Mode.AUTO
+
+
+def _is_harmless(key: str, value: Any, user: Values) -> bool:
+    """Whether a setting can only narrow what the user's own settings allow."""
+    match key:
+        case "deny" | "ask":
+            # Lists add up; anything else would replace the user's.
+            return isinstance(value, list) and isinstance(user.get(key, []), list)
+        case "mode":
+            theirs = _mode(user.get(key, Mode.AGENT))
+            if theirs not in _NARROWEST_FIRST:
+                return False
+            return _mode(value) not in _NARROWEST_FIRST[_NARROWEST_FIRST.index(Mode(theirs)) + 1 :]
+        case "max_steps" | "budget":
+            limit = user.get(key, value)
+            return all(type(number) in (int, float) for number in (value, limit)) and value <= limit
+    return False
+
+
+def _mode(value: object) -> str:
+    return str(value).casefold()
+
+
+async def review_project(
+    host: Host, home: Path, workspace: Path, risky: Values, *, has_folder: bool
+) -> Review:
+    items = [
+        Item(f"{SETTINGS_FILE}: {key}", shown := _as_json(value), _digest(shown.encode()))
+        for key, value in sorted(risky.items())
+    ]
+    roots = [workspace / MCP_FILE]
+    if has_folder:
+        roots += [workspace / ".oven" / name for name in GUARDED_IN_OVEN]
+    try:
+        for root in roots:
+            for path, file in (await read_tree(host, root)).items():
+                link = f", a link to {file.target!r}" if file.target != str(path) else ""
+                name = str(path.relative_to(workspace))
+                shown = f"{len(file.data):,} bytes{link}"
+                items.append(Item(name, shown, _digest(file.data)))
+    except (OSError, OvenError) as error:
+        return Review(items, {}, problem=explain(error))
+    if not items:
+        return Review([], {})
+    try:
+        saved = json.loads(await host.read(_record(home, workspace)))
+        return Review(items, dict(saved["digests"]), saved["decision"])
+    except (OSError, ValueError, KeyError, TypeError):
+        return Review(items, {})
+
+
+async def has_own_folder(host: Host, home: Path, workspace: Path) -> bool:
+    """In the home folder, `.oven` is the user's and no project's."""
+    folder = str(workspace / ".oven")
+    return bool(await host.stat(folder)) and await host.resolve(folder) != str(home)
+
+
+async def save_decision(
+    host: Host, home: Path, workspace: Path, review: Review, *, trusted: bool
+) -> None:
+    decision = "trusted" if trusted else "refused"
+    record = {"workspace": str(workspace), "decision": decision, "digests": review.digests}
+    await host.write(_record(home, workspace), json.dumps(record, indent=1).encode())
+
+
+def warning_for(review: Review) -> str:
+    if review.problem:
+        return f"This project cannot be trusted, so its set-up is ignored: {review.problem}"
+    names = [item.name for item in review.items]
+    listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
+    state = "has changed since it was" if review.decision == "trusted" else "is not"
+    return f"This project {state} trusted, so oven ignores {listed}. See `oven trust` or /trust."
+
+
+def _record(home: Path, workspace: Path) -> str:
+    return str(home / "trust" / f"{workspace_key(str(workspace))}.json")
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(value, sort_keys=True, default=str)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

@@ -5,8 +5,9 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
-from oven import OvenError
+from oven import OvenError, ToolContext, ToolResult
 from oven.errors import explain, root_cause
+from oven.hooks import RunCall, WrapCall
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -14,6 +15,13 @@ log = logging.getLogger(__name__)
 
 async def resolved(value: T | Awaitable[T]) -> T:
     return await value if inspect.isawaitable(value) else value
+
+
+def _checked(result: T, kind: Any) -> T:
+    if not isinstance(result, kind):
+        expected = getattr(kind, "__name__", kind)
+        raise TypeError(f"a hook returned {type(result).__name__}, not {expected}")
+    return result
 
 
 class Containment:
@@ -28,19 +36,42 @@ class Containment:
         return message
 
     def hook(
-        self, hook: Callable[..., Any], instead: Callable[..., T]
+        self, hook: Callable[..., Any], instead: Callable[..., T], returns: Any = object
     ) -> Callable[..., Coroutine[Any, Any, T]]:
         """An `OvenError` is the hook's way to stop things. After any other, `instead` answers."""
 
         async def contained(*arguments: Any) -> T:
             try:
-                result: T = await resolved(hook(*arguments))
+                result: T = _checked(await resolved(hook(*arguments)), returns)
             except Exception as error:
                 if isinstance(root_cause(error), OvenError):
                     raise
                 self.report(error)
                 return instead(*arguments)
             return result
+
+        return contained
+
+    def wrapper(self, wrap: WrapCall) -> WrapCall:
+        """A broken wrapper fails the call. An error from further in is not its fault."""
+
+        async def contained(context: ToolContext, run: RunCall) -> ToolResult:
+            from_inside: list[BaseException] = []
+
+            async def watched(context: ToolContext) -> ToolResult:
+                try:
+                    return await run(context)
+                except Exception as error:
+                    from_inside.append(root_cause(error))
+                    raise
+
+            try:
+                return _checked(await wrap(context, watched), ToolResult)
+            except Exception as error:
+                if isinstance(cause := root_cause(error), OvenError) or cause in from_inside:
+                    raise
+                self.report(error)
+                return ToolResult(f"The extension {self._name} broke this call.", is_error=True)
 
         return contained
 

@@ -1,59 +1,195 @@
-"""Finding features and extensions, and letting each register."""
+"""Letting every feature and extension register, when the app opens and at each reload."""
 
-import importlib
 import logging
-import pkgutil
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+import traceback
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
+import trio
 from attrs import frozen
 
-from oven.errors import explain
-from oven_app import features
+from oven.errors import explain, root_cause
+from oven.values import remember_classes
+from oven_app.config.settings import Config, suggest
 from oven_app.errors import ConfigError
-from oven_app.extensions.api import ExtensionApi
+from oven_app.extensions import sources
+from oven_app.extensions.access import Version
+from oven_app.extensions.api import SHOWN, Lifecycle
 from oven_app.extensions.containment import resolved
+from oven_app.extensions.importing import Code, load_code
+from oven_app.extensions.sources import Given, Source
 
 if TYPE_CHECKING:
     from oven_app.runtime import Runtime
 
 log = logging.getLogger(__name__)
 
-Register = Callable[[ExtensionApi], Any]
-
 
 @frozen
 class LoaderSettings:
-    disabled: tuple[str, ...] = ()
+    disabled: tuple[str, ...] = ()  # features and extensions to switch off, by name
+
+
+class Extension(NamedTuple):
+    """What became of a source. One that is "kept" failed to reload and runs as it was."""
+
+    source: Source
+    status: Literal["loaded", "kept", "failed", "disabled", "shadowed"]
+    problem: str = ""
+    is_new: bool = False  # whether its code differs from what ran before
+    api: Lifecycle | None = None
+    version: Version | None = None
+    code: Code | None = None
 
 
 class Extensions:
-    def __init__(self, runtime: "Runtime") -> None:
+    def __init__(
+        self,
+        runtime: "Runtime",
+        given: Sequence[Given],
+        read_config: Callable[[], Awaitable[Config]],
+        *,
+        host_is_local: bool,
+        has_front_end: bool,
+    ) -> None:
+        self.found: list[Extension] = []
+        self.host_is_local = host_is_local
+        self.has_front_end = has_front_end  # a person answers requests, not a program
         self._runtime = runtime
-        self._loaded: list[ExtensionApi] = []
+        self._given = given
+        self._read_config = read_config
 
-    async def load(self, given: Sequence[Register]) -> None:
-        """Every module of `features` is one feature. Those given come later, so they win."""
-        disabled = self._runtime.config.read(LoaderSettings).disabled
-        for module in pkgutil.iter_modules(features.__path__):
-            if module.name not in disabled:
-                feature = importlib.import_module(f"{features.__name__}.{module.name}")
-                await self._register(module.name, feature.register)
-        for register in given:
-            await self._register(register.__name__, register)
+    async def load(self) -> None:
+        """All or nothing where the settings are at fault; else each extension for itself.
+
+        The old versions go only once the new ones are in, so that no call meets fewer guards.
+        """
+        before, staged = self.found, list[Extension]()
+        running = {old.source: old for old in before if old.api}
+        restore_classes = remember_classes()
+        try:
+            for source, skipped in await self._plan():
+                old = running.pop(source, None) if not skipped else None
+                staged.append(skipped or await self._stage(source, old, staged))
+            unclaimed = self._runtime.config.check_unclaimed()
+        except BaseException:
+            restore_classes()
+            await self._switch(staged, before)
+            raise
+        await self._switch(before, staged)
+        problems = [extension.problem for extension in staged if extension.problem]
+        for warning in (*self._runtime.config.warnings, *unclaimed, *problems):
+            self._runtime.warn(warning)
+
+    async def reload(self) -> None:
+        """Only from an exclusive handler. If the settings are wrong, everything stays."""
+        runtime = self._runtime
+        config, warnings = runtime.config, runtime.state.value.warnings
+        runtime.config = await self._read_config()
+        runtime.config.kinds.update(config.kinds)  # a version that is kept reads none again
+        runtime.update_state(warnings=())
+        try:
+            await self.load()
+        except BaseException:
+            runtime.config = config
+            runtime.update_state(warnings=warnings)
+            raise
+        with trio.CancelScope(shield=True):
+            if any(extension.is_new for extension in self.found):
+                await runtime.session.reread()
+            await runtime.history_changed("reload")
 
     async def unload(self) -> None:
-        while self._loaded:
-            await self._loaded.pop().unload()
+        await self._switch(self.found, [])
 
-    async def _register(self, name: str, register: Register) -> None:
-        api = ExtensionApi(name, self._runtime)
-        self._loaded.append(api)
+    async def _plan(self) -> list[tuple[Source, Extension | None]]:
+        """In the order of loading, which lets the more specific replace the others' tools."""
+        host, config = self._runtime.host, self._runtime.config
+        given = await sources.given_sources(host, self._given)
+        others = await sources.from_folders(host, config)
+        if self.host_is_local:
+            others += await trio.to_thread.run_sync(sources.installed)
+        winners = {source.name: source for source in reversed(given + others) if source.place}
+        weakest_first = ("installed", "user", "project")
+        others.sort(key=lambda source: weakest_first.index(source.origin))
+        every = list(dict.fromkeys(sources.built_in() + others + given))
+
+        disabled = {name.lower() for name in config.read(LoaderSettings).disabled}
+        names = {source.name.lower() for source in every}
+        for name in sorted(disabled - names):
+            self._runtime.warn(
+                f"`disabled` names {name}, which is not there.{suggest(name, names)}"
+            )
+
+        def skipped(source: Source) -> Extension | None:
+            if source.name.lower() in disabled:
+                return Extension(source, "disabled")
+            competes = source.origin != "built-in" and source.place
+            is_shadowed = competes and winners[source.name] != source
+            return Extension(source, "shadowed") if is_shadowed else None
+
+        return [(source, skipped(source)) for source in every]
+
+    async def _stage(
+        self, source: Source, old: Extension | None, staged: list[Extension]
+    ) -> Extension:
+        api = (old and old.api) or Lifecycle(self._free_name(source, staged), self._runtime, self)
+        new = Extension(source, "loaded", api=api, version=Version())
+        restore_classes = remember_classes()
         try:
-            await resolved(register(api))
-        except ConfigError:
-            raise
-        except Exception as error:
-            log.exception("%s did not load", name)
-            await self._loaded.pop().unload()
-            self._runtime.warn(f"The extension {name} did not load: {explain(error)}")
+            code = await load_code(self._runtime.host, source, old.code if old else None)
+            new = new._replace(code=code, is_new=not old or code is not old.code)
+            assert new.version
+            api.use(new.version)
+            await resolved(code.register(api))
+        except BaseException as error:
+            restore_classes()
+            await _retire(new, old, rejected=True)
+            if isinstance(error, ConfigError) or not isinstance(error, Exception | SystemExit):
+                raise
+            log.exception("%s did not load", api.name)
+            problem = f"The extension {api.name} did not load: {_describe(error, source)}"
+            if old:
+                problem += " Its working version stays."
+                return old._replace(status="kept", problem=problem, is_new=False)
+            return Extension(source, "failed", problem)
+        return new
+
+    def _free_name(self, source: Source, staged: list[Extension]) -> str:
+        """Status items go by name, and a file may be called like a feature, a function anything."""
+        others = [*staged, *(old for old in self.found if old.source.origin == "built-in")]
+        taken = {other.api.name for other in others if other.api}
+        names = (source.name, *(f"{source.name}-{n}" for n in range(2, len(taken) + 2)))
+        return next(name for name in names if name not in taken)
+
+    async def _switch(self, leaving: list[Extension], staying: list[Extension]) -> None:
+        is_rollback = staying is self.found
+        heirs = {extension.source: extension for extension in staying if extension.api}
+        self.found = staying
+        self._runtime.registry.rank([extension.version for extension in staying])
+        for extension in reversed(leaving):
+            await _retire(extension, heirs.get(extension.source), rejected=is_rollback)
+
+
+async def _retire(leaving: Extension, heir: Extension | None, *, rejected: bool) -> None:
+    api, version, code = leaving.api, leaving.version, leaving.code
+    if not api or not version or (heir and heir.version is version):
+        return
+    with trio.CancelScope(shield=True):
+        if heir and heir.version:
+            api.use(heir.version)
+            await api.retire(version)
+            if heir.is_new and not rejected:
+                api.hide(SHOWN - heir.version.shown)
+        else:
+            await api.unload()
+    if code and code is not (heir and heir.code):
+        (code.reject if rejected else code.release)()
+
+
+def _describe(error: BaseException, source: Source) -> str:
+    """The error, and the last line of the extension's own files that it passed."""
+    frames = traceback.extract_tb(root_cause(error).__traceback__)
+    own = [frame for frame in frames if source.place and frame.filename.startswith(source.place)]
+    where = f" ({own[-1].filename}:{own[-1].lineno})" if own else ""
+    return f"{explain(error).rstrip('.')}{where}."

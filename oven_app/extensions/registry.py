@@ -1,5 +1,6 @@
 """Everything that features have registered, each item with its owner."""
 
+import bisect
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
@@ -39,7 +40,10 @@ class Slots(Generic[T]):
         self.entries: list[tuple[int, object, T]] = []
 
     def add(self, owner: object, item: T, order: int = 0) -> None:
-        self.entries = sorted([*self.entries, (order, owner, item)], key=lambda entry: entry[0])
+        bisect.insort(self.entries, (order, owner, item), key=lambda entry: entry[0])
+
+    def owned_by(self, owner: object) -> list[T]:
+        return [item for _, its_owner, item in self.entries if its_owner is owner]
 
     def drop(self, owner: object, matches: Callable[[T], bool] = lambda item: True) -> None:
         self.entries = [e for e in self.entries if not (e[1] is owner and matches(e[2]))]
@@ -51,12 +55,15 @@ class Slots(Generic[T]):
 class Registry:
     def __init__(self) -> None:
         self.tools = Slots[Tool]()
+        self.deferred_tools = Slots[Tool]()
         self.commands = Slots[tuple[type[Command], Handler]]()
         self.slash_commands = Slots[SlashCommand]()
         self.fragments = Slots[Fragment]()
         self.providers = Slots[tuple[str, Callable[[str], Provider]]]()
         self.stores = Slots[Store]()
         self.reports = Slots[tuple[str, Callable[[], Awaitable[Iterable[Row]]]]]()
+        self.secrets = Slots[Callable[[], Iterable[str]]]()
+        self.hide_variable = Slots[Callable[[str, str], bool]]()
 
         self.before_request = Slots[hooks.BeforeRequest]()
         self.on_provider_error = Slots[hooks.OnProviderError]()
@@ -77,6 +84,15 @@ class Registry:
 
     def slash_commands_by_name(self) -> dict[str, SlashCommand]:
         return {command.name: command for command in self.slash_commands}
+
+    def secret_values(self) -> set[str]:
+        return {value for values in self.secrets for value in values() if value}
+
+    def rank(self, owners: list[object]) -> None:
+        """Among items of equal `order`, go by the place of their owners instead of by age."""
+        places = {owner: place for place, owner in enumerate(owners)}
+        for slots in vars(self).values():
+            slots.entries.sort(key=lambda entry: (entry[0], places.get(entry[1], len(places))))
 
     def drop(self, owner: object) -> None:
         for slots in vars(self).values():

@@ -1,6 +1,7 @@
 """With `OVEN_LOG` set to a file, a line for each event and the traceback of each bug."""
 
 import logging
+from collections.abc import Callable
 from pathlib import Path
 
 from oven.errors import explain
@@ -11,6 +12,15 @@ from oven_app.extensions.api import ExtensionApi
 from oven_app.files import make_private_folder, open_private
 
 MAX_LINE_CHARS = 2_000
+
+
+class MaskingFormatter(logging.Formatter):
+    def __init__(self, mask: Callable[[str], str]) -> None:
+        super().__init__("%(asctime)s %(process)d %(levelname)s %(message)s")
+        self._mask = mask
+
+    def format(self, record: logging.LogRecord) -> str:
+        return self._mask(super().format(record))
 
 
 def register(api: ExtensionApi) -> None:
@@ -24,7 +34,7 @@ def register(api: ExtensionApi) -> None:
     except OSError as error:
         raise ConfigError(f"OVEN_LOG must name a file to write to. {explain(error)}.") from None
     handler = logging.StreamHandler(stream)
-    handler.setFormatter(logging.Formatter("%(asctime)s %(process)d %(levelname)s %(message)s"))
+    handler.setFormatter(MaskingFormatter(api.mask))
     loggers = [logging.getLogger(package) for package in ("oven", "oven_app")]
     for logger in loggers:
         logger.setLevel(logging.INFO)
@@ -32,7 +42,7 @@ def register(api: ExtensionApi) -> None:
 
     def write(event: Event) -> None:
         if not isinstance(event, Delta):
-            line = to_json(event).decode()[:MAX_LINE_CHARS]
+            line = api.mask(to_json(event).decode())[:MAX_LINE_CHARS]
             # Straight to this app's handler: other apps in the process have their own.
             handler.handle(logging.makeLogRecord({"msg": line, "levelname": "EVENT"}))
 

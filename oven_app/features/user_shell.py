@@ -4,12 +4,12 @@ import os
 
 import trio
 from attrs import evolve
-from oven.tools.shell import run_command
 
 from oven import ToolCall, ToolResult, UserMessage
 from oven.events import CallEnded, CallStarted, OutputDelta
 from oven.invoke import clip
 from oven.messages import Origin, Text
+from oven.tools.shell import run_command
 from oven_app.commands import Reply, Shell
 from oven_app.extensions.api import ExtensionApi
 
@@ -23,7 +23,7 @@ def register(api: ExtensionApi) -> None:
         result = ToolResult("Cancelled.", is_error=True, summary="cancelled")
         try:
             result = await run_command(
-                api.host,
+                api.masking(api.host),
                 shell.command,
                 api.agent.workspace,
                 timeout=None,

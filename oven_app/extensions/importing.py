@@ -1,0 +1,137 @@
+"""Turning a source into its `register` function, anew whenever its files have changed."""
+
+import importlib
+import importlib.util
+import itertools
+import pkgutil
+import sys
+import time
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from pathlib import Path
+from types import ModuleType
+from typing import NamedTuple
+
+import trio
+
+from oven import OvenError
+from oven.host import Host
+from oven_app.config.tree import read_tree
+from oven_app.extensions.sources import Register, Source
+
+
+def _nothing() -> None:
+    return None
+
+
+class Code(NamedTuple):
+    register: Register
+    stamp: object = None  # what tells whether its files have changed since
+    release: Callable[[], None] = _nothing  # once it is no longer used
+    reject: Callable[[], None] = _nothing  # if it never comes into use
+
+
+async def load_code(host: Host, source: Source, current: Code | None) -> Code:
+    """`current` itself, if nothing has changed."""
+    if source.origin == "built-in":
+        if current:
+            return await trio.to_thread.run_sync(_reimport, source.place, current)
+        return Code(importlib.import_module(source.place).register, time.time())
+    if source.function:
+        return current or Code(source.function)
+    if source.origin == "installed":
+        return current or Code(await trio.to_thread.run_sync(pkgutil.resolve_name, source.place))
+    root = Path(source.place)
+    tree = await read_tree(host, root, lambda path: path.suffix.lower() == ".py")
+    files = {path: file.data for path, file in tree.items()}
+    if current and current.stamp == files:
+        return current
+    return await trio.to_thread.run_sync(_Snapshot(root, files).load)
+
+
+def _modules_of(name: str) -> dict[str, ModuleType]:
+    return {key: module for key, module in sys.modules.copy().items() if _is_in(key, name)}
+
+
+def _is_in(module: str, package: str) -> bool:
+    return f"{module}.".startswith(f"{package}.")
+
+
+def _forget(name: str) -> None:
+    for key in _modules_of(name):
+        del sys.modules[key]
+
+
+def _reimport(name: str, current: Code) -> Code:
+    assert isinstance(current.stamp, float)
+    old, now = _modules_of(name), time.time()
+    files = [Path(module.__file__) for module in old.values() if module.__file__]
+    changed = [file for file in files if not file.exists() or file.stat().st_ctime > current.stamp]
+    if not changed:
+        return current
+
+    def put_back() -> None:
+        _forget(name)
+        sys.modules.update(old)
+        package, _, short_name = name.rpartition(".")
+        setattr(sys.modules[package], short_name, old[name])
+
+    for file in changed:
+        # Bytecode counts as fresh if the source has the same size and second.
+        Path(importlib.util.cache_from_source(str(file))).unlink(missing_ok=True)
+    _forget(name)
+    importlib.invalidate_caches()
+    try:
+        return Code(importlib.import_module(name).register, now, reject=put_back)
+    except BaseException:
+        put_back()
+        raise
+
+
+class _Snapshot:
+    """Imports an extension from its files as they were read, under a name of its own.
+
+    So a late import cannot bring in code that changed after it was trusted, no bytecode is read
+    or written, and the old version stays whole while a new one is tried.
+    """
+
+    _numbers = itertools.count(1)
+
+    def __init__(self, root: Path, files: dict[Path, bytes]) -> None:
+        self._root, self._files = root, files
+        self._name = f"oven_extension_{next(self._numbers)}"
+
+    def load(self) -> Code:
+        sys.meta_path.insert(0, self)
+        try:
+            register = getattr(importlib.import_module(self._name), "register", None)
+            if not callable(register):
+                raise OvenError(f"{self._root} has no function `register(api)`. Add one.")
+        except BaseException:
+            self._release()
+            raise
+        return Code(register, self._files, self._release, self._release)
+
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
+        if not _is_in(name, self._name):
+            return None
+        path = self._root.joinpath(*name.split(".")[1:])
+        for file in (path / "__init__.py", path.with_name(f"{path.name}.py"), path):
+            if file in self._files:
+                is_package = file.parent == path
+                spec = ModuleSpec(name, self, origin=str(file), is_package=is_package)  # type: ignore[arg-type]
+                spec.has_location = True
+                return spec
+        is_folder = any(path in file.parents for file in self._files)
+        return ModuleSpec(name, None, is_package=True) if is_folder else None
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """An ordinary module will do."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        file = str(module.__file__)
+        exec(compile(self._files[Path(file)], file, "exec", dont_inherit=True), vars(module))
+
+    def _release(self) -> None:
+        sys.meta_path.remove(self)
+        _forget(self._name)

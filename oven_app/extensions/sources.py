@@ -1,0 +1,96 @@
+"""Where features and extensions are found."""
+
+import os
+import pkgutil
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from oven.host import Host, expand_path
+from oven_app import features
+from oven_app.config.settings import Config
+from oven_app.errors import ConfigError
+from oven_app.files import names_in
+
+ENTRY_POINT_GROUP = "oven.extensions"
+
+Register = Callable[[Any], Any]
+Given = Register | str | os.PathLike[str]
+Origin = Literal["built-in", "installed", "user", "project", "given"]
+
+
+class Source(NamedTuple):
+    name: str
+    origin: Origin
+    place: str  # a path, or for what is built in or installed, the name to import
+    function: Register | None = None  # if it was given as one
+
+
+def built_in() -> list[Source]:
+    names = (module.name for module in pkgutil.iter_modules(features.__path__))
+    return [Source(name, "built-in", f"{features.__name__}.{name}") for name in names]
+
+
+async def given_sources(host: Host, given: Sequence[Given]) -> list[Source]:
+    sources = []
+    for item in given:
+        if callable(item):
+            sources.append(Source(getattr(item, "__name__", "register"), "given", "", item))
+            continue
+        path = Path(await host.resolve(expand_path(host, "", os.fspath(item))))
+        if not await _is_extension(host, path):
+            raise ConfigError(
+                f"The extension {os.fspath(item)} is neither a .py file nor a folder with an "
+                "__init__.py. Check its path."
+            )
+        sources.append(Source(path.stem, "given", str(path)))
+    return sources
+
+
+async def from_folders(host: Host, config: Config) -> list[Source]:
+    """The project's, then the user's."""
+    folders: dict[Path, Origin] = {}
+    if config.project_is_trusted:
+        folders[config.workspace / ".oven"] = "project"
+    folders[config.home] = "user"
+    return [
+        Source(path.stem, origin, str(path))
+        for folder, origin in folders.items()
+        for name in await names_in(host, folder / "extensions")
+        if not name.startswith((".", "_"))
+        and await _is_extension(host, path := folder / "extensions" / name)
+    ]
+
+
+async def _is_extension(host: Host, path: Path) -> bool:
+    file = path if path.suffix.lower() == ".py" else path / "__init__.py"
+    info = await host.stat(str(file))
+    return info is not None and info.kind == "file"
+
+
+def installed() -> list[Source]:
+    """Blocks. `importlib.metadata` is slow to import, so it waits for a sign that it is needed."""
+    # Under `python -m`, the current folder is on the path: a project must not get in that way.
+    folders = [folder for folder in sys.path if os.path.abspath(folder) != os.getcwd()]
+    if not (declaring := [path for folder in folders for path in _declaring(folder)]):
+        return []
+    from importlib.metadata import Distribution
+
+    return [
+        Source(point.name, "installed", f"{point.module}:{point.attr or 'register'}")
+        for path in declaring
+        for point in Distribution.at(path).entry_points.select(group=ENTRY_POINT_GROUP)
+    ]
+
+
+def _declaring(folder: str) -> list[str]:
+    found = []
+    with suppress(OSError):
+        for name in os.listdir(folder):
+            if name.endswith((".dist-info", ".egg-info")):
+                with suppress(OSError), open(f"{folder}/{name}/entry_points.txt", "rb", 0) as file:
+                    if ENTRY_POINT_GROUP.encode() in file.read():
+                        found.append(f"{folder}/{name}")
+    return sorted(found)
