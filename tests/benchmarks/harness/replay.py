@@ -33,7 +33,7 @@ def encode(say: Say, api: str, serial: str) -> bytes:
 
 
 class ReplayServer(LoopbackServer):
-    """Plays one turn. Requests that offer no tools, as for a title, get a reply but do not count."""
+    """Plays one turn. Requests that offer no tools, as for a title, are not counted."""
 
     def __init__(
         self, api: str, replies: Sequence[Say], before_last_reply: Callable[[], None]
