@@ -70,17 +70,18 @@ class Job:
 class Jobs:
     """The table of jobs. They run under `start_soon`, such as a nursery's, and end with it."""
 
-    def __init__(
-        self,
-        start_soon: Callable[[Callable[[], Awaitable[None]]], object],
-        on_change: Callable[[Job], None] = lambda job: None,
-    ) -> None:
-        self._start_soon, self._on_change = start_soon, on_change
+    def __init__(self, start_soon: Callable[[Callable[[], Awaitable[None]]], object]) -> None:
+        self._start_soon = start_soon
+        self.watchers: list[Callable[[Job], None]] = []  # told when a job starts or ends
         self._jobs: dict[str, Job] = {}
         self._numbers = itertools.count(1)
 
     def __iter__(self) -> Iterator[Job]:
         return iter(list(self._jobs.values()))
+
+    @property
+    def running(self) -> list[Job]:
+        return [job for job in self if job.running]
 
     def get(self, name: str) -> Job:
         if job := self._jobs.get(name.strip().lower()):
@@ -92,7 +93,7 @@ class Jobs:
 
     def start(self, kind: str, description: str, work: Work) -> Job:
         """The job is named after its kind, like "bash-1"."""
-        if sum(job.running for job in self) >= MAX_RUNNING:
+        if len(self.running) >= MAX_RUNNING:
             raise ToolError(f"{MAX_RUNNING} jobs are running already. Stop one first.")
         for old in [job for job in self if not job.running][:-MAX_ENDED]:
             del self._jobs[old.name]
@@ -100,12 +101,21 @@ class Jobs:
 
         async def run() -> None:
             await job._run(work)
-            self._on_change(job)
+            self._announce(job)
 
         self._start_soon(run)
         self._jobs[job.name] = job
-        self._on_change(job)
+        self._announce(job)
         return job
+
+    async def stop_all(self) -> None:
+        async with trio.open_nursery() as nursery:
+            for job in self.running:
+                nursery.start_soon(job.stop)
+
+    def _announce(self, job: Job) -> None:
+        for watcher in self.watchers:
+            watcher(job)
 
 
 def job_tool(jobs: Jobs) -> Tool:

@@ -4,7 +4,7 @@ import errno
 import math
 import os
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import PurePath
@@ -76,7 +76,7 @@ async def run_command(
             notes.append(f"[Timed out after {timeout:g} s. Raise `timeout` or use `background`.]")
         elif jobs is not None:
             if await process.follow():
-                job = _hand_over(stack, process, command, jobs)
+                job = _hand_over(stack, jobs, command, partial(_collect, process))
                 notes.append(f"[It left processes running, as job {job.name}.]")
             else:  # one that ended just after the shell may have had more to say
                 await pump(process, output, progress)
@@ -94,7 +94,8 @@ async def _run_in_background(host: Host, command: str, cwd: str, jobs: Jobs | No
     if jobs is None:
         raise ToolError("There are no background jobs in this run. Leave out `background`.")
     async with AsyncExitStack() as stack:
-        job = _hand_over(stack, await _start(stack, host, command, cwd), command, jobs)
+        process = await _start(stack, host, command, cwd)
+        job = _hand_over(stack, jobs, command, partial(_attend_command, process))
     return ToolResult(f"Started job {job.name}.", summary=job.name, details={"job": job.name})
 
 
@@ -117,25 +118,37 @@ async def _start(stack: AsyncExitStack, host: Host, command: str, cwd: str) -> P
         raise
 
 
-def _hand_over(stack: AsyncExitStack, process: Process, command: str, jobs: Jobs) -> Job:
+def _hand_over(
+    stack: AsyncExitStack,
+    jobs: Jobs,
+    command: str,
+    attend: Callable[[Job], Awaitable[str]],
+) -> Job:
     """The job takes the process's context, and with it the duty to end the tree."""
     owner = AsyncExitStack()
-    job = jobs.start("bash", command, partial(_attend, owner, process))
+
+    async def work(job: Job) -> str:
+        try:
+            return await attend(job)
+        finally:
+            await owner.aclose()
+
+    job = jobs.start("bash", command, work)
     owner.push_async_exit(stack.pop_all())
     return job
 
 
-async def _attend(owner: AsyncExitStack, process: Process, job: Job) -> str:
-    async with owner:
-        while True:
-            while chunk := await process.read():
-                job.output.add(chunk)
-            if not await process.follow():
-                break
-        while chunk := await process.read():
-            job.output.add(chunk)
-        code = await process.wait()
-    return f"exit code {code}"
+async def _attend_command(process: Process, job: Job) -> str:
+    await _collect(process, job)
+    await process.follow()
+    await _collect(process, job)
+    return f"exit code {await process.wait()}"
+
+
+async def _collect(process: Process, job: Job) -> str:
+    while chunk := await process.read():
+        job.output.add(chunk)
+    return "ended"
 
 
 def command_environment(environ: Mapping[str, str], cwd: str) -> dict[str, str]:

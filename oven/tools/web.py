@@ -1,0 +1,146 @@
+"""Fetching a page, within limits of size and time, and only from where the gate allows."""
+
+import zlib
+from collections.abc import Callable, Mapping
+from contextlib import aclosing, suppress
+from contextvars import ContextVar
+from typing import TYPE_CHECKING
+from urllib.parse import urljoin, urlsplit
+
+import trio
+from attrs import evolve
+
+from oven.errors import ToolError
+from oven.gate import Decision, judge
+from oven.invoke import Invocation
+from oven.messages import ToolResult
+from oven.tooling import Capability, ToolContext, tool
+from oven.tools.images import is_image, load_image
+from oven.tools.text import count
+
+if TYPE_CHECKING:
+    from oven.providers.transport import Connections
+
+MAX_BYTES = 4 * 2**20
+MAX_SECONDS = 30  # for each request, and again for turning the page into text
+MAX_REDIRECTS = 10
+
+_ACCEPT = "text/markdown, text/html;q=0.9, */*;q=0.5"
+_redirects = ContextVar("redirects", default=0)  # counts on through the calls that a call makes
+
+
+class _Enough(Exception):
+    """Ends a download at the limit."""
+
+
+class _Response:
+    def __init__(self) -> None:
+        self.status = 0
+        self.headers: Mapping[str, str] = {}
+        self.body = bytearray()
+        self.cut = ""  # why, if the body is not whole
+        self._inflater = zlib.decompressobj(wbits=32 + zlib.MAX_WBITS)
+
+    @property
+    def location(self) -> str:
+        return self.headers.get("location", "") if 300 <= self.status < 400 else ""
+
+    def begin(self, status: int, headers: Mapping[str, str]) -> Callable[[bytes], None]:
+        self.status, self.headers = status, headers
+        return self._add
+
+    def _add(self, chunk: bytes) -> None:
+        if self.headers.get("content-encoding", "").lower() in ("gzip", "deflate"):
+            chunk = self._inflater.decompress(chunk, MAX_BYTES + 1)
+        self.body += chunk
+        if len(self.body) > MAX_BYTES:
+            del self.body[MAX_BYTES:]
+            self.cut = f"at {MAX_BYTES >> 20} MB"
+            raise _Enough
+
+
+@tool(Capability.EXTERNAL)
+async def web_fetch(context: ToolContext, url: str) -> ToolResult:
+    """Fetch an http(s) URL as Markdown."""
+    response = await _get(url)
+    if not response.location:
+        return await _present(url, response)
+    if _redirects.get() >= MAX_REDIRECTS:
+        raise ToolError(f"Gave up after {MAX_REDIRECTS} redirects, at {url}.")
+    token = _redirects.set(_redirects.get() + 1)
+    try:
+        return await _follow(context, url, urljoin(url, response.location))
+    finally:
+        _redirects.reset(token)
+
+
+async def _follow(context: ToolContext, url: str, target: str) -> ToolResult:
+    """The user's yes covers the site they were asked about, unless a rule denies the new URL."""
+    call = evolve(context.call, arguments={"url": target})
+    onward = evolve(context, call=call, arguments=call.arguments)
+    if _same_site(url, target) and (await judge(onward)).decision is not Decision.DENY:
+        return await web_fetch.run(onward)
+    result = await Invocation(context.agent, call).run()
+    return evolve(result, text=f"[Redirected to {target}]\n{result.text}")
+
+
+def _same_site(url: str, target: str) -> bool:
+    old, new = urlsplit(url), urlsplit(target)
+    return old.netloc.lower() == new.netloc.lower() and new.scheme in (old.scheme, "https")
+
+
+async def _get(url: str) -> _Response:
+    from oven.providers.failures import Failure
+
+    response = _Response()
+    try:
+        with trio.move_on_after(MAX_SECONDS) as timer, suppress(_Enough):
+            connections = await trio.to_thread.run_sync(_connect, url, abandon_on_cancel=True)
+            async with aclosing(connections):
+                await connections.request("GET", {"accept": _ACCEPT}, None, response.begin)
+    except Failure as failure:
+        raise ToolError(f"{url} {failure}{': ' * bool(failure.detail)}{failure.detail}.") from None
+    except zlib.error:
+        raise ToolError(f"{url} sent damaged data. Try again.") from None
+    if timer.cancelled_caught:
+        if not response.body and not response.location:
+            raise ToolError(f"{url} did not answer within {MAX_SECONDS} s.")
+        response.cut = f"after {MAX_SECONDS} s"
+    return response
+
+
+def _connect(url: str) -> "Connections":
+    from oven.providers.transport import Connections
+
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        # With a login or a backslash, a URL can seem to name another host than it does.
+        misleading = "@" in parts.netloc or "\\" in parts.netloc or not url.isprintable()
+        if (
+            parts.scheme in ("http", "https")
+            and parts.hostname
+            and parts.port != 0
+            and not misleading
+        ):
+            return Connections(url)
+    raise ToolError(f"{url!r} cannot be fetched. Write it like https://host/page, with no login.")
+
+
+async def _present(url: str, response: _Response) -> ToolResult:
+    body, failed = bytes(response.body), response.status >= 300
+    if is_image(body) and not failed:
+        return ToolResult(f"Image {url}", images=(await load_image(body),), summary="image")
+
+    def convert() -> str:
+        from oven.tools.pages import page_text
+
+        return page_text(body, response.headers.get("content-type", ""), url)
+
+    with trio.move_on_after(MAX_SECONDS):
+        text = await trio.to_thread.run_sync(convert, abandon_on_cancel=True)
+        if failed:
+            status = f"HTTP {response.status}"
+            return ToolResult(f"{status}\n{text[:1_000]}", is_error=True, summary=status)
+        note = f"\n[The download was cut {response.cut}.]" if response.cut else ""
+        return ToolResult(text + note, summary=count(len(text), "character"))
+    raise ToolError(f"{url} is too complex to turn into text. Download it with a command.")

@@ -1,0 +1,70 @@
+"""Background jobs as the user sees them: `/jobs`, a status item, and word of their end."""
+
+from functools import partial
+
+from oven import Agent
+from oven.tools.jobs import Job, Jobs
+from oven.tools.text import count
+from oven_app.commands import Choice, Reply, TurnResult
+from oven_app.errors import CommandError
+from oven_app.extensions.api import ExtensionApi
+
+
+def job_table(api: ExtensionApi) -> Jobs:
+    """The app's one table, for any feature. Its jobs outlast a reload and end with the app."""
+    return api.shared("jobs", lambda: Jobs(partial(api.start_task, lasting=True)))
+
+
+def register(api: ExtensionApi) -> None:
+    jobs = job_table(api)
+
+    def show_count() -> None:
+        api.set_status(count(len(jobs.running), "job") if jobs.running else None)
+
+    def changed(job: Job) -> None:
+        show_count()
+        if not job.running and job.status != "stopped":
+            api.notify(f"Job {job}")
+
+    def tell_the_model(agent: Agent) -> None:
+        for job in jobs if agent.is_main else ():
+            if not job.running and not job.reported:
+                job.reported = True
+                agent.note(f"Job {job}\nIt has ended; `job` reads its output.")
+
+    def list_after_cancel(result: TurnResult) -> None:
+        if result.status == "cancelled" and jobs.running:
+            names = ", ".join(job.name for job in jobs.running)
+            api.notify(f"Still running in the background: {names}. See /jobs.")
+
+    def choices(typed: str) -> list[Choice]:
+        lines = {f"stop {job.name}": job.description for job in jobs.running}
+        return [
+            Choice(line, f"/jobs {line}", lines[line]) for line in lines if line.startswith(typed)
+        ]
+
+    async def slash_jobs(arguments: str) -> Reply:
+        match arguments.lower().split():
+            case []:
+                pass
+            case ["stop", "all"]:
+                await jobs.stop_all()
+            case ["stop", name]:
+                await jobs.get(name).stop()
+            case _:
+                raise CommandError("Use /jobs to list the jobs, or /jobs stop NAME, or stop all.")
+        data = [{"name": j.name, "status": j.status, "description": j.description} for j in jobs]
+        return Reply(jobs.listing(), data=data)
+
+    jobs.watchers.append(changed)
+    api.on_close(lambda: jobs.watchers.remove(changed))
+    show_count()
+    api.before_request(tell_the_model)
+    api.after_turn(list_after_cancel)
+    api.add_slash_command(
+        "jobs",
+        "List or stop background jobs",
+        slash_jobs,
+        usage="[stop NAME|all]",
+        complete=choices,
+    )
