@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from enum import StrEnum
 from pathlib import PurePath
 
-from attrs import define, frozen
+from attrs import define, field, frozen
 
 from oven.tooling import Capability, ToolContext
 
@@ -38,7 +38,7 @@ RUN = Verdict(Decision.RUN)
 class Gate:
     """Shared by an agent and its subagents, so a change of mode reaches them all."""
 
-    mode: Mode = Mode.AGENT
+    mode: Mode = field(default=Mode.AGENT, converter=Mode)
     plan_approved: bool = False
 
     @property

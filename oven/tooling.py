@@ -4,10 +4,10 @@ import inspect
 from collections.abc import Awaitable, Callable
 from enum import StrEnum
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, overload
 
 import trio
-from attrs import frozen
+from attrs import field, frozen
 
 from oven.asking import Ask
 from oven.host import Host
@@ -43,7 +43,7 @@ class ToolContext:
 @frozen
 class Tool:
     spec: ToolSpec
-    capability: Capability
+    capability: Capability = field(converter=Capability)
     run: Callable[[ToolContext], Awaitable[ToolResult]]
     parse: Callable[[dict[str, Any]], dict[str, Any]] = dict
     # The argument that stands for the call in approvals and transcripts; by default all of them.
@@ -66,19 +66,23 @@ class Tool:
         return to_json(call.arguments).decode() if call.arguments else ""
 
 
-def tool(
-    capability: Capability = Capability.WRITE, **options: Any
-) -> Callable[[Callable[..., Any]], Tool]:
+@overload
+def tool(function: Callable[..., Any], /) -> Tool: ...
+@overload
+def tool(capability: str = ..., **options: Any) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(capability: Any = Capability.WRITE, **options: Any) -> Any:
     """Make a `Tool` of a typed function; `options` are the `Tool`'s optional fields.
 
     The docstring is the description. An argument typed `ToolContext` gets the context and is
     hidden from the model. A function that is not async runs on a worker thread. It may return
     a `ToolResult`, text, or anything that has a JSON form.
     """
+    if callable(capability):
+        return tool()(capability)
 
     def decorate(function: Callable[..., Any]) -> Tool:
         fields = fields_of(function)
-        context_names = [name for name, field in fields.items() if field.kind is ToolContext]
+        context_names = [name for name, (kind, _) in fields.items() if kind is ToolContext]
         for name in context_names:
             del fields[name]
 
@@ -88,7 +92,7 @@ def tool(
 
         description = " ".join((function.__doc__ or "").split())
         spec = ToolSpec(function.__name__, description, object_schema(fields))
-        only_text = [field.kind for field in fields.values()] == [str]
+        only_text = [kind for kind, _ in fields.values()] == [str]
         options.setdefault("subject", options.get("path") or ("".join(fields) if only_text else ""))
         return Tool(spec, capability, run, partial(parse_fields, fields=fields), **options)
 
@@ -96,7 +100,7 @@ def tool(
 
 
 def as_tool(candidate: Tool | Callable[..., Any]) -> Tool:
-    return candidate if isinstance(candidate, Tool) else tool()(candidate)
+    return candidate if isinstance(candidate, Tool) else tool(candidate)
 
 
 async def call_function(function: Callable[..., Any], *arguments: object) -> Any:

@@ -7,7 +7,7 @@ generated on first use, so a class that a run never touches costs nothing.
 import re
 from collections.abc import Callable
 from functools import cache
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, TypeVar
 
 import cattrs
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn
@@ -80,8 +80,8 @@ def _reader(family: type, tag: str) -> Callable[[dict[str, Any], type], Tagged]:
     kind = family if getattr(family, "tag", None) == tag else _members.get((family, tag))
     if kind is None:
         raise ValueError(f"unknown {family.__name__.lower()} type {tag!r}")
-    reader = make_dict_structure_fn(kind, _converter)
-    return cast("Callable[[dict[str, Any], type], Tagged]", reader)
+    reader: Callable[[dict[str, Any], type], Tagged] = make_dict_structure_fn(kind, _converter)
+    return reader
 
 
 def _write(value: Tagged) -> dict[str, Any]:
