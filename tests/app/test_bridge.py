@@ -1,0 +1,64 @@
+"""The app from programs that have no trio."""
+
+import asyncio
+
+import pytest
+
+from oven.testing import ScriptedProvider, call
+from oven_app import (
+    CommandError,
+    ConfigError,
+    Phase,
+    Prompt,
+    Slash,
+    TurnEnded,
+    open_blocking_app,
+)
+from oven_app.aio import open_asyncio_app
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+def test_a_blocking_script_prompts_observes_and_watches():
+    with open_blocking_app(provider=ScriptedProvider(["one", "two"])) as app:
+        assert app.prompt("1").text == "one"
+        with app.subscribe(TurnEnded) as ends:
+            app.send(Prompt("2"))
+            assert next(ends).result.text == "two"
+        assert any(state.phase is Phase.IDLE for state in app.watch())
+        with pytest.raises(CommandError, match="no /nothing"):
+            app.send(Slash("nothing"))
+
+    assert app.state.phase is Phase.CLOSED
+    with pytest.raises(CommandError, match="closed"):
+        app.prompt("3")
+
+
+def test_an_error_while_opening_reaches_the_caller():
+    with pytest.raises(ConfigError, match="not a folder"), open_blocking_app(cwd="missing"):
+        pytest.fail("the app opened")
+
+
+def test_asyncio_tools_run_on_the_callers_loop_and_a_timeout_cancels_the_turn():
+    async def main():
+        started, stopped = asyncio.Event(), asyncio.Event()
+
+        async def wait() -> None:
+            started.set()
+            try:
+                await asyncio.sleep(1000)
+            finally:
+                stopped.set()
+
+        provider = ScriptedProvider([call("wait"), "next"])
+        async with (
+            open_asyncio_app(provider=provider, tools=[wait]) as app,
+            app.subscribe(TurnEnded) as ends,
+        ):
+            turn = asyncio.create_task(app.prompt("1"))
+            await started.wait()
+            turn.cancel()
+            await stopped.wait()
+            return (await anext(ends)).tag, (await app.prompt("2")).text
+
+    assert asyncio.run(main()) == ("cancelled", "next")
