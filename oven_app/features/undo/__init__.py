@@ -1,32 +1,41 @@
-"""Taking back the last exchange, and bringing it back."""
+"""Taking back exchanges and the file changes that they made, and bringing them back."""
+
+import importlib
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
+import trio
 
 from oven_app.commands import Redo, Reply, Undo
-from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
+from oven_app.features.undo.keeper import Keeper
+from oven_app.features.undo.records import Limits
+
+_FLAGS = "[--keep|--force]"
 
 
 def register(api: ExtensionApi) -> None:
-    async def undo(command: Undo) -> Reply:
-        session = api.session
-        if not session.timeline.prompts():
-            await session.load_all_files()
-        if not (prompts := session.timeline.prompts()):
-            raise CommandError("There is nothing to undo.")
-        entry, prompt = prompts[-1]
-        if command.preview:
-            return Reply("Takes back the last exchange.")
-        session.rewind(entry.n)
-        await api.history_changed("undo")
-        return Reply("Took back the last exchange.", draft=prompt.typed)
+    keeper = api.shared("undo", lambda: Keeper(api))
+    keeper.limits = api.config.read(Limits)
+    api.judge(keeper.judge, order=-50)
+    api.wrap_call(keeper.bracket)
+    api.after_turn(lambda _: keeper.reconsider())
+    api.on_history(lambda _: keeper.release(keep=api.session))
+    api.on_close(keeper.release, lasting=True)
 
-    async def redo(_: Redo) -> Reply:
-        if not api.session.timeline.undone:
-            raise CommandError("There is nothing to redo.")
-        api.session.restore()
-        await api.history_changed("redo")
-        return Reply("Brought the exchange back.")
+    async def run(name: str, arguments: str) -> Reply:
+        module = await trio.to_thread.run_sync(importlib.import_module, f"{__name__}.commands")
+        reply: Reply = await getattr(module.Commands(api, keeper), name)(arguments)
+        return reply
 
-    api.add_command(Undo, undo, exclusive=True)
-    api.add_command(Redo, redo, exclusive=True)
-    api.add_slash_command("undo", "Take back the last exchange", lambda _: Undo())
-    api.add_slash_command("redo", "Bring back what was undone", lambda _: Redo())
+    def add(name: str, description: str, usage: str, *, exclusive: bool = True) -> None:
+        handler: Callable[[str], Awaitable[Any]] = partial(run, name)
+        api.add_slash_command(name, description, handler, usage=usage, exclusive=exclusive)
+
+    api.add_command(Undo, lambda undo: run("undo", "--preview" * undo.preview), exclusive=True)
+    api.add_command(Redo, lambda _: run("redo", ""), exclusive=True)
+    add("undo", "Take back the last exchange and its file changes", _FLAGS)
+    add("redo", "Bring back what was undone", _FLAGS)
+    add("rewind", "Go back to an earlier prompt", "[number] [both|code|conversation]")
+    add("diff", "Show what this session changed", "", exclusive=False)

@@ -1,0 +1,145 @@
+"""The workspace as it was last seen, with a copy of every file. Everything here blocks."""
+
+import os
+import time
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from oven_app.features.undo.git import Git
+from oven_app.features.undo.records import MB, Limits
+from oven_app.features.undo.scan import NoSnapshot, Scanner, is_small
+from oven_app.features.undo.tree import Change, Listing, Stamp, Tree, Version, parents, unsaved
+from oven_app.features.undo.vault import Vault
+
+# A file written this shortly before it was read could be written again under the same stamp.
+_TICK_NS = 20_000_000
+_COARSE_TICK_NS = 2_000_000_000  # where times are kept in whole seconds
+_UNSURE = Stamp(0, 0, 0, 0, 0)
+
+GoOn = Callable[[], None]  # raises to stop the work
+
+
+class Survey(NamedTuple):
+    """How the disk differs from the baseline."""
+
+    changes: list[Change]
+    stamps: dict[str, Stamp | None]  # of every path that was read again
+    versions: dict[str, Version]  # of those that exist
+    left_out: set[str]
+    started: int
+
+
+class Baseline:
+    def __init__(self, tree: Tree, git: Git, vault: Vault, limits: Limits, own: set[str]) -> None:
+        self._tree, self._git, self._vault = tree, git, vault
+        self._scanner = Scanner(tree, git, limits.undo_max_files)
+        self._room = limits.undo_max_mb * MB / 4  # for the copies that one survey makes
+        self._own = own
+        self.versions = vault.baseline()
+        self._stamps: Listing = dict.fromkeys(self.versions, _UNSURE)
+        # A folder stays left out for as long as it exists, or its old files would look new.
+        self.left_out = own | {p for p, v in self.versions.items() if v.is_folder and v.unsaved}
+        self._borrowed: set[str] = set()
+        self._packing: object = None
+
+    def watches(self, path: str) -> bool:
+        """Whether a scan would have found this path, had it been there."""
+        return not os.path.isabs(path) and self.left_out.isdisjoint(parents(path))
+
+    def survey(self, paths: Collection[str] | None, go_on: GoOn, *, or_fail: bool) -> Survey:
+        """Look at these paths, or at everything, and copy what is new.
+
+        What there is no room for is marked as unsaved, unless `or_fail`.
+        """
+        started = time.time_ns()
+        found: Listing = {}
+        left_out = self.left_out
+        if paths is None:
+            found, left_out = self._scanner.scan(self._stamps, left_out, go_on)
+            paths = self._stamps.keys() - found.keys()
+        known = self._stamps.get
+        stamps: dict[str, Stamp | None] = {p: s for p, s in found.items() if s != known(p)}
+        newly_out = left_out - self.left_out
+        stamps |= {path: found[path] for path in newly_out}
+        dropped = {path for path in paths if newly_out and not newly_out.isdisjoint(parents(path))}
+        for path in paths:
+            try:
+                stamp = None if path in dropped else self._tree.look(path)
+            except OSError:
+                continue  # out of reach, which is not the same as gone
+            if stamp != known(path):
+                stamps[path] = stamp
+        versions = self._capture({p: s for p, s in stamps.items() if s}, left_out, go_on, or_fail)
+        changes = [Change(path, self.versions.get(path), versions.get(path)) for path in stamps]
+        changes = [c for c in changes if c.before != c.after and c.path not in dropped]
+        self._vault.update_baseline({path: versions.get(path) for path in stamps})
+        return Survey(changes, stamps, versions, left_out, started)
+
+    def accept(self, survey: Survey) -> None:
+        """Once the survey is safely in the vault."""
+        self.left_out = survey.left_out
+        for path, stamp in survey.stamps.items():
+            if stamp:
+                tick = _TICK_NS if stamp.changed % 1_000_000_000 else _COARSE_TICK_NS
+                self._stamps[path] = stamp if stamp.changed + tick < survey.started else _UNSURE
+                self.versions[path] = survey.versions[path]
+            else:
+                del self._stamps[path], self.versions[path]
+            if not (stamp and stamp.is_folder) and path not in self._own:
+                self.left_out.discard(path)
+
+    def secure(self, changes: list[Change]) -> None:
+        """Copy what was only borrowed, so that undoing these does not depend on the repository."""
+        digests = {v.digest for change in changes for v in (change.before, change.after) if v}
+        missing = [digest for digest in digests if digest and not self._vault.holds(digest)]
+        for digest, data in self._git.fetch(missing):
+            self._vault.put(digest, data)
+
+    def check_loans(self) -> None:
+        """Have the next scan copy whatever the repository no longer holds."""
+        if self._borrowed and (packing := self._git.packing()) != self._packing:
+            lost = self._borrowed - self._git.holds(self._borrowed)
+            self._stamps |= {p: _UNSURE for p, v in self.versions.items() if v.digest in lost}
+            self._borrowed -= lost
+            self._packing = packing
+
+    def _capture(
+        self, stamps: Listing, left_out: set[str], go_on: GoOn, or_fail: bool
+    ) -> dict[str, Version]:
+        versions = {p: unsaved(s) for p, s in stamps.items() if p in left_out and s.is_folder}
+        waiting = {path: stamp for path, stamp in stamps.items() if path not in versions}
+        limit = self._tree.max_file_bytes
+        if not is_small([s for s in waiting.values() if s.size <= limit]):
+            versions |= self._borrow(waiting, go_on)
+        # Files that were known, and then small ones, are the last to go without a copy.
+        rest = sorted(
+            waiting.keys() - versions.keys(), key=lambda p: (p not in self.versions, stamps[p].size)
+        )
+        room = self._room
+        if or_fail and sum(s for p in rest if (s := stamps[p].size) <= limit) > room:
+            raise NoSnapshot(f"a copy of this folder would take over {room / MB:,g} MB")
+        for path in rest:
+            go_on()
+            stamp = stamps[path]
+            if not or_fail and stamp.size > room and not stamp.is_folder:
+                versions[path] = unsaved(stamp)
+                continue
+            versions[path], data = self._tree.read(path, stamp)
+            if digest := versions[path].digest:
+                self._vault.put(digest, data)
+                room -= len(data)
+        return versions
+
+    def _borrow(self, stamps: Listing, go_on: GoOn) -> dict[str, Version]:
+        """The files whose very bytes the repository holds. Its index could not tell that."""
+        if (packing := self._git.packing()) is None:
+            return {}
+        versions: dict[str, Version] = {}
+        for path, stamp in stamps.items():
+            go_on()
+            versions[path] = self._tree.read(path, stamp)[0]
+        held = self._git.holds({version.digest for version in versions.values()} - {""})
+        if not self._borrowed:
+            self._packing = packing
+        self._borrowed |= held
+        return {path: version for path, version in versions.items() if version.digest in held}

@@ -1,0 +1,201 @@
+"""Which step changed which file. Everything here blocks, and one thread uses it at a time.
+
+The disk is compared with the baseline whenever a step begins or ends. A difference belongs to
+the latest open step that could have made it. With none open, it is the user's.
+"""
+
+import os
+import time
+from collections.abc import Collection
+from pathlib import Path
+
+from oven_app.features.undo.baseline import Baseline, GoOn, Survey
+from oven_app.features.undo.git import Git
+from oven_app.features.undo.records import MB, Limits
+from oven_app.features.undo.scan import NoSnapshot
+from oven_app.features.undo.tree import Change, Tree, parents
+from oven_app.features.undo.vault import Vault
+from oven_app.features.undo.witness import Witness
+
+NOT_WATCHED = "not looked into"
+NO_COPY = "no copy: too large, unreadable or lost"
+MOVED_IN = "perhaps moved from a folder that has no copy"
+AFTER_KILL = "changed after oven was killed, or at an unknown time"
+
+
+class Journal:
+    def __init__(
+        self, folder: Path, workspace: str, home: Path, limits: Limits, search_path: str
+    ) -> None:
+        self.tree = Tree(workspace, limits.undo_max_file_mb * MB)
+        self.vault = Vault(folder)
+        self._limits = limits
+        self._git = Git(workspace, folder / "git", search_path)
+        self._witness = Witness(folder / "killed")
+        # oven's own files, should they be in the workspace.
+        self._own = {self.tree.relative(str(path)) for path in (home, folder.parent.resolve())}
+        self._open: dict[str, Collection[str]] = {}  # a step with no paths may change any
+        self._baseline = self._new_baseline()
+        if self._baseline.versions or self.vault.open_steps():
+            self._finish_killed_steps()
+
+    def prepare(self, go_on: GoOn) -> list[str]:
+        """Take a snapshot of everything, or raise `NoSnapshot`. Returns what it leaves out."""
+        self._baseline.check_loans()
+        self._sync(None, self._timed(go_on), or_fail=True)
+        return self._left_out()
+
+    def uncopied(self) -> list[str]:
+        versions = self._baseline.versions.items()
+        return sorted(path for path, v in versions if v.unsaved and not v.is_folder)
+
+    def begin(self, step: str, file: str | None, go_on: GoOn) -> None:
+        """Open a step that changes this file, or any."""
+        with self.vault.transaction():
+            self.vault.add_step(step)
+        paths: list[str] = []
+        left_out: list[str] = []
+        if file:
+            path = self.tree.relative(file)
+            paths = [path, *(folder for folder in parents(path) if not self.tree.look(folder))]
+            self._sync(paths, go_on)
+        else:
+            left_out = self.prepare(go_on)
+        self._witness.start()
+        with self.vault.transaction():
+            self.vault.open_step(step, self.tree.root, paths)
+            for folder in left_out:
+                self.vault.add_gap(step, folder, NOT_WATCHED)
+        self._open[step] = paths
+
+    def end(self, step: str) -> None:
+        try:
+            self._sync_at_end(self._open[step] or None)
+        finally:
+            del self._open[step]
+            with self.vault.transaction():
+                self.vault.close_step(step)
+        with self.vault.transaction():
+            self.vault.shrink(self._limits.undo_max_mb * MB)
+
+    def add_gap(self, step: str, reason: str) -> None:
+        with self.vault.transaction():
+            self.vault.add_gap(step, "", reason)
+
+    def close(self) -> None:
+        """Keeps only the files that steps changed."""
+        try:
+            with self.vault.transaction():
+                self.vault.drop_baseline()
+        finally:
+            self.abandon()
+
+    def abandon(self) -> None:
+        self._witness.stop()
+        self.vault.close()
+
+    def _new_baseline(self) -> Baseline:
+        return Baseline(self.tree, self._git, self.vault, self._limits, self._own)
+
+    def _left_out(self) -> list[str]:
+        folders = self._baseline.left_out - self._own
+        return sorted(f"{folder}/" for folder in folders if not _is_git(folder))
+
+    def _timed(self, go_on: GoOn) -> GoOn:
+        seconds = self._limits.undo_max_seconds
+        deadline = time.monotonic() + seconds
+
+        def go_on_in_time() -> None:
+            go_on()
+            if time.monotonic() > deadline:
+                raise NoSnapshot(f"a snapshot of this folder takes over {seconds:g} s")
+
+        return go_on_in_time
+
+    def _sync_at_end(self, paths: Collection[str] | None, until: int | None = None) -> None:
+        try:
+            self._sync(paths, self._timed(lambda: None), until=until)
+        except NoSnapshot as obstacle:
+            # However much the step added, its changes to the files that were there can be kept.
+            self._sync(paths or list(self._baseline.versions), lambda: None, until=until)
+            for step in self._open:
+                self.add_gap(step, f"new files were not recorded, because {obstacle}")
+
+    def _sync(
+        self,
+        paths: Collection[str] | None,
+        go_on: GoOn,
+        *,
+        or_fail: bool = False,
+        until: int | None = None,
+    ) -> None:
+        with self.vault.transaction():
+            survey = self._baseline.survey(paths, go_on, or_fail=or_fail)
+            if self._open:
+                self._attribute(survey, until)
+        self._baseline.accept(survey)
+
+    def _attribute(self, survey: Survey, until: int | None) -> None:
+        owned = [(step, change) for change in survey.changes if (step := self._owner(change))]
+        moved_in = self._moved_in(survey)
+        kept: list[Change] = []
+        for step, change in owned:
+            if until is not None and self._is_later(change.path, survey, until):
+                self.vault.add_gap(step, change.path, AFTER_KILL)
+            elif change.path in moved_in:
+                self.vault.add_gap(step, change.path, MOVED_IN)
+            else:
+                self.vault.add_change(step, change)
+                kept.append(change)
+        self._baseline.secure(kept)
+
+    def _owner(self, change: Change) -> str | None:
+        if change.path in self._own:
+            return None
+        watched = change.before or self._baseline.watches(change.path)
+        for step, paths in reversed(self._open.items()):
+            if change.path in paths or (watched and not paths):
+                return step
+        return None
+
+    def _moved_in(self, survey: Survey) -> set[str]:
+        """Old files that turned up as a left-out folder changed. They may be the only copy."""
+        if not any(
+            before and before.is_folder and before.unsaved and not _is_git(path)
+            for path, before, _ in survey.changes
+            if path not in self._own
+        ):
+            return set()
+        known = {version.digest for version in self._baseline.versions.values()}
+        return {
+            path
+            for path, before, after in survey.changes
+            if not before and after and after.digest and after.digest not in known
+            if (stamp := survey.stamps[path]) and stamp.modified < stamp.changed
+        }
+
+    def _is_later(self, path: str, survey: Survey, moment: int) -> bool:
+        """A deletion has no time. It counts as the step's, as restoring it loses nothing."""
+        if stamp := survey.stamps[path]:
+            return stamp.changed > moment and not (moment and stamp.is_folder)
+        return not moment
+
+    def _finish_killed_steps(self) -> None:
+        steps = self.vault.open_steps()
+        self._open = {step: paths for step, folder, paths in steps if folder == self.tree.root}
+        if self._open:
+            whole = not all(self._open.values())
+            named = [path for paths in self._open.values() for path in paths]
+            self._sync_at_end(None if whole else named, until=self._witness.time_of_death())
+        with self.vault.transaction():
+            for step, _, _ in steps:
+                if step not in self._open:
+                    self.vault.add_gap(step, "", "oven was killed in the middle of a step")
+                self.vault.close_step(step)
+            self.vault.drop_baseline()
+        self._open = {}
+        self._baseline = self._new_baseline()
+
+
+def _is_git(folder: str) -> bool:
+    return os.path.basename(folder) == ".git"

@@ -1,0 +1,122 @@
+"""Snapshots around every call that can write, and approvals where there can be none."""
+
+import os
+from pathlib import PurePath
+
+import trio
+
+from oven import Capability, Mode, OvenError, ToolContext, ToolResult
+from oven.gate import Decision, Verdict
+from oven.hooks import RunCall
+from oven_app.extensions.api import ExtensionApi
+from oven_app.features.undo.records import MB, Limits
+from oven_app.features.undo.snapshots import Snapshots
+from oven_app.sessions.session import Session
+
+_HOME = "this is the home folder, or holds it"
+_BACKGROUND = "what a background command wrote between steps"
+
+
+class Keeper:
+    def __init__(self, api: ExtensionApi) -> None:
+        self.limits = Limits()
+        self._api = api
+        self._open: dict[Session, Snapshots] = {}
+
+    @property
+    def covers_files(self) -> bool:
+        return self._api.host_is_local
+
+    @property
+    def is_busy(self) -> bool:
+        return any(snapshots.users for snapshots in self._open.values())
+
+    def snapshots(self) -> Snapshots:
+        if (session := self._api.session) not in self._open:
+            self._open[session] = Snapshots(self._api, self.limits)
+        return self._open[session]
+
+    async def release(self, keep: Session | None = None) -> None:
+        for session, snapshots in list(self._open.items()):
+            if session is not keep and not snapshots.users:
+                del self._open[session]
+                await snapshots.close()
+
+    def reconsider(self) -> None:
+        for snapshots in self._open.values():
+            snapshots.reconsider()
+
+    async def judge(self, context: ToolContext, verdict: Verdict) -> Verdict:
+        changes_files = context.tool.capability in (Capability.WRITE, Capability.EXECUTE)
+        if not (changes_files and self.covers_files and context.agent.rights is Mode.AGENT):
+            return verdict
+        if not (reason := await self._obstacle_to(_named_file(context))):
+            return verdict
+        warning = f"It could not be undone, because {reason}."
+        return Verdict(Decision.ASK, f"{verdict.reason} {warning}".lstrip())
+
+    async def bracket(self, context: ToolContext, run: RunCall) -> ToolResult:
+        """Starts once the call is approved, so that what the user saves meanwhile stays theirs."""
+        if not (self.covers_files and _can_write(context)):
+            return await run(context)
+        snapshots = self.snapshots()
+        snapshots.users += 1
+        try:
+            step = await self._begin(snapshots, context)
+            try:
+                return await run(context)
+            finally:
+                with trio.CancelScope(shield=True):
+                    await self._end(snapshots, context, step)
+        finally:
+            snapshots.users -= 1
+
+    async def _obstacle_to(self, file: str | None) -> str:
+        home = await self._api.host.resolve(self._api.host.environ.get("HOME") or os.sep)
+        if PurePath(home).is_relative_to(self._api.agent.workspace):
+            return _HOME
+        snapshots = self.snapshots()
+        if not file:
+            await snapshots.prepare()
+            return snapshots.obstacle
+        info = await self._api.host.stat(file)
+        if info and info.size > self.limits.undo_max_file_mb * MB:
+            return f"the file is over {self.limits.undo_max_file_mb:g} MB"
+        return snapshots.fault
+
+    async def _begin(self, snapshots: Snapshots, context: ToolContext) -> str | None:
+        file = _named_file(context)
+        # A single file can have its snapshot in any folder.
+        if not (obstacle := snapshots.fault if file else await self._obstacle_to(None)):
+            try:
+                step = await snapshots.begin(context.agent.id, file)
+            except OvenError as error:
+                obstacle = str(error)
+                if context.agent.rights is Mode.AGENT:  # the gate took it to be undoable
+                    raise OvenError(
+                        f"Not run: it could not be undone, because {error}. "
+                        "Repeat the call to ask for approval."
+                    ) from error
+            else:
+                if context.arguments.get("background"):
+                    snapshots.record(gap=_BACKGROUND)
+                return step
+        snapshots.record(gap=f"a step had no snapshot, because {obstacle}")
+        self._api.warn(f"Undo does not cover every change here, because {obstacle}.")
+        return None
+
+    async def _end(self, snapshots: Snapshots, context: ToolContext, step: str | None) -> None:
+        try:
+            if step:
+                await snapshots.end(context.agent.id, step)
+        except OvenError as error:
+            snapshots.record(gap=f"a step was not recorded, because {error}")
+            self._api.warn(f"Undo could not record a step, because {error}.")
+
+
+def _can_write(context: ToolContext) -> bool:
+    return context.tool.capability is not Capability.READ and context.tool.name != "web_fetch"
+
+
+def _named_file(context: ToolContext) -> str | None:
+    return context.path if context.tool.capability is Capability.WRITE else None

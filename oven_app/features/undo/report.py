@@ -1,0 +1,99 @@
+"""Changes as people read them. Everything here blocks."""
+
+import stat
+from collections.abc import Iterable
+
+from oven.tools.diffs import Diff, unified
+from oven_app.features.undo.journal import Journal
+from oven_app.features.undo.restore import by_path, is_cache
+from oven_app.features.undo.tree import Change, Version, digest_of, parents
+from oven_app.features.undo.wording import readable, some_of
+
+MAX_COMPARED_BYTES = 1_000_000
+MAX_DIFF_CHARS = 1_000_000
+
+
+def net(changes: Iterable[Change]) -> list[Change]:
+    """One change for each path that ends up different."""
+    totals = []
+    for path, history in sorted(by_path(changes).items()):
+        total = None
+        for _, before, after in history:
+            first: Version | None = total.before if total else before
+            total = Change(path, first, after) if first != after else None
+        totals += [total] if total else []
+    return totals
+
+
+def notable(changes: list[Change]) -> list[Change]:
+    """Without caches, and without the folders that their files' names imply."""
+    implied = {folder for change in changes for folder in parents(change.path)}
+    return [
+        change
+        for change in changes
+        if not is_cache(change.path) and not (change.path in implied and _is_folder(change))
+    ]
+
+
+def listing(journal: Journal, changes: list[Change], most: int) -> list[str]:
+    """A line for each file, such as `cart.py +1 -1`."""
+    rest = len(changes) - most
+    lines = [_line(change, _compare(journal, change)) for change in changes[:most]]
+    return lines + [f"and {rest:,} more"] * (rest > 0)
+
+
+def patch(journal: Journal, changes: list[Change]) -> str:
+    pieces: list[str] = []
+    room = MAX_DIFF_CHARS
+    for change in changes:
+        if room < 0:
+            return "".join(pieces) + f"# and {len(changes) - len(pieces):,} more files\n"
+        diff = _compare(journal, change)
+        pieces.append(f"# {_line(change, diff)}\n{diff.text if diff else ''}")
+        room -= len(pieces[-1])
+    return "".join(pieces)
+
+
+def gap_lines(gaps: Iterable[tuple[str, str]]) -> list[str]:
+    paths_by_reason: dict[str, dict[str, None]] = {}
+    for path, reason in gaps:
+        paths_by_reason.setdefault(reason, {}).update({path: None} if path else {})
+    return [
+        f"Not covered: {some_of(list(paths))} ({reason})." if paths else f"Not covered: {reason}."
+        for reason, paths in paths_by_reason.items()
+    ]
+
+
+def _is_folder(change: Change) -> bool:
+    return all(version.is_folder for version in (change.before, change.after) if version)
+
+
+def _line(change: Change, diff: Diff | None) -> str:
+    path, before, after = change
+    words = [readable(path) + "/" * _is_folder(change)]
+    if diff and (diff.added or diff.removed):
+        words.append(f"+{diff.added} -{diff.removed}")
+    if not (before and after):
+        words.append("(created)" if after else "(deleted)")
+    elif before.mode != after.mode:
+        words.append(f"({stat.filemode(before.mode)} to {stat.filemode(after.mode)})")
+    return " ".join(words)
+
+
+def _compare(journal: Journal, change: Change) -> Diff | None:
+    old, new = (_text(journal, change.path, side) for side in (change.before, change.after))
+    return None if old is None or new is None else unified(readable(change.path), old, new)
+
+
+def _text(journal: Journal, path: str, version: Version | None) -> str | None:
+    """None for what is not text, or too long to compare."""
+    if not version:
+        return ""
+    data = journal.vault.get(version.digest)
+    if data is None:  # a plan starts from what is on the disk, which need have no copy yet
+        data = journal.tree.version(path)[1]
+        if digest_of(data) != version.digest:
+            return None
+    if len(data) > MAX_COMPARED_BYTES or b"\0" in data:
+        return None
+    return data.decode(errors="replace")

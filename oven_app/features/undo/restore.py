@@ -1,0 +1,178 @@
+"""Working out what taking changes back means for the files as they are now, and doing it.
+
+Everything here blocks.
+"""
+
+import os
+import stat
+import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
+
+from attrs import Factory, define
+
+from oven_app.features.undo.journal import NO_COPY, NOT_WATCHED
+from oven_app.features.undo.tree import Change, Tree, Version, digest_of, parents
+from oven_app.features.undo.vault import Vault
+
+_CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
+
+
+def is_cache(path: str) -> bool:
+    """Tools rewrite these all the time, so they are neither listed nor worth a conflict."""
+    return not _CACHES.isdisjoint(path.split("/"))
+
+
+@define
+class Plan:
+    changes: list[Change] = Factory(list)  # from what is there now, to what should be
+    conflicts: list[str] = Factory(list)  # changed since by someone else, and left as they are
+    gaps: list[tuple[str, str]] = Factory(list)  # a path, if there is one, and a reason
+
+
+def by_path(changes: Iterable[Change]) -> dict[str, list[Change]]:
+    grouped: dict[str, list[Change]] = {}
+    for change in changes:
+        grouped.setdefault(change.path, []).append(change)
+    return grouped
+
+
+def plan_reversal(tree: Tree, vault: Vault, made: Iterable[Change], *, force: bool) -> Plan:
+    plan = Plan()
+    wanted: dict[str, Change] = {}
+    for path, history in sorted(by_path(made).items()):
+        if lacking := [v for c in history for v in (c.before, c.after) if _lacks_copy(vault, v)]:
+            is_folder = any(version and version.is_folder for version in lacking)
+            plan.gaps.append((f"{path}/", NOT_WATCHED) if is_folder else (path, NO_COPY))
+            continue
+        now, first = tree.version(path)[0], history[0].before
+        if now == first:
+            continue
+        if (now and now.unsaved) or not (force or _leads_to(history, now)):
+            plan.conflicts.append(path)
+        else:
+            wanted[path] = Change(path, now, first)
+    for path in sorted(wanted):
+        if wanted[path].after and not _has_a_place(tree, path, wanted):
+            plan.conflicts.append(wanted.pop(path).path)
+    for path in sorted(wanted, reverse=True):
+        if _removes_folder(wanted[path]) and not _gets_empty(tree, path, wanted):
+            # A new folder that now holds somebody's files simply stays.
+            plan.conflicts += [path] if wanted.pop(path).after else []
+    plan.changes = list(wanted.values())
+    plan.conflicts = sorted(path for path in plan.conflicts if not is_cache(path))
+    return plan
+
+
+def _lacks_copy(vault: Vault, version: Version | None) -> bool:
+    if version and version.digest:
+        return not vault.holds(version.digest)
+    return bool(version and version.unsaved)
+
+
+def _leads_to(history: list[Change], now: Version | None) -> bool:
+    """Whether these changes alone explain what is there, though some may have been reverted."""
+    for change in reversed(history):
+        if now not in (change.after, change.before):
+            return False
+        now = change.before
+    return True
+
+
+def _has_a_place(tree: Tree, path: str, wanted: dict[str, Change]) -> bool:
+    """Nothing is ever written through a link or a file that took a folder's place."""
+    for parent in parents(path):
+        there = wanted[parent].after if parent in wanted else tree.look(parent)
+        if there and not there.is_folder:
+            return False
+    return True
+
+
+def _removes_folder(change: Change) -> bool:
+    _, before, after = change
+    return bool(before and before.is_folder and not (after and after.is_folder))
+
+
+def _gets_empty(tree: Tree, folder: str, wanted: dict[str, Change]) -> bool:
+    inside = (wanted.get(f"{folder}/{name}") for name in os.listdir(tree.absolute(folder)))
+    return all(change and not change.after for change in inside)
+
+
+def carry_out(tree: Tree, vault: Vault, step: str, changes: list[Change]) -> None:
+    """All or nothing, as far as the disk allows. What it replaces is first saved, as `step`."""
+    with vault.transaction():
+        vault.add_step(step)
+        for change in changes:
+            now, data = tree.version(change.path)
+            if now != change.before:
+                raise OSError(0, "It is being changed right now", change.path)
+            if now and now.digest:
+                vault.put(now.digest, data)
+            if change.after and change.after.digest:
+                _content(vault, change.path, change.after)
+            vault.add_change(step, change)
+    try:
+        _apply(tree, vault, changes)
+    except OSError:
+        back = (Change(path, tree.version(path)[0], before) for path, before, _ in changes)
+        with suppress(OSError):
+            _apply(tree, vault, [change for change in back if change.before != change.after])
+            with vault.transaction():
+                vault.drop_steps([step])
+        raise
+
+
+def _content(vault: Vault, path: str, version: Version) -> bytes:
+    data = vault.get(version.digest)
+    if data is None or digest_of(data) != version.digest:
+        raise OSError(0, "Its copy is damaged", path)
+    return data
+
+
+def _apply(tree: Tree, vault: Vault, changes: list[Change]) -> None:
+    """Folders are unlocked first and get their permissions last."""
+    changes = sorted(changes, key=lambda change: change.path)
+    for path, before, _ in changes:
+        if before and before.is_folder:
+            os.chmod(tree.absolute(path), stat.S_IMODE(before.mode) | stat.S_IRWXU)
+    for path, before, after in reversed(changes):
+        if before and not (after and after.is_folder == before.is_folder):
+            (os.rmdir if before.is_folder else os.unlink)(tree.absolute(path))
+    for path, _, after in changes:
+        if after:
+            full = tree.absolute(path)
+            os.makedirs(full if after.is_folder else os.path.dirname(full), exist_ok=True)
+            if not after.is_folder:
+                _write(full, after, _content(vault, path, after))
+    for path, _, after in reversed(changes):
+        if after and after.is_folder:
+            os.chmod(tree.absolute(path), stat.S_IMODE(after.mode))
+
+
+def _write(path: str, version: Version, data: bytes) -> None:
+    old = os.lstat(path) if os.path.lexists(path) else None
+    permissions = stat.S_IMODE(version.mode)
+    if old and stat.S_ISREG(old.st_mode) and old.st_nlink > 1 and old.st_ino == version.inode:
+        # It was changed in place, so its other names changed too and must change back.
+        os.chmod(path, stat.S_IRUSR | stat.S_IWUSR)
+        with open(path, "r+b") as file:
+            file.write(data)
+            file.truncate()
+        os.chmod(path, permissions)
+        return
+    descriptor, temporary = tempfile.mkstemp(dir=os.path.dirname(path), prefix=".oven-undo-")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+        if version.is_link:
+            os.unlink(temporary)
+            os.symlink(data, os.fsencode(temporary))
+        else:
+            owner = old or os.stat(os.path.dirname(path))
+            with suppress(PermissionError):  # only root may give a file away
+                os.chown(temporary, owner.st_uid, owner.st_gid)
+            os.chmod(temporary, permissions)
+        os.replace(temporary, path)
+    finally:
+        with suppress(FileNotFoundError):
+            os.unlink(temporary)

@@ -1,0 +1,68 @@
+"""The part of the undo commands that works on files. Everything here blocks."""
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from oven_app.commands import Choice, Reply
+from oven_app.errors import CommandError
+from oven_app.features.undo import report
+from oven_app.features.undo.journal import Journal
+from oven_app.features.undo.records import new_step
+from oven_app.features.undo.restore import carry_out, plan_reversal
+from oven_app.features.undo.tree import Change
+from oven_app.features.undo.wording import some_of
+
+MAX_LISTED = 40
+_EXPIRED = "steps whose snapshots are gone"
+
+
+class Outcome(NamedTuple):
+    """What reversing some steps did to the files, or would do."""
+
+    step: str = ""
+    files: Sequence[str] = ()
+    listing: Sequence[str] = ()
+    conflicts: Sequence[str] = ()
+    notes: Sequence[str] = ()
+
+    def reply(self, headline: str, *, draft: str = "", choices: tuple[Choice, ...] = ()) -> Reply:
+        lines = [headline, *(f"  {line}" for line in self.listing), *self.notes]
+        data = {"files": list(self.files), "conflicts": list(self.conflicts)}
+        return Reply("\n".join(lines), draft=draft, choices=choices, data=data)
+
+
+def reverse(
+    steps: set[str], gaps: list[tuple[str, str]], flags: Collection[str], journal: Journal
+) -> Outcome:
+    tree, vault = journal.tree, journal.vault
+    made = (change for step, change in vault.changes() if step in steps)
+    plan = plan_reversal(tree, vault, made, force="--force" in flags)
+    gaps = gaps + [(path, reason) for step, path, reason in vault.gaps() if step in steps]
+    notes = report.gap_lines(gaps + plan.gaps + [("", _EXPIRED)] * bool(steps - vault.steps()))
+    if plan.conflicts:
+        names = some_of(plan.conflicts)
+        if "--preview" in flags:
+            notes.insert(0, f"It would stop at a conflict. Changed since: {names}.")
+        elif "--keep" in flags:
+            notes.insert(0, f"Left as they are, having changed since: {names}.")
+        else:
+            way = "" if "--force" in flags else ", or --force to overwrite them"
+            raise CommandError(
+                f"Nothing was changed, because these were changed since by someone else: {names}. "
+                f"Add --keep to restore only the other files{way}."
+            )
+    shown = report.notable(plan.changes)
+    listing = report.listing(journal, shown, MAX_LISTED)
+    step = ""
+    if plan.changes and "--preview" not in flags:
+        carry_out(tree, vault, step := new_step(), plan.changes)
+    return Outcome(step, [change.path for change in shown], listing, plan.conflicts, notes)
+
+
+def files_by_exchange(exchange_of: dict[str, int], journal: Journal) -> dict[int, str]:
+    grouped: dict[int, list[Change]] = {}
+    for step, change in journal.vault.changes():
+        if step in exchange_of:
+            grouped.setdefault(exchange_of[step], []).append(change)
+    shown = {number: report.notable(report.net(changes)) for number, changes in grouped.items()}
+    return {n: ", ".join(report.listing(journal, files, 3)) for n, files in shown.items() if files}

@@ -1,0 +1,42 @@
+"""Noting the moment at which oven is killed, to tell a step's changes from later ones."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from oven_app.files import open_private
+
+
+class Witness:
+    """A shell that sleeps on a pipe from oven. When the pipe breaks, it writes to a file."""
+
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def time_of_death(self) -> int:
+        """In the file system's nanoseconds; 0 if unknown, as after a loss of power."""
+        try:
+            info = self._file.stat()
+        except FileNotFoundError:
+            return 0
+        return info.st_mtime_ns if info.st_size else 0
+
+    def start(self) -> None:
+        if self._process:
+            return
+        with open(open_private(self._file, os.O_WRONLY | os.O_TRUNC), "wb") as output:
+            self._process = subprocess.Popen(
+                ["/bin/sh", "-c", "read line; echo"],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                env={},
+                start_new_session=True,
+            )
+
+    def stop(self) -> None:
+        if process := self._process:
+            self._process = None
+            process.communicate()

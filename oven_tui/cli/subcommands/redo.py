@@ -1,0 +1,13 @@
+"""Bring back what the last undo took."""
+
+import argparse
+
+from oven_tui.cli.subcommands.undo import add_restore_flags, restore
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_restore_flags(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    return restore("redo", options)
