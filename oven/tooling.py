@@ -90,6 +90,7 @@ def tool(capability: Any = Capability.WRITE, **options: Any) -> Any:
             arguments = context.arguments | dict.fromkeys(context_names, context)
             return _as_result(await call_function(partial(function, **arguments)))
 
+        run.__module__ = function.__module__  # policy can tell a built-in tool from its namesake
         description = " ".join((function.__doc__ or "").split())
         spec = ToolSpec(function.__name__, description, object_schema(fields))
         only_text = [kind for kind, _ in fields.values()] == [str]
