@@ -17,8 +17,8 @@ from oven.host import tree
 _CHUNK_BYTES = 65_536
 # How long a descendant may outlast its command without counting as left running.
 _STRAGGLER_SECONDS = 0.05
-# Each line lists the live sessions. The input ends when oven dies, however it dies.
-_WATCHDOG = 'while read -r line; do sessions=$line; done; exec "$@" $sessions'
+# Each line lists the trees' traces. The input ends when oven dies, however it dies.
+_WATCHDOG = 'while read -r line; do traces=$line; done; exec "$@" $traces'
 
 
 class Children:
@@ -29,6 +29,7 @@ class Children:
         self._variable = f"OVEN_TREE_{os.urandom(6).hex()}"
         self._numbers = itertools.count(1)
         self._live: set[LocalProcess] = set()
+        self._left_behind: list[str] = []  # the pipes of descendants that nobody follows
         self._watchdog: subprocess.Popen[bytes] | None = None
 
     @asynccontextmanager
@@ -46,7 +47,8 @@ class Children:
             yield process
         finally:
             with trio.CancelScope(shield=True):
-                await process.aclose()
+                if await process.release():
+                    self._left_behind.append(process.pipe_trace)
             self._live.remove(process)
             self._tell_watchdog()
 
@@ -54,18 +56,18 @@ class Children:
         watchdog, self._watchdog = self._watchdog, None
         if watchdog is None:
             return
-        sessions = self._sessions()
+        traces = self._traces()
 
         def end_all() -> None:
             with watchdog:
-                tree.end(f"{self._variable}=", sessions)
+                tree.end(f"{self._variable}=", traces)
                 watchdog.kill()
 
         with trio.CancelScope(shield=True):
             await trio.to_thread.run_sync(end_all)
 
-    def _sessions(self) -> list[int]:
-        return [session for process in self._live for session in process.sessions]
+    def _traces(self) -> list[str]:
+        return [trace for process in self._live for trace in process.traces] + self._left_behind
 
     def _start_watchdog(self) -> None:
         """A shell that only waits costs far less than the Python that it may have to become."""
@@ -85,7 +87,7 @@ class Children:
     def _tell_watchdog(self) -> None:
         if self._watchdog and self._watchdog.stdin:
             with suppress(BrokenPipeError):  # the next command starts another
-                self._watchdog.stdin.write(f"{' '.join(map(str, self._sessions()))}\n".encode())
+                self._watchdog.stdin.write(f"{' '.join(self._traces())}\n".encode())
 
 
 class LocalProcess:
@@ -102,6 +104,7 @@ class LocalProcess:
             self._output, output = _pipe(our_ends, child_ends)
             # Descendants inherit this one even when they redirect their output.
             self._lifeline, lifeline = _pipe(our_ends, child_ends)
+            self.pipe_trace = f"{lifeline}:{os.fstat(lifeline).st_ino}"
             # Not on a worker thread: those retire when idle, and Linux then kills a child that
             # asked to die with its parent, as sandboxes do.
             self._child = subprocess.Popen(
@@ -115,7 +118,7 @@ class LocalProcess:
                 start_new_session=True,
             )
             self._descriptors = our_ends.pop_all()
-        self.sessions = [self._child.pid]
+        self.traces = [self.pipe_trace, str(self._child.pid)]
         self._following = False
         self._ended = False  # the child, or the last of the descendants that are followed
         self._unread = 0  # bytes that were in the pipe at that end
@@ -158,11 +161,13 @@ class LocalProcess:
                 self._note_end()
         return not self._ended
 
-    async def aclose(self) -> None:
+    async def release(self) -> bool:
+        """Ends the tree unless the process has ended. True if descendants may still run."""
         with self._descriptors:
             if not self._ended:
-                await trio.to_thread.run_sync(tree.end, self._mark, self.sessions)
+                await trio.to_thread.run_sync(tree.end, self._mark, self.traces)
                 self._child.poll()
+            return self._may_have_descendants()
 
     def _read_now(self, size: int) -> bytes:
         try:
@@ -200,11 +205,11 @@ class LocalProcess:
         return sum(bool(events & select.POLLHUP) for _, events in pipes.poll(0)) < 2
 
     async def _find_descendants(self) -> bool:
-        found = await trio.to_thread.run_sync(tree.members, self._mark, self.sessions)
-        in_session = [pid for pid, session in found.items() if session in self.sessions]
+        found = await trio.to_thread.run_sync(tree.members, self._mark, self.traces)
+        in_session = [pid for pid, session in found.items() if session in self.traces]
         if not in_session:
             # The number of an empty session may be given to a stranger.
-            self.sessions = []
+            self.traces = [self.pipe_trace]
             self._on_session_end()
         self._watched = in_session or list(found)
         return bool(found)

@@ -1,8 +1,11 @@
 """Finding and ending the processes that a command started. Everything here blocks.
 
 A process belongs to a tree if it is in one of the tree's sessions, has the tree's mark in its
-environment, or descends from such a process. This file also runs as a script once oven is dead,
-so it imports only the standard library.
+environment, holds a pipe that the tree inherited, or descends from such a process. No one sign is
+enough: daemons leave their session, servers overwrite their environment to set their title, and
+many programs close what they inherit.
+
+This file also runs as a script once oven is dead, so it imports only the standard library.
 """
 
 import os
@@ -18,13 +21,17 @@ from contextlib import suppress
 GRACE_SECONDS = 1.0
 
 
-def members(mark: str, sessions: Collection[int]) -> dict[int, int]:
-    """The session of each live process of the tree, by its id."""
-    children: dict[int, list[tuple[int, int]]] = {}
+def members(mark: str, traces: Collection[str]) -> dict[int, str]:
+    """The session of each live process of the tree, by its id.
+
+    A trace is a session's number, or a pipe as "descriptor:inode".
+    """
+    pipes = [trace.split(":") for trace in traces if ":" in trace]
+    children: dict[int, list[tuple[int, str]]] = {}
     pending = []
     for pid, parent, session, environment in _processes():
         children.setdefault(parent, []).append((pid, session))
-        if session in sessions or mark.encode() in environment:
+        if session in traces or mark.encode() in environment or _holds_one(pid, pipes):
             pending.append((pid, session))
     found = {}
     while pending:
@@ -34,17 +41,23 @@ def members(mark: str, sessions: Collection[int]) -> dict[int, int]:
     return found
 
 
-def end(mark: str, sessions: Collection[int]) -> None:
+def end(mark: str, traces: Collection[str]) -> None:
     """TERM, a moment to clean up, then KILL until nothing new turns up."""
-    sessions, killed = set(sessions), set[int]()
-    signals = (signal.SIGTERM, signal.SIGCONT)  # a stopped process must wake to see the TERM
-    found = members(mark, sessions)
-    # Once its parent is dead, a child with a clean environment is known by its session alone.
-    sessions.update(found.values())
-    _signal_and_wait(found, *signals)
-    while found and (survivors := members(mark, sessions).keys() - killed):
+    found, killed = members(mark, traces), set[int]()
+    # Once its parent is dead, a child may be known by its session alone.
+    traces = {*traces, *found.values()}
+    _signal_and_wait(found, signal.SIGTERM, signal.SIGCONT)  # a stopped one must wake to see it
+    while found and (survivors := members(mark, traces).keys() - killed):
         _signal_and_wait(survivors, signal.SIGKILL)
         killed |= survivors
+
+
+def _holds_one(pid: int, pipes: list[list[str]]) -> bool:
+    for descriptor, inode in pipes:
+        with suppress(OSError):
+            if os.readlink(f"/proc/{pid}/fd/{descriptor}") == f"pipe:[{inode}]":
+                return True
+    return False
 
 
 def exit_descriptor(pid: int) -> int | None:
@@ -86,17 +99,17 @@ def _wait(descriptor: int | None, seconds: float) -> None:
         os.close(descriptor)
 
 
-def _processes() -> Iterator[tuple[int, int, int, bytes]]:
+def _processes() -> Iterator[tuple[int, int, str, bytes]]:
     """The id, parent, session and environment of every process that is not a zombie."""
     return _from_proc() if sys.platform == "linux" else _from_ps()
 
 
-def _from_proc() -> Iterator[tuple[int, int, int, bytes]]:
+def _from_proc() -> Iterator[tuple[int, int, str, bytes]]:
     for pid in filter(str.isdigit, os.listdir("/proc")):
         if fields := _contents(f"/proc/{pid}/stat").rpartition(b")")[2].split():
             state, parent, _group, session = fields[:4]
             if state != b"Z":
-                yield int(pid), int(parent), int(session), _contents(f"/proc/{pid}/environ")
+                yield int(pid), int(parent), session.decode(), _contents(f"/proc/{pid}/environ")
 
 
 def _contents(path: str) -> bytes:
@@ -105,15 +118,15 @@ def _contents(path: str) -> bytes:
     return b""  # the process is gone, or is another user's
 
 
-def _from_ps() -> Iterator[tuple[int, int, int, bytes]]:
+def _from_ps() -> Iterator[tuple[int, int, str, bytes]]:
     argv = ["/bin/ps", "axeww", "-o", "pid=,ppid=,stat=,command="]
     for line in subprocess.run(argv, capture_output=True).stdout.splitlines():
         with suppress(OSError, ValueError):
             pid, parent, state, environment = line.split(None, 3)
             if not state.startswith(b"Z"):
-                yield int(pid), int(parent), os.getsid(int(pid)), environment
+                yield int(pid), int(parent), str(os.getsid(int(pid))), environment
 
 
 if __name__ == "__main__":
     # The mark comes without its "=", since `ps` shows arguments and environment as one text.
-    end(sys.argv[1] + "=", [int(session) for session in sys.argv[2:]])
+    end(sys.argv[1] + "=", sys.argv[2:])

@@ -38,6 +38,8 @@ def _markdown(html: str, url: str) -> str:
         if not address.startswith(("#", "data:", "javascript:")):
             with suppress(ValueError):
                 element[attribute] = urljoin(url, address)
+        elif element.name == "img":
+            element.replace_with(str(element.get("alt", "")))
     converter = MarkdownConverter(heading_style=ATX, escape_underscores=False, bullets="-")
     try:
         text = converter.convert_soup(page)

@@ -99,7 +99,7 @@ def _relative(pattern: str, folder: str) -> str:
 
 
 def _cut(line: str) -> str:
-    return line if len(line) <= MAX_LINE_CHARS else line[:MAX_LINE_CHARS] + "…"
+    return line[:MAX_LINE_CHARS].replace("\0", r"\x00") + "…" * (len(line) > MAX_LINE_CHARS)
 
 
 class _Report:

@@ -18,8 +18,8 @@ _MAX_RECORD_BYTES = 8_192  # room for the longest path and the part of a line th
 
 _RIPGREP = ["rg", "--no-config", "--no-messages", "--no-ignore-messages", "--no-require-git"]
 _RIPGREP += ["--hidden", "--glob=!.git", "--null"]
-_GIT = ["git", "--literal-pathspecs", "-c", "core.fsmonitor=false"]  # it could name a program
-_GIT_GREP = [*_GIT, "grep", "--no-index", "--exclude-standard", "-z", "--no-color"]
+_GIT = ["git", "-c", "core.fsmonitor=false"]  # it could name a program
+_GIT_GREP = [*_GIT, "--literal-pathspecs", "grep", "--no-index", "-z", "--no-color"]
 _GIT_GREP += ["--no-full-name", "--no-column"]
 _RECORD = re.compile(r"([^\0]+)\0(\d+)[:\0](.*)\n")
 
@@ -45,11 +45,12 @@ async def list_files(host: Host, folder: str, glob: str) -> tuple[list[str], boo
 
 
 async def _list_with_git(host: Host, folder: str) -> tuple[list[str], bool]:
-    argv = [*_GIT, "ls-files", "-zt", "--cached", "--deleted", "--others", "--exclude-standard"]
+    ignoring = await _git_ignoring(host, folder)
+    argv = [*_GIT, "ls-files", "-zt", "--cached", "--deleted", "--others", *ignoring]
     output = await _run_git(host, argv, folder)
     if output.code:
         # Outside a repository only grep walks a folder: ask for the files that lack the impossible.
-        output = await _run_git(host, [*_GIT_GREP, "-L", "-E", "-e", "a^"], folder)
+        output = await _run_git(host, [*_GIT_GREP, *ignoring, "-L", "-E", "-e", "a^"], folder)
         return _checked(output).split("\0")[:-1], output.code is not None
     entries = output.text.split("\0")[:-1]
     deleted = {entry[2:] for entry in entries if entry[0] == "R"}
@@ -62,14 +63,17 @@ async def find_lines(
     """What `parse_hits` takes, and whether the search came to its end."""
     options = ["--line-number", "--with-filename", "--no-heading", "--crlf"]
     options += [f"--max-columns={MAX_LINE_CHARS + 1}", "--max-columns-preview", *_only(glob)]
-    operands = ["-e", pattern, "--", f"./{target}"]
+    # A file that is asked for by name is searched even if it holds a NUL, as logs often do.
+    operands = ["--text"] * bool(target) + ["-e", pattern, "--", f"./{target}"]
+    # The caller drops the matches outside its glob, so a glob needs room for those too.
+    limit = _MAX_MATCH_BYTES if glob == "*" else _MAX_MATCH_BYTES * 32
     try:
-        output = await _run(host, [*_RIPGREP, *options, *operands], folder, lines=True)
+        output = await _run(host, [*_RIPGREP, *options, *operands], folder, match_bytes=limit)
     except FileNotFoundError:
-        git = [*_GIT_GREP, "-n", "-I"]
-        output = await _run_git(host, [*git, "-P", *operands], folder, lines=True)
+        git = [*_GIT_GREP, "-n", "-I", *([] if target else await _git_ignoring(host, folder))]
+        output = await _run_git(host, [*git, "-P", *operands], folder, match_bytes=limit)
         if output.code == 128 and "USE_LIBPCRE" in output.text:
-            output = await _run_git(host, [*git, "-E", *operands], folder, lines=True)
+            output = await _run_git(host, [*git, "-E", *operands], folder, match_bytes=limit)
     return _checked(output), output.code is not None
 
 
@@ -89,6 +93,17 @@ def _only(glob: str) -> list[str]:
     return [f"--type-add=wanted:{name}", "--type=wanted"] if name else []
 
 
+async def _git_ignoring(host: Host, folder: str) -> list[str]:
+    """An ignored folder that is asked for by name is searched all the same, as ripgrep does."""
+    check = await _run_git(host, [*_GIT, "check-ignore", "--quiet", folder], folder)
+    if check.code == 0:
+        # A pattern of * matches the repository's root too, which does not make it ignored.
+        below_root = await _run_git(host, [*_GIT, "rev-parse", "--show-prefix"], folder)
+        if below_root.text.strip():
+            return []
+    return ["--exclude-standard"]
+
+
 def _checked(output: _Output) -> str:
     if output.code and output.code > 1 and output.text and "\0" not in output.text:
         if "No files were searched" in output.text:
@@ -97,16 +112,16 @@ def _checked(output: _Output) -> str:
     return output.text
 
 
-async def _run_git(host: Host, argv: list[str], folder: str, lines: bool = False) -> _Output:
+async def _run_git(host: Host, argv: list[str], folder: str, match_bytes: int = 0) -> _Output:
     try:
-        return await _run(host, argv, folder, lines)
+        return await _run(host, argv, folder, match_bytes)
     except FileNotFoundError:
         raise ToolError("Searching needs ripgrep or git, and neither is installed.") from None
 
 
-async def _run(host: Host, argv: list[str], folder: str, lines: bool = False) -> _Output:
+async def _run(host: Host, argv: list[str], folder: str, match_bytes: int = 0) -> _Output:
     data, code = bytearray(), None
-    limit = _MAX_MATCH_BYTES if lines else _MAX_LISTING_BYTES
+    limit = match_bytes or _MAX_LISTING_BYTES
     with trio.move_on_after(MAX_SECONDS):
         async with host.spawn(argv, cwd=folder, env=host.environ) as process:
             while len(data) < limit:
@@ -114,6 +129,6 @@ async def _run(host: Host, argv: list[str], folder: str, lines: bool = False) ->
                     code = await process.wait()
                     break
                 data += chunk
-                if lines:  # git prints a line whole, however long
+                if match_bytes:  # git prints a line whole, however long
                     del data[data.rfind(b"\n") + _MAX_RECORD_BYTES :]
     return _Output(os.fsdecode(bytes(data)), code)

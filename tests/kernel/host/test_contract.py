@@ -1,0 +1,25 @@
+import pytest
+
+from oven.host import HostWrapper, LocalHost
+from oven.testing import MemoryHost
+from oven.testing.contracts import COMMANDS, HOST_CONTRACT
+
+
+@pytest.mark.parametrize("check", HOST_CONTRACT)
+@pytest.mark.parametrize("kind", ["local", "memory", "wrapped"])
+async def test_hosts_keep_the_contract(kind, check, project):
+    memory = MemoryHost({f"{project}/": ""}, commands=COMMANDS)
+    host = {"local": LocalHost(), "memory": memory, "wrapped": HostWrapper(memory)}[kind]
+    try:
+        await check(host, str(project))
+    finally:
+        await host.aclose()
+
+
+async def test_the_contract_catches_a_host_that_ignores_offsets():
+    class Careless(HostWrapper):
+        async def read(self, path, offset=0, size=-1):
+            return await self.inner.read(path)
+
+    with pytest.raises(AssertionError):
+        await HOST_CONTRACT[0](Careless(MemoryHost()), "/work")
