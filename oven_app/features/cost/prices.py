@@ -1,0 +1,70 @@
+"""What a model costs: by the user's settings, or else by the catalog."""
+
+import math
+import time
+from typing import Any, NamedTuple
+
+from attrs import Factory, frozen
+
+from oven.schema import Field, InvalidValue, parse_fields
+from oven_app.errors import ConfigError
+from oven_app.extensions.api import ExtensionApi
+from oven_app.features.cost.rates import Rates, rates_at
+from oven_app.features.models.connection import connection_to
+
+_FIELDS = {
+    "input": Field(float, required=True),
+    "output": Field(float, required=True),
+    "cache_read": Field(float, required=False),
+    "cache_write": Field(float, required=False),
+}
+
+
+@frozen
+class PriceSettings:
+    prices: dict[str, dict[str, Any]] = Factory(dict)
+
+
+class Price(NamedTuple):
+    rates: Rates
+    source: str
+
+
+def how_to_set_a_price(model: str) -> str:
+    return (
+        f'Add [prices."{model}"] to config.toml, with `input` and `output` in USD per million '
+        "tokens."
+    )
+
+
+class Prices:
+    def __init__(self, api: ExtensionApi) -> None:
+        self._api = api
+        self._given = {
+            model: self._checked(model, table)
+            for model, table in api.config.read(PriceSettings).prices.items()
+        }
+
+    async def of(self, model: str, *, even_if_local: bool = False) -> Price | None:
+        """May wait for the catalog, the first time that a model is ever used."""
+        connection = connection_to(self._api, model)
+        for name in (model, connection.choice.model if connection else ""):
+            if name in self._given:
+                return self._given[name]
+        listing = connection and await connection.listing(even_if_local=even_if_local)
+        if listing and (rates := rates_at(listing.periods, time.time())):
+            return Price(rates, f"the list prices of {listing.vendor}")
+        return None
+
+    def _checked(self, model: str, table: dict[str, Any]) -> Price:
+        source = self._api.config.source_of("prices")
+        try:
+            prices = parse_fields(table, _FIELDS, f"prices.{model}")
+            for kind, price in prices.items():
+                if not 0 <= price < math.inf:
+                    raise InvalidValue(f"prices.{model}.{kind}", f"must be 0 or more, not {price}")
+        except InvalidValue as error:
+            raise ConfigError(f"In {source}: {error}.") from None
+        return Price(
+            {kind: [(0, price)] for kind, price in prices.items()}, f"the prices in {source}"
+        )

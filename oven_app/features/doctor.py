@@ -1,0 +1,38 @@
+"""`/doctor`: what every feature says about its set-up, without using the network."""
+
+import os
+import sys
+
+from oven_app.commands import Reply
+from oven_app.extensions.api import ExtensionApi
+from oven_app.state import Row
+
+MARKS = {"completed": "ok", "failed": "FAILED", "pending": "warning"}
+
+
+def register(api: ExtensionApi) -> None:
+    async def own_rows() -> list[Row]:
+        home = api.config.home
+        existing = home
+        while not await api.host.stat(str(existing)):
+            existing = existing.parent
+        if os.access(existing, os.W_OK | os.X_OK) and existing.is_dir():
+            home_row = Row(f"Home: {home}", "completed")
+        else:
+            home_row = Row(
+                f"Home: cannot write in {existing}. Fix that or set OVEN_HOME.", "failed"
+            )
+        return [Row(f"Python {sys.version.split()[0]} on {sys.platform}", "completed"), home_row]
+
+    async def examine(_: str) -> Reply:
+        rows = await api.report("doctor")
+        said = "\n".join(row.text for row in rows)
+        rows += [Row(warning, "pending") for warning in api.state.warnings if warning not in said]
+        lines = (
+            f"{MARKS.get(row.status, ''):9}" + row.text.replace("\n", "\n" + " " * 9)
+            for row in rows
+        )
+        return Reply("\n".join(lines), data=tuple(rows))
+
+    api.add_to_report("doctor", own_rows, order=-100)
+    api.add_slash_command("doctor", "Check the set-up, offline", examine)

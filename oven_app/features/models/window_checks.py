@@ -1,0 +1,49 @@
+"""Telling the user when the window is too small, is only assumed, or is silently cut."""
+
+from oven import Agent, AssistantMessage
+from oven.transcript import plain_text
+from oven_app.features.models.connection import ASSUMED_WINDOW, FROM_SERVER
+from oven_app.features.models.current import CurrentModel
+
+SMALL_WINDOW = 8_192
+# No server has a window this small, so a count below it is no count of a cut prompt.
+PLAUSIBLE_PROMPT = 1_000
+MAX_CHARS_PER_TOKEN = 8  # twice what is usual
+
+HOW_TO_RAISE = (
+    "Start the server with a larger one (Ollama: OLLAMA_CONTEXT_LENGTH=64000, llama.cpp: -c)."
+)
+
+
+class WindowChecks:
+    def __init__(self, current: CurrentModel) -> None:
+        self._current = current
+        self._last_prompt = 0
+
+    def check_size(self, *_: object) -> None:
+        api, window = self._current.api, self._current.window
+        model = api.state.model
+        if window.source == FROM_SERVER and window.tokens < SMALL_WINDOW:
+            api.warn(f"{model} has a window of only {window.tokens:,} tokens. {HOW_TO_RAISE}")
+        elif (
+            window == ASSUMED_WINDOW and api.state.context_tokens > api.state.context_window / 4 > 0
+        ):
+            api.warn(
+                f"The window of {model} is not known, so {window.tokens:,} tokens are assumed. "
+                "Set `context_window` if that is wrong."
+            )
+
+    def check_for_cuts(self, agent: Agent, reply: AssistantMessage) -> AssistantMessage:
+        connection, counted = self._current.connection, reply.usage.prompt
+        if not (agent.is_main and connection and connection.site.is_local):
+            return reply
+        # A count that grows is not at its limit, which spares most steps a pass over the history.
+        has_grown, self._last_prompt = 0 < self._last_prompt < counted, counted
+        if counted >= PLAUSIBLE_PROMPT and not has_grown:
+            sent = len(agent.system) + sum(len(plain_text(each)) for each in agent.history.messages)
+            if sent > counted * MAX_CHARS_PER_TOKEN:
+                self._current.api.warn(
+                    f"{reply.model} read far fewer tokens than were sent: it seems to drop what "
+                    f"does not fit its window. {HOW_TO_RAISE} Or set `context_window` to its size."
+                )
+        return reply

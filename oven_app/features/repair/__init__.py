@@ -1,0 +1,91 @@
+"""When a provider rejects an item of the history, sets it aside so that the session goes on.
+
+A refusal costs nothing, so the item is found by trial: the request is repeated with one suspect
+after another replaced by a note. Nothing is saved unless the provider then accepts the request.
+"""
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+from oven import Agent, AssistantMessage, Message, ProviderError
+from oven.errors import Fault
+from oven_app.extensions.api import ExtensionApi
+from oven_app.sessions.records import TurnOutcome
+
+if TYPE_CHECKING:
+    from oven_app.features.repair.suspects import Remedy
+
+
+class Trial:
+    """Changes an agent's history in memory only."""
+
+    def __init__(self, agent: Agent, error: str, remedies: Iterator["Remedy"]) -> None:
+        self.error = error
+        self.set_aside = ""
+        self._history = agent.history
+        self._remedies = remedies
+        # By the id of each stand-in: the stand-in, which keeps its id taken, and the original.
+        self._swapped: dict[int, tuple[Message, Message]] = {}
+
+    def try_next(self) -> bool:
+        self.revert()
+        if not (remedy := next(self._remedies, None)):
+            return False
+        self.set_aside = remedy.description
+        self._swapped = {id(new): (new, old) for old, new in remedy.swaps}
+        self._swap({id(old): new for old, new in remedy.swaps})
+        return True
+
+    def revert(self) -> None:
+        self._swap({key: old for key, (_, old) in self._swapped.items()})
+        self._swapped = {}
+
+    def _swap(self, others: dict[int, Message]) -> None:
+        if others:
+            self._history.reset([others.get(id(each), each) for each in self._history.messages])
+
+
+def register(api: ExtensionApi) -> None:
+    trials = WeakKeyDictionary[Agent, Trial]()
+
+    def failed_last_turn_too(agent: Agent, error: ProviderError) -> bool:
+        from oven_app.features.repair.suspects import is_same_error
+
+        outcome = api.session.latest(TurnOutcome) if agent.is_main else None
+        return bool(outcome and is_same_error(outcome.result.error or "", str(error)))
+
+    def on_error(agent: Agent, error: ProviderError) -> bool:
+        if error.fault is Fault.REJECTED:
+            if agent not in trials:
+                from oven_app.features.repair.suspects import remedies
+
+                is_stuck = failed_last_turn_too(agent, error)
+                messages, model = tuple(agent.history.messages), agent.provider.model
+                found = remedies(messages, model, str(error), is_stuck=is_stuck)
+                trials[agent] = Trial(agent, str(error), found)
+            if trials[agent].try_next():
+                return True
+            if (first := trials.pop(agent).error) != str(error):
+                raise ProviderError(first)  # the only one that is about the real history
+        give_up(agent)
+        return False
+
+    def give_up(agent: Agent) -> None:
+        if trial := trials.pop(agent, None):
+            trial.revert()
+
+    async def keep(agent: Agent, reply: AssistantMessage) -> AssistantMessage:
+        if trial := trials.get(agent):
+            if agent.is_main:
+                api.session.replace_history(tuple(agent.history.messages))
+            del trials[agent]
+            if agent.is_main:
+                await api.history_changed("repair")
+            api.notify(f"Set aside {trial.set_aside}, which the provider rejected: {trial.error}")
+        return reply
+
+    api.on_provider_error(on_error, order=-200)  # so that compaction sees the real history
+    api.after_reply(keep, order=-200)
+    api.after_turn(lambda _: give_up(api.agent), order=-2000)
+    api.on_history(lambda _: give_up(api.agent), order=-2000)

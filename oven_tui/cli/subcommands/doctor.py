@@ -1,0 +1,23 @@
+"""Check the set-up, without using the network."""
+
+import argparse
+
+from oven_app import ConfigError, Slash
+from oven_tui.cli.arguments import add_folder_flag
+from oven_tui.cli.exits import Exit
+from oven_tui.cli.one_command import send_one
+from oven_tui.cli.output import write_text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_folder_flag(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    try:
+        reply = send_one(Slash("doctor"), options, no_session=True)
+    except ConfigError as error:
+        write_text(f"FAILED   {error}")
+        return Exit.FAILED
+    write_text(reply.text)
+    return Exit.FAILED if any(row.status == "failed" for row in reply.data) else Exit.COMPLETED

@@ -1,0 +1,27 @@
+"""List, add or remove names for a provider, model and effort."""
+
+import argparse
+
+from oven_app import ConfigError, Slash
+from oven_tui.cli.one_command import print_reply
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION")
+    actions.add_parser("list", help="show the profiles")
+    add = actions.add_parser("add", help="save a profile, or replace it")
+    add.add_argument("name")
+    add.add_argument("--model", required=True, metavar="PROVIDER/ID", help="see `oven models`")
+    add.add_argument("--effort", help="none, minimal, low, medium, high, xhigh or max")
+    actions.add_parser("remove", help="delete a profile").add_argument("name")
+    default = actions.add_parser("default", help="use a profile for new sessions")
+    default.add_argument("name")
+
+
+def run(options: argparse.Namespace) -> int:
+    given = (getattr(options, key, None) for key in ("action", "name", "model", "effort"))
+    words = [word for word in given if word is not None]
+    for word in words:
+        if word.split() != [word]:
+            raise ConfigError(f"{word!r} must be one word.")
+    return print_reply(Slash("profile", " ".join(words)), options, no_session=True)
