@@ -178,6 +178,10 @@ class LocalProcess:
         return chunk
 
     async def _wait_for_output_or_end(self) -> None:
+        # An exit nearly always closes the pipe, so the costlier watch for both can start late.
+        with trio.move_on_after(_STRAGGLER_SECONDS):
+            await trio.lowlevel.wait_readable(self._output)
+            return
         async with trio.open_nursery() as race:
 
             async def wait_for_end() -> None:

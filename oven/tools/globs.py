@@ -5,7 +5,7 @@ import re
 from oven.errors import ToolError
 
 _TOKEN = re.compile(r"(?<![^/{,])\*\*(?:/|(?![^,}]))|\[[!^]?\]?[^\]]*\]|\\.|\*+|.", re.DOTALL)
-_WILDCARDS = {"**/": "(?:[^/]*/)*", "**": ".*", "?": "[^/]"}
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "?": "[^/]"}
 
 
 def compile_glob(pattern: str) -> re.Pattern[str]:

@@ -1,7 +1,8 @@
 """Finding files by name and by content."""
 
+import heapq
 import posixpath
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from itertools import groupby
 from typing import Annotated
 
@@ -45,9 +46,11 @@ async def glob(context: ToolContext, pattern: str, path: str = ".") -> ToolResul
     files, complete = await list_files(context.host, folder, pattern)
 
     def report() -> ToolResult:
-        found = _Report(context, folder, MAX_FILES)
-        for file in sorted(filter(fits, files)):
-            found.add(file, 1, [""])
+        found, names = _Report(context, folder, MAX_FILES), list(filter(fits, files))
+        heapq.heapify(names)  # only the first few need to be in order
+        while names and not found.is_full:
+            found.add(heapq.heappop(names), [""])
+        found.total += len(names)
         return found.result("file", "files", complete)
 
     return await trio.to_thread.run_sync(report, abandon_on_cancel=True)
@@ -71,9 +74,12 @@ async def grep(
     def report() -> ToolResult:
         found = _Report(context, folder, MAX_MATCHES)
         for file, group in groupby(sorted(parse_hits(output)), lambda hit: hit.path):
-            if fits(file):
-                hits = list(group)
-                found.add(file, len(hits), (f":{hit.line}:{_cut(hit.text)}" for hit in hits))
+            if not fits(file):
+                continue
+            if found.is_full:
+                found.total += len(list(group))
+            else:
+                found.add(file, [f":{hit.line}:{_cut(hit.text)}" for hit in group])
         return found.result("match", "matches", complete)
 
     return await trio.to_thread.run_sync(report, abandon_on_cancel=True)
@@ -109,27 +115,31 @@ class _Report:
         self._folder, self._limit = posixpath.join(folder, ""), limit
         self._prefix = self._folder.removeprefix(posixpath.join(context.agent.workspace, ""))
         self._rows: list[str] = []
-        self._total = self._withheld = 0
+        self.total = self._withheld = 0
         self._screens = []
-        host = context.host
-        while isinstance(host, HostWrapper):
-            if isinstance(host, _Screened):
-                self._screens.append(host.withholds)
-            host = host.inner
+        host: object = context.host
+        while host:
+            if withholds := getattr(host, "withholds", None):
+                self._screens.append(withholds)
+            host = getattr(host, "inner", None)
 
-    def add(self, file: str, number: int, suffixes: Iterable[str]) -> None:
-        # What is only counted is not screened, which would cost more than the search.
-        if (room := self._limit - len(self._rows)) > 0:
-            if any(withholds(self._folder + file) for withholds in self._screens):
-                self._withheld += 1
-                return
-            self._rows += [self._prefix + file + suffix for suffix in suffixes][:room]
-        self._total += number
+    @property
+    def is_full(self) -> bool:
+        """The rest is only counted. To screen it too would cost more than the search."""
+        return len(self._rows) >= self._limit
+
+    def add(self, file: str, suffixes: list[str]) -> None:
+        if any(withholds(self._folder + file) for withholds in self._screens):
+            self._withheld += 1
+            return
+        room = self._limit - len(self._rows)
+        self._rows += [self._prefix + file + suffix for suffix in suffixes[:room]]
+        self.total += len(suffixes)
 
     def result(self, noun: str, plural: str, complete: bool) -> ToolResult:
-        summary = "at least " * (not complete) + count(self._total, noun, plural)
+        summary = "at least " * (not complete) + count(self.total, noun, plural)
         rows = self._rows.copy() or [f"No {plural} found."]
-        if not complete or self._total > len(self._rows):
+        if not complete or self.total > len(self._rows):
             rows.append(f"[{len(self._rows)} of {summary} shown. Narrow the search.]")
         if self._withheld:
             rows.append(f"[{count(self._withheld, 'file')} withheld by the permission rules.]")
