@@ -3,6 +3,7 @@
 from oven_app.commands import Choice, Complete, Reply
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.containment import resolved
+from oven_app.features.mentions import CompleteMention, half_typed
 
 
 def register(api: ExtensionApi) -> None:
@@ -19,7 +20,9 @@ def register(api: ExtensionApi) -> None:
         lines = (f"{choice.label:{width}}  {choice.description}" for choice in listed)
         return Reply("\n".join(lines), data=listed)
 
-    async def complete(request: Complete) -> Reply:
+    async def complete(request: Complete) -> Reply | CompleteMention:
+        if half_typed(request.line):
+            return CompleteMention(request.line)
         if not request.line.startswith("/"):
             return Reply()
         name, space, arguments = request.line[1:].partition(" ")

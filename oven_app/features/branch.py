@@ -1,0 +1,45 @@
+"""The git branch, for a front end's status line."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from oven.events import CallEnded, Event
+from oven.host import Host
+from oven_app.events import TurnStarted
+from oven_app.extensions.api import ExtensionApi
+from oven_app.files import decode_text
+
+READ_BYTES = 4_096
+SHORT_HASH = 7
+
+
+async def current_branch(host: Host, workspace: Path) -> str:
+    """Read from git's files, which is far quicker than starting git."""
+    with suppress(OSError, ValueError):
+        for folder in (workspace, *workspace.parents):
+            if info := await host.stat(str(git := folder / ".git")):
+                if info.kind == "file":  # in a worktree or submodule, it names the real one
+                    git = folder / (await _read(host, git)).removeprefix("gitdir: ")
+                head = await _read(host, git / "HEAD")
+                name = head.removeprefix("ref: refs/heads/")
+                # A repository with reftables keeps only a placeholder there.
+                return head[:SHORT_HASH] if name == head else name.removesuffix(".invalid")
+    return ""
+
+
+async def _read(host: Host, path: Path) -> str:
+    return decode_text(await host.read(str(path), size=READ_BYTES)).strip()
+
+
+def register(api: ExtensionApi) -> None:
+    async def refresh(_: Event | None = None) -> None:
+        api.set_status(await current_branch(api.host, api.config.workspace))
+
+    async def after_call(event: CallEnded) -> None:
+        if "git" in event.subject or "gh " in event.subject:
+            await refresh()
+
+    if api.extensions.has_front_end:
+        api.start_task(refresh)
+        api.observe(refresh, TurnStarted)
+        api.observe(after_call, CallEnded)

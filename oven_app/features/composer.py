@@ -1,0 +1,75 @@
+"""What a front end's composer needs kept: its settings, and this folder's earlier prompts."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import trio
+from attrs import frozen
+
+from oven import UserMessage
+from oven.messages import Origin
+from oven.values import to_json
+from oven_app.commands import Choice, Reply
+from oven_app.errors import CommandError
+from oven_app.extensions.api import ExtensionApi
+from oven_app.files import make_private_folder, open_private, workspace_key
+from oven_app.sessions.memory import MemoryStore
+
+MAX_PROMPTS = 1_000
+MAX_PROMPT_CHARS = 20_000  # a longer one is only in its session
+READ_BYTES = 2_000_000  # from the end of the file
+TYPED = (Origin.PROMPT, Origin.STEER, Origin.SHELL)
+
+
+@frozen
+class ComposerSettings:
+    vi_mode: bool = False
+
+
+def register(api: ExtensionApi) -> None:
+    def file() -> Path:
+        return api.config.home / "prompts" / f"{workspace_key(api.agent.workspace)}.jsonl"
+
+    async def remember(message: UserMessage) -> UserMessage:
+        is_kept = api.extensions.has_front_end and not isinstance(api.store, MemoryStore)
+        if is_kept and message.origin in TYPED and len(message.typed) <= MAX_PROMPT_CHARS:
+            with suppress(OSError):  # the session's own write reports a full disk
+                await trio.to_thread.run_sync(_append, file(), message.typed)
+        return message
+
+    async def history(number: str) -> Reply:
+        prompts = await trio.to_thread.run_sync(_read, file())
+        if number:
+            if number not in prompts:
+                raise CommandError(f"There is no prompt {number}. /history lists them.")
+            return Reply(draft=prompts[number])
+        choices = tuple(Choice(prompts[key], f"/history {key}") for key in reversed(prompts))
+        title = "Edit which earlier prompt?" if prompts else "No earlier prompts in this folder."
+        return Reply(title, choices=choices, data=list(prompts.values()))
+
+    api.set_slice({"vi_mode": True} if api.config.read(ComposerSettings).vi_mode else None)
+    api.add_slash_command("history", "Search your earlier prompts", history)
+    api.on_input(remember, order=2000)  # after secrets are masked
+
+
+def _append(path: Path, text: str) -> None:
+    make_private_folder(path.parent)
+    with open(path, "ab", buffering=0, opener=open_private) as file:
+        file.write(b"\n" + to_json(text))  # the break comes first, in case a write was torn
+
+
+def _read(path: Path) -> dict[str, str]:
+    """The latest prompts, oldest first and each once, by their place in the file."""
+    import json
+
+    places: dict[str, int] = {}
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        place = file.seek(max(path.stat().st_size - READ_BYTES, 0))
+        for line in file:
+            with suppress(ValueError):
+                if line.startswith(b'"'):
+                    places[json.loads(line)] = place
+            place += len(line)
+    return {
+        str(places[text]): text for text in sorted(places, key=places.__getitem__)[-MAX_PROMPTS:]
+    }

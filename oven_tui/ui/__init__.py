@@ -1,0 +1,60 @@
+"""The terminal UI. It knows the app only through a `Connection`."""
+
+import argparse
+import os
+import termios
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
+
+from oven_tui.cli.arguments import app_keywords
+from oven_tui.cli.exits import Exit, say
+
+if TYPE_CHECKING:
+    from oven_tui.ui.connection import Connection
+
+STDIN, STDOUT = 0, 1
+LOCAL_FLAGS = 3  # their place in the list of terminal settings
+
+
+def run(options: argparse.Namespace) -> int:
+    return run_local(options.prompt, **app_keywords(options))
+
+
+def run_local(first_line: str, **keywords: Any) -> int:
+    """The UI on an app of its own, which is opened with these keywords."""
+
+    def connect() -> "Connection":
+        from oven_tui.ui.connection import LocalConnection
+
+        return LocalConnection(**keywords)
+
+    return run_on(connect, first_line)
+
+
+def run_on(connect: "Callable[[], Connection]", first_line: str = "") -> int:
+    """`connect` is called on another thread once the prompt is drawn, so it may import slowly."""
+    if not has_terminal():
+        say('oven: the UI needs a terminal. Without one, use -p: oven -p "explain this project"')
+        return Exit.USAGE
+    with _keys_kept_as_typed():
+        from oven_tui.ui.start import start
+
+        return start(connect, first_line)
+
+
+def has_terminal() -> bool:
+    return os.isatty(STDIN) and os.isatty(STDOUT) and os.environ.get("TERM") != "dumb"
+
+
+@contextmanager
+def _keys_kept_as_typed() -> Iterator[None]:
+    """Until the prompt is drawn, the terminal would echo keys and hold them back by the line."""
+    found, quiet = termios.tcgetattr(STDIN), termios.tcgetattr(STDIN)
+    quiet[LOCAL_FLAGS] &= ~(termios.ECHO | termios.ICANON)
+    termios.tcsetattr(STDIN, termios.TCSANOW, quiet)
+    try:
+        yield
+    finally:
+        with suppress(termios.error):  # the terminal may have gone
+            termios.tcsetattr(STDIN, termios.TCSANOW, found)

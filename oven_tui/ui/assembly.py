@@ -1,0 +1,61 @@
+"""Puts the regions on the screen, once the app is open."""
+
+from oven_app import Slash
+from oven_tui.ui.client import Client
+from oven_tui.ui.composer import Composer
+from oven_tui.ui.local_commands import add_local_commands
+from oven_tui.ui.mode_key import ModeKey
+from oven_tui.ui.preferences import follow_preferences
+from oven_tui.ui.regions.activity import Activity
+from oven_tui.ui.regions.completion import Completion
+from oven_tui.ui.regions.key_sheet import KeySheet
+from oven_tui.ui.regions.ladder import Ladder
+from oven_tui.ui.regions.notices import Notices
+from oven_tui.ui.regions.panels import panels, queue
+from oven_tui.ui.regions.requests import Requests
+from oven_tui.ui.regions.status import status
+from oven_tui.ui.regions.transcript import Transcript
+from oven_tui.ui.regions.viewer import Viewer
+from oven_tui.ui.submission import Submission
+from oven_tui.ui.terminal import Terminal
+
+
+def assemble(terminal: Terminal, composer: Composer, client: Client, first_line: str) -> None:
+    viewer = Viewer(terminal)
+    transcript = Transcript(terminal, client, viewer)
+    activity = Activity(terminal, client, viewer)
+    Notices(terminal, client)
+    ModeKey(terminal, client)
+    # Of two regions that want a key, the later gets it: Esc closes a menu before anything else.
+    submission = Submission(terminal, composer, client)
+    ladder = Ladder(terminal, composer, client, submission)
+    key_sheet = KeySheet(terminal, composer)
+    completion = Completion(terminal, composer, submission)
+    Requests(terminal, composer, client, viewer, on_escape=ladder.offer_to_stop)
+    add_local_commands(terminal, client, submission)
+    follow_preferences(terminal, composer, client, submission)
+
+    terminal.above = [
+        transcript.live,
+        activity.running_calls,
+        activity.spinner,
+        lambda width: panels(client.state, width),
+        lambda width: queue(client.state, width),
+        lambda _: [[]],
+    ]
+    terminal.below = [
+        lambda width: (
+            completion.lines(width)
+            or ladder.lines(width)
+            or key_sheet.lines(width)
+            or [[], *status(client.state, width)]
+        )
+    ]
+    client.on_state.append(lambda _: terminal.redraw())
+
+    if not client.state.model:
+        composer.restore(first_line)
+        submission.send(Slash("setup"))
+    elif first_line:
+        submission.submit(first_line)
+    terminal.release_keys()

@@ -1,0 +1,92 @@
+"""The UI's end of the connection, shared by all regions."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from oven_app import (
+    AppState,
+    Command,
+    CommandError,
+    Delta,
+    Event,
+    GetHistory,
+    HistoryChanged,
+    Lagged,
+    Message,
+    Phase,
+)
+from oven_tui.ui.connection import Connection
+
+RECENT_MESSAGES = 60
+STREAM_FRAME_SECONDS = 0.1
+TURN_FRAME_SECONDS = 0.015
+
+
+class Client:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._state: AppState | None = None
+        self._first_events: list[Event] = []
+        self._catching_up = asyncio.Lock()
+        # The main agent's events; the state after each batch; the recent part of the history.
+        self.on_event: list[Callable[[Event], None]] = []
+        self.on_state: list[Callable[[AppState], None]] = []
+        self.on_history: list[Callable[[Sequence[Message]], None]] = []
+
+    @property
+    def state(self) -> AppState:
+        assert self._state, "the client is not open yet"
+        return self._state
+
+    @property
+    def is_busy(self) -> bool:
+        return self.state.phase is not Phase.IDLE
+
+    async def open(self) -> None:
+        if not (update := await self._connection.receive()):
+            raise CommandError("The app has closed.")
+        self._state, self._first_events = update
+        self._first_history = await self._connection.send(GetHistory(RECENT_MESSAGES))
+
+    async def send(self, command: Command) -> Any:
+        reply = await self._connection.send(command)
+        async with self._catching_up:  # "Resumed" belongs under the session that it is about
+            return reply
+
+    async def follow(self) -> None:
+        """Tell the listeners what happens, until the app has closed."""
+        self._show_history(self._first_history)
+        await self._take(self._first_events)
+        while update := await self._connection.receive():
+            self._state, events = update
+            await self._take(events)
+            # A frame costs more than many events, so let them gather.
+            if events and isinstance(events[-1], Delta):
+                await asyncio.sleep(STREAM_FRAME_SECONDS)
+            elif self.state.phase is Phase.TURN:
+                await asyncio.sleep(TURN_FRAME_SECONDS)
+
+    async def close(self) -> None:
+        await self._connection.close()
+
+    def how_to_resume(self) -> str:
+        state = self._state
+        return f"Resume with: oven --session {state.session_id}" if state and state.saved else ""
+
+    async def _take(self, events: list[Event]) -> None:
+        for event in events:
+            if event.agent:
+                continue
+            for listener in self.on_event:
+                listener(event)
+            match event:
+                case HistoryChanged("session") | Lagged():
+                    async with self._catching_up:
+                        self._show_history(await self._connection.send(GetHistory(RECENT_MESSAGES)))
+        for watcher in self.on_state:
+            watcher(self.state)
+
+    def _show_history(self, messages: Sequence[Message]) -> None:
+        for listener in self.on_history:
+            listener(messages)

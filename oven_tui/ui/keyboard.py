@@ -1,0 +1,79 @@
+"""Bytes from the terminal, as the keys and pastes that the user meant."""
+
+import sys
+import time
+
+from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
+from prompt_toolkit.input.vt100 import Vt100Input
+from prompt_toolkit.key_binding.key_processor import KeyPress, _Flush
+from prompt_toolkit.keys import Keys
+
+# Shift+Enter in the kitty and xterm forms, then Alt+Enter in those and the classic one.
+NEWLINE_SEQUENCES = ("\x1b[13;2u", "\x1b[27;2;13~", "\x1b[13;3u", "\x1b[27;3;13~", "\x1b\r")
+# A paste without brackets may stall this long and still be the same paste.
+PASTE_GAP_SECONDS = 0.5
+_NEED_THE_APP = (Keys.Enter, Keys.Tab, Keys.BackTab)
+
+
+class Keyboard(Vt100Input):
+    def __init__(self) -> None:
+        super().__init__(sys.stdin)
+        ANSI_SEQUENCES.update(dict.fromkeys(NEWLINE_SEQUENCES, Keys.ControlJ))
+        self._paste: list[str] = []
+        self._pasted_at = -PASTE_GAP_SECONDS
+        self._held: list[KeyPress] | None = []
+
+    def typed_ahead(self) -> list[KeyPress]:
+        """What was typed before the terminal was raw, when Enter still arrived as a line feed."""
+        enter = KeyPress(Keys.Enter, "\r")
+        keys = [enter if key.data == "\n" else key for key in self._read_all()]
+        return self._hold(self._without_paste(keys) + self._end_paste())
+
+    def release(self) -> list[KeyPress]:
+        """The app is ready. Returns the keys that had to wait for it."""
+        held, self._held = self._held or [], None
+        return held
+
+    def read_keys(self) -> list[KeyPress]:
+        return self._hold(self._without_paste(self._read_all()))
+
+    def flush_keys(self) -> list[KeyPress]:
+        """Called once the input has been quiet for a moment."""
+        keys = self._end_paste() + super().flush_keys()
+        if keys and keys[-1].key is Keys.Escape:
+            keys.append(_Flush)  # it is not the start of an Alt chord, so do not wait for the rest
+        return self._hold(keys)
+
+    def _read_all(self) -> list[KeyPress]:
+        keys = []
+        while more := super().read_keys():
+            keys += more
+        return keys
+
+    def _without_paste(self, keys: list[KeyPress]) -> list[KeyPress]:
+        """Nobody types text on both sides of Enter within one read, so that is a paste."""
+        text = "".join(key.data for key in keys)
+        is_text = all(len(key.key) == 1 or key.data in ("\r", "\n", "\t") for key in keys)
+        goes_on = len(keys) > 1 and time.monotonic() - self._pasted_at < PASTE_GAP_SECONDS
+        if is_text and (self._paste or goes_on or "\r" in text.strip("\r\n")):
+            self._paste.append(text)
+            return []
+        return self._end_paste() + keys
+
+    def _end_paste(self) -> list[KeyPress]:
+        if not self._paste:
+            return []
+        text, self._paste, self._pasted_at = "".join(self._paste), [], time.monotonic()
+        return [KeyPress(Keys.BracketedPaste, text)]
+
+    def _hold(self, keys: list[KeyPress]) -> list[KeyPress]:
+        """From the first key that needs the app, keys wait for it in order. Ctrl-C never does."""
+        if self._held is None:
+            return keys
+        passing = []
+        for key in keys:
+            if key.key is not Keys.ControlC and (self._held or key.key in _NEED_THE_APP):
+                self._held.append(key)
+            else:
+                passing.append(key)
+        return passing

@@ -1,0 +1,78 @@
+"""The layout of what is redrawn: lines, then the field with the cursor, then more lines."""
+
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.layout import Container, Dimension, Window
+from prompt_toolkit.layout.mouse_handlers import MouseHandlers
+from prompt_toolkit.layout.screen import _CHAR_CACHE, Screen, WritePosition
+
+from oven_tui.ui.field import Field
+from oven_tui.ui.render import theme
+from oven_tui.ui.render.text import Line, cut
+
+
+class LiveArea(Container):
+    """Paints its lines straight into the screen, at a fraction of the cost of a window each."""
+
+    def __init__(self, field: Field) -> None:
+        self.input = Window(field.control, wrap_lines=True, get_line_prefix=_marker)
+        self._above: list[Line] = []
+        self._below: list[Line] = []
+        self._width = self._input_height = 1
+
+    def focus(self, field: Field) -> None:
+        self.input.content = field.control
+
+    def arrange(self, above: list[Line], below: list[Line], width: int, height: int) -> None:
+        """What does not fit is dropped from the top, as rows that scroll away cannot be erased."""
+        wanted = self.input.preferred_height(width, height).preferred
+        self._width, self._input_height = width, max(min(wanted, height // 2), 1)
+        room = height - self._input_height
+        self._below = [row for line in below for row in cut(line, width)][:room]
+        room -= len(self._below)
+        rows = [row for line in above[-height:] for row in cut(line, width)]
+        self._above = rows[max(len(rows) - room, 0) :]
+
+    def reset(self) -> None:
+        self.input.reset()
+
+    def get_children(self) -> list[Container]:
+        return [self.input]
+
+    def preferred_width(self, max_available_width: int) -> Dimension:
+        return Dimension()
+
+    def preferred_height(self, width: int, max_available_height: int) -> Dimension:
+        return Dimension.exact(len(self._above) + self._input_height + len(self._below))
+
+    def write_to_screen(
+        self,
+        screen: Screen,
+        mouse_handlers: MouseHandlers,
+        write_position: WritePosition,
+        parent_style: str,
+        erase_bg: bool,
+        z_index: int | None,
+    ) -> None:
+        top = len(self._above)
+        place = WritePosition(0, top, self._width, self._input_height)
+        self.input.write_to_screen(screen, mouse_handlers, place, parent_style, erase_bg, z_index)
+        _paint(screen, self._above, 0)
+        _paint(screen, self._below, top + self._input_height)
+        screen.height = top + self._input_height + len(self._below)
+
+
+def _paint(screen: Screen, rows: list[Line], top: int) -> None:
+    for y, row in enumerate(rows, top):
+        cells, x, last = screen.data_buffer[y], 0, 0
+        for style, text in row:
+            for character in text:
+                cell = _CHAR_CACHE[character, style]
+                if cell.width:
+                    cells[last := x] = cell
+                    x += cell.width
+                elif x:  # an accent joins the letter before it
+                    cells[last] = _CHAR_CACHE[cells[last].char + character, style]
+
+
+def _marker(line: int, wraps: int) -> StyleAndTextTuples:
+    return [(theme.MARKER, "  " if line or wraps else theme.PROMPT)]

@@ -1,0 +1,1 @@
+"""The parts of the screen. Each follows the app by itself and brings its own keys."""

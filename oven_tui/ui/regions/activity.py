@@ -1,0 +1,128 @@
+"""What is going on now: running calls with their last lines, and a spinner with a timer."""
+
+import asyncio
+import math
+import time
+
+from oven_app import (
+    AppState,
+    CallEnded,
+    CallStarted,
+    Event,
+    Lagged,
+    OutputDelta,
+    Phase,
+    Retrying,
+    TextDelta,
+    ThinkingDelta,
+    TurnEnded,
+)
+from oven_tui.ui.client import Client
+from oven_tui.ui.regions.transcript import CALLS
+from oven_tui.ui.regions.viewer import Viewer
+from oven_tui.ui.render import calls, notes, theme
+from oven_tui.ui.render.text import Line, Span, clip, duration, one_line
+from oven_tui.ui.terminal import Terminal
+
+TICK_SECONDS = 0.15
+QUIET_TASK_SECONDS = 0.3  # a command that is over sooner gets no spinner
+TAIL_ROWS = 5
+TAIL_CHARS = 4_000
+KEPT_CHARS = 100_000
+
+
+class _Running:
+    def __init__(self, name: str, subject: str) -> None:
+        self.name, self.subject = name, subject
+        self.since = time.monotonic()
+        self.output = ""
+        self.line_ends = 0
+
+    def add(self, text: str) -> None:
+        self.output = (self.output + text)[-KEPT_CHARS:]
+        self.line_ends += text.count("\n")
+
+    def lines(self, width: int, rows: int) -> list[Line]:
+        seconds = time.monotonic() - self.since
+        timer = [(theme.QUIET, theme.DOT + duration(seconds))] if seconds >= 1 else []
+        head = calls.headline((theme.ACCENT, "●"), self.name, self.subject, timer, width)
+        recent = self.output[-TAIL_CHARS:]
+        return [head, *calls.tail(recent, rows, width, self.line_ends - recent.count("\n"))]
+
+
+class Activity:
+    def __init__(self, terminal: Terminal, client: Client, viewer: Viewer) -> None:
+        self._terminal, self._client = terminal, client
+        self._running: dict[str, _Running] = {}
+        self._doing = "Working"
+        self._retry: tuple[Retrying, float] | None = None  # and when it is due
+        self._busy_since: float | None = None
+        self._tick: asyncio.TimerHandle | None = None
+        client.on_event.append(self._take)
+        client.on_state.append(self._follow)
+        viewer.unfinished.append(self._output_so_far)
+
+    def running_calls(self, width: int) -> list[Line]:
+        rows = TAIL_ROWS if len(self._running) < 3 else 1
+        lines = [line for call in self._running.values() for line in call.lines(width, rows)]
+        return self._terminal.scrollback.spaced(lines, CALLS)
+
+    def spinner(self, width: int) -> list[Line]:
+        state = self._client.state
+        if self._tick:
+            self._tick.cancel()
+        if self._busy_since is None or (state.request and not self._running):
+            return []
+        # Set anew by every frame, so a stream pays for no frames beyond its own.
+        self._tick = asyncio.get_running_loop().call_later(TICK_SECONDS, self._terminal.redraw)
+        seconds = time.monotonic() - self._busy_since
+        if state.request or (state.phase is Phase.TASK and seconds < QUIET_TASK_SECONDS):
+            return []
+        facts = f"{theme.DOT}{duration(seconds)}{theme.DOT}esc esc to stop"
+        line = [_spinner(), ("", f" {self._label(state)}"), (theme.QUIET, facts)]
+        reason = notes.hint(self._retry[0].reason, width)[:3] if self._retry else []
+        return [[], clip(line, width), *reason]
+
+    def _label(self, state: AppState) -> str:
+        if state.phase in (Phase.CANCELLING, Phase.CLOSING):
+            return "Stopping"
+        if self._retry:
+            retry, due = self._retry
+            left = math.ceil(due - time.monotonic())
+            return f"Retry {retry.attempt} in {duration(left)}" if left > 0 else "Retrying"
+        if self._running:
+            return "Running"
+        return one_line(state.activity) or self._doing
+
+    def _take(self, event: Event) -> None:
+        match event:
+            case OutputDelta(text, call_id):
+                if call_id in self._running:
+                    self._running[call_id].add(text)
+            case Retrying():
+                self._retry = event, time.monotonic() + event.delay
+            case ThinkingDelta() | TextDelta():
+                self._retry = None
+                self._doing = "Thinking" if isinstance(event, ThinkingDelta) else "Working"
+            case CallStarted(call, subject):
+                self._running[call.id] = _Running(call.name, subject)
+                self._retry, self._doing = None, "Working"
+            case CallEnded(call):
+                self._running.pop(call.id, None)
+            case TurnEnded() | Lagged():
+                self._running.clear()
+                self._retry, self._doing, self._busy_since = None, "Working", None
+
+    def _follow(self, state: AppState) -> None:
+        self._busy_since = (self._busy_since or time.monotonic()) if self._client.is_busy else None
+
+    def _output_so_far(self, width: int) -> list[Line]:
+        return [
+            line
+            for call in self._running.values()
+            for line in call.lines(width, 1)[:1] + calls.output_lines(call.output)
+        ]
+
+
+def _spinner() -> Span:
+    return theme.ACCENT, theme.SPINNER[int(time.monotonic() / TICK_SECONDS) % len(theme.SPINNER)]

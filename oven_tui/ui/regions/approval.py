@@ -1,0 +1,106 @@
+"""May a call run? The whole command or diff is shown, with nothing in it hidden."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.key_binding import KeyPressEvent
+
+from oven_app import Approval
+from oven_tui.inert import revealed
+from oven_tui.ui.composer import Composer
+from oven_tui.ui.field import Field
+from oven_tui.ui.regions.options import Options
+from oven_tui.ui.regions.request_dialog import RequestDialog, Responder
+from oven_tui.ui.render import calls, notes, theme
+from oven_tui.ui.render.diff import Diff
+from oven_tui.ui.render.text import Line, clip, cut
+from oven_tui.ui.terminal import Terminal
+
+ROWS_FOR_THE_REST = 13  # of the live area: the title, reason, options, composer and hints
+PRINTED_DIFF_ROWS = 1_000
+
+
+class ApprovalDialog(RequestDialog):
+    def __init__(
+        self, terminal: Terminal, composer: Composer, request: Approval, respond: Responder
+    ) -> None:
+        super().__init__(terminal, composer, request, respond)
+        self._request = request
+        self._diff = Diff(request.diff)
+        self._rows = lru_cache(maxsize=1)(self._render_rows)
+        self._was_printed = False
+        actions: dict[str, tuple[str, Callable[[], None]]] = {"y": ("Yes", self.answer)}
+        if rule := request.rule:
+            actions["a"] = f"Always allow {revealed(rule)}", partial(self._always, rule)
+            actions["e"] = "Always, but edit the rule first", self._edit_rule
+        actions["n"] = "No, and say what to do instead", self._write_note
+        has_field = Condition(lambda: self.own_field is not None)
+        self._options = Options(self.keys, self.ready & ~has_field, actions)
+        self._accept_text: Callable[[str], None] = self._always
+        self.keys.add("enter", filter=has_field)(self._accept_field)
+        self.keys.add("escape", filter=has_field)(self._leave_field)
+        # Any other letter shows that the user is still writing.
+        composer.buffer.on_text_changed += self._draft_changed
+
+    def in_full(self, width: int) -> list[Line]:
+        return [self._title(), *self._body(width, None)]
+
+    def above(self, width: int) -> list[Line]:
+        body = self._rows(width)
+        if len(body) > self.terminal.height - ROWS_FOR_THE_REST and len(body) > 1:
+            self._print_once(width)
+            body = [[*clip(body[0], width - 12), (theme.QUIET, " (see above)")]]
+        reason = notes.hint(revealed(self._request.reason), width)
+        options = self._options.lines(width) if self.is_ready and not self.own_field else []
+        return [self._title(), *body, *reason, [], *options, *([[]] if options else [])]
+
+    def key_hints(self) -> str:
+        if self.own_field:
+            return "enter sends · esc goes back"
+        return "a key, or ↑↓ and enter · esc says no"
+
+    def close(self) -> None:
+        super().close()
+        self.composer.buffer.on_text_changed -= self._draft_changed
+
+    def _title(self) -> Line:
+        title = [(theme.CAUTION, "? "), (theme.STRONG, f"Allow {revealed(self._request.tool)}?")]
+        return title + (self._diff.totals() if self._diff else [])
+
+    def _body(self, width: int, limit: int | None) -> list[Line]:
+        subject = [[("", line)] for line in revealed(self._request.subject).split("\n")]
+        left_out = calls.folded(len(self._diff) - limit) if limit else []
+        return subject + self._diff.lines(width, limit, revealed) + left_out
+
+    def _render_rows(self, width: int) -> list[Line]:
+        subject = revealed(self._request.subject).split("\n")
+        rows = [[("", "  "), *row] for line in subject for row in cut([("", line)], width - 2)]
+        return rows + self._diff.lines(width, self.terminal.height, revealed)
+
+    def _print_once(self, width: int) -> None:
+        """What the live area cannot hold goes to the scrollback, where all of it can be read."""
+        if not self._was_printed:
+            self._was_printed = True
+            self.terminal.scrollback.print([self._title(), *self._body(width, PRINTED_DIFF_ROWS)])
+
+    def _always(self, rule: str) -> None:
+        if rule:
+            self.answer(always=True, text=rule)
+
+    def _edit_rule(self) -> None:
+        self.own_field, self._accept_text = Field("The rule to allow"), self._always
+        self.own_field.set(self._request.rule)
+
+    def _write_note(self) -> None:
+        self.own_field = Field("What to do instead, or just enter for no")
+        self._accept_text = lambda note: self.answer(allow=False, text=note)
+
+    def _accept_field(self, _: KeyPressEvent) -> None:
+        self._accept_text(self.field.buffer.text.strip())
+
+    def _leave_field(self, _: KeyPressEvent) -> None:
+        self.own_field = None
+
+    def _draft_changed(self, _: object) -> None:
+        self.wait_for_pause()

@@ -1,0 +1,97 @@
+"""The menu under a half-typed `/command` or `@file`."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.key_binding import KeyPressEvent
+
+from oven_app import Choice, OvenError
+from oven_tui.ui.composer import Composer
+from oven_tui.ui.regions.menu import Menu
+from oven_tui.ui.render.text import Line
+from oven_tui.ui.submission import Submission
+from oven_tui.ui.terminal import Terminal
+
+_MENTION = re.compile(r'(?<!\S)@("[^"]*|\S*)\Z')
+_COMMAND_NAME = re.compile(r"/\S+")
+
+
+class Completion:
+    def __init__(self, terminal: Terminal, composer: Composer, submission: Submission) -> None:
+        self._terminal, self._composer, self._submission = terminal, composer, submission
+        self._buffer = composer.buffer
+        self._menu = Menu()
+        self._asked = ""  # the text to complete
+        self._answered = ""  # the text that the menu is for
+        self._is_asking = False
+        self._buffer.on_text_insert += self._typed
+        self._buffer.on_text_changed += self._changed
+        self._buffer.on_cursor_position_changed += self._changed
+        is_open = Condition(lambda: self.is_open)
+        self._menu.bind_arrows(terminal.keys, is_open)
+        handlers: dict[str, Callable[[KeyPressEvent], None]] = {
+            "tab": self._fill_in,
+            "enter": self._accept,
+            "escape": lambda _: self._ask(""),
+        }
+        for key, handler in handlers.items():
+            terminal.keys.add(key, filter=is_open)(handler)
+
+    @property
+    def is_open(self) -> bool:
+        return bool(self._menu.choices)
+
+    def lines(self, width: int) -> list[Line]:
+        return self._menu.lines(width)
+
+    def _typed(self, _: object) -> None:
+        """Only typing opens the menu: recalled history must leave the arrows alone."""
+        before = self._buffer.document.text_before_cursor
+        is_command = before.startswith("/") and "\n" not in before
+        self._ask(before if is_command or _MENTION.search(before[-500:]) else "")
+
+    def _changed(self, _: object) -> None:
+        if self._asked:
+            self._typed(None)
+
+    def _ask(self, line: str) -> None:
+        self._asked = line
+        if not line:
+            self._answered = ""
+            self._menu.show(())
+        elif not self._is_asking:
+            self._is_asking = True
+            self._terminal.spawn(self._fetch())
+
+    async def _fetch(self) -> None:
+        """One question at a time, always about the latest text."""
+        while (line := self._asked) != self._answered:
+            choices: list[Choice] = []
+            with suppress(OvenError):
+                choices = await self._submission.completions(line)
+            if line == self._asked:
+                # Enter must not pick an argument that the user has not chosen.
+                is_meant = bool(_COMMAND_NAME.fullmatch(line) or _MENTION.search(line[-500:]))
+                self._menu.show(choices, select=is_meant)
+                self._answered = line
+        self._is_asking = False
+
+    def _fill_in(self, _: KeyPressEvent) -> None:
+        if self._answered == self._asked:
+            choice = self._menu.selected or self._menu.choices[0]
+            self._replace(choice.value + ("" if choice.value.endswith("/") else " "))
+
+    def _accept(self, event: KeyPressEvent) -> None:
+        choice = self._menu.selected if self._answered == self._asked else None
+        if choice and choice.value != self._asked:
+            if _MENTION.search(self._asked[-500:]):
+                self._fill_in(event)
+                return
+            self._replace(choice.value)
+        self._submission.submit_draft()
+
+    def _replace(self, before_cursor: str) -> None:
+        self._buffer.delete_before_cursor(self._buffer.cursor_position)
+        self._buffer.insert_text(before_cursor)

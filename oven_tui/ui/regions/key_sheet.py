@@ -1,0 +1,37 @@
+"""`?` in an empty composer: the keys."""
+
+from prompt_toolkit.filters import Condition, vi_navigation_mode
+
+from oven_tui.ui.composer import Composer
+from oven_tui.ui.render import notes
+from oven_tui.ui.render.text import Line
+from oven_tui.ui.terminal import Terminal
+
+KEYS = [
+    ("enter", "send; during a turn, steer it"),
+    ("tab", "complete; during a turn, queue"),
+    ("ctrl-j", "new line (also alt- or shift-enter)"),
+    ("shift-tab", "next mode: ask, plan, agent"),
+    ("esc esc", "take back, else stop, else undo"),
+    ("ctrl-c", "clear, else stop, else quit"),
+    ("ctrl-o", "show what is folded"),
+    ("↑ ctrl-r", "earlier prompts, and search them"),
+    ("ctrl-g", "edit the draft in $EDITOR"),
+    ("/ @ !", "command, attach a file, run in the shell"),
+]
+
+
+class KeySheet:
+    def __init__(self, terminal: Terminal, composer: Composer) -> None:
+        self.is_open = False
+        is_open = Condition(lambda: self.is_open)
+        opens = composer.field.is_empty & ~is_open & ~vi_navigation_mode
+        terminal.keys.add("?", filter=opens)(lambda _: self._show(True))
+        terminal.keys.add("escape", filter=is_open)(lambda _: self._show(False))
+        composer.buffer.on_text_changed += lambda _: self._show(False)
+
+    def lines(self, width: int) -> list[Line]:
+        return [[], *notes.columns(KEYS, width)] if self.is_open else []
+
+    def _show(self, is_open: bool) -> None:
+        self.is_open = is_open

@@ -1,0 +1,126 @@
+"""Stepping back: Esc Esc takes back, stops or undoes; Ctrl-C clears, stops or quits."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from prompt_toolkit.filters import vi_mode, vi_navigation_mode
+from prompt_toolkit.key_binding import KeyPressEvent
+from prompt_toolkit.keys import Keys
+
+from oven_app import Cancel, Command, Event, OvenError, Phase, TakeBack, TurnStarted, Undo
+from oven_tui.ui.client import Client
+from oven_tui.ui.composer import Composer
+from oven_tui.ui.render import notes, theme
+from oven_tui.ui.render.text import Line, paragraph
+from oven_tui.ui.submission import Submission
+from oven_tui.ui.terminal import Terminal
+
+OFFER_SECONDS = 5
+# Presses that follow a cancel or an undo this closely, or each other, are spare ones.
+SPARE_PRESS_SECONDS = 1.5
+PREVIEW_ROWS = 12
+
+
+class Ladder:
+    """The second Esc does only what the first one offered, whatever has happened since."""
+
+    def __init__(
+        self, terminal: Terminal, composer: Composer, client: Client, submission: Submission
+    ) -> None:
+        self._terminal, self._composer = terminal, composer
+        self._client, self._submission = client, submission
+        self._offer: Command | None = None
+        self._hint = self._details = ""
+        self._expiry: asyncio.TimerHandle | None = None
+        self._no_undo_until = 0.0
+        self._is_stopping = False
+        terminal.keys.add("escape", filter=~vi_mode | vi_navigation_mode)(self._escape)
+        terminal.global_keys.add("c-c")(self._interrupt)
+        terminal.global_keys.add(Keys.SIGINT)(self._interrupt)
+        terminal.keys.add("c-d", filter=composer.field.is_empty)(lambda _: terminal.quit())
+        composer.buffer.on_text_changed += lambda _: self._withdraw()
+        client.on_event.append(self._take)
+        client.on_state.append(lambda _: self._follow())
+
+    def lines(self, width: int) -> list[Line]:
+        if not self._hint:
+            return []
+        details = notes.hint(self._details, width) if self._details else []
+        if (left_out := len(details) - PREVIEW_ROWS) > 0:
+            details[PREVIEW_ROWS:] = notes.hint(f"… {left_out} more lines", width)
+        return [[], *paragraph(self._hint, width, theme.STRONG, ("", "  ")), *details]
+
+    def offer_to_stop(self) -> None:
+        self._make_offer(Cancel(), "Esc again stops what is running.")
+
+    def _escape(self, _: KeyPressEvent) -> None:
+        if offer := self._offer:
+            self._withdraw()
+            self._is_stopping = isinstance(offer, Cancel) and self._client.is_busy
+            self._hold_undo()
+            self._submission.send(offer)
+        elif waiting := self._client.state.queue:
+            self._make_offer(TakeBack(waiting[-1].id), "Esc again takes back the queued message.")
+        elif self._is_stopping:
+            return
+        elif self._client.is_busy:
+            self.offer_to_stop()
+        elif time.monotonic() < self._no_undo_until:
+            self._hold_undo()
+        else:
+            self._make_offer(offer := Undo(), "Esc again undoes the last exchange.")
+            self._terminal.spawn(self._preview(offer))
+
+    async def _preview(self, offer: Undo) -> None:
+        try:
+            details = (await self._client.send(Undo(preview=True))).text
+        except OvenError as error:
+            if self._offer is offer:
+                self._make_offer(None, str(error))
+        else:
+            if self._offer is offer:
+                self._make_offer(offer, self._hint, details)
+
+    def _interrupt(self, _: KeyPressEvent) -> None:
+        if self._composer.buffer.text:
+            self._composer.take()
+        elif self._client.is_busy and not self._is_stopping:
+            self._is_stopping = True
+            self._terminal.spawn(self._stop_everything())
+        else:
+            self._terminal.quit()
+
+    async def _stop_everything(self) -> None:
+        """Queued input comes back first, or it would start as soon as the turn has stopped."""
+        for item in reversed(self._client.state.queue):
+            with suppress(OvenError):
+                self._composer.restore((await self._client.send(TakeBack(item.id))).draft)
+        self._submission.send(Cancel())
+
+    def _make_offer(self, command: Command | None, hint: str, details: str = "") -> None:
+        self._withdraw()
+        self._offer, self._hint, self._details = command, hint, details
+        self._expiry = asyncio.get_running_loop().call_later(OFFER_SECONDS, self._withdraw)
+
+    def _withdraw(self) -> None:
+        if self._expiry:
+            self._expiry.cancel()
+            self._terminal.redraw()
+        self._offer, self._hint, self._details, self._expiry = None, "", "", None
+
+    def _hold_undo(self) -> None:
+        self._no_undo_until = time.monotonic() + SPARE_PRESS_SECONDS
+
+    def _take(self, event: Event) -> None:
+        if isinstance(event, TurnStarted):
+            self._is_stopping = False
+            if isinstance(self._offer, Undo):
+                self._withdraw()
+
+    def _follow(self) -> None:
+        meant_to_stop = self._is_stopping or isinstance(self._offer, Cancel)
+        if meant_to_stop and self._client.state.phase is Phase.IDLE:
+            self._is_stopping = False
+            self._withdraw()
+            self._hold_undo()

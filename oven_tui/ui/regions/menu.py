@@ -1,0 +1,58 @@
+"""A list with one row selected, for pickers and completion."""
+
+from collections.abc import Sequence
+
+from prompt_toolkit.filters import FilterOrBool
+from prompt_toolkit.key_binding import KeyBindings
+
+from oven_app import Choice
+from oven_tui.ui.render import notes, theme
+from oven_tui.ui.render.text import Line, clip, one_line, text_width, width_of
+
+ROWS = 8
+DETAIL_ROWS = 4
+
+
+class Menu:
+    def __init__(self) -> None:
+        self.choices: Sequence[Choice] = ()
+        self.index: int | None = None
+
+    @property
+    def selected(self) -> Choice | None:
+        return None if self.index is None else self.choices[self.index]
+
+    def show(self, choices: Sequence[Choice], *, select: bool = True) -> None:
+        self.choices, self.index = choices, 0 if choices and select else None
+
+    def bind_arrows(self, keys: KeyBindings, when: FilterOrBool = True) -> None:
+        for name in ("up", "c-p"):
+            keys.add(name, filter=when)(lambda _: self._move(-1))
+        for name in ("down", "c-n"):
+            keys.add(name, filter=when)(lambda _: self._move(1))
+
+    def lines(self, width: int) -> list[Line]:
+        """Where the selected row's description is clipped, the whole of it follows the list."""
+        start = max(min((self.index or 0) - ROWS // 2, len(self.choices) - ROWS), 0)
+        shown = self.choices[start : start + ROWS]
+        labels = [one_line(choice.label[: 4 * width]) for choice in shown]
+        room = width * 3 // 5 if any(choice.description for choice in shown) else width - 4
+        size = min(max(map(text_width, labels), default=0), room)
+        lines, details = [], []
+        for index, (choice, label) in enumerate(zip(shown, labels, strict=True), start):
+            is_selected = index == self.index
+            line = [(theme.MARKER, "▸ " if is_selected else "  ")]
+            line += clip([(theme.MARKER if is_selected else "", label)], size)
+            gap = " " * (size + 4 - width_of(line))
+            line.append((theme.QUIET, (gap + one_line(choice.description)).rstrip()))
+            lines.append(clip(line, width))
+            if is_selected and width_of(line) > width:
+                details = notes.hint(choice.description, width)[:DETAIL_ROWS]
+        if len(self.choices) > ROWS:
+            lines += notes.hint(f"{(self.index or 0) + 1} of {len(self.choices):,}", width)
+        return lines + ([[], *details] if details else [])
+
+    def _move(self, step: int) -> None:
+        if self.choices:
+            moved = min(step, 0) if self.index is None else self.index + step
+            self.index = moved % len(self.choices)

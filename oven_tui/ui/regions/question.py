@@ -1,0 +1,71 @@
+"""A question, answered with one of its choices or in the user's own words."""
+
+from prompt_toolkit.key_binding import KeyPressEvent
+from prompt_toolkit.layout.processors import PasswordProcessor
+
+from oven_app import Choice, Question
+from oven_tui.ui.composer import Composer
+from oven_tui.ui.field import Field
+from oven_tui.ui.regions.menu import Menu
+from oven_tui.ui.regions.options import option_lines
+from oven_tui.ui.regions.request_dialog import RequestDialog, Responder
+from oven_tui.ui.render import theme
+from oven_tui.ui.render.markdown import markdown
+from oven_tui.ui.render.text import Line, paragraph
+from oven_tui.ui.terminal import Terminal
+
+
+class QuestionDialog(RequestDialog):
+    def __init__(
+        self, terminal: Terminal, composer: Composer, request: Question, respond: Responder
+    ) -> None:
+        super().__init__(terminal, composer, request, respond)
+        self._request = request
+        self._menu = Menu()
+        self._menu.show([Choice(text, str(n)) for n, text in enumerate(request.choices, 1)])
+        self._menu.bind_arrows(self.keys, self.ready)
+        self._answer_field = Field(
+            "A number, or your own answer" if request.choices else "Your answer",
+            [PasswordProcessor("•")] if request.secret else [],
+        )
+        self._answer_field.buffer.on_text_changed += self._follow_number
+        self._answer_field.keys.add("c-j")(lambda event: event.current_buffer.insert_text("\n"))
+        self.keys.add("enter", filter=self.ready)(self._accept)
+        # A secret must never land in the draft, and with no draft there is nothing to protect.
+        if request.secret or not composer.buffer.text:
+            self.own_field = self._answer_field
+        terminal.scrollback.print(markdown(request.body, terminal.width))
+
+    def above(self, width: int) -> list[Line]:
+        lines = self._question(width)
+        if self.is_ready and self._menu.choices:
+            lines += self._choices(width)
+        return [*lines, []]
+
+    def key_hints(self) -> str:
+        return "↑↓ move · " * bool(self._menu.choices) + "enter answers · esc skips"
+
+    def on_ready(self) -> None:
+        super().on_ready()
+        self.own_field = self._answer_field
+
+    def _question(self, width: int) -> list[Line]:
+        return paragraph(self._request.text, width, theme.STRONG, (theme.CAUTION, "? "))
+
+    def _choices(self, width: int) -> list[Line]:
+        lines = option_lines(self._menu, width)
+        return lines if len(lines) <= self.terminal.height // 2 else self._menu.lines(width)
+
+    def _follow_number(self, _: object) -> None:
+        typed = self._answer_field.buffer.text.strip() or "1"
+        numbers = [choice.value for choice in self._menu.choices]
+        self._menu.index = numbers.index(typed) if typed in numbers else None
+
+    def _accept(self, _: KeyPressEvent) -> None:
+        choice = self._menu.selected
+        text = choice.label if choice else self._answer_field.buffer.text.strip()
+        width = self.terminal.width
+        shown = "(hidden)" if self._request.secret else text
+        record = self._question(width) + paragraph(shown, width, mark=("", "  "))
+        self.terminal.scrollback.print(record)
+        self.answer(text=text)

@@ -1,0 +1,82 @@
+"""What approvals and questions share: no key that was meant for the draft can answer them."""
+
+import asyncio
+from collections.abc import Callable
+
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+
+from oven_app import Request, Respond
+from oven_tui.ui.composer import Composer
+from oven_tui.ui.field import Field
+from oven_tui.ui.render import notes
+from oven_tui.ui.render.text import Line
+from oven_tui.ui.terminal import Terminal
+
+# How long the keyboard must be still before the options appear and take keys.
+PAUSE_SECONDS = 0.35
+PAUSE_WITH_DRAFT_SECONDS = 1.2
+
+# Gets the response, and whether Esc gave it.
+Responder = Callable[[Respond, bool], None]
+
+
+class RequestDialog:
+    def __init__(
+        self, terminal: Terminal, composer: Composer, request: Request, respond: Responder
+    ) -> None:
+        self.terminal, self.composer = terminal, composer
+        self.is_ready = False
+        self.ready = Condition(lambda: self.is_ready)
+        self.own_field: Field | None = None
+        self._id, self._respond = request.id, respond
+        self._timer: asyncio.TimerHandle | None = None
+        self.keys = KeyBindings()
+        for key in ("enter", "tab", "up", "down"):
+            self.keys.add(key)(lambda _: None)
+        self.keys.add("escape")(self._escape)
+        terminal.app.key_processor.after_key_press += self._after_key
+        self.wait_for_pause()
+
+    @property
+    def field(self) -> Field:
+        return self.own_field or self.composer.field
+
+    def above(self, width: int) -> list[Line]:
+        raise NotImplementedError
+
+    def below(self, width: int) -> list[Line]:
+        if self.is_ready:
+            return [[], *notes.hint(self.key_hints(), width)]
+        typing = "Pause typing to answer. Your draft is kept." if self.composer.buffer.text else ""
+        return [[], *notes.hint(typing, width)]
+
+    def key_hints(self) -> str:
+        raise NotImplementedError
+
+    def on_ready(self) -> None:
+        self.is_ready = True
+        self.terminal.redraw()
+
+    def wait_for_pause(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self.is_ready = False
+        seconds = PAUSE_WITH_DRAFT_SECONDS if self.composer.buffer.text else PAUSE_SECONDS
+        self._timer = asyncio.get_running_loop().call_later(seconds, self.on_ready)
+
+    def answer(self, *, allow: bool = True, text: str = "", always: bool = False) -> None:
+        self._respond(Respond(self._id, allow, text, always), False)
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self.terminal.app.key_processor.after_key_press -= self._after_key
+
+    def _escape(self, _: KeyPressEvent) -> None:
+        if self.is_ready:
+            self._respond(Respond(self._id, allow=False), True)
+
+    def _after_key(self, _: object) -> None:
+        if not self.is_ready and not self.own_field:
+            self.wait_for_pause()

@@ -1,0 +1,63 @@
+"""Approvals and questions, opened and closed as the state says."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from oven_app import Approval, AppState, OvenError, Phase, Question, Respond
+from oven_tui.ui.client import Client
+from oven_tui.ui.composer import Composer
+from oven_tui.ui.regions.approval import ApprovalDialog
+from oven_tui.ui.regions.question import QuestionDialog
+from oven_tui.ui.regions.request_dialog import RequestDialog
+from oven_tui.ui.regions.viewer import Viewer
+from oven_tui.ui.render.text import Line
+from oven_tui.ui.terminal import Terminal
+
+
+class Requests:
+    def __init__(
+        self,
+        terminal: Terminal,
+        composer: Composer,
+        client: Client,
+        viewer: Viewer,
+        on_escape: Callable[[], None],
+    ) -> None:
+        self._terminal, self._composer, self._client = terminal, composer, client
+        self._on_escape = on_escape
+        self._dialog: RequestDialog | None = None
+        self._shown_id = 0
+        client.on_state.append(self._follow)
+        viewer.unfinished.append(self._in_full)
+
+    def _in_full(self, width: int) -> list[Line]:
+        return self._dialog.in_full(width) if isinstance(self._dialog, ApprovalDialog) else []
+
+    def _follow(self, state: AppState) -> None:
+        request = state.request
+        if request and request.id == self._shown_id:
+            return
+        self._close()
+        if isinstance(request, Approval):
+            self._dialog = ApprovalDialog(self._terminal, self._composer, request, self._answer)
+        elif isinstance(request, Question):
+            self._dialog = QuestionDialog(self._terminal, self._composer, request, self._answer)
+        if request and self._dialog:
+            self._shown_id = request.id
+            self._terminal.dialogs.append(self._dialog)
+
+    def _close(self) -> None:
+        if dialog := self._dialog:
+            self._dialog = None
+            dialog.close()
+            self._terminal.dialogs.remove(dialog)
+
+    def _answer(self, response: Respond, by_escape: bool) -> None:
+        self._close()
+        self._terminal.spawn(self._send(response))
+        if by_escape and self._client.state.phase is Phase.TURN:
+            self._on_escape()
+
+    async def _send(self, response: Respond) -> None:
+        with suppress(OvenError):  # it was withdrawn, or another front end answered first
+            await self._client.send(response)

@@ -1,0 +1,171 @@
+"""The conversation: what is finished is printed, and what still streams is shown live."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+
+from oven_app import (
+    AssistantMessage,
+    CallEnded,
+    Cancelled,
+    Event,
+    Failed,
+    Lagged,
+    Message,
+    Origin,
+    Replied,
+    Retrying,
+    Steered,
+    StepStarted,
+    Text,
+    TextDelta,
+    Thinking,
+    ThinkingDelta,
+    ToolCall,
+    ToolResult,
+    TurnStarted,
+    UserMessage,
+)
+from oven_tui.ui.client import RECENT_MESSAGES, Client
+from oven_tui.ui.regions.viewer import Viewer
+from oven_tui.ui.render import calls, notes, theme
+from oven_tui.ui.render.markdown import MarkdownStream
+from oven_tui.ui.render.text import Line, clip, counted, one_line, paragraph
+from oven_tui.ui.terminal import Terminal
+
+PROMPT_ROWS = 12
+THOUGHT_ROWS = 2
+CALLS = "calls"  # the group in which lines of calls stand together
+_CUT_SHORT = {"length": "The reply reached the output limit.", "refusal": "The model refused."}
+
+
+class Transcript:
+    def __init__(self, terminal: Terminal, client: Client, viewer: Viewer) -> None:
+        self._terminal, self._viewer = terminal, viewer
+        self._print = terminal.scrollback.print
+        self._text: MarkdownStream | None = None
+        self._thought = ""
+        self._has_streamed = False
+        # Having joined in the middle of a reply, it is better to wait for the whole of it.
+        self._saw_step_begin = False
+        client.on_event.append(self._take)
+        client.on_history.append(self._replay)
+        viewer.unfinished.append(lambda width: _whole_thought(self._thought, width))
+
+    def live(self, width: int) -> list[Line]:
+        spaced = self._terminal.scrollback.spaced
+        if self._text:
+            return spaced(self._text.preview(width), self._text)
+        if not self._thought:
+            return []
+        recent = one_line(self._thought[self._thought.rfind("\n\n", 0, -width) + 1 :][-2_000:])
+        return spaced(paragraph(recent, width, theme.THOUGHT, ("", "  "))[-THOUGHT_ROWS:], CALLS)
+
+    def _take(self, event: Event) -> None:
+        width = self._terminal.width
+        match event:
+            case TextDelta(text) if self._saw_step_begin:
+                self._say(text)
+            case ThinkingDelta(text) if self._saw_step_begin:
+                self._think(text)
+            case StepStarted():
+                self._saw_step_begin, self._has_streamed = True, False
+            case Replied(message):
+                self._end_reply(message)
+            case CallEnded(call, subject, result, seconds):
+                self._show_call(call, subject, result, seconds)
+            case TurnStarted(text) | Steered(text):
+                self._show_prompt(text)
+            case Retrying():
+                if self._discard():
+                    self._print(notes.remark("That reply broke off and is discarded.", width))
+            case Lagged():
+                self._discard()
+                self._saw_step_begin = False
+                self._print(notes.remark("The screen fell behind. The recent part again:", width))
+            case Cancelled():
+                self._settle()
+                self._print(notes.remark("Cancelled.", width))
+            case Failed(result):
+                self._settle()
+                self._print(notes.failure(result.error or "The turn failed.", width))
+
+    def _say(self, text: str) -> None:
+        self._end_thought()
+        self._has_streamed = True
+        self._text = self._text or MarkdownStream()
+        self._print(self._text.feed(text, self._terminal.width), self._text)
+
+    def _think(self, text: str) -> None:
+        self._end_text()
+        self._has_streamed = True
+        self._thought += text
+
+    def _end_text(self) -> None:
+        if stream := self._text:
+            self._text = None
+            self._print(stream.finish(self._terminal.width), stream)
+
+    def _end_thought(self) -> None:
+        thought, self._thought = self._thought.strip(), ""
+        if thought:
+            size = counted(len(re.findall(r"\S+", thought)), "word")
+            line = [(theme.THOUGHT, f"∴ Thought{theme.DOT}{size}{theme.DOT}ctrl-o")]
+            self._print([clip(line, self._terminal.width)], CALLS)
+            self._viewer.keep(partial(_whole_thought, thought))
+
+    def _settle(self) -> None:
+        self._end_thought()
+        self._end_text()
+
+    def _discard(self) -> bool:
+        """Drop the reply in progress. Returns whether any of its text had been shown."""
+        was_shown = self._text is not None
+        self._text, self._thought, self._has_streamed = None, "", False
+        return was_shown
+
+    def _end_reply(self, message: AssistantMessage) -> None:
+        for part in () if self._has_streamed else message.parts:
+            if isinstance(part, Text):
+                self._say(part.text + "\n\n")
+            elif isinstance(part, Thinking):
+                self._think(part.text)
+        self._settle()
+        self._has_streamed = False
+        if message.stop in _CUT_SHORT:
+            self._print(notes.warning(_CUT_SHORT[message.stop], self._terminal.width))
+
+    def _show_prompt(self, text: str) -> None:
+        width = self._terminal.width
+        lines = notes.typed(text.strip(), width)
+        self._print(lines[:PROMPT_ROWS] + calls.folded(len(lines) - PROMPT_ROWS))
+        self._viewer.keep(partial(notes.typed, text))
+
+    def _show_call(self, call: ToolCall, subject: str, result: ToolResult, seconds: float) -> None:
+        lines = calls.finished(call, subject, result, seconds, self._terminal.width)
+        self._print(lines, None if call.name == calls.USER_COMMAND else CALLS)
+        self._viewer.keep(partial(calls.unfolded, call, subject, result))
+
+    def _replay(self, messages: Sequence[Message]) -> None:
+        width = self._terminal.width
+        if len(messages) >= RECENT_MESSAGES:
+            self._print(notes.remark("Earlier messages are not shown. /export has them.", width))
+        asked: dict[str, ToolCall] = {}
+        for message in messages:
+            match message:
+                case UserMessage(origin=Origin.PROMPT | Origin.STEER | Origin.SHELL):
+                    self._show_prompt(message.typed)
+                case UserMessage(origin=Origin.SUMMARY):
+                    self._print(
+                        notes.remark(f"Summary of what came before{theme.DOT}ctrl-o", width)
+                    )
+                    self._viewer.keep(partial(paragraph, message.text))
+                case AssistantMessage():
+                    self._end_reply(message)
+                    asked = {call.id: call for call in message.calls}
+                case ToolResult(call_id=call_id) if call := asked.get(call_id):
+                    self._show_call(call, calls.subject_of(call), message, 0)
+
+
+def _whole_thought(thought: str, width: int) -> list[Line]:
+    return paragraph(thought, width, theme.THOUGHT, (theme.QUIET, "∴ ")) if thought else []

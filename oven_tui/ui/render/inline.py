@@ -1,0 +1,46 @@
+"""Markdown within a line: emphasis, code and links."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+from oven_tui.inert import inert
+from oven_tui.ui.render import theme
+from oven_tui.ui.render.text import Line
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
+_STYLES = {"strong": theme.STRONG, "em": "italic", "s": "strike", "a": theme.LINK}
+
+
+@cache
+def parser() -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    # Tags and link definitions are shown as written: nothing that the model says is hidden.
+    markdown = MarkdownIt("commonmark", {"html": False})
+    return markdown.enable(["table", "strikethrough"]).disable(["reference", "code"])
+
+
+def inline(token: "Token", style: str = "") -> Line:
+    line: Line = []
+    styles, address = [style], ""
+    for child in token.children or ():
+        if child.nesting > 0:
+            styles.append(f"{styles[-1]} {_STYLES.get(child.tag, '')}")
+            if child.tag == "a" and child.markup != "autolink":
+                address = str(child.attrs["href"])
+        elif child.nesting < 0:
+            styles.pop()
+            if child.tag == "a" and address:
+                if not line or line[-1][1] != address:
+                    line.append((theme.QUIET, f" ({address})"))
+                address = ""
+        elif child.type == "image":
+            line += [(styles[-1], inert(child.content)), (theme.QUIET, f" ({child.attrs['src']})")]
+        elif child.type == "code_inline":
+            line.append((f"{styles[-1]} {theme.CODE}", inert(child.content)))
+        else:  # an entity can stand for a control character
+            line.append((styles[-1], inert(child.content).replace("\n", " ")))
+    return line

@@ -1,0 +1,62 @@
+"""Markdown tables, fitted to the width."""
+
+from itertools import zip_longest
+from typing import TYPE_CHECKING
+
+from oven_tui.ui.render import theme
+from oven_tui.ui.render.inline import inline
+from oven_tui.ui.render.text import Line, cut, width_of, wrap
+
+if TYPE_CHECKING:
+    from markdown_it.token import Token
+
+GAP = "  "
+MIN_COLUMN = 8
+
+
+def table(tokens: "list[Token]", width: int) -> list[Line]:
+    rows: list[list[Line]] = []
+    alignments = [str(token.attrs.get("style")) for token in tokens if token.type == "th_open"]
+    for token in tokens:
+        if token.type == "tr_open":
+            rows.append([])
+        elif token.type == "inline":
+            rows[-1].append(inline(token, theme.STRONG if len(rows) == 1 else ""))
+    widths = [max(map(width_of, column)) or 1 for column in zip(*rows, strict=True)]
+    room = width - len(GAP) * (len(widths) - 1)
+    limit = min(max(widths), width)
+    while sum(min(size, limit) for size in widths) > room:
+        limit -= 1
+        if limit < MIN_COLUMN:
+            return _as_records(rows, width)
+    widths = [min(size, limit) for size in widths]
+    head, *body = (_row(cells, widths, alignments) for cells in rows)
+    rule = [(theme.QUIET, GAP.join("─" * size for size in widths))]
+    return [*head, rule, *(line for row in body for line in row)]
+
+
+def _row(cells: list[Line], widths: list[int], alignments: list[str]) -> list[Line]:
+    columns = [
+        [row for line in wrap(cell, size) for row in cut(line, size)]
+        for cell, size in zip(cells, widths, strict=True)
+    ]
+    lines = []
+    for pieces in zip_longest(*columns, fillvalue=Line()):
+        line: Line = []
+        for piece, size, alignment in zip(pieces, widths, alignments, strict=True):
+            spare = size - width_of(piece)
+            left = spare if "right" in alignment else spare // 2 if "center" in alignment else 0
+            line += [("", " " * left), *piece, ("", " " * (spare - left) + GAP)]
+        lines.append(line[:-1])
+    return lines
+
+
+def _as_records(rows: list[list[Line]], width: int) -> list[Line]:
+    """For more columns than fit: each row as lines of "heading: value"."""
+    headings, *records = rows
+    lines: list[Line] = []
+    for record in records or [[Line() for _ in headings]]:
+        for heading, cell in zip(headings, record, strict=True):
+            lines += wrap([*heading, ("", ": "), *cell], width, rest=[("", GAP)])
+        lines.append([])
+    return lines[:-1]

@@ -1,0 +1,114 @@
+"""Styled lines, and fitting them to a width."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from prompt_toolkit.utils import get_cwidth
+
+from oven_tui.inert import inert
+from oven_tui.ui.render import theme
+
+Span = tuple[str, str]  # a style and its text
+Line = list[Span]
+
+TAB = "    "
+
+
+def text_width(text: str) -> int:
+    return len(text) if text.isascii() else sum(map(get_cwidth, text))
+
+
+def width_of(line: Iterable[Span]) -> int:
+    return sum(text_width(text) for _, text in line)
+
+
+def one_line(text: str) -> str:
+    """Untrusted text of any shape, for a label."""
+    return " ".join(inert(text).split())
+
+
+def lines_of(text: str, style: str = "") -> list[Line]:
+    """Untrusted text, line by line."""
+    return [[(style, line)] for line in inert(text).split("\n")]
+
+
+def paragraph(text: str, width: int, style: str = "", mark: Span = ("", "")) -> list[Line]:
+    """Untrusted text, wrapped at words, with a mark before its first line."""
+    indent = [("", " " * text_width(mark[1]))]
+    return [
+        row
+        for number, line in enumerate(lines_of(text, style))
+        for row in wrap(line, width, indent if number else [mark], indent)
+    ]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(int(seconds), 60)
+    return f"{minutes}m {rest:02}s" if minutes else f"{rest}s"
+
+
+def cut(line: Line, width: int) -> list[Line]:
+    """Rows that are broken wherever the width ends, as a terminal would break them."""
+    rows: list[Line] = [[]]
+    room = width
+    for style, written in line:
+        text = written.replace("\t", TAB)
+        if (size := text_width(text)) <= room:
+            rows[-1].append((style, text))
+            room -= size
+            continue
+        start = 0
+        for index, size in enumerate(map(get_cwidth, text)):
+            if size > room:
+                rows[-1].append((style, text[start:index]))
+                rows.append([])
+                start, room = index, width
+            room -= size
+        rows[-1].append((style, text[start:]))
+    return rows
+
+
+def clip(line: Line, width: int) -> Line:
+    """One row, with an ellipsis where something is left out."""
+    line = [(style, text[: 4 * width + 1]) for style, text in line]  # measure no more than shows
+    first, *rest = cut(line, max(width, 2))
+    return [*cut(first, max(width - 1, 1))[0], (theme.QUIET, "…")] if rest else first
+
+
+def wrap(
+    line: Line, width: int, first: Sequence[Span] = (), rest: Sequence[Span] = ()
+) -> list[Line]:
+    """Rows that are broken between words. A word that is too long, such as a URL, stays whole."""
+    rows, used, is_bare = [list(first)], width_of(first), True
+    for space, word in _words(line):
+        size = width_of(word)
+        if is_bare or used + len(space[1]) + size <= width:
+            rows[-1] += [space, *word]
+            used += len(space[1]) + size
+        else:
+            rows.append([*rest, *word])
+            used = width_of(rest) + size
+        is_bare = False
+    return rows
+
+
+def _words(line: Line) -> Iterator[tuple[Span, Line]]:
+    """Each word with the space before it. Inline code counts as one word, so it copies whole."""
+    space: Span = ("", "")
+    word: Line = []
+    for style, written in line:
+        text = written.replace("\t", TAB)
+        for piece in [text] if theme.CODE in style else re.findall(" +|[^ ]+", text):
+            if piece.strip(" "):
+                word.append((style, piece))
+            elif word:
+                yield space, word
+                space, word = (style, piece), []
+            else:
+                space = (style, space[1] + piece)
+    if word:
+        yield space, word

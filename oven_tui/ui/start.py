@@ -1,0 +1,55 @@
+"""The UI's life: draw the prompt, load and connect the rest, run, and say how to resume."""
+
+import asyncio
+import signal
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from oven_tui.cli.exits import Exit, end_of_start_up, say
+from oven_tui.ui.composer import Composer
+from oven_tui.ui.terminal import Terminal
+
+if TYPE_CHECKING:
+    from oven_tui.ui.client import Client
+    from oven_tui.ui.connection import Connection
+
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
+
+
+def start(connect: "Callable[[], Connection]", first_line: str) -> int:
+    return asyncio.run(_live(connect, first_line))
+
+
+async def _live(connect: "Callable[[], Connection]", first_line: str) -> int:
+    composer = Composer()
+    terminal = Terminal(composer.field)
+    loop = asyncio.get_running_loop()
+    for number in STOP_SIGNALS:
+        loop.add_signal_handler(number, terminal.quit, Exit.CANCELLED)
+
+    def load() -> "tuple[Client, Callable[[], None]]":
+        from oven_tui.ui.client import Client
+
+        client = Client(connect())  # first, so that the app opens while the regions load
+        from oven_tui.ui.assembly import assemble
+
+        return client, lambda: assemble(terminal, composer, client, first_line)
+
+    # Neither task gets to run before the terminal's first wait, by when the prompt is drawn.
+    loading = asyncio.create_task(asyncio.to_thread(load))
+
+    async def converse() -> None:
+        client, assemble = await asyncio.shield(loading)
+        await client.open()
+        assemble()
+        end_of_start_up()
+        await client.follow()
+        terminal.quit()
+
+    try:
+        return await terminal.run(converse())
+    finally:
+        client, _ = await loading
+        await client.close()
+        if hint := client.how_to_resume():
+            say(hint)

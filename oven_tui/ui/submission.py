@@ -1,0 +1,97 @@
+"""From a typed line to its command, and from the reply to the screen."""
+
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
+
+from oven_app import (
+    Choice,
+    Command,
+    Complete,
+    OvenError,
+    Phase,
+    Prompt,
+    Reply,
+    Slash,
+    Steer,
+    parse_input,
+)
+from oven_tui.ui.client import Client
+from oven_tui.ui.composer import Composer
+from oven_tui.ui.regions.picker import Picker
+from oven_tui.ui.render import notes
+from oven_tui.ui.render.markdown import markdown
+from oven_tui.ui.render.text import paragraph
+from oven_tui.ui.terminal import Terminal
+
+
+class LocalCommand(NamedTuple):
+    """A slash command that only a terminal can carry out."""
+
+    description: str
+    run: Callable[[], Awaitable[Reply]]
+
+
+class Submission:
+    def __init__(self, terminal: Terminal, composer: Composer, client: Client) -> None:
+        self._terminal, self._composer, self._client = terminal, composer, client
+        self.local_commands: dict[str, LocalCommand] = {}
+        terminal.keys.add("enter")(lambda _: self.submit_draft())
+        terminal.keys.add("tab")(lambda _: self._queue_draft())
+
+    def submit_draft(self, *, steer: bool = True) -> None:
+        if not self._composer.text.strip():
+            return
+        steer = steer and self._client.state.phase is Phase.TURN
+        if self._composer.begins_with_paste:  # unseen text is never a command
+            self.send((Steer if steer else Prompt)(self._composer.take()))
+        else:
+            self.submit(self._composer.take(), steer=steer)
+
+    def submit(self, line: str, *, steer: bool = False) -> None:
+        command = parse_input(line, steer=steer)
+        if isinstance(command, Slash):
+            self._terminal.scrollback.print(notes.typed(line.strip(), self._terminal.width))
+        self.send(command)
+
+    def send(self, command: Command) -> None:
+        """Present its reply, or why it was refused, whenever that comes."""
+        self._terminal.spawn(self._send(command))
+
+    async def completions(self, line: str) -> list[Choice]:
+        choices: list[Choice] = list((await self._client.send(Complete(line))).choices)
+        known = {choice.value for choice in choices}
+        local = [
+            Choice(f"/{name}", f"/{name}", command.description)
+            for name, command in self.local_commands.items()
+            if f"/{name}".startswith(line.lower()) and f"/{name}" not in known
+        ]
+        return sorted(choices + local, key=lambda choice: choice.value) if local else choices
+
+    def _queue_draft(self) -> None:
+        if self._client.is_busy:
+            self.submit_draft(steer=False)
+
+    async def _send(self, command: Command) -> None:
+        local = self.local_commands.get(command.name) if isinstance(command, Slash) else None
+        try:
+            reply = await (local.run() if local else self._client.send(command))
+        except OvenError as error:
+            self._terminal.scrollback.print(notes.failure(str(error), self._terminal.width))
+            if isinstance(command, Prompt):
+                self._composer.restore(command.text)
+        else:
+            if isinstance(reply, Reply):
+                self._present(reply)
+
+    def _present(self, reply: Reply) -> None:
+        terminal, text = self._terminal, reply.text.rstrip()
+        title = text if reply.choices and "\n" not in text else ""
+        if text and not title:
+            terminal.scrollback.print(
+                (markdown if reply.markdown else paragraph)(text, terminal.width)
+            )
+        if reply.choices:
+            # Behind any request, which a turn is waiting on.
+            terminal.dialogs.insert(0, Picker(terminal, title, reply.choices, self.submit))
+        if reply.draft:
+            self._composer.restore(reply.draft)

@@ -1,0 +1,167 @@
+"""The screen: finished lines go once to the scrollback, and a small live area is redrawn."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Callable, Coroutine, Iterable
+from typing import Any, Protocol
+
+from prompt_toolkit.application import Application
+from prompt_toolkit.data_structures import Size
+from prompt_toolkit.key_binding import DynamicKeyBindings, KeyBindings, merge_key_bindings
+from prompt_toolkit.layout import Layout
+from prompt_toolkit.output import ColorDepth
+
+from oven_tui.cli.exits import Exit
+from oven_tui.ui.field import Field
+from oven_tui.ui.keyboard import Keyboard
+from oven_tui.ui.live_area import LiveArea
+from oven_tui.ui.output import FrameOutput
+from oven_tui.ui.render.text import Line
+from oven_tui.ui.scrollback import Scrollback
+
+ESCAPE_SECONDS = 0.025
+
+# A part of the live area: its lines at a given width.
+Region = Callable[[int], list[Line]]
+
+
+class Dialog(Protocol):
+    """Takes over the keys, and the place of the composer and of the regions below it."""
+
+    keys: KeyBindings
+
+    @property
+    def field(self) -> Field: ...
+
+    def above(self, width: int) -> list[Line]: ...
+
+    def below(self, width: int) -> list[Line]: ...
+
+
+class _InlineApplication(Application[int]):
+    def _on_resize(self) -> None:
+        """The stock handler would erase before the terminal's rewrapping is allowed for."""
+        self.invalidate()
+
+
+class Terminal:
+    def __init__(self, composer: Field) -> None:
+        self.above: list[Region] = [lambda _: [[]]]
+        self.below: list[Region] = []
+        self.dialogs: list[Dialog] = []  # the last is in front
+        self.keys = KeyBindings()  # active while no dialog is open
+        self.global_keys = KeyBindings()  # active unless those above or a dialog's take the key
+        self.keyboard = Keyboard()
+        self._composer = composer
+        self._area = LiveArea(composer)
+        self._drawn_at: Size | None = None
+        output = FrameOutput.from_pty(sys.stdout, os.environ.get("TERM"), enable_bell=False)
+        assert isinstance(output, FrameOutput)
+        self._output = output
+        in_front = DynamicKeyBindings(lambda: (self.dialogs[-1] if self.dialogs else self).keys)
+        self.app = _InlineApplication(
+            Layout(self._area, focused_element=self._area.input),
+            key_bindings=merge_key_bindings([self.global_keys, in_front]),
+            color_depth=ColorDepth.DEPTH_1_BIT if os.environ.get("NO_COLOR") else None,
+            include_default_pygments_style=False,
+            erase_when_done=True,
+            max_render_postpone_time=None,
+            terminal_size_polling_interval=None,
+            before_render=self._begin_frame,
+            after_render=self._end_frame,
+            input=self.keyboard,
+            output=output,
+        )
+        self.app.ttimeoutlen = ESCAPE_SECONDS
+        self.app.key_processor.before_key_press += self._focus
+        self.app.key_processor.after_key_press += self._focus
+        self.scrollback = Scrollback(self.app)
+        self.global_keys.add("c-c")(lambda _: self.quit(Exit.CANCELLED))
+        self.global_keys.add("c-z")(lambda _: self.app.suspend_to_background())
+
+    @property
+    def width(self) -> int:
+        """One short of the edge, where terminals differ in when they wrap."""
+        return max(self._output.get_size().columns - 1, 10)
+
+    @property
+    def height(self) -> int:
+        return max(self._output.get_size().rows - 1, 3)
+
+    async def run(self, main: Coroutine[Any, Any, None]) -> int:
+        """Until `quit`. An error in any task, key handler or frame ends it and is raised here."""
+
+        def begin() -> None:
+            self.app.key_processor.feed_multiple(self.keyboard.typed_ahead())
+            self.app.key_processor.process_keys()
+            self._output.write_raw("\r")  # over any keys that the terminal has echoed
+            self.spawn(main)
+
+        asyncio.get_running_loop().set_exception_handler(self._fail)
+        try:
+            return await self.app.run_async(begin, set_exception_handler=False)
+        except EOFError:
+            return Exit.CANCELLED
+        finally:
+            self._end_frame(self.app)
+
+    def quit(self, exit_code: int = Exit.COMPLETED) -> None:
+        if self.app.is_running and not self.app.is_done:
+            self.app.exit(result=exit_code)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """Run beside the UI, and redraw afterwards."""
+        self.app.create_background_task(work).add_done_callback(lambda _: self.redraw())
+
+    def redraw(self) -> None:
+        self.app.invalidate()
+
+    def release_keys(self) -> None:
+        self.app.key_processor.feed_multiple(self.keyboard.release())
+        self.app.key_processor.process_keys()
+
+    def _fail(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+        if (error := context.get("exception")) and self.app.is_running and not self.app.is_done:
+            self.app.exit(exception=error)
+
+    def _focus(self, _: object) -> None:
+        self._area.focus(self.dialogs[-1].field if self.dialogs else self._composer)
+
+    def _begin_frame(self, _: object) -> None:
+        self._output.is_held = True
+        renderer, size = self.app.renderer, self._output.get_size()
+        if self._drawn_at not in (None, size):
+            self._output.write_raw("\r")
+            self._output.cursor_up(self._rows_gained(size.columns))
+        if self._drawn_at not in (None, size) or self.scrollback.has_news:
+            renderer.erase()
+            self.scrollback.write()
+        self._drawn_at = size
+        if self.app.is_done:
+            return
+        above, below = self.above, self.below
+        if self.dialogs:
+            above, below = [*above, self.dialogs[-1].above], [self.dialogs[-1].below]
+        self._focus(None)
+        self._area.arrange(self._lines(above), self._lines(below), self.width, self.height)
+
+    def _end_frame(self, _: object) -> None:
+        self._output.is_held = False
+        self._output.flush()
+
+    def _lines(self, regions: Iterable[Region]) -> list[Line]:
+        width = self.width
+        return [line for region in regions for line in region(width)]
+
+    def _rows_gained(self, columns: int) -> int:
+        """How far the cursor has moved from the top of the live area as its rows rewrapped."""
+        renderer = self.app.renderer
+        if not (screen := renderer.last_rendered_screen):
+            return 0
+        cursor = renderer._cursor_pos
+        last_cells = (
+            max((x for x, cell in screen.data_buffer[y].items() if cell.char != " "), default=0)
+            for y in range(cursor.y)
+        )
+        return sum(x // columns for x in last_cells) + cursor.x // columns
