@@ -40,6 +40,7 @@ class AnthropicCodec(Codec):
     items_field = "messages"
     lessons = (
         (r"anthropic-version", {"anthropic_version": "2023-06-01"}),
+        (r"max_tokens", {"output_limit": 8192}),
         (r"eager_input_streaming", {"eager_arguments": False}),
         (
             r"tool_(addition|removal|definition|reference)|anthropic-beta|role.{1,9}system",

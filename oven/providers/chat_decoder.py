@@ -44,7 +44,7 @@ class ChatDecoder(Decoder):
                 self._finish(reason, choice)
                 progress = True
             usage = usage or choice.get("usage")  # Kimi
-        if usage := usage or ("x_groq" in event and event["x_groq"].get("usage")):
+        if usage := usage or ((groq := event.get("x_groq")) and groq.get("usage")):
             self.usage = openai_usage(usage, "prompt_tokens", "completion_tokens")
         return progress
 
@@ -89,7 +89,7 @@ class ChatDecoder(Decoder):
         function = fragment.get("function") or {}
         call_id, name = str(fragment.get("id") or ""), str(function.get("name") or "")
         arguments = function.get("arguments")
-        piece = "" if arguments is None else arguments_text(arguments)
+        piece = arguments_text(arguments or "")
         index = fragment.get("index")
         call = self._calls.get(index)
         if call and call_id and not name and call.id != call_id:  # interleaved at one index
@@ -98,8 +98,7 @@ class ChatDecoder(Decoder):
             call = self.begin(ToolCall)
         self._calls[index] = call
         call.id = call.id or call_id
-        if name != call.name:  # a name may be repeated whole, or come in pieces
-            call.name += name
+        call.name = call.name or name
         self.write(call, piece)
         if extra := fragment.get("extra_content"):
             call.opaque["extra_content"] = extra
@@ -128,10 +127,10 @@ def _is_another(call: Draft, call_id: str, name: str, piece: str) -> bool:
     """Whether a fragment starts a new call, though it has the index of `call`."""
     if not (name and call.name):
         return False
-    if call_id and call.id and call_id != call.id:
+    if name != call.name or (call_id and call.id and call_id != call.id):
         return True
-    # Without a new id, only a second object after a whole one shows it.
-    return (name != call.name or piece.startswith("{")) and _is_whole(call.text)
+    # Some servers repeat the name with every piece; only a second object shows a second call.
+    return piece.startswith("{") and _is_whole(call.text)
 
 
 def _is_whole(arguments: str) -> bool:

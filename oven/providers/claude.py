@@ -25,7 +25,8 @@ def reads_system_entries(model: str) -> bool:
 
 def output_fields(endpoint: Endpoint) -> Json:
     family, version = generation(endpoint.model)
-    limit = endpoint.max_output or (64000 if version >= (4, 5) else 16384)
+    usual = endpoint.quirks.output_limit or (64000 if version >= (4, 5) else 16384)
+    limit = endpoint.max_output or usual
     fields: Json = {"max_tokens": limit}
     effort = endpoint.effort
     if version < (5, 0) and effort in ("", "none"):

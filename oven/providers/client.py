@@ -61,7 +61,7 @@ class HttpProvider:
             except Failure as failure:
                 adapted = None
                 if failure.fault is Fault.REJECTED and failure.status and lessons < MAX_LESSONS:
-                    adapted = codec.adapted(failure.detail, request, encoded.body)
+                    adapted = codec.adapted(failure.detail, request, encoded)
                 if adapted:
                     codec, lessons, delay = adapted, lessons + 1, 0.0
                 elif (wait := _delay(failure, retries)) is not None:
@@ -102,8 +102,11 @@ class HttpProvider:
 async def get_json(endpoint: Endpoint, url: str, timeout: float = 10.0) -> Any:
     """GET a document, such as a list of models, with the endpoint's key. There is no retry.
 
-    `url` is a whole URL on the endpoint's own server, or a path under its base URL.
+    `url` is a whole URL, or a path under the base URL. Only the endpoint's own server gets the key.
     """
+    url = endpoint.url(url) if url.startswith("/") else url
+    at_home = url.split("/")[:3] == endpoint.url("/").split("/")[:3]
+    sent = endpoint.request_headers() if at_home else {}
     body, answer = bytearray(), list[tuple[int, Mapping[str, str]]]()
 
     def keep(chunk: bytes) -> None:
@@ -116,10 +119,10 @@ async def get_json(endpoint: Endpoint, url: str, timeout: float = 10.0) -> Any:
         return keep
 
     try:
-        connections = await _open(endpoint.url(url) if url.startswith("/") else url)
+        connections = await _open(url)
         try:
             with trio.move_on_after(timeout) as limit:
-                await connections.request("GET", endpoint.request_headers(), None, receive)
+                await connections.request("GET", sent, None, receive)
         finally:
             await connections.aclose()
         if limit.cancelled_caught:

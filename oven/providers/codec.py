@@ -128,27 +128,26 @@ class Codec(ABC):
         items[-1] += b"]}"
         return Encoded(b",".join(items), self.headers(transcript), prefix, transcript.call_ids)
 
-    def adapted(self, complaint: str, request: ModelRequest, sent: bytes) -> Self | None:
+    def adapted(self, complaint: str, request: ModelRequest, sent: Encoded) -> Self | None:
         """A codec that avoids what the server complains of, if there is one."""
-        changes = [change for words, change in self.lessons if re.search(words, complaint, re.I)]
-        for quirks in (evolve(self.quirks, **change) for change in changes):
-            if codec := self._if_it_differs(quirks, self._refused, request, sent):
+        for quirks, refused in self._remedies(complaint, request):
+            codec = type(self)(evolve(self.endpoint, quirks=quirks), refused)
+            other = codec.encode(request)
+            if (other.body, other.headers) != (sent.body, sent.headers):
                 return codec
-        if re.search(_REASONING_REFUSED, complaint, re.I):
-            refused = self._refused | set(_prefixes(request.messages))
-            return self._if_it_differs(self.quirks, refused, request, sent)
-        for name in self.optional_fields:
-            if re.search(rf"\b{name}\b", complaint):
-                quirks = evolve(self.quirks, omit=self.quirks.omit | {name})
-                if codec := self._if_it_differs(quirks, self._refused, request, sent):
-                    return codec
         return None
 
-    def _if_it_differs(
-        self, quirks: Quirks, refused: frozenset[int], request: ModelRequest, sent: bytes
-    ) -> Self | None:
-        codec = type(self)(evolve(self.endpoint, quirks=quirks), refused)
-        return None if codec.encode(request).body == sent else codec
+    def _remedies(
+        self, complaint: str, request: ModelRequest
+    ) -> Iterator[tuple[Quirks, frozenset[int]]]:
+        for words, change in self.lessons:
+            if re.search(words, complaint, re.IGNORECASE):
+                yield evolve(self.quirks, **change), self._refused
+        if re.search(_REASONING_REFUSED, complaint, re.IGNORECASE):
+            yield self.quirks, self._refused.union(_prefixes(request.messages))
+        for name in self.optional_fields:
+            if re.search(rf"\b{name}\b", complaint):
+                yield evolve(self.quirks, omit=self.quirks.omit | {name}), self._refused
 
     def _extend(
         self, transcript: Transcript, messages: tuple[Message, ...]

@@ -32,6 +32,7 @@ class Quirks:
 
     # Anthropic Messages
     anthropic_version: str = "2023-06-01"
+    output_limit: int | None = None  # the format demands one; by default it follows the model
     key_headers: tuple[str, ...] = ("x-api-key", "authorization")
     eager_arguments: bool = False  # it holds back a call's arguments unless asked to stream them
 
@@ -51,7 +52,8 @@ class Endpoint:
     quirks: Quirks = Quirks()
 
     def request_headers(self) -> dict[str, str]:
-        headers, key_headers = {}, tuple[str, ...](["authorization"])
+        headers: dict[str, str] = {}
+        key_headers: tuple[str, ...] = ("authorization",)
         if self.api == "anthropic":
             headers["anthropic-version"] = self.quirks.anthropic_version
             key_headers = self.quirks.key_headers
@@ -63,14 +65,11 @@ class Endpoint:
     def url(self, path: str) -> str:
         """`path` under the base URL, whose query is kept."""
         base, mark, query = self.base_url.strip().partition("?")
-        return (
-            base.rstrip("/").removesuffix(path).removesuffix(_doubled(path)) + path + mark + query
-        )
-
-
-def _doubled(path: str) -> str:
-    """People often give Anthropic's base URL with the /v1 that OpenAI's has."""
-    return "/v1" if path.startswith("/v1/") else ""
+        # People paste whole URLs, and give Anthropic's with the /v1 that OpenAI's has.
+        base = base.rstrip("/").removesuffix(path)
+        if path.startswith("/v1/"):
+            base = base.removesuffix("/v1")
+        return base + path + mark + query
 
 
 def nearest_effort(effort: str, accepted: tuple[str, ...]) -> str:

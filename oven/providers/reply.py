@@ -13,6 +13,8 @@ from oven.providers.failures import MANY_RETRIES, Failure
 
 Json = dict[str, Any]
 
+MAX_NESTING = 64  # of arguments: much deeper ones could not be saved or sent back
+
 _IN_PARTS = "Write long content in parts: a short first call, then more calls that add the rest."
 CUT_SHORT = f"Not run: your reply hit the output limit inside this call. {_IN_PARTS}"
 UNPARSEABLE = f"Not run: the arguments were cut short or are not one JSON object. {_IN_PARTS}"
@@ -106,7 +108,7 @@ def count(fields: Any, *path: str) -> int:
     """A number of tokens. Servers leave them out or send null at any depth."""
     for name in path:
         fields = fields.get(name) if isinstance(fields, dict) else None
-    return max(0, int(fields)) if isinstance(fields, int | float) else 0
+    return int(fields) if isinstance(fields, int | float) and 0 <= fields < 2**40 else 0
 
 
 def openai_usage(usage: Json, prompt: str, output: str) -> Usage:
@@ -143,7 +145,16 @@ def _parse_arguments(text: str) -> tuple[Json, str]:
         arguments = jsontext.loads(text)
     except ValueError:
         return {}, UNPARSEABLE
-    return (arguments, "") if isinstance(arguments, dict) else ({}, UNPARSEABLE)
+    if isinstance(arguments, dict) and _is_shallow(arguments, MAX_NESTING):
+        return arguments, ""
+    return {}, UNPARSEABLE
+
+
+def _is_shallow(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    inner = value.values() if isinstance(value, dict) else value
+    return levels > 0 and all(_is_shallow(item, levels - 1) for item in inner)
 
 
 def _unique_id(given: str, earlier: Container[str], siblings: Container[str]) -> str:
@@ -166,6 +177,7 @@ def _check_answer(text: str, tools: Sequence[ToolSpec]) -> None:
         prose = re.sub(_CODE, "", text)
         for markup in re.finditer(_CALL_MARKUP, prose):
             nearby = prose[markup.end() : markup.end() + 100]
-            if any(re.search(rf"\b{re.escape(tool.name)}\b", nearby) for tool in tools):
+            # In a sentence about such markup, a space comes before a word that names a tool.
+            if any(re.search(rf"(?<![ \w]){re.escape(tool.name)}\b", nearby) for tool in tools):
                 advice = "Check the server's tool parser and chat template, or change the model."
                 raise Failure("wrote a tool call as plain text", advice)

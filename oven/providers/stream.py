@@ -23,7 +23,7 @@ class Stream:
         self._splitter = EventSplitter()
         self._idle = endpoint.idle_timeout
         self._first = endpoint.first_event_timeout or 2 * self._idle
-        self.scope = trio.move_on_after(self._first)
+        self.scope = trio.move_on_at(trio.current_time() + self._first)
         self._renew_at = float("-inf")
         self._started = False
         self._status = 200

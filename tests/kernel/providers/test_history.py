@@ -1,0 +1,349 @@
+"""How a conversation is sent: ids, reasoning, blanks, the cache."""
+
+import gc
+import re
+import weakref
+
+import pytest
+
+from oven import AssistantMessage, Message, ToolCall, ToolResult, UserMessage
+from oven.messages import Origin, Text, Thinking, ToolChange
+from oven.providers import APIS, Quirks
+from oven.providers.presets import PRESETS
+from oven.values import from_data, to_data
+from tests.kernel.providers.talk import BASH, LS, PICTURE, READ, WRITE, chat, sse, thinks
+from tests.servers import Call, Refuse, Say
+
+MARKER = b',"cache_control":{"type":"ephemeral"}'
+signed = pytest.mark.parametrize("api", ["anthropic", "openai-responses"])
+
+
+def extends(later, earlier):
+    return later.raw.replace(MARKER, b"").startswith(earlier.raw.replace(MARKER, b"")[:-2])
+
+
+def change(added=(), removed=()):
+    return UserMessage((ToolChange(added, removed),), Origin.NOTE)
+
+
+def foreign_call(call_id, name="read"):
+    reply = AssistantMessage((ToolCall(call_id, name),), model="another")
+    return reply, ToolResult("ok", call_id=call_id)
+
+
+def call_ids(request):
+    return [part.id for part in request.parts if part.kind == "call"]
+
+
+async def test_each_request_extends_the_last_even_in_a_new_process(start, api):
+    talk = start([thinks("one"), thinks("two"), "answer", LS, "end"], api)
+    await talk.step()
+    await talk.step(UserMessage.of("<note>midnight</note>", Origin.NOTE))
+    await talk.step()
+    await talk.switch(api)
+    talk.messages = [from_data(to_data(message), Message) for message in talk.messages]
+    await talk.step("next")
+    await talk.step()
+    assert all(map(extends, talk.server.requests[1:], talk.server.requests))
+    assert (talk.sent.reasoning_texts, talk.server.refusals) == (["one", "two"], [])
+
+
+async def test_anthropic_marks_the_system_prompt_and_the_last_two_requests(start):
+    talk = start([LS, LS, "done"], "anthropic")
+    for _ in range(3):
+        await talk.step()
+    body = talk.sent.body
+    marked = ["cache_control" in message["content"][-1] for message in body["messages"]]
+    assert marked == [False, False, True, False, True]
+    assert "cache_control" in body["system"][0]
+
+
+async def test_blanks_are_left_out_and_neighbours_merged(start, api):
+    talk = start(["ok"], api)
+    await talk.step(
+        AssistantMessage((Thinking("foreign"), Text(" ")), model="another"),
+        "again",
+        AssistantMessage((Text("one"),)),
+        UserMessage.of("\n"),
+        change(added=(READ,)),
+        AssistantMessage((Text(""), ToolCall("c", "made up.name"))),
+        ToolResult(" ", call_id="c"),
+        "note",
+        "steer",
+    )
+    history = talk.sent.body[talk.sent.format.HISTORY]
+    roles = [item["role"] for item in history if item.get("role") in ("user", "assistant")]
+    assert roles == ["user", "assistant", "user"]
+    assert talk.sent.tool_results == ["(no output)"]
+    assert " ".join(talk.sent.user_texts).split() == ["go", "again", "note", "steer"]
+    assert b"foreign" not in talk.sent.raw
+
+
+async def test_images_in_prompts_and_results_are_sent(start, api):
+    talk = start(["ok"], api)
+    calls = AssistantMessage((ToolCall("a", "read"), ToolCall("b", "read")))
+    results = ToolResult("", images=(PICTURE,), call_id="a"), ToolResult("text", call_id="b")
+    await talk.step(UserMessage((PICTURE,)), calls, *results)
+    assert talk.sent.raw.count(PICTURE.base64.encode()) == 2
+
+
+@pytest.mark.parametrize("reused", ["bash:0", "call_0", "", "../x"])
+async def test_reused_or_unusable_ids_become_unique(start, api, reused):
+    twice = Say(calls=[Call("bash", id=reused), Call("read", id=reused)])
+    talk = start([twice, twice, "done"], api)
+    ids = [call.id for _ in range(3) for call in (await talk.step()).calls]
+    assert len(set(ids)) == 4
+    assert not any("/" in call_id for call_id in ids)
+    assert talk.server.refusals == []
+
+
+@pytest.mark.parametrize("preset", ["anthropic", "openai", "deepseek", "mistral"])
+async def test_foreign_ids_are_mapped_the_same_way_each_time(start, preset):
+    api, quirks = PRESETS[preset].api, PRESETS[preset].quirks
+    talk = start(["a", "b"], api, quirks=quirks)
+    await talk.step(
+        *foreign_call("functions.read:0"),
+        *foreign_call("functions_read_0"),
+        *foreign_call("x" * 99),
+    )
+    await talk.switch(api, quirks=quirks)
+    await talk.step("more")
+    assert call_ids(talk.sent) == call_ids(talk.server.requests[0])
+    if preset == "mistral":
+        assert all(re.fullmatch("[a-zA-Z0-9]{9}", call_id) for call_id in call_ids(talk.sent))
+
+
+async def test_kimi_gets_ids_in_its_own_form(start):
+    own = Say(calls=[Call("bash", id="functions.bash:0")])
+    talk = start([own], quirks=PRESETS["kimi"].quirks)
+    await talk.step()
+    talk.messages += foreign_call("toolu_1")
+    await talk.failure()  # the test server takes only OpenAI's alphabet
+    assert call_ids(talk.sent) == ["functions.bash:0", "functions.read:1"]
+
+
+@pytest.mark.parametrize("other", APIS)
+async def test_reasoning_goes_only_to_its_issuer(start, api, other):
+    talk = start([thinks("private"), thinks("second"), "done"], api)
+    await talk.step()
+    await talk.switch(other, name="other/model")
+    await talk.step()
+    assert b"private" not in talk.sent.raw
+    await talk.switch(api)
+    await talk.step()
+    assert (talk.sent.reasoning_texts, talk.server.refusals) == (["private"], [])
+
+
+BREAKS = {
+    "system": lambda talk: setattr(talk, "system", "Be long."),
+    "tools": lambda talk: setattr(talk, "tools", (BASH,)),
+    "compaction": lambda talk: talk.messages.__setitem__(slice(3), [UserMessage.of("summary")]),
+}
+
+
+@signed
+@pytest.mark.parametrize("cause", BREAKS)
+async def test_signed_reasoning_is_left_out_once_its_prefix_is_broken(start, api, cause):
+    talk = start([thinks("one"), thinks("two"), thinks("three"), "done"], api)
+    await talk.step()
+    await talk.step()
+    BREAKS[cause](talk)
+    await talk.step()
+    await talk.step()
+    assert (talk.sent.reasoning_texts, talk.server.refusals) == (["three"], [])
+    assert extends(talk.sent, talk.server.requests[-2])
+
+
+@signed
+async def test_reasoning_before_an_edit_or_an_undo_stays(start, api):
+    talk = start([thinks("one"), thinks("two"), thinks("three"), "a", "b"], api)
+    for _ in range(3):
+        await talk.step()
+    talk.messages[4] = ToolResult("shortened", call_id=talk.messages[4].call_id)
+    await talk.step()
+    assert (talk.sent.reasoning_texts, talk.sent.tool_results[1]) == (["one", "two"], "shortened")
+    del talk.messages[3:]
+    await talk.step("instead")
+    assert (talk.sent.reasoning_texts, talk.server.refusals) == (["one"], [])
+
+
+@signed
+async def test_refused_signatures_are_dropped_once_and_for_all(start, api):
+    before = start([thinks("old account")], api)
+    await before.step()
+    talk = start([thinks("new account"), "done"], api)
+    talk.messages = before.messages
+    await talk.step()
+    await talk.step()
+    assert (talk.sent.reasoning_texts, len(talk.server.refusals)) == (["new account"], 1)
+
+
+async def test_redacted_and_textless_thinking_is_returned_whole(start):
+    blocks = [
+        {"type": "redacted_thinking", "data": "abc"},
+        {"type": "thinking", "thinking": "", "signature": "def"},
+        {"type": "text", "text": "Hi."},
+    ]
+    events = [
+        {"type": "content_block_start", "index": i, "content_block": b}
+        for i, b in enumerate(blocks)
+    ]
+    talk = start([sse(*events, {"type": "message_stop"}), "ok"], "anthropic")
+    await talk.step()
+    await talk.step("more")
+    assert talk.server.requests[1].body["messages"][1]["content"] == blocks
+
+
+async def test_the_phase_of_a_message_outlives_a_broken_prefix(start):
+    talk = start([thinks("one"), "done"], "openai-responses")
+    await talk.step()
+    talk.system = "Another."
+    await talk.step()
+    message, call = talk.sent.body["input"][2:4]
+    assert (message["phase"], "id" in message, "id" in call) == ("commentary", False, False)
+
+
+async def test_a_demand_for_reasoning_content_is_learnt(start):
+    talk = start([thinks("kept"), LS, LS, "done"], server={"demand_reasoning_content": True})
+    for _ in range(4):
+        await talk.step()
+    replies = [m for m in talk.sent.body["messages"] if m["role"] == "assistant"]
+    assert [reply["reasoning_content"] for reply in replies] == ["kept", "", ""]
+    assert len(talk.server.refusals) == 1
+
+
+@pytest.mark.parametrize(
+    ("api", "complaint", "gone"),
+    [
+        ("openai-chat", "property 'reasoning_content' is unsupported", b"reasoning_content"),
+        ("openai-chat", "Extra inputs are not permitted: stream_options", b"stream_options"),
+        (
+            "openai-chat",
+            "'max_tokens' is not supported. Use 'max_completion_tokens'",
+            b"max_tokens",
+        ),
+        ("openai-chat", "Unrecognized request argument: reasoning_effort", b"reasoning_effort"),
+        ("openai-chat", "Tool call id must be a-z, A-Z, 0-9, with a length of 9.", b'"call_'),
+        ("anthropic", "cache_control: Extra inputs are not permitted", b"cache_control"),
+        ("anthropic", "This model does not support thinking", b"budget_tokens"),
+        ("openai-responses", "Verify your organization (reasoning.summary)", b'"summary":"auto"'),
+        ("openai-responses", "Unknown parameter: prompt_cache_key", b"prompt_cache_key"),
+    ],
+)
+async def test_what_a_server_refuses_is_not_sent_again(start, api, complaint, gone):
+    script = [thinks("hm"), Refuse(400, complaint), LS, "done"]
+    talk = start(script, api, effort="low", max_output=9000)
+    for _ in range(3):
+        await talk.step()
+    assert [gone in sent.raw for sent in talk.server.requests[1:]] == [True, False, False]
+
+
+async def test_a_gateway_may_refuse_the_version_and_the_usual_output_limit(start):
+    script = [
+        Refuse(400, "anthropic-version: invalid"),
+        Refuse(400, "max_tokens: 16384 > 8192"),
+        "ok",
+    ]
+    talk = start(script, "anthropic", quirks=PRESETS["anthropic"].quirks)
+    await talk.step()
+    assert (talk.sent.headers["anthropic-version"], talk.sent.body["max_tokens"]) == (
+        "2023-06-01",
+        8192,
+    )
+
+
+async def test_a_lesson_that_did_not_help_is_forgotten(start):
+    refusal = Refuse(400, "bad stream_options")
+    talk = start([refusal, refusal, "ok"])
+    assert "bad stream_options" in str(await talk.failure())
+    await talk.step()
+    assert ["stream_options" in sent.body for sent in talk.server.requests] == [True, False, True]
+
+
+async def test_a_template_that_refuses_a_note_after_a_result_gets_a_reply_between(start):
+    talk = start([LS, Refuse(400, "Unexpected role 'user' after role 'tool'"), "done"])
+    await talk.step()
+    await talk.step("note")
+    roles = [message["role"] for message in talk.sent.body["messages"]]
+    assert roles[-3:] == ["tool", "assistant", "user"]
+
+
+@pytest.mark.parametrize("vendor", ["google", "vertex"])
+async def test_thought_signatures_return_in_place_and_foreign_calls_get_the_placeholder(
+    start, vendor
+):
+    extra = {vendor: {"thought_signature": "c2ln"}}
+    call = {"id": "a", "function": {"name": "bash", "arguments": "{}"}, "extra_content": extra}
+    missing = Refuse(400, "Function call is missing a thought_signature")
+    talk = start([chat({"tool_calls": [call]}), missing, "done"])
+    await talk.step()
+    await talk.step(*foreign_call("b"))
+    own, foreign = (m["tool_calls"][0] for m in talk.sent.body["messages"] if "tool_calls" in m)
+    assert own["extra_content"] == extra
+    assert foreign["extra_content"]["google"] == {
+        "thought_signature": "skip_thought_signature_validator"
+    }
+
+
+async def test_reasoning_details_return_as_whole_blocks(start):
+    text = {"type": "reasoning.text", "index": 0}
+    secret = {"type": "reasoning.encrypted", "data": "xyz", "id": "a"}
+    pieces = [text | {"text": "a"}, text | {"text": "b"}, text | {"signature": "s"}, secret]
+    talk = start([chat(*({"reasoning_details": [p]} for p in pieces), {"content": "Hi."}), "ok"])
+    await talk.step()
+    await talk.step("more")
+    whole = text | {"text": "ab", "signature": "s"}
+    assert talk.sent.body["messages"][2]["reasoning_details"] == [whole, secret]
+
+
+async def switch_modes(start, api, script, **server):
+    """Hides `read`, then offers it again with a new tool."""
+    quirks = Quirks(tool_changes=True)
+    talk = start(script, api, server, quirks=quirks, model="claude-opus-5-6")
+    await talk.step()
+    talk.tools = (BASH,)
+    await talk.step(change(removed=(READ,)), "plan it")
+    talk.tools = (BASH, READ, WRITE)
+    await talk.step(change(added=(READ, WRITE)))
+    await talk.step()
+    return talk
+
+
+MODES_SCRIPT = [Say("Hi.", thinking="one"), thinks("two"), thinks("three"), "done"]
+
+
+async def test_anthropic_changes_tools_without_losing_cache_or_thinking(start):
+    talk = await switch_modes(start, "anthropic", MODES_SCRIPT, allow_later_system=True)
+    entries = [m["content"] for m in talk.sent.body["messages"] if m["role"] == "system"]
+    assert [[(block["type"], block["tool"]["type"]) for block in entry] for entry in entries] == [
+        [("tool_removal", "tool_reference")],
+        [("tool_addition", "tool_reference"), ("tool_addition", "tool_definition")],
+    ]
+    assert "inline-tools" in talk.sent.headers["anthropic-beta"]
+    assert all(map(extends, talk.server.requests[1:], talk.server.requests))
+    assert (talk.sent.reasoning_texts, talk.server.refusals) == (["one", "two", "three"], [])
+
+
+async def test_responses_changes_tools_without_losing_cache_or_reasoning(start):
+    talk = await switch_modes(start, "openai-responses", MODES_SCRIPT)
+    narrowed = talk.server.requests[1].body["tool_choice"]
+    assert narrowed["tools"] == [{"type": "function", "name": "bash"}]
+    (added,) = (item for item in talk.sent.body["input"] if item.get("type") == "additional_tools")
+    assert [tool["name"] for tool in added["tools"]] == ["write"]
+    assert (talk.sent.tool_names, "tool_choice" in talk.sent.body) == (["bash", "read"], False)
+    assert talk.sent.reasoning_texts == ["one", "two", "three"]
+
+
+async def test_a_gateway_without_tool_changes_gets_the_visible_tools(start):
+    talk = await switch_modes(start, "anthropic", MODES_SCRIPT)
+    assert (talk.sent.tool_names, len(talk.server.refusals)) == (["bash", "read", "write"], 1)
+
+
+async def test_a_finished_conversation_is_not_kept_in_memory(start):
+    talk = start([LS, LS, "done"])
+    for _ in range(3):
+        await talk.step()
+    alive = [weakref.ref(message) for message in talk.messages]
+    talk.messages.clear()
+    gc.collect()
+    assert not any(message() for message in alive)

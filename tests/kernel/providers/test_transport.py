@@ -1,0 +1,194 @@
+"""Connections, certificates and proxies."""
+
+import socket
+import ssl
+import subprocess
+import sys
+from contextlib import suppress
+
+import pytest
+import trio
+
+from oven import ModelRequest, OvenError, ProviderError, UserMessage
+from oven.providers import Endpoint, connect, get_json
+from tests.kernel.providers.talk import endpoint_for
+from tests.servers import ModelServer, Refuse, Stall
+from tests.servers.loopback import LoopbackServer, whole_response
+from tests.servers.server import KEY
+
+
+async def test_a_connection_is_kept_between_requests_until_closed(start, api):
+    talk = start([Refuse(500), "a", "b", "c"], api)
+    await talk.step()
+    await talk.step("more")
+    await talk.provider.aclose()
+    await talk.step("more")
+    assert [request.connection for request in talk.server.requests] == [0, 0, 0, 1]
+
+
+async def test_requests_run_at_once_and_keep_their_own_conversations(start):
+    stalls = {f"agent {number}": Stall(f"for agent {number}", after=1) for number in range(20)}
+    talk, answers = start(lambda request: stalls[request.user_texts[0]]), {}
+
+    async def ask(name):
+        request = ModelRequest("", (), [UserMessage.of(name)])
+        answers[name] = (await talk.provider.complete(request, lambda event: None)).text
+
+    async with trio.open_nursery() as nursery:
+        for name in stalls:
+            nursery.start_soon(ask, name)
+        await trio.to_thread.run_sync(talk.server.wait_for_requests, 20)
+        for stall in stalls.values():
+            stall.release()
+    assert answers == {name: f"for {name}" for name in stalls}
+
+
+async def test_a_redirect_is_reported_and_not_followed(start):
+    with ModelServer(["stolen"]) as other:
+        talk = start([Refuse(307, headers={"location": f"{other.url}/v1/chat/completions"})])
+        assert other.url in str(await talk.failure())
+    assert other.requests == []
+
+
+async def test_the_key_and_custom_headers_are_sent(start, api):
+    talk = start(["ok"], api, key=f" {KEY}\n", headers={"X-Team": "ovens"})
+    await talk.step()
+    assert talk.sent.headers["authorization"] == f"Bearer {KEY}"
+    assert talk.sent.headers["x-team"] == "ovens"
+    assert ("x-api-key" in talk.sent.headers) == (api == "anthropic")
+
+
+@pytest.mark.parametrize(
+    ("api", "ending"),
+    [("anthropic", "/v1/"), ("openai-chat", "/v1/chat/completions"), ("openai-chat", "/v1?v=2")],
+)
+async def test_base_urls_work_as_people_paste_them(start, api, ending):
+    talk = start(["ok"])
+    await talk.switch(api, base_url=talk.server.url + ending)
+    assert (await talk.step()).text == "ok"
+
+
+@pytest.mark.parametrize(
+    "url", ["localhost:8080/v1", "", "http://", "http://127.0.0.1:x", "ftp://a"]
+)
+async def test_an_invalid_base_url_is_explained(start, url):
+    assert "invalid base URL" in str(await start([], base_url=url).failure())
+
+
+def test_an_unknown_api_is_explained():
+    with pytest.raises(OvenError, match="openai-responses"):
+        connect(Endpoint(api="gemini", base_url="", model="m"))
+
+
+async def test_a_server_that_is_not_running_fails_after_two_retries(start):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        talk = start([], base_url=f"http://me:hunter2@127.0.0.1:{unused.getsockname()[1]}")
+        message = str(await talk.failure())
+    assert "connection refused" in message
+    assert "hunter2" not in message
+    assert len(talk.retries) == 2
+
+
+@pytest.fixture
+def no_dns(monkeypatch):
+    resolve = socket.getaddrinfo
+
+    def numeric_only(host, port, family=0, type=0, proto=0, flags=0):
+        return resolve(host, port, family, type, proto, flags | socket.AI_NUMERICHOST)
+
+    monkeypatch.setattr(socket, "getaddrinfo", numeric_only)
+
+
+async def test_an_unknown_host_fails_after_two_retries(start, no_dns):
+    talk = start([], base_url="http://model.invalid/v1")
+    assert "model.invalid: unknown host" in str(await talk.failure())
+    assert len(talk.retries) == 2
+
+
+class Proxy(LoopbackServer):
+    def respond(self, request, connection):
+        connection.send(whole_response(200, b'"%s"' % request.path.encode()))
+
+
+async def test_proxy_variables_are_honoured_except_for_loopback(start, monkeypatch, no_dns):
+    far = Endpoint(base_url="http://model.invalid/v1", model="m")
+    with Proxy() as proxy:
+        monkeypatch.setenv("HTTP_PROXY", proxy.url)
+        assert await get_json(far, "/models") == "http://model.invalid/v1/models"
+        assert (await start(["direct"]).step()).text == "direct"
+        monkeypatch.setenv("NO_PROXY", "other.invalid, .invalid")
+        with pytest.raises(ProviderError, match="unknown host"):
+            await get_json(far, "/models")
+
+
+@pytest.mark.parametrize(
+    ("proxy", "words"),
+    [
+        ("socks://me:hunter2@proxy.invalid:1080", "ALL_PROXY"),
+        ("socks5://me:hunter2@proxy.invalid:1080", "socksio|through the proxy"),
+        ("me:hunter2@proxy.invalid:3128", "through the proxy proxy.invalid:3128"),
+    ],
+)
+async def test_an_unusable_proxy_is_named(monkeypatch, no_dns, proxy, words):
+    monkeypatch.setenv("ALL_PROXY", proxy)
+    with pytest.raises(ProviderError, match=words) as raised:
+        await get_json(Endpoint(base_url="http://model.invalid", model="m"), "/models")
+    assert "hunter2" not in str(raised.value)
+
+
+async def test_a_private_certificate_is_trusted_through_ssl_cert_file(
+    tmp_path, monkeypatch, nursery
+):
+    make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
+    make += " -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out ca.pem"
+    await trio.run_process(make.split(), cwd=tmp_path, capture_stderr=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "ca.pem", tmp_path / "key.pem")
+
+    async def answer(stream):
+        with suppress(trio.BrokenResourceError):
+            await stream.receive_some()
+            await stream.send_all(whole_response(200, b"[1]"))
+            await stream.receive_some()
+
+    listeners = await trio.open_ssl_over_tcp_listeners(0, tls, host="127.0.0.1")
+    nursery.start_soon(trio.serve_listeners, answer, listeners)
+    port = listeners[0].transport_listener.socket.getsockname()[1]
+    endpoint = Endpoint(base_url=f"https://127.0.0.1:{port}", model="m")
+
+    with pytest.raises(ProviderError, match=r"untrusted certificate.*SSL_CERT_FILE"):
+        await get_json(endpoint, "/models")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
+    with pytest.raises(ProviderError, match=r"missing\.pem: No such file"):
+        await get_json(endpoint, "/models")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    assert await get_json(endpoint, "/models") == [1]
+
+
+async def test_listings_are_fetched_with_the_key():
+    with ModelServer(window=4096) as server:
+        endpoint = endpoint_for(server)
+        listing = await get_json(endpoint, f"{server.url}/v1/models")
+        with pytest.raises(ProviderError, match="404"):
+            await get_json(endpoint, "/nothing")
+    assert listing["data"][0]["max_model_len"] == 4096
+    assert server.lookups[0].headers["authorization"] == f"Bearer {KEY}"
+
+
+async def test_a_listing_on_another_server_gets_no_key():
+    with ModelServer() as own, ModelServer() as other:
+        await get_json(endpoint_for(own), f"{other.url}/v1/models")
+    assert "authorization" not in other.lookups[0].headers
+
+
+def test_only_what_is_needed_is_imported():
+    program = """
+import sys
+from oven.providers import Endpoint, connect
+connect(Endpoint(base_url="", model="m"))
+assert not {"httpx", "oven.providers.anthropic", "oven.providers.responses"} & set(sys.modules)
+import oven.providers.transport
+assert not {"click", "rich", "pygments"} & set(sys.modules)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
