@@ -3,6 +3,8 @@
 import fcntl
 import os
 import re
+import shutil
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +13,7 @@ from oven_app.sessions.store import SessionSummary, in_use, not_found, summarise
 
 _FILE_NAME = re.compile(r"(\d{4,})\.jsonl")
 _MAX_HEADER_BYTES = 16_384
+_GLANCE_SECONDS = 0.05  # `held_since` takes the lock for an instant
 
 
 def _file_numbers(folder: Path | str) -> list[int]:
@@ -20,6 +23,14 @@ def _file_numbers(folder: Path | str) -> list[int]:
 
 def _file_name(number: int) -> str:
     return f"{number:04}.jsonl"
+
+
+def _try_lock(descriptor: int, kind: int) -> bool:
+    try:
+        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 class JsonlLog:
@@ -33,12 +44,15 @@ class JsonlLog:
         """The kernel drops the lock when its holder dies, so there are no stale ones."""
         make_private_folder(self._folder)
         self._lock = open_private(self._folder / "lock", os.O_RDWR)
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            self.close()
-            raise in_use(self._folder.name) from None
+        if not _try_lock(self._lock, fcntl.LOCK_EX):
+            time.sleep(_GLANCE_SECONDS)
+            if not _try_lock(self._lock, fcntl.LOCK_EX):
+                self.close()
+                raise in_use(self._folder.name)
         self.files = max(_file_numbers(self._folder), default=0)
+        if self.files:
+            os.ftruncate(self._lock, 0)
+            os.ftruncate(self._lock, 1)  # for `held_since`; works on a full disk too
 
     def read(self, file: int) -> Iterator[bytes]:
         with open(self._folder / _file_name(file), "rb", buffering=1 << 20) as lines:
@@ -96,7 +110,35 @@ class JsonlStore:
     def open(self, session_id: str) -> JsonlLog:
         log = JsonlLog(self.locate(session_id))
         log.acquire()
+        if not log.files:  # deleted meanwhile
+            log.close()
+            raise not_found(session_id)
         return log
+
+    def peek(self, session_id: str) -> Iterator[bytes]:
+        log = JsonlLog(folder := self.locate(session_id))
+        return (line for file in _file_numbers(folder) for line in log.read(file))
+
+    def held_since(self, session_id: str) -> float | None:
+        try:
+            with open(self.locate(session_id) / "lock", "rb") as lock:
+                info = os.fstat(lock.fileno())
+                if _try_lock(lock.fileno(), fcntl.LOCK_SH):
+                    return None
+        except FileNotFoundError:
+            return None
+        return info.st_mtime if info.st_size else 0
+
+    def delete(self, session_id: str) -> None:
+        """The conversation goes last, so that a deletion that was cut short can be repeated."""
+        log = self.open(session_id)
+        try:
+            for entry in list(os.scandir(log.folder())):
+                if entry.is_dir(follow_symlinks=False):
+                    shutil.rmtree(entry)
+            shutil.rmtree(log.folder())
+        finally:
+            log.close()
 
     def locate(self, session_id: str) -> Path:
         if re.fullmatch(r"[\w-]{1,64}", session_id):
@@ -118,8 +160,11 @@ class JsonlStore:
 
 
 def _summarise(folder: os.DirEntry[str]) -> SessionSummary | None:
-    if not (numbers := _file_numbers(folder.path)):
+    try:
+        if not (numbers := _file_numbers(folder.path)):
+            return None
+        with open(f"{folder.path}/{_file_name(numbers[-1])}", "rb") as file:
+            updated = os.fstat(file.fileno()).st_mtime
+            return summarise(folder.name, file.readline(_MAX_HEADER_BYTES), updated)
+    except FileNotFoundError:  # deleted meanwhile
         return None
-    with open(f"{folder.path}/{_file_name(numbers[-1])}", "rb") as file:
-        updated = os.fstat(file.fileno()).st_mtime
-        return summarise(folder.name, file.readline(_MAX_HEADER_BYTES), updated)

@@ -13,7 +13,7 @@ class MemoryLog:
     def __init__(self, workspace: str) -> None:
         self.workspace = workspace
         self.is_open = True
-        self.updated = 0.0
+        self.updated = self.resumed = 0.0
         self._files: list[bytearray] = []
         self._folder: TemporaryDirectory[str] | None = None
 
@@ -56,12 +56,27 @@ class MemoryStore:
         return self._logs.setdefault(session_id, MemoryLog(workspace))
 
     def open(self, session_id: str) -> MemoryLog:
+        if (log := self._find(session_id)).is_open:
+            raise in_use(session_id)
+        log.is_open, log.resumed = True, time.time()
+        return log
+
+    def peek(self, session_id: str) -> Iterable[bytes]:
+        log = self._find(session_id)
+        return (line for file in range(1, log.files + 1) for line in log.read(file))
+
+    def held_since(self, session_id: str) -> float | None:
+        log = self._find(session_id)
+        return log.resumed if log.is_open else None
+
+    def delete(self, session_id: str) -> None:
+        self.open(session_id).close()
+        del self._logs[session_id]
+
+    def _find(self, session_id: str) -> MemoryLog:
         log = self._logs.get(session_id)
         if not log or not log.files:
             raise not_found(session_id)
-        if log.is_open:
-            raise in_use(session_id)
-        log.is_open = True
         return log
 
     def list(self, workspace: str | None = None) -> list[SessionSummary]:

@@ -52,6 +52,15 @@ class Store(Protocol):
     def open(self, session_id: str) -> SessionLog:
         """Raises `ConfigError` if there is no such session, or if it is in use."""
 
+    def peek(self, session_id: str) -> Iterable[bytes]:
+        """The lines of all its files, also while it is in use."""
+
+    def held_since(self, session_id: str) -> float | None:
+        """When its present user resumed it: 0 for the one that began it, None if it has none."""
+
+    def delete(self, session_id: str) -> None:
+        """With its folder. Refuses as `open` does."""
+
     def list(self, workspace: str | None = None) -> list[SessionSummary]:
         """The sessions of one workspace or of all, the latest first."""
 
@@ -67,7 +76,7 @@ def summarise(session_id: str, first_line: bytes, updated: float) -> SessionSumm
 
 
 def not_found(session_id: str) -> ConfigError:
-    return ConfigError(f"There is no session {session_id!r}. Use -c for this folder's latest.")
+    return ConfigError(f"There is no session {session_id!r}. `oven sessions --all` lists them.")
 
 
 def in_use(session_id: str) -> ConfigError:

@@ -1,0 +1,36 @@
+"""List saved sessions, or delete them with their outputs and snapshots."""
+
+import argparse
+
+from oven_app import ConfigError, Slash
+from oven_tui.cli.arguments import add_folder_flag
+from oven_tui.cli.subcommands.show import add_json_flag, print_text_or_json
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "action",
+        nargs="?",
+        default="list",
+        type=str.lower,
+        choices=["list", "rm", "prune"],
+        help="rm deletes the given sessions; prune deletes old ones that are not in use",
+    )
+    parser.add_argument("ids", nargs="*", metavar="ID", help="for rm")
+    add_folder_flag(parser)
+    parser.add_argument("--all", action="store_true", help="of every folder, not just this one")
+    parser.add_argument("--older-than", metavar="DAYS", help="for prune (default: 30)")
+    parser.add_argument("--dry-run", action="store_true", help="for prune: only list them")
+    add_json_flag(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    action = options.action
+    if bool(options.ids) != (action == "rm"):
+        raise ConfigError("Only `oven sessions rm` takes ids, and it needs at least one.")
+    if action != "prune" and (options.older_than is not None or options.dry_run):
+        raise ConfigError("--older-than and --dry-run go with `oven sessions prune`.")
+    days = [] if options.older_than is None else [options.older_than.strip() or '""']
+    words = [action] * (action != "list") + options.ids + days
+    words += ["all"] * (options.all and action != "rm") + ["preview"] * options.dry_run
+    return print_text_or_json(Slash("sessions", " ".join(words)), options)
