@@ -25,8 +25,14 @@ class Git:
         self._search_path = search_path
         above = (self._workspace, *self._workspace.parents)
         self._top = next((top for top in above if os.path.exists(top / ".git")), above[0])
+        self._work_tree = self._top
 
     def ignored(self, folders: Collection[str]) -> set[str]:
+        if folders and self._work_tree != self._workspace and self._ignored(["."]):
+            self._work_tree = self._workspace  # what lies above counts this project as junk
+        return self._ignored(folders)
+
+    def _ignored(self, folders: Collection[str]) -> set[str]:
         if not folders:
             return set()
         # "./" keeps a leading colon from being read as pathspec magic.
@@ -65,7 +71,7 @@ class Git:
         for pointer in ("", "commondir"):
             if os.path.isfile(file := folder / pointer):
                 target = os.fsdecode(file.read_bytes()).removeprefix("gitdir:").strip()
-                folder = file.parent / target
+                folder = file.parent / target.replace("\0", "")
         return folder
 
     def _run(self, given: bytes, *arguments: str) -> bytes:
@@ -77,7 +83,7 @@ class Git:
             "PATH": self._search_path,
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_DIR": str(self._own_folder),
-            "GIT_WORK_TREE": str(self._top),
+            "GIT_WORK_TREE": str(self._work_tree),
         }
         if os.path.isdir(objects := self._repository / "objects"):
             environment["GIT_OBJECT_DIRECTORY"] = str(objects)

@@ -39,7 +39,7 @@ def generate() -> str:
 class Refuser:
     reason = ""
 
-    async def __call__(self, request):
+    async def refuse(self, request):
         self.reason = request.reason
         return Answer(allow=False)
 
@@ -54,7 +54,7 @@ async def test_a_turn_that_only_reads_takes_no_snapshot(project, home):
 
 async def test_writes_in_the_home_folder_ask(home):
     asked = Refuser()
-    async with driving(cwd=home, mode="agent", on_request=asked) as oven:
+    async with driving(cwd=home, mode="agent", on_request=asked.refuse) as oven:
         await oven.turn(call("file_write", path="a", content="x"))
     assert "home folder" in asked.reason
     assert not (home / "a").exists()
@@ -71,7 +71,7 @@ async def test_writes_in_the_home_folder_ask(home):
 async def test_past_a_limit_a_write_to_unknown_paths_asks(project, limit, reason):
     fill(project, 6)
     asked = Refuser()
-    async with driving(mode="agent", on_request=asked, tools=[generate], **limit) as oven:
+    async with driving(mode="agent", on_request=asked.refuse, tools=[generate], **limit) as oven:
         await oven.turn(call("generate"))
     assert reason in asked.reason
     assert not (project / "generated").exists()
@@ -144,6 +144,17 @@ async def test_a_large_repository_is_not_copied_and_its_filters_bend_nothing(
         await oven.slash("undo")
     assert tree(project) == before
     assert not (home / "ran").exists()
+
+
+async def test_a_project_that_an_outer_repository_ignores_is_covered(project, few_is_many):
+    write(project / ".gitignore", "*\n")
+    git(project, "init", "-q")
+    fill(project / "inner/source", 12)
+    before = tree(project)
+    async with driving(cwd=project / "inner") as oven:
+        await oven.turn("rm -r source")
+        await oven.slash("undo")
+    assert tree(project) == before
 
 
 async def test_files_are_copied_once_the_repository_is_gone(project, few_is_many):
