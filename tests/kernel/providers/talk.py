@@ -3,7 +3,7 @@
 import orjson
 import pytest
 
-from oven import ModelRequest, ProviderError, ToolResult, UserMessage
+from oven import AssistantMessage, ModelRequest, ProviderError, ToolCall, ToolResult, UserMessage
 from oven.events import Retrying, TextDelta
 from oven.messages import Image, ToolSpec
 from oven.providers import Endpoint, connect
@@ -21,6 +21,11 @@ LS = Say(calls=[Call("bash", {"command": "ls"})])
 
 def thinks(thought):
     return Say("Looking.", LS.calls, thinking=thought)
+
+
+def foreign_call(call_id, name="read"):
+    reply = AssistantMessage((ToolCall(call_id, name),), model="another")
+    return reply, ToolResult("ok", call_id=call_id)
 
 
 def sse(*events):
