@@ -43,6 +43,14 @@ class Cleared(Record):
 
 
 @frozen
+class Amended(Record):
+    """The model sees this message in place of the one numbered `of`."""
+
+    of: int
+    message: Message
+
+
+@frozen
 class Rewound(Record):
     """Entries numbered `to` and above are undone."""
 

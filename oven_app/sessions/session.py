@@ -11,6 +11,7 @@ from oven import History, Message, OvenError, UserMessage
 from oven.errors import explain
 from oven_app.errors import ConfigError
 from oven_app.sessions.records import (
+    Amended,
     Cleared,
     Entry,
     Header,
@@ -103,6 +104,14 @@ class Session:
         for entry in entries:
             self.timeline.add(entry)
         self.history.reset(messages)
+
+    def amend(self, original: Message, stand_in: Message) -> None:
+        """Show the model another message in place of one, with every exchange where it was."""
+        for n, message in reversed(self.timeline.numbered_messages()):
+            if message == original:
+                self.append(Amended(n, stand_in))
+                break
+        self.history.reset(self.timeline.messages())
 
     async def load_all_files(self) -> None:
         """Extend `timeline` back to the session's start."""

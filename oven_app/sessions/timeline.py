@@ -2,7 +2,7 @@
 
 from oven import AssistantMessage, Message, UserMessage
 from oven.messages import NOTHING_SPENT, Origin
-from oven_app.sessions.records import Cleared, Entry, Record, Restored, Rewound, Spent
+from oven_app.sessions.records import Amended, Cleared, Entry, Record, Restored, Rewound, Spent
 
 
 class Timeline:
@@ -14,6 +14,7 @@ class Timeline:
         self.starts_at: int | None = None
         # Whether an undo or redo reached further back than the entries added here.
         self.reaches_back = False
+        self._amended: dict[int, Message] = {}
         self._lasting: dict[str, Record] = {}
         self._rewinding: dict[str, Record] = {}
 
@@ -29,6 +30,8 @@ class Timeline:
                     self.spent += value.usage
             case Spent(total):
                 self.spent = total
+            case Amended(of, message):
+                self._amended[of] = message
             case Rewound(to):
                 self.reaches_back |= to < self.starts_at
                 self.undone.append([later for later in self.branch if later.n >= to])
@@ -50,12 +53,15 @@ class Timeline:
 
     def messages(self) -> list[Message]:
         """What the model sees."""
-        messages: list[Message] = []
-        for entry in reversed(self.branch):
-            if isinstance(entry.value, Cleared):
+        return [message for _, message in self.numbered_messages()]
+
+    def numbered_messages(self) -> list[tuple[int, Message]]:
+        messages: list[tuple[int, Message]] = []
+        for n, _, value in reversed(self.branch):
+            if isinstance(value, Cleared):
                 break
-            if isinstance(entry.value, Message):
-                messages.append(entry.value)
+            if isinstance(value, Message):
+                messages.append((n, self._amended.get(n, value)))
         return messages[::-1]
 
     def prompts(self) -> list[tuple[Entry, UserMessage]]:

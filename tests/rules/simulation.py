@@ -135,7 +135,7 @@ class Run:
                 case "text":
                     return "one two three four"
                 case "error":
-                    return ProviderError("refused")
+                    return ProviderError("refused", Fault.AUTH)
                 case "overflow":
                     return ProviderError("too long", Fault.OVERFLOW)
                 case "bug":
