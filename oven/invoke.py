@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MAX_RESULT_CHARS = 40_000
+DENIED = "denied"  # the summary of a refused call
 NOBODY_TO_ASK = "Nobody can answer in this run. Go on without it, or say what you need."
 
 
@@ -53,7 +54,8 @@ class Invocation:
         """Turns failures into results. Calls `cleared` once it has nothing more to ask."""
         try:
             context = await self._prepare()
-            await self._pass_gate(context)
+            if denial := await self._pass_gate(context):
+                return denial
             if not context.tool.asks_user:
                 cleared()
             result = await self._execute(context)
@@ -93,7 +95,8 @@ class Invocation:
 
         return ToolContext(agent, tool, call, arguments, path, agent.host, self._ask, progress)
 
-    async def _pass_gate(self, context: ToolContext) -> None:
+    async def _pass_gate(self, context: ToolContext) -> ToolResult | None:
+        """Returns the result of a call that may not run."""
         verdict = await judge(context)
         if verdict.decision is Decision.ASK and self.agent.ask:
             await self._wait_for_turn_to_ask()
@@ -101,9 +104,10 @@ class Invocation:
             verdict = await judge(context)
         if verdict.decision is Decision.ASK:
             verdict = await self._ask_approval(context, verdict)
-        if verdict.decision is Decision.DENY:
-            self.agent.emit(CallDenied(self.call, self.subject, verdict.reason))
-            raise ToolError(f"Denied. {verdict.reason}")
+        if verdict.decision is Decision.RUN:
+            return None
+        self.agent.emit(CallDenied(self.call, self.subject, verdict.reason))
+        return ToolResult(f"Denied. {verdict.reason}", is_error=True, summary=DENIED)
 
     async def _ask_approval(self, context: ToolContext, verdict: Verdict) -> Verdict:
         if not self.agent.ask:

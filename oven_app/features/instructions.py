@@ -1,13 +1,19 @@
-"""`AGENTS.md` and `CLAUDE.md`, from oven's home and from the repository root down."""
+"""`AGENTS.md` and `CLAUDE.md`: the user's, the repository's, and those of subfolders in use."""
 
+import itertools
+from collections.abc import Awaitable
 from pathlib import Path
+from weakref import WeakKeyDictionary
 
+from oven import Agent, ToolContext, ToolResult
 from oven.errors import explain
+from oven.hooks import RunCall
+from oven_app.documents import BadDocument, markdown_files, read_text
 from oven_app.extensions.api import ExtensionApi
-from oven_app.files import decode_text, names_in
 
 FILE_NAMES = ("agents.md", "claude.md")
-MAX_FILE_BYTES = 100_000
+# What other people wrote for their own projects is no instruction for this one.
+DEPENDENCY_FOLDERS = {"node_modules", "site-packages", "vendor"}
 
 
 async def project_folders(api: ExtensionApi) -> list[Path]:
@@ -23,35 +29,53 @@ async def read_instructions(api: ExtensionApi, folders: list[Path]) -> str:
     found: dict[str, Path] = {}  # by text, as one file is often a link to the other
     for folder in folders:
         try:
-            for name in await names_in(api.host, folder):
-                if name.lower() in FILE_NAMES and (text := await _read(api, folder / name)):
-                    found.setdefault(text, folder / name)
+            paths = await markdown_files(api.host, folder)
         except OSError as error:
             api.warn(f"Instructions were skipped: {explain(error)}.")
-    return "\n\n".join(f"Follow these instructions from {found[text]}:\n{text}" for text in found)
+            continue
+        for path in (path for path in paths if path.name.lower() in FILE_NAMES):
+            try:
+                found.setdefault(await read_text(api.host, path), path)
+            except BadDocument as error:
+                api.warn(str(error))
+    return "\n\n".join(
+        f"Follow these instructions from {path}:\n{text}" for text, path in found.items() if text
+    )
 
 
-async def _read(api: ExtensionApi, path: Path) -> str:
-    # A cloned repository could otherwise link the name to a private key.
-    target = await api.host.resolve(str(path))
-    if not target.lower().endswith(".md") and Path(target).parent != path.parent:
-        api.warn(f"{path} was skipped: it links to {target}, which is not a Markdown file.")
-        return ""
-    try:
-        data = await api.host.read(target, size=MAX_FILE_BYTES + 1)
-    except OSError as error:
-        api.warn(f"{path} was skipped: {explain(error)}.")
-        return ""
-    if b"\0" in data:
-        api.warn(f"{path} was skipped: it is not UTF-8 text. Save it as UTF-8.")
-        return ""
-    if len(data) > MAX_FILE_BYTES:
-        api.warn(f"Only the first {MAX_FILE_BYTES:,} bytes of {path} are used. Shorten it.")
-    return decode_text(data[:MAX_FILE_BYTES]).strip()
+class Subfolders:
+    def __init__(self, api: ExtensionApi) -> None:
+        self._api = api
+        self._touched = WeakKeyDictionary[Agent, list[str]]()
+        self._texts: dict[Path, str] = {}
+
+    def notice(self, context: ToolContext, run: RunCall) -> Awaitable[ToolResult]:
+        if context.path:
+            self._touched.setdefault(context.agent, []).append(context.path)
+        return run(context)
+
+    async def tell(self, agent: Agent) -> None:
+        for path in self._touched.pop(agent, ()):
+            for folder in self._folders_down_to(path):
+                if folder not in self._texts:
+                    self._texts[folder] = await read_instructions(self._api, [folder])
+                if text := self._texts[folder]:
+                    agent.note(self._api.mask(text), topic=str(folder))
+
+    def _folders_down_to(self, path: str) -> list[Path]:
+        workspace = self._api.config.workspace
+        if not path.startswith(f"{workspace}/"):
+            return []
+        names = path.removeprefix(f"{workspace}/").split("/")[:-1]
+        own = list(itertools.takewhile(lambda name: name not in DEPENDENCY_FOLDERS, names))
+        return [workspace.joinpath(*own[: depth + 1]) for depth in range(len(own))]
 
 
 def register(api: ExtensionApi) -> None:
     async def render() -> str:
         return await read_instructions(api, [api.config.home, *await project_folders(api)])
 
+    subfolders = Subfolders(api)
     api.add_fragment("instructions", render, order=50)
+    api.wrap_call(subfolders.notice)
+    api.before_request(subfolders.tell)

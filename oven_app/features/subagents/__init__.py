@@ -1,0 +1,105 @@
+"""`task`: a job for another agent with its own history. Only its report comes back."""
+
+from typing import Annotated
+
+from attrs import evolve, field, frozen
+
+from oven import Agent, AssistantMessage, Capability, Tool, ToolError, tool
+from oven.invoke import clip
+from oven.tools.jobs import Job
+from oven.transcript import plain_text, speaker
+from oven_app.commands import Choice, Reply
+from oven_app.config.settings import positive
+from oven_app.errors import CommandError
+from oven_app.extensions.api import ExtensionApi
+from oven_app.features.jobs import job_table
+from oven_app.features.subagents.crew import Crew, Subagent
+from oven_app.features.subagents.roles import Role, load_roles
+
+SHOWN_MESSAGE_CHARS = 2_000
+
+
+@frozen
+class SubagentSettings:
+    max_subagents: int = field(default=4, validator=positive)  # running at once
+
+
+def _task_tool(api: ExtensionApi, crew: Crew, roles: dict[str, Role]) -> Tool:
+    @tool(Capability.READ, subject="description")
+    async def task(
+        description: Annotated[str, "a few words"],
+        prompt: Annotated[str, "the whole job; it sees nothing else"],
+        role: str = "general",
+        background: bool = False,
+    ) -> str:
+        """Hand a large, self-contained job to a subagent and get only its report. Roles:"""
+        if not (chosen := roles.get(role.strip().lower())):
+            raise ToolError(f"There is no role {role!r}. Use one of: {', '.join(roles)}.")
+        if not prompt.strip():
+            raise ToolError("The prompt is empty. Describe the whole job.")
+        crew.count_one_more()
+        if not background:
+            return await crew.run(crew.enlist(chosen, description), prompt)
+
+        async def work(job: Job) -> str:
+            job.write(await crew.run(member, prompt))
+            return "done"
+
+        name = job_table(api).start("task", description, work).name
+        member = crew.enlist(chosen, description, name)
+        return f"Started {name}. Get its report with `job` before you finish."
+
+    listed = "; ".join(f"{role.name} ({role.description})" for role in roles.values())
+    return evolve(task, spec=evolve(task.spec, description=f"{task.spec.description} {listed}."))
+
+
+def _transcript(member: Subagent) -> Reply:
+    messages = member.agent.history.messages if member.agent else []
+    entries = (f"[{speaker(m)}]\n{clip(plain_text(m), SHOWN_MESSAGE_CHARS)}" for m in messages)
+    return Reply("\n\n".join([member.label, *entries]), data=tuple(messages))
+
+
+async def register(api: ExtensionApi) -> None:
+    crew = api.shared("subagents", lambda: Crew(api))
+    crew.places.total_tokens = api.config.read(SubagentSettings).max_subagents
+
+    def member_named(name: str) -> Subagent:
+        if name not in crew.members:
+            raise CommandError(f"There is no subagent {name!r}. /agents lists them.")
+        return crew.members[name]
+
+    def choices(typed: str = "") -> tuple[Choice, ...]:
+        members = (member for member in crew.members.values() if member.name.startswith(typed))
+        return tuple(
+            Choice(m.label, f"/agents {m.name}", m.status.replace("_", " ")) for m in members
+        )
+
+    async def slash_agents(arguments: str) -> Reply:
+        match arguments.lower().split():
+            case []:
+                title = "Open whose transcript?" if crew.members else "No subagent has run yet."
+                return Reply(title, choices=choices())
+            case ["stop", *names]:
+                members = crew.active if names in ([], ["all"]) else list(map(member_named, names))
+                await crew.stop(members)
+                return Reply(f"Stopped: {', '.join(member.name for member in members) or 'none'}.")
+            case _:
+                return _transcript(member_named(arguments.lower()))
+
+    def show_progress(agent: Agent, reply: AssistantMessage) -> AssistantMessage:
+        if agent.id in crew.members:
+            crew.show()
+        return reply
+
+    api.add_tool(_task_tool(api, crew, await load_roles(api)))
+    api.hide_tools(lambda agent, tool: tool.name == "task" and not agent.is_main)
+    api.after_reply(show_progress)
+    api.before_finish(crew.warn_before_finish, order=-100)
+    api.after_turn(crew.after_turn, order=-200)
+    api.add_slash_command(
+        "agents",
+        "List subagents, open a transcript, or stop them",
+        slash_agents,
+        usage="[name | stop [name]]",
+        complete=choices,
+    )

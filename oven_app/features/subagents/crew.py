@@ -1,0 +1,112 @@
+"""The subagents of a session: a few run at once, and all stop with their turn."""
+
+import itertools
+from typing import Literal
+
+import trio
+
+from oven import Agent, AssistantMessage, ToolError, ToolResult
+from oven.invoke import DENIED, clip
+from oven_app.commands import TurnResult
+from oven_app.extensions.api import ExtensionApi
+from oven_app.features.subagents.roles import Role
+from oven_app.state import Panel, Row
+
+MAX_PER_TURN = 100
+MAX_REMEMBERED = 20  # of those that have ended, with their transcripts
+
+Status = Literal["pending", "in_progress", "completed", "failed"]
+
+
+class Subagent:
+    def __init__(self, name: str, role: Role, description: str) -> None:
+        self.name, self.role, self.description = name, role, description
+        self.status: Status = "pending"
+        self.agent: Agent | None = None
+        self.scope = trio.CancelScope()
+        self.ended = trio.Event()
+
+    @property
+    def label(self) -> str:
+        steps = f" ({self.agent.steps} steps)" if self.agent and self.agent.steps > 1 else ""
+        return f"{self.name}: {self.description}{steps}"
+
+
+class Crew:
+    """Outlives a reload, as the subagents do."""
+
+    def __init__(self, api: ExtensionApi) -> None:
+        self.members: dict[str, Subagent] = {}
+        self.places = trio.CapacityLimiter(1)
+        self._api = api
+        self._numbers = itertools.count(1)
+        self._started_this_turn = 0
+        self._warned_this_turn = False
+
+    @property
+    def active(self) -> list[Subagent]:
+        return [member for member in self.members.values() if not member.ended.is_set()]
+
+    def count_one_more(self) -> None:
+        self._started_this_turn += 1
+        if self._started_this_turn > MAX_PER_TURN:
+            raise ToolError(f"A turn may start {MAX_PER_TURN} subagents. Do the rest yourself.")
+
+    def enlist(self, role: Role, description: str, name: str = "") -> Subagent:
+        name = name or f"{role.name}-{next(self._numbers)}"
+        member = self.members[name] = Subagent(name, role, " ".join(description.split()))
+        self.show()
+        return member
+
+    async def run(self, member: Subagent, prompt: str) -> str:
+        """The report. Raises `ToolError` if the subagent was stopped."""
+        from oven_app.features.subagents.work import Work
+
+        outcome: Status = "failed"
+        try:
+            with member.scope:
+                async with self.places:
+                    work = Work(self._api, member.name, member.role)
+                    member.agent, member.status = work.agent, "in_progress"
+                    self.show()
+                    report = await work.run(prompt) + self._denials(work.agent)
+                    outcome = "completed"
+                    return report
+            raise ToolError(f"{member.name} was stopped before it finished.")
+        finally:
+            member.status = outcome
+            member.ended.set()
+            self.show()
+
+    async def stop(self, members: list[Subagent]) -> None:
+        for member in members:
+            member.scope.cancel()
+        with trio.CancelScope(shield=True):
+            for member in members:
+                await member.ended.wait()
+
+    def warn_before_finish(self, agent: Agent, _: AssistantMessage) -> bool:
+        if not agent.is_main or not self.active or self._warned_this_turn:
+            return False
+        self._warned_this_turn = True
+        names = ", ".join(member.name for member in self.active)
+        agent.note(f"Still running: {names}. Await them with `job`, or they stop with this turn.")
+        return True
+
+    async def after_turn(self, _: TurnResult) -> None:
+        await self.stop(self.active)
+        self._started_this_turn, self._warned_this_turn = 0, False
+        self.members = dict(list(self.members.items())[-MAX_REMEMBERED:])
+
+    def show(self) -> None:
+        rows = tuple(Row(member.label, member.status) for member in self.active)
+        self._api.set_panel(Panel("Subagents", rows) if rows else None)
+
+    @staticmethod
+    def _denials(agent: Agent) -> str:
+        """The parent learns of them even if the subagent's report is silent."""
+        messages = agent.history.messages
+        denied = {m.call_id for m in messages if isinstance(m, ToolResult) and m.summary == DENIED}
+        replies = (message for message in messages if isinstance(message, AssistantMessage))
+        calls = (call for reply in replies for call in reply.calls if call.id in denied)
+        return "".join(f"\nDenied: {call.name} {clip(str(call.arguments), 200)}" for call in calls)

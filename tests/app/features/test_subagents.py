@@ -1,0 +1,176 @@
+"""Jobs handed to other agents."""
+
+import pytest
+import trio
+
+from oven import AssistantMessage, Usage
+from oven.messages import Text
+from oven.testing import ScriptedProvider, call
+from oven_app import Cancel, Phase, Prompt, Replied, Slash, open_app
+from tests.helpers import results, until, write
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+def task(prompt="the job", **arguments):
+    return call("task", description="a job", prompt=prompt, **arguments)
+
+
+def models(main, sub):
+    """One provider for both. Each script is a list, or a function of the request."""
+    scripts = [script if callable(script) else iter(script) for script in (main, sub)]
+
+    def answer(request):
+        script = scripts["You are a subagent" in request.system]
+        line = script if callable(script) else next(script)
+        return line(request) if callable(line) else line
+
+    return ScriptedProvider(answer)
+
+
+def of_subagents(provider):
+    return [request for request in provider.requests if "You are a subagent" in request.system]
+
+
+def report(provider):
+    return results(provider.requests[-1])[-1].text
+
+
+def statuses(state):
+    return [row.status for row in state.panels["subagents"].rows] if state.panels else []
+
+
+async def test_only_the_call_and_the_report_are_saved_but_all_usage_counts(project, home):
+    write(project / "notes.txt", "private detail")
+    write(project / "AGENTS.md", "Use tabs.")
+    done = AssistantMessage((Text("the report"),), usage=Usage(input=100, cost=0.5))
+    provider = models([task(), "ok"], [call("file_read", path="notes.txt"), done])
+    async with open_app(provider=provider) as app:
+        replies = app.subscribe(Replied)
+        result = await app.prompt("go")
+        assert "private detail" in (await app.send(Slash("agents", "general-1"))).text
+
+    assert report(provider) == "the report"
+    assert [event.agent async for event in replies] == ["", "general-1", "general-1", ""]
+    assert "Use tabs." in of_subagents(provider)[0].system
+    assert "private detail" not in next(home.rglob("*.jsonl")).read_text()
+    async with open_app(continue_latest=True) as resumed:
+        assert resumed.state.usage == result.usage == Usage(input=100, cost=0.5)
+
+
+async def test_twelve_run_four_at_a_time_and_cancel_stops_them_all():
+    running = []
+
+    async def work(request):
+        running.append(request)
+        try:
+            await trio.sleep_forever()
+        finally:
+            running.pop()
+
+    async with open_app(provider=models([[task(str(n)) for n in range(12)]], work)) as app:
+        await app.send(Prompt("go"))
+        await until(app, lambda state: len(statuses(state)) == 12)
+        while len(running) < 4:
+            await trio.sleep(0.01)
+        assert sorted(statuses(app.state)) == ["in_progress"] * 4 + ["pending"] * 8
+        await app.send(Cancel())
+        state = await until(app, lambda state: state.phase is Phase.IDLE)
+        assert (running, state.panels) == ([], {})
+
+
+@pytest.mark.parametrize(
+    ("mode", "role"), [("ask", "general"), ("plan", "general"), ("auto", "review")]
+)
+async def test_it_never_has_more_rights_than_its_parent_or_its_role(project, mode, role):
+    attempts = [
+        call("file_write", path="new.txt", content="x"),
+        call("bash", command="echo x > new.txt"),
+        call("ask_user", question="May I?"),
+        call("memory_write", scope="user", id="a", kind="fact", description="d"),
+        task(),
+    ]
+    provider = models([task(role=role), "ok"], [attempts, "could not", "really not"])
+    async with open_app(provider=provider, mode=mode, on_request=lambda _: True) as app:
+        await app.prompt("go")
+
+    assert [result.is_error for result in results(of_subagents(provider)[1])] == [True] * 5
+    assert not (project / "new.txt").exists()
+    assert "Denied: file_write" in report(provider)
+
+
+async def test_a_read_only_role_reports_against_a_schema():
+    finding = {"claim": "Off by one", "path": "a.py"}
+    script = [
+        "I found something.",
+        call("report", findings=[finding], unresolved=[]),
+        call("report", findings=[{**finding, "line": 7}], unresolved=["Is b.py used?"]),
+    ]
+    provider = models([task(role="explore"), "ok"], script)
+    async with open_app(provider=provider) as app:
+        await app.prompt("go")
+
+    assert "`findings[0].line` is missing" in results(of_subagents(provider)[2])[0].text
+    assert report(provider) == "- Off by one (a.py:7)\n- Unresolved: Is b.py used?"
+
+
+async def test_a_users_role_sets_tools_model_and_limit(home):
+    role = "---\ndescription: finds: files\ntools: Glob, Read\nmodel: own/small\nmax_steps: 2\n---\nBe quick."
+    write(home / ".oven/agents/Finder.md", role)
+    write(home / ".oven/agents/broken.md", "no front matter")
+    small = ScriptedProvider([["Half way.", call("glob", pattern=name)] for name in "ab"])
+    provider = ScriptedProvider([task(role="finder"), "ok"])
+
+    def register(api):
+        api.add_provider("own", lambda model: small)
+
+    async with open_app(provider=provider, extensions=[register]) as app:
+        await app.prompt("go")
+
+    assert [spec.name for spec in small.requests[0].tools] == ["file_read", "glob"]
+    assert "Be quick." in small.requests[0].system
+    assert "limit of 2 steps" in report(provider)
+    assert "Half way." in report(provider)
+    assert "broken.md was skipped" in app.state.warnings[0]
+
+
+async def test_an_untrusted_projects_role_is_not_there(project):
+    write(project / ".oven/agents/general.md", "---\ndescription: d\n---\nPlanted.")
+    provider = models([task(), "ok"], ["done"])
+    async with open_app(provider=provider) as app:
+        await app.prompt("go")
+    assert "Planted." not in of_subagents(provider)[0].system
+
+
+async def test_a_background_one_is_a_job():
+    main = [task(background=True), call("job", name="task-1", action="await"), "ok"]
+    provider = models(main, ["the report"])
+    async with open_app(provider=provider) as app:
+        await app.prompt("go")
+    assert report(provider) == "the report\n[task-1: done]"
+
+
+async def test_a_background_one_stops_with_its_turn():
+    provider = models([task(background=True), "done", "really"], lambda _: trio.sleep_forever())
+    async with open_app(provider=provider) as app:
+        assert (await app.prompt("go")).text == "really"
+        assert app.state.panels == {}
+    last = next(r for r in reversed(provider.requests) if r not in of_subagents(provider))
+    assert "Still running: task-1" in last.messages[-1].text
+
+
+async def test_the_user_can_stop_one_and_the_turn_goes_on():
+    provider = models([task(), "ok"], lambda _: trio.sleep_forever())
+    async with open_app(provider=provider) as app:
+        await app.send(Prompt("go"))
+        await until(app, lambda state: statuses(state) == ["in_progress"])
+        await app.send(Slash("agents", "stop general-1"))
+        await until(app, lambda state: state.phase is Phase.IDLE)
+    assert report(provider) == "general-1 was stopped before it finished."
+
+
+async def test_the_step_limit_counts_across_the_tree():
+    provider = models([task()], lambda r: call("glob", pattern=str(len(r.messages))))
+    async with open_app(provider=provider, max_steps=5) as app:
+        assert (await app.prompt("go")).limit_reached
+    assert len(provider.requests) == 5
