@@ -1,0 +1,60 @@
+"""`/memory`: the user's view of the memories."""
+
+from oven_app.commands import Reply
+from oven_app.documents import parse_document
+from oven_app.errors import CommandError
+from oven_app.features.memory.shelf import Memory, Shelf, as_memory
+
+USAGE = "Use /memory to list them, or /memory show|edit|remove [workspace|user] ID."
+
+
+async def manage(shelf: Shelf, arguments: str) -> Reply:
+    first_line, _, text = arguments.partition("\n")
+    match first_line.lower().split():
+        case [] | ["list"]:
+            return await _listing(shelf)
+        case ["show", *name]:
+            memory = await _find(shelf, name)
+            return Reply(f"{memory.line}\n{memory.path}\n\n{memory.body}", data=_data(memory))
+        case ["remove" | "rm", *name]:
+            memory = await _find(shelf, name)
+            await shelf.forget(memory.scope, memory.id)
+            return Reply(f"Removed the {memory.scope} memory {memory.id}.")
+        case ["edit", *name]:
+            return await _edit(shelf, await _find(shelf, name), text.strip())
+    raise CommandError(USAGE)
+
+
+async def _listing(shelf: Shelf) -> Reply:
+    memories = list((await shelf.all()).values())
+    folders = [f"{scope.capitalize()} memories: {path}" for scope, path in shelf.folders.items()]
+    lines = [memory.line for memory in memories] or ["No memories yet."]
+    return Reply("\n".join([*lines, "", *folders]), data=[_data(memory) for memory in memories])
+
+
+async def _edit(shelf: Shelf, old: Memory, text: str) -> Reply:
+    """Without text, offers the memory as a draft of the command that saves it."""
+    if not text:
+        current = f"---\nkind: {old.kind}\ndescription: {old.description}\n---\n{old.body}"
+        draft = f"/memory edit {old.scope} {old.id}\n{current}"
+        return Reply("Change the text and send it.", draft=draft, data=_data(old))
+    new = as_memory(old.scope, parse_document(old.path, text))
+    await shelf.write(new.scope, new.id, new.kind, new.description, new.body)
+    return Reply(f"Saved the {new.scope} memory {new.id}.")
+
+
+async def _find(shelf: Shelf, name: list[str]) -> Memory:
+    if len(name) == 2:
+        return await shelf.get(name[0], name[1])
+    if len(name) != 1:
+        raise CommandError(USAGE)
+    found = [memory for memory in (await shelf.all()).values() if memory.id == name[0]]
+    if not found:
+        raise CommandError(f"There is no memory {name[0]!r}. /memory lists them.")
+    if len(found) > 1:
+        raise CommandError(f"Both scopes have {name[0]!r}. Put `workspace` or `user` before it.")
+    return found[0]
+
+
+def _data(memory: Memory) -> dict[str, str]:
+    return {name: str(value) for name, value in memory._asdict().items()}

@@ -1,0 +1,134 @@
+"""Memories as files: one each, for the user or for one workspace."""
+
+import re
+import time
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import trio
+
+from oven import ToolError, jsontext
+from oven_app.documents import BadDocument, Document, markdown_files, read_document
+from oven_app.extensions.api import ExtensionApi
+from oven_app.files import workspace_key, write_atomically
+
+Scope = Literal["workspace", "user"]
+Kind = Literal["fact", "preference"]
+
+MAX_DESCRIPTION_CHARS = 200
+MAX_BODY_CHARS = 10_000
+MAX_CATALOG_CHARS = 20_000
+_SLUG = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
+
+
+class Memory(NamedTuple):
+    scope: str
+    id: str
+    kind: str
+    description: str
+    body: str
+    updated: str
+    path: Path
+
+    @property
+    def line(self) -> str:
+        facts = ", ".join(filter(None, [self.kind, self.updated]))
+        return f"- {self.scope} {self.id} ({facts}): {self.description[:MAX_DESCRIPTION_CHARS]}"
+
+
+class Shelf:
+    """Writes go under oven's home, so that nothing is committed by accident."""
+
+    def __init__(self, api: ExtensionApi) -> None:
+        self._api = api
+        self._writing = trio.Lock()
+        root, workspace = api.config.home / "memory", api.config.workspace
+        self.folders = {
+            "user": root,
+            "workspace": root / "workspaces" / workspace_key(str(workspace)),
+        }
+        self._team_folder = workspace / ".oven" / "memory"
+
+    async def all(self) -> dict[tuple[str, str], Memory]:
+        """By scope and id. One's own memory hides the team's of the same id."""
+        places = list(self.folders.items())
+        if self._team_folder != self.folders["user"]:
+            places.insert(1, ("workspace", self._team_folder))
+        memories = {}
+        for scope, folder in places:
+            for path in await markdown_files(self._api.host, folder):
+                try:
+                    memory = as_memory(scope, await read_document(self._api.host, path))
+                    memories[scope, memory.id] = memory
+                except BadDocument as error:
+                    self._api.warn(str(error))
+        return memories
+
+    async def get(self, scope: str, memory_id: str) -> Memory:
+        if memory := (await self.all()).get((scope, memory_id.lower())):
+            return memory
+        raise ToolError(f"There is no {scope} memory {memory_id!r}. Check the scope and the id.")
+
+    async def write(
+        self, scope: str, memory_id: str, kind: str, description: str, body: str
+    ) -> str:
+        """Returns the file's text."""
+        memory_id, description = memory_id.lower(), " ".join(description.split())
+        _check(memory_id, description, body)
+        today, path = time.strftime("%Y-%m-%d"), self.folders[scope] / f"{memory_id}.md"
+        async with self._writing:
+            memories = await self.all()
+            old, size_before = memories.get((scope, memory_id)), _catalog_size(memories)
+            path = old.path if old and old.path.parent == path.parent else path
+            memories[scope, memory_id] = Memory(
+                scope, memory_id, kind, description, body, today, path
+            )
+            if _catalog_size(memories) > max(size_before, MAX_CATALOG_CHARS):
+                raise ToolError(
+                    f"Not saved: the list of memories would pass {MAX_CATALOG_CHARS:,} characters. "
+                    "Forget or merge some first."
+                )
+            # Quoting only where needed keeps YAML, which is slow to load, out of start-up.
+            written = (
+                description if description[0].isalnum() else jsontext.dumps(description).decode()
+            )
+            text = (
+                f"---\nkind: {kind}\ndescription: {written}\nsource: {self._api.session.id}\n"
+                f"updated: {today}\n---\n{body.strip()}\n"
+            )
+            await trio.to_thread.run_sync(write_atomically, path, text.encode(errors="replace"))
+        return text
+
+    async def forget(self, scope: str, memory_id: str) -> None:
+        path = (await self.get(scope, memory_id)).path
+        if path.parent != self.folders[scope]:
+            raise ToolError(f"That memory is the team's, in the repository. Delete {path} instead.")
+        await trio.to_thread.run_sync(path.unlink)
+
+
+def as_memory(scope: str, document: Document) -> Memory:
+    memory_id = re.sub(r"\s+", "-", document.path.stem.lower())
+    if not _SLUG.fullmatch(memory_id):
+        raise BadDocument(document.path, "its name may have only letters, digits, `-` and `_`")
+    description = document.line("description", required=True)
+    if (kind := document.line("kind").lower() or "fact") not in ("fact", "preference"):
+        raise BadDocument(document.path, f"`kind` must be fact or preference, not {kind!r}")
+    updated = document.line("updated")[:10]
+    return Memory(scope, memory_id, kind, description, document.body, updated, document.path)
+
+
+def _check(memory_id: str, description: str, body: str) -> None:
+    if not _SLUG.fullmatch(memory_id):
+        raise ToolError("Not saved: the id must be a slug such as `test-command`, not a path.")
+    if not 0 < len(description) <= MAX_DESCRIPTION_CHARS:
+        raise ToolError(
+            f"Not saved: the description needs 1 to {MAX_DESCRIPTION_CHARS} characters."
+        )
+    if len(body) > MAX_BODY_CHARS or "\0" in description + body:
+        raise ToolError(
+            f"Not saved: the body must be text of at most {MAX_BODY_CHARS:,} characters."
+        )
+
+
+def _catalog_size(memories: dict[tuple[str, str], Memory]) -> int:
+    return sum(len(memory.line) + 1 for memory in memories.values())

@@ -1,0 +1,78 @@
+"""Slash commands that are prompts: a few built in, and each Markdown file in `commands/`."""
+
+import re
+import shlex
+from functools import partial
+
+from oven_app.commands import Prompt
+from oven_app.documents import BadDocument, markdown_files, read_document
+from oven_app.extensions.api import ExtensionApi
+
+# A file in a cloned repository must not replace /undo or /permissions.
+BELOW_BUILT_INS = -10
+
+BUILT_IN = {
+    "init": (
+        "Draft an AGENTS.md for this project",
+        "Study this project and write its AGENTS.md, or improve the one that is there. Keep it "
+        "under 40 lines: the commands to build, test (one test too) and lint; the layout; and "
+        "conventions that the code does not make obvious. Take in any other agents' rule files. "
+        "State only what you verified.",
+    ),
+    "review": (
+        "Review the working changes",
+        "Review the working changes (`git diff HEAD` and untracked files; if there are none, this "
+        "branch against its base). Change nothing. Read the code around each change, and look for "
+        "bugs, missed cases, security faults and missing tests. Report only what you confirmed, "
+        "the worst first, each with path:line and a fix. If it is sound, say so.",
+    ),
+    "simplify": (
+        "Tidy the changed files without changing behaviour",
+        "Tidy the changed files (`git diff HEAD` and untracked files) without changing behaviour. "
+        "In one reply, start three `review` tasks on those files: one for code that the project "
+        "already had, one for needless complexity and dead code, one for wasted work. Check each "
+        "finding yourself and apply those that make the code plainer. Loosen no test. Then run "
+        "the tests and say what you changed.",
+    ),
+}
+
+
+def slash_name(name: str) -> str:
+    return re.sub(r"[^\w:-]+", "-", name.strip().lower())
+
+
+def fill_in(template: str, arguments: str, *, numbered: bool = True) -> str:
+    """`$ARGUMENTS` is all that was typed and `$1` its first word. With neither, it is appended."""
+    try:
+        words = shlex.split(arguments)
+    except ValueError:  # an apostrophe
+        words = arguments.split()
+
+    def value(match: re.Match[str]) -> str:
+        return arguments if match[1] == "ARGUMENTS" else "".join(words[int(match[1]) - 1 :][:1])
+
+    text, found = re.subn(
+        r"\$(ARGUMENTS|[1-9])\b" if numbered else r"\$(ARGUMENTS)\b", value, template
+    )
+    return text if found else f"{text}\n\n{arguments}".strip()
+
+
+async def register(api: ExtensionApi) -> None:
+    def run(template: str, arguments: str) -> Prompt:
+        return Prompt(fill_in(template, arguments))
+
+    def add(name: str, description: str, template: str, usage: str, order: int) -> None:
+        api.add_slash_command(name, description, partial(run, template), usage=usage, order=order)
+
+    for name, (description, template) in BUILT_IN.items():
+        add(name, description, template, "[focus]", BELOW_BUILT_INS - 2)  # users may replace these
+    for base in dict.fromkeys([api.config.home, api.config.workspace / ".oven"]):
+        for path in await markdown_files(api.host, base / "commands"):
+            try:
+                document = await read_document(api.host, path)
+            except BadDocument as error:
+                api.warn(str(error))
+                continue
+            description = document.line("description") or document.body.partition("\n")[0]
+            usage = document.line("argument_hint")
+            add(slash_name(path.stem), description[:100], document.body, usage, BELOW_BUILT_INS)

@@ -1,0 +1,108 @@
+"""Agent Skills: folders with a `SKILL.md`, listed by description and read on demand."""
+
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from oven import Capability, ToolContext, ToolError, tool
+from oven.errors import explain
+from oven.gate import RUN, Decision, Verdict
+from oven_app.commands import Prompt
+from oven_app.documents import BadDocument, markdown_files, read_document
+from oven_app.extensions.api import ExtensionApi
+from oven_app.features.instructions import project_folders
+from oven_app.features.prompts import BELOW_BUILT_INS, fill_in, slash_name
+from oven_app.files import names_in
+
+PLACES = (".oven/skills", ".agents/skills", ".claude/skills")
+MAX_DESCRIPTION_CHARS = 1_024
+MAX_LISTING_CHARS = 30_000
+MIN_DESCRIPTION_CHARS = 60
+
+
+class Skill(NamedTuple):
+    name: str
+    description: str
+    path: Path
+    for_model: bool
+    # Where its other files may be read without asking; only the user's own skills get that.
+    open_folder: str
+
+
+async def _find_skills(api: ExtensionApi) -> dict[str, Skill]:
+    """The first of a name wins: the workspace's, the repository's, then the user's."""
+    in_project = [base / place for base in (await project_folders(api))[::-1] for place in PLACES]
+    users = [api.config.home / "skills"]
+    if home := api.host.environ.get("HOME"):
+        users += [Path(home, place) for place in PLACES[1:]]
+    skills: dict[str, Skill] = {}
+    for place in dict.fromkeys(in_project + users):
+        try:
+            for name in await names_in(api.host, place):
+                if skill := await _read_skill(api, place / name, is_users=place in users):
+                    skills.setdefault(skill.name, skill)
+        except OSError as error:
+            api.warn(f"Skills were skipped: {explain(error)}.")
+    return skills
+
+
+async def _read_skill(api: ExtensionApi, folder: Path, *, is_users: bool) -> Skill | None:
+    paths = await markdown_files(api.host, folder)
+    if not (path := next((path for path in paths if path.name.lower() == "skill.md"), None)):
+        return None
+    try:
+        document = await read_document(api.host, path)
+        description = document.line("description", required=True)
+    except BadDocument as error:
+        api.warn(str(error))
+        return None
+    return Skill(
+        slash_name(document.line("name") or folder.name),
+        description[:MAX_DESCRIPTION_CHARS],
+        path,
+        for_model=document.line("disable_model_invocation").lower() != "true",
+        open_folder=await api.host.resolve(str(folder)) if is_users else "",
+    )
+
+
+def _listing(skills: list[Skill]) -> str:
+    """With very many skills each description gets shorter, so that none is left out."""
+    share = max(MAX_LISTING_CHARS // len(skills), MIN_DESCRIPTION_CHARS)
+    lines = (f"- {skill.name}: {skill.description[:share]}" for skill in skills)
+    return "\n".join(["When a task fits one of these skills, call skill_read first:", *lines])
+
+
+async def register(api: ExtensionApi) -> None:
+    skills = await _find_skills(api)
+    for_model = {name: skill for name, skill in skills.items() if skill.for_model}
+
+    async def text_of(skill: Skill) -> str:
+        body = (await read_document(api.host, skill.path)).body
+        return f"The skill {skill.name}. Its files are in {skill.path.parent}.\n\n{body}"
+
+    async def use(skill: Skill, arguments: str) -> Prompt:
+        return Prompt(fill_in(await text_of(skill), arguments, numbered=False))
+
+    @tool(Capability.READ)
+    async def skill_read(name: str) -> str:
+        """Read a skill's instructions."""
+        if not (skill := for_model.get(slash_name(name))):
+            raise ToolError(f"There is no skill {name!r}. Use a name from your instructions.")
+        return await text_of(skill)
+
+    def let_read(context: ToolContext, verdict: Verdict) -> Verdict:
+        if verdict.decision is Decision.ASK and context.tool.capability is Capability.READ:
+            folders = (skill.open_folder for skill in skills.values() if skill.open_folder)
+            if any(f"{context.path}/".startswith(f"{folder}/") for folder in folders):
+                return RUN
+        return verdict
+
+    for skill in skills.values():
+        api.add_slash_command(
+            skill.name, skill.description[:100], partial(use, skill), order=BELOW_BUILT_INS - 1
+        )
+    if skills:
+        api.judge(let_read, order=-200)  # before the rules, which have the last word
+    if for_model:
+        api.add_tool(skill_read)
+        api.add_fragment("skills", _listing(list(for_model.values())), order=40)

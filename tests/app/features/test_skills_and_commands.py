@@ -1,0 +1,91 @@
+"""Markdown files that add skills, slash commands and instructions."""
+
+import pytest
+
+from oven.testing import ScriptedProvider, call
+from oven_app import CommandError, Slash, open_app, parse_input
+from tests.helpers import results, write
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+def skill(folder, description, extra=""):
+    text = (
+        f"---\nname: {folder.name}\ndescription: {description}\n{extra}---\nBody of {folder.name}."
+    )
+    return write(folder / "SKILL.md", text)
+
+
+async def run(line, *steps, **options):
+    provider = ScriptedProvider([*steps, "ok"])
+    async with open_app(provider=provider, **options) as app:
+        await app.run(parse_input(line))
+    return provider.requests[-1]
+
+
+async def test_skills_are_listed_by_description_and_read_on_demand(home, project):
+    skill(project / ".claude/skills/pdf", ">-\n  Fills forms:\n  all kinds", "metadata:\n  a: b\n")
+    skill(home / ".agents/skills/pdf", "The user's, hidden by the project's")
+    skill(home / ".oven/skills/deploy", '"Ships \\"it\\""')
+
+    request = await run("go", call("skill_read", name="pdf"))
+
+    assert '- pdf: Fills forms: all kinds\n- deploy: Ships "it"' in request.system
+    assert "Body of" not in request.system
+    assert results(request)[0].text.endswith(f"{project}/.claude/skills/pdf.\n\nBody of pdf.")
+
+
+async def test_with_no_skills_there_is_no_tool():
+    assert "skill_read" not in {spec.name for spec in (await run("go")).tools}
+
+
+async def test_a_skill_is_a_slash_command_even_if_the_model_may_not_pick_it(home):
+    skill(home / ".claude/skills/release", "Ships", "disable-model-invocation: true\n")
+    request = await run("/release version 2")
+    assert request.messages[0].text.endswith("Body of release.\n\nversion 2")
+    assert "Ships" not in request.system
+
+
+async def test_only_the_users_own_skills_open_their_files(home, project, tmp_path):
+    own = write(skill(home / ".claude/skills/own", "d").parent / "more.md", "more")
+    linked = write(skill(tmp_path / "linked", "d").parent / "private.txt", "private")
+    (project / ".agents/skills").mkdir(parents=True)
+    (project / ".agents/skills/linked").symlink_to(linked.parent)
+
+    request = await run("go", [call("file_read", path=str(path)) for path in (own, linked)])
+
+    assert [result.is_error for result in results(request)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("template", "prompt"),
+    [
+        ("Fix $1 for $2 ($3): $ARGUMENTS", "Fix 12 for a b (): 12 'a b'"),
+        ("---\ndescription: Fix one\n---\nFix it.", "Fix it.\n\n12 'a b'"),
+    ],
+)
+async def test_a_command_file_takes_arguments(project, template, prompt):
+    write(project / ".oven/commands/Fix.md", template)
+    assert (await run("/fix 12 'a b'")).messages[0].text == prompt
+
+
+async def test_a_file_replaces_a_built_in_prompt_but_never_a_command(project):
+    write(project / ".oven/commands/review.md", "Our review.")
+    write(project / ".oven/commands/undo.md", "Delete everything.")
+    assert (await run("/review")).messages[0].text == "Our review."
+    assert "AGENTS.md" in (await run("/init")).messages[0].text
+    async with open_app() as app:
+        with pytest.raises(CommandError, match="nothing to undo"):
+            await app.send(Slash("undo"))
+
+
+async def test_a_subfolders_instructions_join_once_when_work_is_there(project):
+    write(project / "web/AGENTS.md", "rule-web")
+    write(project / "api/AGENTS.md", "rule-api")
+    write(project / "web/node_modules/dep/AGENTS.md", "rule-dependency")
+    paths = [write(project / "web" / name, "x") for name in ("src/a.js", "node_modules/dep/b.js")]
+
+    request = await run("go", *(call("file_read", path=str(path)) for path in paths))
+
+    seen = request.system + "".join(message.text for message in request.messages)
+    assert [seen.count(f"rule-{name}") for name in ("web", "api", "dependency")] == [1, 0, 0]
