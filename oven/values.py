@@ -25,7 +25,10 @@ class Tagged:
 
     @classmethod
     def __attrs_init_subclass__(cls) -> None:
+        global _converter
         cls.tag = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
+        if (Tagged, cls.tag) in _members:  # a converter keeps every class that it has seen
+            _converter = _new_converter()
         for family in cls.__mro__[1:]:
             _members[family, cls.tag] = cls
         # A reloaded extension defines its classes anew.
@@ -34,7 +37,6 @@ class Tagged:
 
 
 _members: dict[tuple[type, str], type[Tagged]] = {}
-_converter = cattrs.Converter(detailed_validation=False)
 
 
 def to_data(value: object) -> Any:
@@ -89,7 +91,13 @@ def _write(value: Tagged) -> dict[str, Any]:
     return {"type": value.tag, **_writer(kind)(value)}
 
 
-_converter.register_unstructure_hook_func(_is_tagged, _write)
-_converter.register_structure_hook_func(
-    _is_tagged, lambda data, family: _reader(family, data["type"])(data, family)
-)
+def _new_converter() -> cattrs.Converter:
+    converter = cattrs.Converter(detailed_validation=False)
+    converter.register_unstructure_hook_func(_is_tagged, _write)
+    converter.register_structure_hook_func(
+        _is_tagged, lambda data, family: _reader(family, data["type"])(data, family)
+    )
+    return converter
+
+
+_converter = _new_converter()
