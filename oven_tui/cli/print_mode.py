@@ -132,7 +132,7 @@ def _mention(event: Event) -> None:
         case Notice(text):
             say(f"oven: {text}")
         case Retrying(reason, delay=delay):
-            say(f"oven: {reason} Trying again in {delay:.0f} s.")
+            say(f"oven: {reason} Trying again{f' in {delay:.0f} s' if delay >= 1 else ''}.")
 
 
 def _as_result(outcome: object, app: App) -> TurnResult:

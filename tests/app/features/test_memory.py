@@ -66,8 +66,8 @@ async def test_a_full_catalog_refuses_the_write_rather_than_dropping_it_later(ho
 
 
 async def test_files_typed_by_hand_work_and_a_broken_one_is_named(home, project):
-    typed = b"\xef\xbb\xbf\r\n---\r\nKind: Preference\r\ndescription: style: tabs # always\r\n---\r\nWhy."
-    write(project / ".oven/memory/Code Style.MD", "").write_bytes(typed)
+    typed = "\ufeff\r\n---\r\nKind: Preference\r\ndescription: style: tabs # always\r\n---\r\nWhy."
+    write(project / ".oven/memory/Code Style.MD", typed)
     write(home / ".oven/memory/broken.md", "just text")
 
     request, state = await session(call("memory_forget", scope="workspace", id="code-style"))

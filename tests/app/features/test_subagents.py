@@ -115,8 +115,8 @@ async def test_a_read_only_role_reports_against_a_schema():
 
 
 async def test_a_users_role_sets_tools_model_and_limit(home):
-    role = "---\ndescription: finds: files\ntools: Glob, Read\nmodel: own/small\nmax_steps: 2\n---\nBe quick."
-    write(home / ".oven/agents/Finder.md", role)
+    fields = "description: finds: files\ntools: Glob, Read\nmodel: own/small\nmax_steps: 2"
+    write(home / ".oven/agents/Finder.md", f"---\n{fields}\n---\nBe quick.")
     write(home / ".oven/agents/broken.md", "no front matter")
     small = ScriptedProvider([["Half way.", call("glob", pattern=name)] for name in "ab"])
     provider = ScriptedProvider([task(role="finder"), "ok"])
