@@ -76,7 +76,7 @@ async def load_config(
     options = {key: value for key, value in options.items() if value is not None}
     written_home = str(options.pop("home", "") or host.environ.get("OVEN_HOME") or "~/.oven")
     home = Path(await host.resolve(expand_path(host, ".", written_home)))
-    config = Config(home, workspace, [await _read_file(host, home / "config.toml")], [])
+    config = Config(home, workspace, [await read_file(host, home / "config.toml")], [])
     if not ignore_project:
         await _add_project(host, config)
     for key in _FROM_VARIABLES:
@@ -96,7 +96,7 @@ async def _vet_project(host: Host, config: Config) -> tuple[Layer, dict[str, Any
     home, workspace = config.home, config.workspace
     project = Layer(str(workspace / trust.SETTINGS_FILE), {})
     if has_folder := await trust.has_own_folder(host, home, workspace):
-        project = await _read_file(host, workspace / trust.SETTINGS_FILE)
+        project = await read_file(host, workspace / trust.SETTINGS_FILE)
     harmless, risky = trust.split_settings(project.values, config.layers[0].values)
     review = await trust.review_project(host, home, workspace, risky, has_folder=has_folder)
     return project, (harmless | risky if review.is_trusted else harmless), review
@@ -127,7 +127,7 @@ def suggest(word: str, known: "set[str] | list[str]") -> str:
     return "".join(f" Did you mean `{near}`?" for near in difflib.get_close_matches(word, known, 1))
 
 
-async def _read_file(host: Host, path: Path) -> Layer:
+async def read_file(host: Host, path: Path) -> Layer:
     try:
         data = await host.read(str(path), size=MAX_FILE_BYTES + 1)
     except (FileNotFoundError, NotADirectoryError):

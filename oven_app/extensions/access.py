@@ -30,7 +30,7 @@ class Version:
 
     def __init__(self) -> None:
         self.tasks: set[trio.CancelScope] = set()
-        self.shown: set[str] = set()
+        self.shown: dict[str, object] = {}  # by field of the state
         self.last_hooks: list[Callable[[], Awaitable[None]]] = []
 
 

@@ -91,6 +91,6 @@ class Acting(Access):
         self._show("slices", value)
 
     def _show(self, field: str, value: object) -> None:
-        self._version.shown.add(field)
+        self._version.shown[field] = value
         shown = {**getattr(self.state, field), self.name: value}
         self.update_state(**{field: {name: item for name, item in shown.items() if item}})

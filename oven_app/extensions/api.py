@@ -9,8 +9,6 @@ from oven_app.extensions.acting import Acting
 from oven_app.extensions.adding import Adding
 from oven_app.extensions.hooking import Hooking
 
-SHOWN = {"status", "panels", "slices"}
-
 
 class ExtensionApi(Adding, Hooking, Acting):
     """The one door to the runtime, for built-in features and users' extensions alike."""
@@ -18,10 +16,6 @@ class ExtensionApi(Adding, Hooking, Acting):
 
 class Lifecycle(ExtensionApi):
     """The loader's side of the door. Two versions stand side by side until one is retired."""
-
-    @property
-    def version(self) -> Version:
-        return self._version
 
     def use(self, version: Version) -> None:
         self._version = version
@@ -35,9 +29,10 @@ class Lifecycle(ExtensionApi):
         for close in closers:
             await close()
 
-    def hide(self, fields: set[str]) -> None:
-        for field in fields:
-            self._show(field, None)
+    def show_only(self, shown: dict[str, object]) -> None:
+        for field in ("status", "panels", "slices"):
+            if shown.get(field) or self.name in getattr(self.state, field):
+                self._show(field, shown.get(field))
 
     async def unload(self) -> None:
         """The extension's end."""
@@ -46,4 +41,4 @@ class Lifecycle(ExtensionApi):
             scope.cancel()
         for close in self._version.last_hooks:
             await close()
-        self.hide(SHOWN)
+        self.show_only({})

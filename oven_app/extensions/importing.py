@@ -54,7 +54,7 @@ def _modules_of(name: str) -> dict[str, ModuleType]:
 
 
 def _is_in(module: str, package: str) -> bool:
-    return f"{module}.".startswith(f"{package}.")
+    return module.startswith(package) and module[len(package) : len(package) + 1] in ("", ".")
 
 
 def _forget(name: str) -> None:

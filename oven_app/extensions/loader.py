@@ -14,7 +14,7 @@ from oven_app.config.settings import Config, suggest
 from oven_app.errors import ConfigError
 from oven_app.extensions import sources
 from oven_app.extensions.access import Version
-from oven_app.extensions.api import SHOWN, Lifecycle
+from oven_app.extensions.api import Lifecycle
 from oven_app.extensions.containment import resolved
 from oven_app.extensions.importing import Code, load_code
 from oven_app.extensions.sources import Given, Source
@@ -177,10 +177,11 @@ async def _retire(leaving: Extension, heir: Extension | None, *, rejected: bool)
         return
     with trio.CancelScope(shield=True):
         if heir and heir.version:
+            # The same code may show things from state that outlives it, and not show them again.
+            shown = ({} if heir.is_new or rejected else version.shown) | heir.version.shown
             api.use(heir.version)
             await api.retire(version)
-            if heir.is_new and not rejected:
-                api.hide(SHOWN - heir.version.shown)
+            api.show_only(shown)
         else:
             await api.unload()
     if code and code is not (heir and heir.code):
