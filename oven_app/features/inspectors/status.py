@@ -1,0 +1,28 @@
+"""`/status`: the main facts, then what each feature adds to the "status" report."""
+
+from oven_app.commands import Reply
+from oven_app.extensions.api import ExtensionApi
+
+
+async def show(api: ExtensionApi, _: str) -> Reply:
+    state, config = api.state, api.config
+    sources = [layer.source for layer in config.layers if layer.values]
+    rows = await api.report("status")
+    lines = [
+        f"Workspace: {state.workspace}" + " (trusted)" * config.project_is_trusted,
+        f"Mode: {state.mode}",
+        f"Session: {state.session_id}" + " (not saved)" * (not state.saved),
+        *(row.text for row in rows),
+        f"Context: about {state.context_tokens:,} tokens",
+        f"Home: {config.home}",
+        f"Settings from: {', '.join(sources) or 'the defaults'}",
+        *(f"Warning: {warning}" for warning in state.warnings),
+    ]
+    data = {
+        "state": state,
+        "trusted": config.project_is_trusted,
+        "home": str(config.home),
+        "settings": sources,
+        "rows": rows,
+    }
+    return Reply(api.mask("\n".join(lines)), data=data)

@@ -1,0 +1,107 @@
+"""Shell commands from the settings that run around calls, after a turn, or when oven asks."""
+
+from fnmatch import fnmatchcase
+from typing import Literal
+
+from attrs import evolve, field, frozen
+
+from oven import Approval, OvenError, ToolContext, ToolResult
+from oven.errors import explain
+from oven.hooks import RunCall
+from oven.host import Host
+from oven.invoke import clip
+from oven.tools.shell import run_command
+from oven.values import to_json
+from oven_app.commands import TurnResult
+from oven_app.config.settings import positive
+from oven_app.events import Asked
+from oven_app.extensions.api import ExtensionApi
+from oven_app.extensions.hosts import HostWrapper
+
+MAX_VARIABLE_BYTES = 100_000  # Linux takes no variable over 128 kB
+MAX_OUTPUT_CHARS = 4_000
+
+
+@frozen
+class ShellHook:
+    on: Literal["before_call", "after_call", "turn_end", "request"]
+    run: str
+    tools: tuple[str, ...] = ("*",)
+    timeout: float = field(default=60.0, validator=positive)
+
+
+@frozen
+class HookSettings:
+    hooks: tuple[ShellHook, ...] = ()  # shell commands for a formatter, a guard or a notification
+
+
+class _WithVariables(HostWrapper):
+    """Facts reach a command as variables, so that nothing in them can be taken for shell."""
+
+    def __init__(self, inner: Host, facts: dict[str, str]) -> None:
+        super().__init__(inner)
+        self.environ = {**inner.environ, **{f"OVEN_{k.upper()}": v for k, v in facts.items()}}
+
+
+class ShellHooks:
+    def __init__(self, api: ExtensionApi, hooks: tuple[ShellHook, ...]) -> None:
+        self._api, self._hooks = api, hooks
+
+    async def around_call(self, context: ToolContext, run: RunCall) -> ToolResult:
+        name = context.tool.name
+        mine = [h for h in self._hooks if any(fnmatchcase(name, p.strip()) for p in h.tools)]
+        if not any(hook.on in ("before_call", "after_call") for hook in mine):
+            return await run(context)
+        arguments = to_json(context.call.arguments)
+        facts = {
+            "tool": name,
+            "path": context.path or "",
+            "subject": context.tool.subject_of(context.call),
+            "arguments": arguments.decode() if len(arguments) <= MAX_VARIABLE_BYTES else "",
+        }
+        for hook in mine:
+            if hook.on == "before_call" and (failure := await self._failure_of(hook, facts)):
+                return ToolResult(f"Blocked. {failure}", is_error=True, summary="blocked by a hook")
+        result = await run(context)
+        succeeded = not result.is_error
+        for hook in mine:
+            is_due = hook.on == "after_call" and succeeded
+            if is_due and (failure := await self._failure_of(hook, facts)):
+                result = evolve(result, text=f"{result.text}\n{failure}")
+        return result
+
+    async def after_turn(self, result: TurnResult) -> None:
+        await self._announce("turn_end", status=result.status, text=result.error or result.text)
+
+    async def on_request(self, asked: Asked) -> None:
+        request = asked.request
+        text = request.subject if isinstance(request, Approval) else getattr(request, "text", "")
+        await self._announce("request", text=text)
+
+    async def _announce(self, moment: str, text: str, **facts: str) -> None:
+        facts["text"] = clip(text, MAX_OUTPUT_CHARS).replace("\0", "")
+        for hook in self._hooks:
+            if hook.on == moment and (failure := await self._failure_of(hook, facts)):
+                self._api.warn(failure)
+
+    async def _failure_of(self, hook: ShellHook, facts: dict[str, str]) -> str:
+        api = self._api
+        host = _WithVariables(api.masking(api.host), {**facts, "session": api.session.id})
+        try:
+            result = await run_command(
+                host, hook.run, api.agent.workspace, timeout=hook.timeout, progress=lambda _: None
+            )
+        except (OvenError, OSError) as error:
+            return f"The user's hook `{hook.run}` could not run: {explain(error)}"
+        if result.summary == "timed out":
+            return f"The user's hook `{hook.run}` took over its timeout of {hook.timeout:g} s."
+        output = clip(result.text, MAX_OUTPUT_CHARS)
+        return f"The user's hook `{hook.run}` failed:\n{output}" if result.is_error else ""
+
+
+def register(api: ExtensionApi) -> None:
+    if configured := api.config.read(HookSettings).hooks:
+        hooks = ShellHooks(api, configured)
+        api.wrap_call(hooks.around_call)
+        api.after_turn(hooks.after_turn, order=-100)
+        api.observe(hooks.on_request, Asked)

@@ -1,0 +1,98 @@
+"""Tools that no request declares: the model finds them by words and calls them by name."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from attrs import evolve
+
+from oven import Capability, Tool, ToolCall, ToolContext, ToolResult, jsontext
+from oven.gate import offers
+from oven.invoke import clip
+from oven.messages import ToolSpec
+from oven.tooling import tool
+from oven.tools.text import count
+from oven_app.config.settings import suggest
+from oven_app.extensions.api import ExtensionApi
+
+MAX_DESCRIBED = 5
+MAX_NAMED = 200
+MAX_DESCRIPTION_CHARS = 2_000
+_NAME_WEIGHT = 3
+
+
+def words_of(text: str) -> set[str]:
+    """`listIssues`, `list_issues` and "list an issue" have words in common."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold()
+    return {word.removesuffix("s") for word in re.findall(r"[^\W_]{2,}", spaced)}
+
+
+def rank(specs: list[ToolSpec], query: str) -> list[ToolSpec]:
+    """The matches, best first. A word counts for less the more tools have it."""
+    if exact := [spec for spec in specs if spec.name == query.strip()]:
+        return exact
+    names = {spec.name: words_of(spec.name) for spec in specs}
+    texts = {spec.name: words_of(spec.description) | names[spec.name] for spec in specs}
+    scores = dict.fromkeys(names, 0.0)
+    for word in words_of(query):
+        holders = [name for name in texts if word in texts[name]]
+        for name in holders:
+            scores[name] += (_NAME_WEIGHT if word in names[name] else 1) / len(holders)
+    return sorted((spec for spec in specs if scores[spec.name]), key=lambda s: -scores[s.name])
+
+
+def _describe(spec: ToolSpec) -> str:
+    description = clip(spec.description, MAX_DESCRIPTION_CHARS)
+    return f"{spec.name}: {description}\n{jsontext.dumps(spec.parameters).decode()}"
+
+
+def _list_names(specs: list[ToolSpec]) -> str:
+    more = f" and {len(specs) - MAX_NAMED} more" if specs[MAX_NAMED:] else ""
+    return ", ".join(spec.name for spec in specs[:MAX_NAMED]) + more
+
+
+def register(api: ExtensionApi) -> None:
+    def deferred() -> dict[str, Tool]:
+        return {found.name: found for found in api.registry.deferred_tools}
+
+    @tool(Capability.READ)
+    async def tool_search(context: ToolContext, query: str) -> ToolResult:
+        """Find more tools by keywords: MCP servers', and oven's own status and docs."""
+        agent = context.agent
+        specs = [
+            found.spec
+            for _, found in sorted(deferred().items())
+            if offers(agent.rights, found.capability) and not agent.hides(found)
+        ]
+        if not (matches := rank(specs, query)):
+            listing = f"No match. Search for one of these by name: {_list_names(specs)}"
+            return ToolResult(listing if specs else "There are no more tools.", summary="no match")
+        parts = [_describe(spec) for spec in matches[:MAX_DESCRIBED]]
+        if rest := matches[MAX_DESCRIBED:]:
+            parts.append(f"Also: {_list_names(rest)}")
+        return ToolResult("\n\n".join(parts), summary=count(len(matches), "tool"))
+
+    def forward(call: ToolCall) -> tuple[Tool, ToolCall]:
+        name, arguments = str(call.arguments.get("name", "")), call.arguments.get("arguments") or {}
+        if isinstance(arguments, str):  # some models can only write a free-form object as text
+            with suppress(ValueError):
+                arguments = jsontext.loads(arguments.encode(errors="replace"))
+        tools = deferred()
+        if name not in tools:
+            near = suggest(name, list(tools))
+            problem = f"tool_search offers no {name!r}.{near} Call your other tools directly."
+        elif not isinstance(arguments, dict):
+            problem = "`arguments` must be an object."
+        elif stray := sorted(call.arguments.keys() - {"name", "arguments"}):
+            problem = f"Put {', '.join(stray)} inside `arguments`."
+        else:
+            return tools[name], evolve(call, name=name, arguments=arguments)
+        return tool_call, evolve(call, problem=problem)
+
+    # The gate judges the real tool. Whoever looks only at a reply's calls must expect anything.
+    @tool(Capability.EXECUTE, subject="name", forward=forward)
+    async def tool_call(name: str, arguments: dict[str, Any] | None = None) -> None:
+        """Call a tool found by tool_search."""
+
+    api.add_tool(tool_search)
+    api.add_tool(tool_call)
