@@ -26,6 +26,7 @@ def compile_glob(pattern: str) -> re.Pattern[str]:
         else:
             parts.append(re.escape(token.removeprefix("\\") or token))
     expression = "".join(parts) + r"\Z"
+    expression = expression.replace("(?:.*/)?[^/]*", ".*")  # the same, with less backtracking
     try:
         return re.compile(f"(?!{expression})" if negated else expression, re.DOTALL)
     except re.error:

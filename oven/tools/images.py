@@ -62,6 +62,8 @@ def _fit(data: bytes) -> tuple[str, bytes]:
         ):
             return source.format, data
         picture = ImageOps.exif_transpose(source)
+        if picture.mode == "I;16":  # converting would clip all but the darkest tones to white
+            picture = picture.point(lambda tone: tone / 256)
         picture = picture.convert("RGBA" if picture.has_transparency_data else "RGB")
     picture.thumbnail((MAX_SIDE, MAX_SIDE))
     if source.format != "JPEG":  # lossless keeps the text of a screenshot sharp

@@ -4,12 +4,15 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from difflib import get_close_matches
-from itertools import accumulate, pairwise
+from functools import cache
+from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
 
 from oven.errors import ToolError
 from oven.tools.diffs import LineMatcher
 from oven.tools.text import RAW_BYTE, line_break, shown, split_lines, unspelled
+
+MAX_PLACES = 100_000
 
 
 class Replaced(NamedTuple):
@@ -41,11 +44,14 @@ def replace(text: str, old: str, new: str, everywhere: bool) -> Replaced:
             old, new = old[1:], new[1:]
         span, indent = _find_loosely(text, old)
         spans = [span]
-    pieces, position = [], 0
+    merge = cache(
+        lambda found, ending: _merge(split_lines(found, separator), old, new, ending, indent)
+    )
+    pieces, position, line_end, ending = [], 0, -1, separator
     for start, end in spans:
-        found = split_lines(text[start:end], separator)
-        ending = _ending_near(text, start, separator)
-        pieces += [text[position:start], _merge(found, old, new, ending, indent)]
+        if start > line_end:  # once a line, however many places it has
+            line_end, ending = _end_of_line(text, start, separator)
+        pieces += [text[position:start], merge(text[start:end], ending)]
         position = end
     return Replaced("".join(pieces) + text[position:], len(spans), loosely)
 
@@ -60,13 +66,22 @@ def _in_unknown_encoding(text: str, old: str, new: str) -> tuple[str, str]:
             f"The file is not UTF-8, so {foreign[0]!r} cannot be written to it. "
             r"Keep to ASCII, or spell the bytes of its encoding like \xe9."
         )
-    # Source code may hold such spellings as plain text.
-    return (old, new) if old != unspelled(old) and old in text else (unspelled(old), unspelled(new))
+    if old == unspelled(old) or old not in text:  # source code may hold such spellings as text
+        old, new = unspelled(old), unspelled(new)
+    # In GBK or Shift JIS, the second byte of a character can look like ASCII.
+    if "@" <= old[0] <= "~" and re.search(RAW_BYTE.pattern + re.escape(old), text):
+        raise ToolError(
+            "The file is not UTF-8, and a match may begin inside a character. "
+            "Start `old_string` earlier in its line."
+        )
+    return old, new
 
 
 def _find(text: str, pattern: str, everywhere: bool) -> list[tuple[int, int]]:
     search = re.compile(pattern)
-    spans = [match.span() for match in search.finditer(text)]
+    spans = [match.span() for match in islice(search.finditer(text), MAX_PLACES + 1)]
+    if len(spans) > MAX_PLACES:
+        raise ToolError(f"`old_string` matches over {MAX_PLACES:,} places. Narrow it, or use sed.")
     if spans and not everywhere and (second := search.search(text, spans[0][0] + 1)):
         starts = [start for start, _ in spans] if len(spans) > 1 else [spans[0][0], second.start()]
         raise _ambiguous(text, starts, "Add surrounding lines, or set replace_all.")
@@ -156,10 +171,12 @@ def _nearest(lines: list[str], bare: list[str], wanted: list[str]) -> str:
     return "The nearest text is:\n" + shown("\n".join(rows))
 
 
-def _ending_near(text: str, position: int, separator: str) -> str:
-    index = text.find(separator, position)
-    index = index if index >= 0 else text.rfind(separator)
-    return "\r\n" if index > 0 and text[index - 1 : index + 1] == "\r\n" else separator
+def _end_of_line(text: str, position: int, separator: str) -> tuple[int, str]:
+    """Where the line ends, and how. A last line without an ending takes after the one before."""
+    found = text.find(separator, position)
+    index = found if found >= 0 else text.rfind(separator)
+    ending = "\r\n" if index > 0 and text[index - 1 : index + 1] == "\r\n" else separator
+    return found if found >= 0 else len(text), ending
 
 
 def _merge(found: list[str], old: str, new: str, ending: str, indent: Callable[[str], str]) -> str:

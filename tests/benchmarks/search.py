@@ -18,10 +18,11 @@ from .harness import Bench
 
 FILES = 50_000
 SUFFIXES = ("py", "ts", "md", "json", "go")
-# A call, the options that make ripgrep search for the same, and the number of results.
+# A call, the options that make ripgrep give the same answer, and the number of results.
+# Its --glob would be quicker than a type, but skips the ignore rules for the files that it matches.
 SEARCHES = [
-    (call("glob", pattern="**/*.py"), ["--files", "--glob=**/*.py"], "10,000 files"),
-    (call("glob", pattern="*_123.*"), ["--files", "--glob=*_123.*"], "100 files"),
+    (call("glob", pattern="**/*.py"), ["--files", "--type-add=x:*.py", "-tx"], "10,000 files"),
+    (call("glob", pattern="*_123.*"), ["--files", "--type-add=x:*_123.*", "-tx"], "100 files"),
     (call("grep", pattern=r"def rare_\w+"), ["-n", r"def rare_\w+"], "50 matches"),
 ]
 
@@ -47,7 +48,7 @@ async def _measure(bench: Bench, root: Path) -> None:
                 start = time.perf_counter()
                 result = await Invocation(agent, search).run()
                 middle = time.perf_counter()
-                argv = ["rg", "--no-config", "--hidden", *options, "."]
+                argv = ["rg", "--no-config", "--hidden", "--glob=!.git", *options, "."]
                 subprocess.run(argv, cwd=root, capture_output=True, check=True)
                 ours.append(middle - start)
                 theirs.append(time.perf_counter() - middle)

@@ -90,6 +90,7 @@ async def test_new_text_takes_after_its_neighbours(data, old, new, expected):
         (b"if a:\nb()\n", "if a:\n    b()", "c", "2\tb()"),
         (b"one\ntotal = price * 2\n", "total = price * 3", "c", "2\ttotal = price * 2"),
         (b"caf\xe9\nb\n", "b", "é", "not UTF-8"),
+        ("表".encode("shift_jis"), "\\", "/", "inside a character"),
         (b"a\n", "a", "\ud83d", "surrogate"),
     ],
 )

@@ -86,6 +86,11 @@ async def test_a_tall_or_heavy_image_is_shrunk():
     assert len((await images.load_image(saved(noise, compress_level=0))).base64) < 5_000_000
 
 
+async def test_a_sixteen_bit_image_keeps_its_tones():
+    grey = await images.load_image(saved(Image.new("I;16", (3_000, 10), 0x8000)))
+    assert opened(grey).getpixel((1, 1)) == (128, 128, 128)
+
+
 async def test_a_photo_is_turned_upright():
     exif = Image.Exif()
     exif[0x0112] = 6
