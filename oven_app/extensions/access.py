@@ -9,6 +9,7 @@ from oven import (
     Agent,
 )
 from oven.host import Host
+from oven_app.app import App
 from oven_app.config.settings import Config
 from oven_app.extensions.containment import Containment
 from oven_app.extensions.hosts import child_environment
@@ -55,6 +56,11 @@ class Access:
     @property
     def state(self) -> AppState:
         return self._runtime.state.value
+
+    @property
+    def app(self) -> App:
+        """The handle that a front end has."""
+        return App(self._runtime)
 
     @property
     def agent(self) -> Agent:

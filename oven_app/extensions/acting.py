@@ -80,7 +80,7 @@ class Acting(Access):
 
     def set_status(self, text: str | None) -> None:
         """This extension's item in the status line."""
-        self._show("status", text)
+        self._show("status", None if text is None else str(text))
 
     def set_panel(self, panel: Panel | None) -> None:
         """This extension's short list that stays in view."""

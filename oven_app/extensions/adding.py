@@ -57,6 +57,7 @@ class Adding(Access):
         order: int = 0,
     ) -> None:
         """`handler` and `complete` get the arguments. Of equal names the last in order wins."""
+        name = name.removeprefix("/").lower()  # as typed names are
         command = SlashCommand(name, description, usage, Handler(handler, exclusive), complete)
         self.registry.slash_commands.add(self._version, command, order)
 

@@ -12,6 +12,8 @@ from oven.hooks import RunCall, WrapCall
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
+FAULTS = (Exception, SystemExit)  # code that was once a script may call `sys.exit`
+
 
 async def resolved(value: T | Awaitable[T]) -> T:
     return await value if inspect.isawaitable(value) else value
@@ -29,7 +31,7 @@ class Containment:
         self._name = name
         self._warn = warn
 
-    def report(self, error: Exception) -> str:
+    def report(self, error: BaseException) -> str:
         message = f"The extension {self._name} failed: {explain(error)}"
         log.error(message, exc_info=error)
         self._warn(message)
@@ -43,7 +45,7 @@ class Containment:
         async def contained(*arguments: Any) -> T:
             try:
                 result: T = _checked(await resolved(hook(*arguments)), returns)
-            except Exception as error:
+            except FAULTS as error:
                 if isinstance(root_cause(error), OvenError):
                     raise
                 self.report(error)
@@ -67,7 +69,7 @@ class Containment:
 
             try:
                 return _checked(await wrap(context, watched), ToolResult)
-            except Exception as error:
+            except FAULTS as error:
                 if isinstance(cause := root_cause(error), OvenError) or cause in from_inside:
                     raise
                 self.report(error)
@@ -81,7 +83,7 @@ class Containment:
         async def contained(*arguments: Any) -> None:
             try:
                 await resolved(listener(*arguments))
-            except Exception as error:
+            except FAULTS as error:
                 self.report(error)
 
         return contained
@@ -90,7 +92,7 @@ class Containment:
         def contained(*arguments: Any) -> bool:
             try:
                 return predicate(*arguments)
-            except Exception as error:
+            except FAULTS as error:
                 self.report(error)
                 return False
 

@@ -15,7 +15,7 @@ from oven_app.errors import ConfigError
 from oven_app.extensions import sources
 from oven_app.extensions.access import Version
 from oven_app.extensions.api import Lifecycle
-from oven_app.extensions.containment import resolved
+from oven_app.extensions.containment import FAULTS, resolved
 from oven_app.extensions.importing import Code, load_code
 from oven_app.extensions.sources import Given, Source
 
@@ -145,7 +145,7 @@ class Extensions:
         except BaseException as error:
             restore_classes()
             await _retire(new, old, rejected=True)
-            if isinstance(error, ConfigError) or not isinstance(error, Exception | SystemExit):
+            if isinstance(error, ConfigError) or not isinstance(error, FAULTS):
                 raise
             log.exception("%s did not load", api.name)
             problem = f"The extension {api.name} did not load: {_describe(error, source)}"

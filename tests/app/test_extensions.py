@@ -14,7 +14,7 @@ EXAMPLES = Path(__file__).parents[2] / "examples/extensions"
 
 
 def says(text):
-    return f"def register(api): api.add_slash_command('who', 'Say who', lambda _: {text!r})"
+    return f"def register(api): api.add_slash_command('/Who', 'Say who', lambda _: {text!r})"
 
 
 def start(*script, **options):
@@ -110,7 +110,7 @@ async def test_a_broken_extension_is_named_and_leaves_nothing(project, home, sou
 
 
 @pytest.mark.parametrize("hook", ["judge", "wrap_call"])
-@pytest.mark.parametrize("body", [lambda *_: 1 / 0, lambda *_: None])
+@pytest.mark.parametrize("body", [lambda *_: 1 / 0, lambda *_: None, lambda *_: sys.exit(1)])
 async def test_a_broken_guard_blocks_the_call(project, hook, body):
     def sloppy(api):
         getattr(api, hook)(body)

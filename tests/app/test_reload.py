@@ -172,6 +172,7 @@ async def test_a_hundred_reloads_leave_no_duplicate_and_no_leak(extension):
             "tasks": trio.lowlevel.current_statistics().tasks_living,
             "importers": len(sys.meta_path),
             "modules": sum(name.startswith("oven_extension") for name in sys.modules),
+            "classes": sum(type(o) is type and o.__name__ == "ReloadMark" for o in objects),
             "subscriptions": sum(type(o).__name__ == "Subscription" for o in objects),
         }
 
