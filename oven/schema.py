@@ -4,9 +4,11 @@ import inspect
 import types
 from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
+from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 
 from oven.errors import OvenError
+from oven.values import Tagged, members
 
 _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean"}
 _EXPECTED = {str: "text", int: "a whole number", float: "a number", bool: "true or false"}
@@ -33,33 +35,51 @@ def fields_of(maker: Callable[..., Any]) -> dict[str, Field]:
     }
 
 
-def object_schema(fields: Mapping[str, Field]) -> dict[str, Any]:
+def object_schema(fields: Mapping[str, Field], *, nullable: bool = False) -> dict[str, Any]:
     return {
         "type": "object",
-        "properties": {name: schema_of(field.kind) for name, field in fields.items()},
+        "properties": {
+            name: schema_of(field.kind, nullable=nullable) for name, field in fields.items()
+        },
         "required": [name for name, field in fields.items() if field.required],
     }
 
 
-def schema_of(kind: Any) -> dict[str, Any]:
-    """Has no `$ref`, which some servers mangle. `Annotated[T, "text"]` adds a description."""
+def schema_of(kind: Any, *, nullable: bool = False) -> dict[str, Any]:
+    """Has no `$ref`, which some servers mangle. `Annotated[T, "text"]` adds a description.
+
+    A model leaves a value out rather than sending null, so null appears only if `nullable`.
+    """
     origin, arguments = get_origin(kind) or kind, get_args(kind)
+    inner = partial(schema_of, nullable=nullable)
     if kind is Any:
         return {}
+    if kind is types.NoneType:
+        return {"type": "null"}
     if origin is Annotated:
-        return {**schema_of(arguments[0]), "description": arguments[1]}
+        return {**inner(arguments[0]), "description": arguments[1]}
     if origin in (Union, types.UnionType):
-        options = [schema_of(option) for option in arguments if option is not types.NoneType]
+        options = [inner(each) for each in arguments if nullable or each is not types.NoneType]
         return options[0] if len(options) == 1 else {"anyOf": options}
     if choices := list(_choices(kind)):
         return {"type": _SCALARS[type(choices[0])], "enum": choices}
     if kind in _SCALARS:
         return {"type": _SCALARS[kind]}
     if origin in (list, tuple, Sequence):
-        return {"type": "array", "items": schema_of(arguments[0] if arguments else Any)}
+        return {"type": "array", "items": inner(arguments[0] if arguments else Any)}
     if origin in (dict, Mapping):
         return {"type": "object"}
-    return object_schema(_class_fields(kind))
+    if family := members(kind):
+        return {"anyOf": [_class_schema(member, nullable) for member in family.values()]}
+    return _class_schema(kind, nullable)
+
+
+def _class_schema(kind: Any, nullable: bool) -> dict[str, Any]:
+    schema = object_schema(_class_fields(kind), nullable=nullable)
+    if issubclass(kind, Tagged):
+        schema["properties"]["type"] = {"const": kind.tag}
+        schema["required"].append("type")
+    return schema
 
 
 def parse_fields(data: object, fields: Mapping[str, Field], path: str = "") -> dict[str, Any]:
@@ -111,6 +131,8 @@ def parse(data: Any, kind: Any, path: str = "") -> Any:
             raise _mismatch(path, "a table of keys and values", data)
         item_kind = arguments[1] if arguments else Any
         return {key: parse(item, item_kind, f"{path}.{key}") for key, item in data.items()}
+    if isinstance(data, Mapping) and data.get("type") == getattr(kind, "tag", ...):
+        data = {name: value for name, value in data.items() if name != "type"}
     return kind(**parse_fields(data, _class_fields(kind), path))
 
 

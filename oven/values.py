@@ -53,6 +53,11 @@ def from_data(data: object, kind: type[T]) -> T:
     return _converter.structure(data, kind)
 
 
+def members(family: type) -> dict[str, type[Tagged]]:
+    """The loaded classes of a family, by tag."""
+    return {tag: kind for (of, tag), kind in _members.items() if of is family}
+
+
 def is_member(family: type, tag: str) -> bool:
     return (family, tag) in _members
 

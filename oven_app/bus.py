@@ -55,13 +55,16 @@ class Subscription(AsyncIterator[Event]):
         self.close()
 
     async def __anext__(self) -> Event:
-        if not await self._has_more():
+        if not await self.wait():
             raise StopAsyncIteration
         return self._take()
 
     async def next_batch(self) -> list[Event]:
         """All that waits, once something does. Empty at the end."""
-        await self._has_more()
+        await self.wait()
+        return self.take_waiting()
+
+    def take_waiting(self) -> list[Event]:
         return [self._take() for _ in range(len(self._backlog))]
 
     def close(self) -> None:
@@ -83,7 +86,8 @@ class Subscription(AsyncIterator[Event]):
         backlog.append(_Waiting(event, seq, agent))
         self._waiting.unpark_all()
 
-    async def _has_more(self) -> bool:
+    async def wait(self) -> bool:
+        """Until there is something to take, or, with False, until the end."""
         if self._backlog:
             await trio.lowlevel.checkpoint()
         while not self._backlog and self in self._bus.subscriptions:

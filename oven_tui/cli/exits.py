@@ -30,7 +30,7 @@ def say(text: str) -> None:
 
 
 def complain(error: BaseException) -> Exit:
-    from oven_app import ConfigError, explain
+    from oven_app import ConfigError, explain, root_cause
 
     say(f"oven: {explain(error)}")
-    return Exit.USAGE if isinstance(error, ConfigError) else Exit.FAILED
+    return Exit.USAGE if isinstance(root_cause(error), ConfigError) else Exit.FAILED

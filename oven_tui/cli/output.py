@@ -2,7 +2,6 @@
 
 import os
 import select
-import sys
 
 from oven_app import Reply, to_json
 from oven_tui.inert import inert
@@ -24,7 +23,7 @@ def write_bytes(data: bytes) -> None:
 def write_text(text: str) -> None:
     """A program gets the text exactly; a terminal gets it inert."""
     if text:
-        shown = inert(text) if sys.stdout.isatty() else text
+        shown = inert(text) if os.isatty(STDOUT) else text
         write_bytes(shown.removesuffix("\n").encode(errors="replace") + b"\n")
 
 

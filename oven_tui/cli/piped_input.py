@@ -10,8 +10,8 @@ import trio
 
 from oven_app import ConfigError
 from oven_tui.cli.exits import say
+from oven_tui.cli.standard_streams import STDIN, receive
 
-STDIN = 0
 MAX_BYTES = 20_000_000
 HINT_AFTER_SECONDS = 1
 # `make | tail | oven` is silent for minutes; a caller that left a pipe open is silent for good.
@@ -37,7 +37,7 @@ async def read_piped_input(*, is_the_prompt: bool) -> str:
             )
             return ""
     data = bytearray()
-    while chunk := await trio.to_thread.run_sync(os.read, STDIN, 1 << 20, abandon_on_cancel=True):
+    while chunk := await receive():
         data += chunk
         if len(data) > MAX_BYTES:
             raise ConfigError(f"The piped input is over {MAX_BYTES:,} bytes. Name a file instead.")

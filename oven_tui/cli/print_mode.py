@@ -1,7 +1,6 @@
 """`oven -p`: one turn, one result, and an exit code that tells the truth."""
 
 import argparse
-import signal
 from collections.abc import AsyncIterator
 
 import trio
@@ -31,12 +30,12 @@ from oven_tui.cli.arguments import app_keywords
 from oven_tui.cli.exits import Exit, end_of_start_up, say
 from oven_tui.cli.output import reply_text, write_json_lines, write_text
 from oven_tui.cli.piped_input import read_piped_input
+from oven_tui.cli.standard_streams import STOP_SIGNALS, keep_stdout_for_results
 from oven_tui.cli.terminal_requests import ask_at_terminal, has_terminal
-
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def run(options: argparse.Namespace) -> int:
+    keep_stdout_for_results()
     printing = PrintRun(options)
     trio.run(printing.run)
     return printing.report()

@@ -1,0 +1,62 @@
+"""Lets `oven attach` join this app from another process."""
+
+import logging
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import trio
+
+from oven.errors import explain
+from oven_app.extensions.api import ExtensionApi
+from oven_app.serve import sockets
+from oven_app.sessions.jsonl import JsonlStore
+
+log = logging.getLogger(__name__)
+
+
+class Door:
+    """Outlives a reload, so that clients stay attached. It follows the open session."""
+
+    def __init__(self, api: ExtensionApi) -> None:
+        self._api = api
+        self._path: Path | None = None
+
+    def on_history(self, cause: str) -> None:
+        api = self._api
+        if cause != "session" or not isinstance(api.store, JsonlStore):
+            return
+        path = sockets.socket_path(api.config.home, api.agent.workspace, api.session.id)
+        try:
+            if self._path:
+                self._path.rename(path)
+            else:
+                listener = trio.SocketListener(trio.socket.from_stdlib_socket(sockets.listen(path)))
+                api.start_task(partial(self._accept, listener), lasting=True)
+            self._path = path
+        except OSError as error:
+            api.warn(f"`oven attach` cannot reach this session: {explain(error)}.")
+
+    async def _accept(self, listener: trio.SocketListener) -> None:
+        await trio.serve_listeners(self._serve, [listener])
+
+    async def _serve(self, stream: trio.SocketStream) -> None:
+        from oven_app.serve.rpc import Client
+
+        client = Client(self._api.app, stream.receive_some, stream.send_all, owns_app=False)
+        try:
+            await client.serve()
+        except Exception as error:
+            log.info("An attached client left: %s", explain(error))
+
+    def remove(self) -> None:
+        if self._path:
+            with suppress(OSError):
+                self._path.unlink()
+
+
+def register(api: ExtensionApi) -> None:
+    if api.host_is_local:
+        door = api.shared("attach", lambda: Door(api))
+        api.on_history(door.on_history)
+        api.on_close(door.remove, lasting=True)

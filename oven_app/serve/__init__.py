@@ -1,0 +1,1 @@
+"""Adapters between commands, events and state and other processes. None holds agent logic."""

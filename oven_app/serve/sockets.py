@@ -1,0 +1,87 @@
+"""The sockets of live sessions: `run/<workspace>.<session id>` under oven's home.
+
+Only the owner can enter that folder, and the sandbox hides it from commands.
+"""
+
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from oven_app.errors import ConfigError
+from oven_app.files import make_private_folder, workspace_key
+
+MAX_ADDRESS_BYTES = 100
+
+
+def socket_path(home: Path, workspace: str, session_id: str) -> Path:
+    return home / "run" / f"{workspace_key(workspace)[-12:]}.{session_id}"
+
+
+def listen(path: Path) -> socket.socket:
+    """The caller holds the session, so whatever is at `path` was left by a killed process."""
+    make_private_folder(path.parent)
+    path.parent.chmod(0o700)
+    path.unlink(missing_ok=True)
+    listener = socket.socket(socket.AF_UNIX)
+    try:
+        with _address(path) as address:
+            listener.bind(address)
+        path.chmod(0o600)
+        listener.listen()
+    except OSError:
+        listener.close()
+        raise
+    return listener
+
+
+def connect(home: Path, workspace: str, session_id: str | None) -> socket.socket:
+    """To that session or, with no id, to the only one that is live here, or anywhere."""
+    folder = home / "run"
+    paths = sorted(folder.iterdir()) if folder.is_dir() else []
+    live = [path for path in paths if session_id in (None, path.suffix[1:]) and _is_live(path)]
+    here = [path for path in live if path == socket_path(home, workspace, path.suffix[1:])]
+    match here or live:
+        case [only]:
+            return _connect(only)
+        case []:
+            which = f"Session {session_id} is not" if session_id else "No session is"
+            raise ConfigError(
+                f"{which} live. To go on with a saved one, use `oven -c` or --session."
+            )
+        case several:
+            ids = ", ".join(path.suffix[1:] for path in several)
+            raise ConfigError(f"Several sessions are live. Name one: {ids}.")
+
+
+def _is_live(path: Path) -> bool:
+    try:
+        _connect(path).close()
+    except OSError:
+        return False
+    return True
+
+
+def _connect(path: Path) -> socket.socket:
+    client = socket.socket(socket.AF_UNIX)
+    try:
+        with _address(path) as address:
+            client.connect(address)
+    except OSError:
+        client.close()
+        raise
+    return client
+
+
+@contextmanager
+def _address(path: Path) -> Iterator[str]:
+    """An address holds only about 100 bytes. On Linux a descriptor of the folder shortens it."""
+    if len(bytes(path)) <= MAX_ADDRESS_BYTES:
+        yield str(path)
+        return
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{folder}/{path.name}"
+    finally:
+        os.close(folder)

@@ -1,0 +1,76 @@
+"""The UI's connection to an app in another process."""
+
+import asyncio
+import itertools
+import socket
+import sys
+from typing import Any
+
+from oven_app import AppState, Command, CommandError, Event
+from oven_app.serve.protocol import Done, Error, State, read_output, write_command
+from oven_tui.ui.connection import Update
+
+GONE = "The session has closed."
+
+
+class RemoteConnection:
+    """Leaving it leaves the app running."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._socket = connection
+        self._refs = itertools.count(1)
+        self._replies: dict[int, asyncio.Future[Any]] = {}
+        self._state: AppState | None = None
+        self._events: list[Event] = []
+        self._news = asyncio.Event()
+        self._reading: asyncio.Task[None] | None = None
+
+    async def receive(self) -> Update | None:
+        if not self._reading:
+            reader, self._writer = await asyncio.open_unix_connection(
+                sock=self._socket, limit=sys.maxsize
+            )
+            self._reading = asyncio.create_task(self._read(reader))
+        if self._reading.done() and not self._news.is_set():
+            return None
+        await self._news.wait()
+        self._news.clear()
+        events, self._events = self._events, []
+        return Update(self._state, events) if self._state else None
+
+    async def send(self, command: Command) -> Any:
+        if not self._reading or self._reading.done():
+            raise CommandError(GONE)
+        ref = next(self._refs)
+        reply = self._replies[ref] = asyncio.get_running_loop().create_future()
+        self._writer.write(write_command(command, ref))
+        return await reply
+
+    async def close(self) -> None:
+        if self._reading:
+            self._reading.cancel()
+            self._writer.close()
+
+    async def _read(self, reader: asyncio.StreamReader) -> None:
+        try:
+            while True:
+                self._take(read_output(await reader.readuntil()))
+        except (asyncio.IncompleteReadError, OSError):
+            for ref in list(self._replies):
+                self._take(Error(ref, GONE))
+            self._news.set()
+
+    def _take(self, line: object) -> None:
+        match line:
+            case State(state):
+                self._state = state
+                self._news.set()
+            case Event():
+                self._events.append(line)
+                self._news.set()
+            case Done(ref) if not (reply := self._replies.pop(ref)).cancelled():
+                reply.set_result(line.outcome)
+            case Error(ref, message) if (
+                failed := self._replies.pop(ref, None)
+            ) and not failed.done():
+                failed.set_exception(CommandError(message))
