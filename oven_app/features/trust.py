@@ -82,7 +82,8 @@ class Trust:
         except (OvenError, OSError) as error:
             api.warn(explain(error))
             raise
-        api.notify(reply.text)
+        if reply.data["trusted"]:
+            api.notify("This project is trusted. /trust revoke takes that back.")
         return reply
 
     async def _decide(self, review: trust.Review, *, trusted: bool) -> Reply:
@@ -129,4 +130,5 @@ def register(api: ExtensionApi) -> None:
     # Posted now, it comes before the first prompt. A program that answers requests is not asked:
     # its yes is meant for one call, not for whatever a clone brings.
     if api.config.unsettled and api.extensions.has_front_end:
+        api.config.warnings.remove(trust.warning_for(api.config.unsettled))  # the question says it
         api.post(Slash("trust", "ask"))

@@ -185,3 +185,12 @@ async def test_a_hundred_reloads_leave_no_duplicate_and_no_leak(extension):
                 early = await census()
         assert await census() == early
         assert await say(app, "which") == "v102"
+
+
+async def test_a_background_command_runs_on_through_a_reload(project):
+    provider = ScriptedProvider([call("bash", command="sleep 600", background=True), "started"])
+    async with start(provider, mode="auto") as app:
+        await app.prompt("go")
+        await say(app, "reload")
+        [job] = (await app.send(Slash("jobs"))).data
+        assert (job["status"], app.state.status["jobs"]) == ("running", "1 job")
