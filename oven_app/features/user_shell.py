@@ -12,6 +12,7 @@ from oven.messages import Origin, Text
 from oven.tools.shell import run_command
 from oven_app.commands import Reply, Shell
 from oven_app.extensions.api import ExtensionApi
+from oven_app.features.jobs import job_table
 
 
 def register(api: ExtensionApi) -> None:
@@ -28,6 +29,7 @@ def register(api: ExtensionApi) -> None:
                 api.agent.workspace,
                 timeout=None,
                 progress=lambda text: api.publish(OutputDelta(text, call.id)),
+                jobs=job_table(api),
             )
         finally:
             result = evolve(result, text=clip(result.text), call_id=call.id)
