@@ -29,7 +29,7 @@ async def look_up(api: ExtensionApi, model_id: str, vendor: str, base_url: str) 
     version = await trio.to_thread.run_sync(_version, abandon_on_cancel=True)
     if (known := await cache.recall(api, "catalog", version, *question)) is None:
         try:
-            known = {"listing": await _query(question)}
+            known = {"listing": await _query(question, api.child_environment())}
         except (OSError, ValueError, subprocess.CalledProcessError, trio.TooSlowError):
             log.exception("The price catalog could not be read")
             return None
@@ -43,13 +43,14 @@ def _version() -> str:
     return version("genai-prices")
 
 
-async def _query(question: tuple[str, ...]) -> Any:
+async def _query(question: tuple[str, ...], environment: dict[str, str]) -> Any:
     # -P keeps the script's folder, with its `cache.py` and others, off the import path.
     program = [sys.executable, "-P", str(Path(__file__).with_name("catalog_query.py"))]
     with trio.fail_after(QUERY_SECONDS):
         finished = await trio.run_process(
             [*program, *question],
             cwd="/",
+            env=environment,
             capture_stdout=True,
             capture_stderr=True,
             start_new_session=True,  # Ctrl-C at the terminal is meant for the turn

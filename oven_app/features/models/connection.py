@@ -29,7 +29,7 @@ class Window(NamedTuple):
 UNKNOWN_WINDOW = Window(0, "")
 ASSUMED_WINDOW = Window(128_000, "assumed; set `context_window` if that is wrong")
 FROM_SERVER = "from the server"
-CATALOG_DELAY = 0.1  # seconds, in which the request that needs the price gets on its way
+HEAD_START = 0.1  # seconds for the first request to get on its way before its price is looked up
 
 
 def connection_to(api: ExtensionApi, model: str) -> "Connection | None":
@@ -78,6 +78,7 @@ class Connection:
         self._wants_window = not given
         self._listing: Listing | None = None
         self._listed: trio.Event | None = None
+        self._head_start = trio.CancelScope()
 
     @property
     def model(self) -> str:
@@ -108,7 +109,8 @@ class Connection:
 
     async def listing(self, *, even_if_local: bool = False) -> "Listing | None":
         self._begin_listing(even_if_local)
-        if self._listed and not self._listed.is_set():
+        if self._listed is not None and not self._listed.is_set():
+            self._head_start.cancel()
             await self._listed.wait()
         return self._listing
 
@@ -176,13 +178,15 @@ class Connection:
 
     def _begin_listing(self, even_if_local: bool = False) -> None:
         site = self.site
-        if self._listed or (site.is_local and not (even_if_local or site.settings.catalog)):
+        is_wanted = even_if_local or site.settings.catalog or not site.is_local
+        if self._listed is not None or not is_wanted:
             return
         listed = self._listed = trio.Event()
 
         async def look_up() -> None:
             try:
-                await trio.sleep(CATALOG_DELAY)
+                with self._head_start:
+                    await trio.sleep(HEAD_START)
                 from oven_app.features.models import catalog
 
                 vendor = site.settings.catalog or (site.like.name if site.like else "")

@@ -1,6 +1,7 @@
 """Which key goes to which site. No key goes anywhere that the user did not give it for."""
 
 import re
+from contextlib import aclosing
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -8,6 +9,7 @@ from urllib.parse import urlsplit
 import trio
 
 from oven.errors import explain
+from oven.host import LocalHost
 from oven_app.config.editing import edit_settings
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
@@ -87,12 +89,16 @@ class Keys:
     async def value_of(self, key: Key | None) -> str:
         if not key or not key.command:
             return key.value if key else ""
-        host, output = self._api.host, b""
+        environ, output = self._api.host.environ, b""
         # Not in the workspace, where a project's files could stand in for the command's own.
-        folder, script = host.environ.get("HOME", "/"), f"exec 2>/dev/null\n{key.command}"
+        folder, script = environ.get("HOME", "/"), f"exec 2>/dev/null\n{key.command}"
         problem = f"took over {COMMAND_SECONDS} s"
         with trio.move_on_after(COMMAND_SECONDS):
-            async with host.spawn(["sh", "-c", script], cwd=folder, env=host.environ) as process:
+            # Not the tools' host, which may be elsewhere and keeps keys out of the environment.
+            async with (
+                aclosing(LocalHost()) as host,
+                host.spawn(["sh", "-c", script], cwd=folder, env=environ) as process,
+            ):
                 while len(output) <= MAX_KEY_BYTES and (piece := await process.read()):
                     output += piece
                 if len(output) > MAX_KEY_BYTES:

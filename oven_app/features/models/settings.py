@@ -1,7 +1,6 @@
 """The settings that say which model to use, and how strong each one's source is."""
 
 from enum import IntEnum
-from typing import Any
 from urllib.parse import urlsplit
 
 from attrs import Factory, field, frozen
@@ -54,11 +53,11 @@ class Rank(IntEnum):
     FLAGS = 4
 
 
-def strongest(config: Config, key: str, up_to: Rank = Rank.FLAGS) -> tuple[Rank, Any]:
+def strongest(config: Config, key: str, up_to: Rank = Rank.FLAGS) -> tuple[Rank, str]:
     """A top-level key's value among the sources up to a rank."""
     for layer in reversed(config.layers):
         if (value := layer.values.get(key)) and (rank := _rank(config, layer)) <= up_to:
-            return rank, value
+            return rank, str(value)
     return Rank.UNSET, ""
 
 

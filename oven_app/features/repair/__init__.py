@@ -82,7 +82,7 @@ def register(api: ExtensionApi) -> None:
             del trials[agent]
             if agent.is_main:
                 await api.history_changed("repair")
-            api.notify(f"Set aside {trial.set_aside}, which the provider rejected: {trial.error}")
+            api.notify(f"Set aside {trial.set_aside}, which the provider rejected, and went on.")
         return reply
 
     api.on_provider_error(on_error, order=-200)  # so that compaction sees the real history
