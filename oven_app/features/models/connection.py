@@ -56,6 +56,7 @@ class Connection:
                 "or run `oven` and follow /setup."
             )
         self.site, self.choice, self.key = site, choice, key
+        self.is_local = site.is_local  # asked at every step
         settings = selector.settings
         given = settings.context_window or site.settings.context_window
         self.window = Window(given, "from the settings") if given else UNKNOWN_WINDOW
@@ -116,7 +117,7 @@ class Connection:
 
     async def recall_window(self) -> None:
         """Not for a local server, which may have been started again with another."""
-        if self._wants_window and not self.site.is_local:
+        if self._wants_window and not self.is_local:
             match await cache.recall(self._api, "window", self.site.address, self.choice.model):
                 case {"tokens": int(tokens), "source": str(source)}:
                     self.window = Window(tokens, source)
@@ -124,7 +125,7 @@ class Connection:
     async def warm_up(self) -> None:
         """While the user types. Nothing leaves the user's network, and no key command runs."""
         self._begin_listing()
-        if self._wants_window and self.site.is_local and not (self.key and self.key.command):
+        if self._wants_window and self.is_local and not (self.key and self.key.command):
             await self._find_window(is_final=False)
 
     async def _connect(self, outdated: Provider | None) -> Provider:
@@ -172,13 +173,13 @@ class Connection:
         if window != self.window:
             self.window = window
             self.on_window()
-            if not self.site.is_local:
+            if not self.is_local:
                 key = ("window", self.site.address, self.choice.model)
                 await cache.remember(self._api, window._asdict(), *key)
 
     def _begin_listing(self, even_if_local: bool = False) -> None:
         site = self.site
-        is_wanted = even_if_local or site.settings.catalog or not site.is_local
+        is_wanted = even_if_local or site.settings.catalog or not self.is_local
         if self._listed is not None or not is_wanted:
             return
         listed = self._listed = trio.Event()

@@ -1,6 +1,6 @@
 """Telling the user when the window is too small, is only assumed, or is silently cut."""
 
-from oven import Agent, AssistantMessage
+from oven import Agent, AssistantMessage, Message
 from oven.transcript import plain_text
 from oven_app.features.models.connection import ASSUMED_WINDOW, FROM_SERVER
 from oven_app.features.models.current import CurrentModel
@@ -18,7 +18,8 @@ HOW_TO_RAISE = (
 class WindowChecks:
     def __init__(self, current: CurrentModel) -> None:
         self._current = current
-        self._last_prompt = 0
+        self._followed: list[Message] = []
+        self._seen = self._chars = 0
 
     def check_size(self, *_: object) -> None:
         api, window = self._current.api, self._current.window
@@ -35,15 +36,19 @@ class WindowChecks:
 
     def check_for_cuts(self, agent: Agent, reply: AssistantMessage) -> AssistantMessage:
         connection, counted = self._current.connection, reply.usage.prompt
-        if not (agent.is_main and connection and connection.site.is_local):
-            return reply
-        # A count that grows is not at its limit, which spares most steps a pass over the history.
-        has_grown, self._last_prompt = 0 < self._last_prompt < counted, counted
-        if counted >= PLAUSIBLE_PROMPT and not has_grown:
-            sent = len(agent.system) + sum(len(plain_text(each)) for each in agent.history.messages)
-            if sent > counted * MAX_CHARS_PER_TOKEN:
-                self._current.api.warn(
-                    f"{reply.model} read far fewer tokens than were sent: it seems to drop what "
-                    f"does not fit its window. {HOW_TO_RAISE} Or set `context_window` to its size."
-                )
+        is_local = connection and connection.is_local
+        is_comparable = agent.is_main and is_local and counted >= PLAUSIBLE_PROMPT
+        if is_comparable and self._chars_sent(agent) > counted * MAX_CHARS_PER_TOKEN:
+            self._current.api.warn(
+                f"{reply.model} read far fewer tokens than were sent: it seems to drop what "
+                f"does not fit its window. {HOW_TO_RAISE} Or set `context_window` to its size."
+            )
         return reply
+
+    def _chars_sent(self, agent: Agent) -> int:
+        """Looks at each message once."""
+        if (messages := agent.history.messages) is not self._followed:
+            self._followed, self._seen, self._chars = messages, 0, 0
+        self._chars += sum(len(plain_text(message)) for message in messages[self._seen :])
+        self._seen = len(messages)
+        return len(agent.system) + self._chars

@@ -4,8 +4,8 @@ A refusal costs nothing, so the item is found by trial: the request is repeated 
 after another replaced by a note. Nothing is saved unless the provider then accepts the request.
 """
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 from oven import Agent, AssistantMessage, Message, ProviderError
@@ -13,33 +13,32 @@ from oven.errors import Fault
 from oven_app.extensions.api import ExtensionApi
 from oven_app.sessions.records import TurnOutcome
 
-if TYPE_CHECKING:
-    from oven_app.features.repair.suspects import Remedy
+
+class Remedy(NamedTuple):
+    description: str
+    swaps: Sequence[tuple[Message, Message]]  # an original and its stand-in
+
+
+NO_REMEDY = Remedy("", ())
 
 
 class Trial:
     """Changes an agent's history in memory only."""
 
-    def __init__(self, agent: Agent, error: str, remedies: Iterator["Remedy"]) -> None:
+    def __init__(self, agent: Agent, error: str, remedies: Iterator[Remedy]) -> None:
         self.error = error
-        self.set_aside = ""
+        self.remedy = NO_REMEDY
         self._history = agent.history
         self._remedies = remedies
-        # By the id of each stand-in: the stand-in, which keeps its id taken, and the original.
-        self._swapped: dict[int, tuple[Message, Message]] = {}
 
     def try_next(self) -> bool:
         self.revert()
-        if not (remedy := next(self._remedies, None)):
-            return False
-        self.set_aside = remedy.description
-        self._swapped = {id(new): (new, old) for old, new in remedy.swaps}
-        self._swap({id(old): new for old, new in remedy.swaps})
-        return True
+        self.remedy = next(self._remedies, NO_REMEDY)
+        self._swap({id(original): stand_in for original, stand_in in self.remedy.swaps})
+        return self.remedy is not NO_REMEDY
 
     def revert(self) -> None:
-        self._swap({key: old for key, (_, old) in self._swapped.items()})
-        self._swapped = {}
+        self._swap({id(stand_in): original for original, stand_in in self.remedy.swaps})
 
     def _swap(self, others: dict[int, Message]) -> None:
         if others:
@@ -76,13 +75,14 @@ def register(api: ExtensionApi) -> None:
             trial.revert()
 
     async def keep(agent: Agent, reply: AssistantMessage) -> AssistantMessage:
-        if trial := trials.get(agent):
+        if trial := trials.pop(agent, None):
             if agent.is_main:
-                api.session.replace_history(tuple(agent.history.messages))
-            del trials[agent]
-            if agent.is_main:
+                for original, stand_in in trial.remedy.swaps:
+                    api.session.amend(original, stand_in)
                 await api.history_changed("repair")
-            api.notify(f"Set aside {trial.set_aside}, which the provider rejected, and went on.")
+            api.notify(
+                f"Set aside {trial.remedy.description}, which the provider rejected, and went on."
+            )
         return reply
 
     api.on_provider_error(on_error, order=-200)  # so that compaction sees the real history

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
 
 from attrs import evolve
 
 from oven import AssistantMessage, Message, ToolResult, UserMessage
 from oven.messages import Image, Origin, Text
+from oven_app.features.repair import Remedy
 
 ONE_BY_ONE = 8  # the newest messages
 GROUPS = 8  # of all the older ones
@@ -30,11 +30,6 @@ _ABOUT_THE_SET_UP = re.compile(
     r"|max_\w*tokens|temperature|effort|tool_choice|\btools(\.|\[)\d",
     re.IGNORECASE,
 )
-
-
-class Remedy(NamedTuple):
-    description: str
-    swaps: list[tuple[Message, Message]]  # an original and its stand-in
 
 
 def is_same_error(one: str, other: str) -> bool:

@@ -34,8 +34,8 @@ def picture(colour):
     return Image("image/png", base64.b64encode(file.getvalue()).decode())
 
 
-def session_files(home):
-    return len(list((home / ".oven/sessions").rglob("*.jsonl")))
+def saved(home):
+    return "".join(path.read_text() for path in (home / ".oven/sessions").rglob("*.jsonl"))
 
 
 @pytest.mark.parametrize("api", APIS)
@@ -115,7 +115,7 @@ async def test_a_refusal_with_another_cause_leaves_the_history_whole(home, refus
             for _ in range(2):
                 assert refusal.message in (await app.prompt("again")).error
             assert (await app.send(GetHistory()))[:-2] == before
-    assert session_files(home) == 1
+    assert "rejected" not in saved(home)
     assert (len(server.requests) > 4) is is_searched
 
 
@@ -127,7 +127,8 @@ async def test_a_cancel_during_the_search_puts_everything_back(home):
             await trio.to_thread.run_sync(stall.reached.wait)
             await app.send(Cancel())
             await app.prompt("go on")
-    assert (server.requests[-1].tool_results, session_files(home)) == (["ONE"], 1)
+    assert server.requests[-1].tool_results == ["ONE"]
+    assert "rejected" not in saved(home)
 
 
 async def test_undo_after_a_repair_takes_back_the_files_and_the_exchange(project):

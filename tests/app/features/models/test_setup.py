@@ -84,14 +84,14 @@ async def test_a_key_that_does_not_work_is_not_saved(serve, env, home, key, prob
     env(OPENAI_BASE_URL=f"{serve(wanting_a_key).url}/v1")
     with pytest.raises(CommandError, match=problem):
         await set_up(Person("openai", key))
-    assert not (home / ".oven").exists()
+    assert not list(home.glob(".oven/*.toml"))
 
 
 async def test_a_vendor_without_a_key_asks_for_one_and_declining_changes_nothing(home):
     person = Person("groq", None)
     assert await set_up(person) == ("Nothing was changed. /setup starts again.", "")
     assert person.questions[1].secret
-    assert not (home / ".oven").exists()
+    assert not list(home.glob(".oven/*.toml"))
 
 
 async def test_with_nobody_to_ask_it_says_what_else_to_do():
