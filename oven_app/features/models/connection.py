@@ -57,7 +57,7 @@ class Connection:
             )
         self.site, self.choice, self.key = site, choice, key
         self.is_local = site.is_local  # asked at every step
-        settings = selector.settings
+        self.settings = settings = selector.settings
         given = settings.context_window or site.settings.context_window
         self.window = Window(given, "from the settings") if given else UNKNOWN_WINDOW
         self.on_window: Callable[[], None] = lambda: None

@@ -27,6 +27,8 @@ class InUse:
         self.choice: ModelChoice | None = None
         self.provider: Provider | None = None
         self.has_opened = False
+        self.default: ModelChoice | None = None  # what the settings last chose
+        self.project_was_trusted = False
 
 
 class CurrentModel:
@@ -69,12 +71,22 @@ class CurrentModel:
                 self.api.update_state(context_window=selector.settings.context_window)
             return
         saved = self.api.session.latest(ModelChoice)
+        is_trusted = self.api.config.project_is_trusted
+        # The project's settings take or lose effect, unless the user has picked another model.
+        starts_over = (
+            is_trusted != in_use.project_was_trusted
+            and in_use.default is not None
+            and in_use.default == in_use.choice
+        )
+        in_use.project_was_trusted = is_trusted
         try:
-            if saved:
+            if saved and not starts_over:
                 choice = selector.on_resume(saved, with_flags=is_opening)
+            elif in_use.choice and not starts_over:
+                choice = in_use.choice
             else:
-                choice = in_use.choice or selector.by_default()
-            if choice != in_use.choice or cause == "reload":
+                choice = in_use.default = selector.by_default()
+            if not self._is_connected_to(choice):
                 await self.use(choice)
             self._record(choice)
         except ConfigError as error:
@@ -98,7 +110,7 @@ class CurrentModel:
 
     async def use(self, choice: ModelChoice) -> None:
         """From the next step on. If it cannot be used, nothing changes."""
-        api, before = self.api, self.choice
+        api, before, old_connection = self.api, self.choice, self.connection
         provider = self.provider_for(choice)
         if isinstance(provider, Connection):
             await provider.recall_window()
@@ -112,6 +124,8 @@ class CurrentModel:
             provider.on_window = self._publish_window
             if api.attended:
                 api.start_task(self._warm_up)
+        if old_connection:
+            await old_connection.aclose()  # its idle sockets; a request under way goes on
 
     def provider_for(self, choice: ModelChoice) -> Provider:
         if make := dict(self.api.registry.providers).get(choice.provider):
@@ -132,6 +146,15 @@ class CurrentModel:
             text += f", effort {choice.effort}" if choice.effort else ""
             text += f" (profile {choice.profile})" if choice.profile else ""
         return text
+
+    def _is_connected_to(self, choice: ModelChoice) -> bool:
+        """Just as a new connection would be, by today's settings."""
+        if not (connection := self.connection) or connection.choice != choice:
+            return False
+        selector, site = self.selector, self.selector.site_of(choice)
+        now = (site, selector.keys.find(site), selector.settings)
+        is_shadowed = choice.provider in selector.extension_names()
+        return not is_shadowed and now == (connection.site, connection.key, connection.settings)
 
     def _record(self, choice: ModelChoice) -> None:
         if choice != self.api.session.latest(ModelChoice):

@@ -6,6 +6,7 @@ import pytest
 import trio
 
 from oven_app import ConfigError, SetModel, Slash, open_app
+from tests.helpers import write
 
 
 async def say_hello(**keywords):
@@ -145,3 +146,27 @@ async def test_a_session_whose_provider_is_gone_is_not_sent_to_another(gateway, 
         assert other.requests == []
         await app.send(SetModel("test-model"))
         assert (await app.prompt("hello")).status == "completed"
+
+
+async def test_a_reload_keeps_the_connection_unless_its_settings_changed(gateway):
+    async with open_app(model="gw/m") as app:
+        for added in ("", "", 'headers = { X-New = "1" }'):
+            gateway.settings.write_text(gateway.settings.read_text() + added)
+            await app.send(Slash("reload"))
+            await app.prompt("hello")
+    first, second, third = gateway.requests
+    assert first.connection == second.connection
+    assert third.headers["x-new"] == "1"
+
+
+async def test_a_projects_model_comes_and_goes_with_trust_unless_one_was_picked(gateway, project):
+    await profile("add mine gw/mine")
+    await profile("default mine")
+    write(project / ".oven/config.toml", 'model = "gw/theirs"')
+    async with open_app() as app:
+        seen = [app.state.model]
+        trust, revoke = Slash("trust", "yes"), Slash("trust", "revoke")
+        for command in (trust, revoke, SetModel("picked"), trust):
+            await app.send(command)
+            seen.append(app.state.model)
+    assert seen == ["gw/mine", "gw/theirs", "gw/mine", "gw/picked", "gw/picked"]
