@@ -57,9 +57,13 @@ class Adding(Access):
         order: int = 0,
     ) -> None:
         """`handler` and `complete` get the arguments. Of equal names the last in order wins."""
-        name = name.removeprefix("/").lower()  # as typed names are
+        name = _as_typed(name)
         command = SlashCommand(name, description, usage, Handler(handler, exclusive), complete)
         self.registry.slash_commands.add(self._version, command, order)
+
+    def remove_slash_command(self, name: str) -> None:
+        """Take back a slash command that this extension added."""
+        self.registry.slash_commands.drop(self._version, lambda c: c.name == _as_typed(name))
 
     def add_fragment(
         self,
@@ -101,3 +105,7 @@ class Adding(Access):
     def hide_variables(self, hook: Callable[[str, str], bool]) -> None:
         """Return True for the name and value of a variable that no child may get. Not async."""
         self.registry.hide_variable.add(self._version, self._contain.predicate(hook))
+
+
+def _as_typed(name: str) -> str:
+    return name.removeprefix("/").lower()

@@ -1,25 +1,10 @@
-"""Hosts that stand in front of another."""
+"""Keeping hidden variables out of child processes."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import TYPE_CHECKING, Any
 
-from oven.host import Host, Process
+from oven.host import Host, HostWrapper, Process
 from oven_app.extensions.registry import Registry
-
-# Whatever a wrapper does not define is looked up in the host behind it, which types cannot say.
-if TYPE_CHECKING:
-    _Base = Any
-else:
-    _Base = object
-
-
-class HostWrapper(_Base):  # type: ignore[misc]
-    def __init__(self, inner: Host) -> None:
-        self._inner = inner
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._inner, name)
 
 
 class DiscreetHost(HostWrapper):
@@ -30,9 +15,9 @@ class DiscreetHost(HostWrapper):
         self._registry = registry
 
     def spawn(
-        self, argv: Sequence[str], *, env: Mapping[str, str], **options: Any
+        self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str]
     ) -> AbstractAsyncContextManager[Process]:
-        return self._inner.spawn(argv, env=child_environment(env, self._registry()), **options)
+        return self.inner.spawn(argv, cwd=cwd, env=child_environment(env, self._registry()))
 
 
 def child_environment(variables: Mapping[str, str], registry: Registry) -> dict[str, str]:

@@ -3,10 +3,9 @@
 import hashlib
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from typing import Any, AnyStr, Generic
+from typing import AnyStr, Generic
 
-from oven.host import Host, Process
-from oven_app.extensions.hosts import HostWrapper
+from oven.host import Host, HostWrapper, Process
 
 MASK_PATTERN = r"\[masked key [0-9a-f]{6}\]"
 
@@ -68,8 +67,10 @@ class MaskingHost(HostWrapper):
         self._masks = {_bytes(secret): _bytes(mask) for secret, mask in masks_for(secrets).items()}
 
     @asynccontextmanager
-    async def spawn(self, argv: Sequence[str], **options: Any) -> AsyncIterator[Process]:
-        async with self._inner.spawn(argv, **options) as process:
+    async def spawn(
+        self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str]
+    ) -> AsyncIterator[Process]:
+        async with self.inner.spawn(argv, cwd=cwd, env=env) as process:
             yield _MaskedProcess(process, Masker(self._masks, b""))
 
 
@@ -86,5 +87,5 @@ class _MaskedProcess:
     async def wait(self) -> int:
         return await self._process.wait()
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._process, name)
+    async def follow(self) -> bool:
+        return await self._process.follow()

@@ -1,5 +1,6 @@
 """Shell commands from the settings that run around calls, after a turn, or when oven asks."""
 
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Literal
 
@@ -8,7 +9,7 @@ from attrs import evolve, field, frozen
 from oven import Approval, OvenError, ToolContext, ToolResult
 from oven.errors import explain
 from oven.hooks import RunCall
-from oven.host import Host
+from oven.host import Host, HostWrapper
 from oven.invoke import clip
 from oven.tools.shell import run_command
 from oven.values import to_json
@@ -16,7 +17,6 @@ from oven_app.commands import TurnResult
 from oven_app.config.settings import positive
 from oven_app.events import Asked
 from oven_app.extensions.api import ExtensionApi
-from oven_app.extensions.hosts import HostWrapper
 
 MAX_VARIABLE_BYTES = 100_000  # Linux takes no variable over 128 kB
 MAX_OUTPUT_CHARS = 4_000
@@ -40,7 +40,11 @@ class _WithVariables(HostWrapper):
 
     def __init__(self, inner: Host, facts: dict[str, str]) -> None:
         super().__init__(inner)
-        self.environ = {**inner.environ, **{f"OVEN_{k.upper()}": v for k, v in facts.items()}}
+        self._variables = {f"OVEN_{name.upper()}": value for name, value in facts.items()}
+
+    @property
+    def environ(self) -> Mapping[str, str]:
+        return {**self.inner.environ, **self._variables}
 
 
 class ShellHooks:

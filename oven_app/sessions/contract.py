@@ -81,6 +81,27 @@ class StoreContract:
         with pytest.raises(ConfigError, match="no session"):
             store.open(session_id)
 
+    def test_a_session_in_use_can_be_looked_at(self, store: Store) -> None:
+        log, header = _begin(store, "one"), _header("one", "/w")
+        log.start_file(header + LINES[0])
+        assert list(store.peek("one")) == [header, header, LINES[0]]
+        assert store.held_since("one") == 0
+        log.close()
+        assert store.held_since("one") is None
+        log = store.open("one")
+        assert abs(time.time() - (store.held_since("one") or 0)) < 600
+        log.close()
+
+    def test_only_a_session_that_nobody_uses_is_deleted(self, store: Store) -> None:
+        log = _begin(store, "one")
+        folder = log.folder()
+        _begin(store, "two").close()
+        with pytest.raises(ConfigError, match="in use"):
+            store.delete("one")
+        log.close()
+        store.delete("one")
+        assert [summary.id for summary in store.list()] == ["two"] and not folder.exists()
+
     def test_listings_keep_similar_workspaces_apart(self, store: Store) -> None:
         logs = [_begin(store, "one", "/a/b"), _begin(store, "two", "/a_b")]
         [found] = store.list("/a/b")
