@@ -16,6 +16,7 @@ from oven_tui.ui.regions.requests import Requests
 from oven_tui.ui.regions.status import status
 from oven_tui.ui.regions.transcript import Transcript
 from oven_tui.ui.regions.viewer import Viewer
+from oven_tui.ui.render.text import Line
 from oven_tui.ui.submission import Submission
 from oven_tui.ui.terminal import Terminal
 
@@ -31,7 +32,7 @@ def assemble(terminal: Terminal, composer: Composer, client: Client, first_line:
     ladder = Ladder(terminal, composer, client, submission)
     key_sheet = KeySheet(terminal, composer)
     completion = Completion(terminal, composer, submission)
-    Requests(terminal, composer, client, viewer, on_escape=ladder.offer_to_stop)
+    Requests(terminal, composer, client, viewer, on_escape=ladder.step)
     add_local_commands(terminal, client, submission)
     follow_preferences(terminal, composer, client, submission)
 
@@ -43,14 +44,12 @@ def assemble(terminal: Terminal, composer: Composer, client: Client, first_line:
         lambda width: queue(client.state, width),
         lambda _: [[]],
     ]
-    terminal.below = [
-        lambda width: (
-            completion.lines(width)
-            or ladder.lines(width)
-            or key_sheet.lines(width)
-            or [[], *status(client.state, width)]
-        )
-    ]
+
+    def footer(width: int) -> list[Line]:
+        menu = [] if terminal.dialogs else completion.lines(width) or key_sheet.lines(width)
+        return menu or ladder.lines(width) or status(client.state, width)
+
+    terminal.below = [footer]
     client.on_state.append(lambda _: terminal.redraw())
 
     if not client.state.model:

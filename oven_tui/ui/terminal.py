@@ -27,7 +27,7 @@ Region = Callable[[int], list[Line]]
 
 
 class Dialog(Protocol):
-    """Takes over the keys, and the place of the composer and of the regions below it."""
+    """Takes over the keys, and may put a field of its own in the composer's place."""
 
     keys: KeyBindings
 
@@ -142,7 +142,7 @@ class Terminal:
             return
         above, below = self.above, self.below
         if self.dialogs:
-            above, below = [*above, self.dialogs[-1].above], [self.dialogs[-1].below]
+            above, below = [*above, self.dialogs[-1].above], [self.dialogs[-1].below, *below]
         self._focus(None)
         self._area.arrange(self._lines(above), self._lines(below), self.width, self.height)
 

@@ -17,7 +17,7 @@ from oven_tui.ui.render.diff import Diff
 from oven_tui.ui.render.text import Line, clip, cut
 from oven_tui.ui.terminal import Terminal
 
-ROWS_FOR_THE_REST = 13  # of the live area: the title, reason, options, composer and hints
+ROWS_FOR_THE_REST = 15  # of the live area: the title, reason, options, composer and hints
 PRINTED_DIFF_ROWS = 1_000
 
 
@@ -53,7 +53,7 @@ class ApprovalDialog(RequestDialog):
             body = [[*clip(body[0], width - 12), (theme.QUIET, " (see above)")]]
         reason = notes.hint(revealed(self._request.reason), width)
         options = self._options.lines(width) if self.is_ready and not self.own_field else []
-        return [self._title(), *body, *reason, [], *options, *([[]] if options else [])]
+        return [self._title(), *body, *reason, [], *options, *self.hint(width)]
 
     def key_hints(self) -> str:
         if self.own_field:

@@ -35,7 +35,7 @@ class Ladder:
         self._expiry: asyncio.TimerHandle | None = None
         self._no_undo_until = 0.0
         self._is_stopping = False
-        terminal.keys.add("escape", filter=~vi_mode | vi_navigation_mode)(self._escape)
+        terminal.global_keys.add("escape", filter=~vi_mode | vi_navigation_mode)(lambda _: self.step())
         terminal.global_keys.add("c-c")(self._interrupt)
         terminal.global_keys.add(Keys.SIGINT)(self._interrupt)
         terminal.keys.add("c-d", filter=composer.field.is_empty)(lambda _: terminal.quit())
@@ -51,10 +51,8 @@ class Ladder:
             details[PREVIEW_ROWS:] = notes.hint(f"… {left_out} more lines", width)
         return [[], *paragraph(self._hint, width, theme.STRONG, ("", "  ")), *details]
 
-    def offer_to_stop(self) -> None:
-        self._make_offer(Cancel(), "Esc again stops what is running.")
-
-    def _escape(self, _: KeyPressEvent) -> None:
+    def step(self) -> None:
+        """One press of Esc."""
         if offer := self._offer:
             self._withdraw()
             self._is_stopping = isinstance(offer, Cancel) and self._client.is_busy
@@ -65,7 +63,7 @@ class Ladder:
         elif self._is_stopping:
             return
         elif self._client.is_busy:
-            self.offer_to_stop()
+            self._make_offer(Cancel(), "Esc again stops what is running.")
         elif time.monotonic() < self._no_undo_until:
             self._hold_undo()
         else:
@@ -82,9 +80,10 @@ class Ladder:
             if self._offer is offer:
                 self._make_offer(offer, self._hint, details)
 
-    def _interrupt(self, _: KeyPressEvent) -> None:
-        if self._composer.buffer.text:
-            self._composer.take()
+    def _interrupt(self, event: KeyPressEvent) -> None:
+        if (buffer := event.current_buffer).text:
+            buffer.reset(append_to_history=buffer is self._composer.buffer)
+            buffer.on_text_changed.fire()
         elif self._client.is_busy and not self._is_stopping:
             self._is_stopping = True
             self._terminal.spawn(self._stop_everything())

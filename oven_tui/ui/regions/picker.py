@@ -32,7 +32,7 @@ class Picker:
 
     def below(self, width: int) -> list[Line]:
         rows = self._menu.lines(width) or notes.hint("Nothing matches.", width)
-        return [*rows, [], *notes.hint("↑↓ move · enter picks · esc closes", width)]
+        return [*rows, *notes.hint("↑↓ move · enter picks · esc closes", width)]
 
     def _narrow(self, _: object) -> None:
         words = self.field.buffer.text.casefold().split()

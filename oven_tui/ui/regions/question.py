@@ -40,7 +40,7 @@ class QuestionDialog(RequestDialog):
         lines = self._question(width)
         if self.is_ready and self._menu.choices:
             lines += self._choices(width)
-        return [*lines, []]
+        return lines + self.hint(width)
 
     def key_hints(self) -> str:
         return "↑↓ move · " * bool(self._menu.choices) + "enter answers · esc skips"

@@ -34,7 +34,7 @@ class RequestDialog:
         self.keys = KeyBindings()
         for key in ("enter", "tab", "up", "down"):
             self.keys.add(key)(lambda _: None)
-        self.keys.add("escape")(self._escape)
+        self.keys.add("escape", filter=self.ready)(self._escape)
         terminal.app.key_processor.after_key_press += self._after_key
         self.wait_for_pause()
 
@@ -46,10 +46,12 @@ class RequestDialog:
         raise NotImplementedError
 
     def below(self, width: int) -> list[Line]:
-        if self.is_ready:
-            return [[], *notes.hint(self.key_hints(), width)]
+        return []
+
+    def hint(self, width: int) -> list[Line]:
+        """What goes under the options, or in their place."""
         typing = "Pause typing to answer. Your draft is kept." if self.composer.buffer.text else ""
-        return [[], *notes.hint(typing, width)]
+        return [*notes.hint(self.key_hints() if self.is_ready else typing, width), []]
 
     def key_hints(self) -> str:
         raise NotImplementedError
@@ -74,8 +76,7 @@ class RequestDialog:
         self.terminal.app.key_processor.after_key_press -= self._after_key
 
     def _escape(self, _: KeyPressEvent) -> None:
-        if self.is_ready:
-            self._respond(Respond(self._id, allow=False), True)
+        self._respond(Respond(self._id, allow=False), True)
 
     def _after_key(self, _: object) -> None:
         if not self.is_ready and not self.own_field:

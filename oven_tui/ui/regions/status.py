@@ -16,9 +16,17 @@ _MODE_STYLES = {
 
 
 def status(state: AppState, width: int) -> list[Line]:
-    """As many items to a line as fit."""
+    """One line if that is enough. Otherwise the folder begins the next."""
+    model = _model_items(state)
+    texts = [_folder(state.workspace, width // 2), *state.status.values()]
+    others = [(theme.QUIET, one_line(text)) for text in texts]
+    together = _flow(model + others, width)
+    return [[], *(together if len(together) == 1 else _flow(model, width) + _flow(others, width))]
+
+
+def _flow(items: list[Span], width: int) -> list[Line]:
     lines: list[Line] = []
-    for item in _items(state, width):
+    for item in items:
         if lines and width_of([*lines[-1], item]) + len(theme.DOT) <= width:
             lines[-1] += [(theme.QUIET, theme.DOT), item]
         else:
@@ -26,7 +34,7 @@ def status(state: AppState, width: int) -> list[Line]:
     return lines
 
 
-def _items(state: AppState, width: int) -> list[Span]:
+def _model_items(state: AppState) -> list[Span]:
     items = [(_MODE_STYLES[state.mode], str(state.mode))]
     items.append((theme.QUIET, one_line(state.model) or "no model: /setup"))
     if state.context_window:
@@ -37,8 +45,7 @@ def _items(state: AppState, width: int) -> list[Span]:
         items.append((theme.QUIET, "cost unknown"))
     elif cost:
         items.append((theme.QUIET, f"${cost:.2f}" if cost >= 0.01 else "<$0.01"))
-    texts = [_folder(state.workspace, width // 2), *state.status.values()]
-    return items + [(theme.QUIET, one_line(text)) for text in texts]
+    return items
 
 
 def _folder(path: str, room: int) -> str:
