@@ -28,7 +28,7 @@ class Client:
         self._connection = connection
         self._state: AppState | None = None
         self._first_events: list[Event] = []
-        self._catching_up = asyncio.Lock()
+        self._first_history: Sequence[Message] = ()
         # The main agent's events; the state after each batch; the recent part of the history.
         self.on_event: list[Callable[[Event], None]] = []
         self.on_state: list[Callable[[AppState], None]] = []
@@ -50,9 +50,7 @@ class Client:
         self._first_history = await self._connection.send(GetHistory(RECENT_MESSAGES))
 
     async def send(self, command: Command) -> Any:
-        reply = await self._connection.send(command)
-        async with self._catching_up:  # "Resumed" belongs under the session that it is about
-            return reply
+        return await self._connection.send(command)
 
     async def follow(self) -> None:
         """Tell the listeners what happens, until the app has closed."""
@@ -82,8 +80,7 @@ class Client:
                 listener(event)
             match event:
                 case HistoryChanged("session") | Lagged():
-                    async with self._catching_up:
-                        self._show_history(await self._connection.send(GetHistory(RECENT_MESSAGES)))
+                    self._show_history(await self.send(GetHistory(RECENT_MESSAGES)))
         for watcher in self.on_state:
             watcher(self.state)
 

@@ -9,6 +9,7 @@ from prompt_toolkit.layout.controls import BufferControl
 from prompt_toolkit.layout.processors import AfterInput, ConditionalProcessor, Processor
 
 from oven_tui.ui.render import theme
+from oven_tui.ui.word_wrap import WordWrap
 
 
 class Field:
@@ -20,7 +21,7 @@ class Field:
         hint = AfterInput(lambda: self.placeholder, theme.QUIET)
         self.control = BufferControl(
             self.buffer,
-            input_processors=[*processors, ConditionalProcessor(hint, self.is_empty)],
+            input_processors=[*processors, WordWrap(), ConditionalProcessor(hint, self.is_empty)],
             key_bindings=self.keys,
         )
 

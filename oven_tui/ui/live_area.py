@@ -1,5 +1,7 @@
 """The layout of what is redrawn: lines, then the field with the cursor, then more lines."""
 
+import operator
+
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.layout import Container, Dimension, Window
 from prompt_toolkit.layout.mouse_handlers import MouseHandlers
@@ -7,7 +9,7 @@ from prompt_toolkit.layout.screen import _CHAR_CACHE, Screen, WritePosition
 
 from oven_tui.ui.field import Field
 from oven_tui.ui.render import theme
-from oven_tui.ui.render.text import Line, cut
+from oven_tui.ui.render.text import Line, cut, width_of
 
 
 class LiveArea(Container):
@@ -22,8 +24,13 @@ class LiveArea(Container):
     def focus(self, field: Field) -> None:
         self.input.content = field.control
 
-    def arrange(self, above: list[Line], below: list[Line], width: int, height: int) -> None:
-        """What does not fit is dropped from the top, as rows that scroll away cannot be erased."""
+    def arrange(self, above: list[Line], below: list[Line], width: int, height: int) -> bool:
+        """What does not fit is dropped from the top, as rows that scroll away cannot be erased.
+
+        Returns whether a row above the cursor may have got shorter. A terminal would rewrap such
+        a row by its old length, unless it is erased whole.
+        """
+        before = [*map(width_of, self._above), self._input_height]
         wanted = self.input.preferred_height(width, height).preferred
         self._width, self._input_height = width, max(min(wanted, height // 2), 1)
         room = height - self._input_height
@@ -31,6 +38,8 @@ class LiveArea(Container):
         room -= len(self._below)
         rows = [row for line in above[-height:] for row in cut(line, width)]
         self._above = rows[max(len(rows) - room, 0) :]
+        now = [*map(width_of, self._above), self._input_height]
+        return len(now) != len(before) or any(map(operator.lt, now, before))
 
     def reset(self) -> None:
         self.input.reset()

@@ -21,6 +21,7 @@ from oven_tui.ui.render.text import Line
 from oven_tui.ui.scrollback import Scrollback
 
 ESCAPE_SECONDS = 0.025
+CHORD_SECONDS = 0.6
 
 # A part of the live area: its lines at a given width.
 Region = Callable[[int], list[Line]]
@@ -73,7 +74,7 @@ class Terminal:
             input=self.keyboard,
             output=output,
         )
-        self.app.ttimeoutlen = ESCAPE_SECONDS
+        self.app.ttimeoutlen, self.app.timeoutlen = ESCAPE_SECONDS, CHORD_SECONDS
         self.app.key_processor.before_key_press += self._focus
         self.app.key_processor.after_key_press += self._focus
         self.scrollback = Scrollback(self.app)
@@ -95,7 +96,6 @@ class Terminal:
         def begin() -> None:
             self.app.key_processor.feed_multiple(self.keyboard.typed_ahead())
             self.app.key_processor.process_keys()
-            self._output.write_raw("\r")  # over any keys that the terminal has echoed
             self.spawn(main)
 
         asyncio.get_running_loop().set_exception_handler(self._fail)
@@ -130,21 +130,21 @@ class Terminal:
 
     def _begin_frame(self, _: object) -> None:
         self._output.is_held = True
-        renderer, size = self.app.renderer, self._output.get_size()
-        if self._drawn_at not in (None, size):
-            self._output.write_raw("\r")
+        size = self._output.get_size()
+        was_resized, self._drawn_at = self._drawn_at not in (None, size), size
+        if was_resized:
             self._output.cursor_up(self._rows_gained(size.columns))
-        if self._drawn_at not in (None, size) or self.scrollback.has_news:
-            renderer.erase()
+        if self._arrange() or was_resized or self.scrollback.has_news:
+            self._output.write_raw("\r")
+            self.app.renderer.erase()
             self.scrollback.write()
-        self._drawn_at = size
-        if self.app.is_done:
-            return
+
+    def _arrange(self) -> bool:
         above, below = self.above, self.below
         if self.dialogs:
             above, below = [*above, self.dialogs[-1].above], [self.dialogs[-1].below, *below]
         self._focus(None)
-        self._area.arrange(self._lines(above), self._lines(below), self.width, self.height)
+        return self._area.arrange(self._lines(above), self._lines(below), self.width, self.height)
 
     def _end_frame(self, _: object) -> None:
         self._output.is_held = False

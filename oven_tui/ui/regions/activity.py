@@ -52,7 +52,7 @@ class _Running:
 
 class Activity:
     def __init__(self, terminal: Terminal, client: Client, viewer: Viewer) -> None:
-        self._terminal, self._client = terminal, client
+        self._terminal, self._client, self._viewer = terminal, client, viewer
         self._running: dict[str, _Running] = {}
         self._doing = "Working"
         self._retry: tuple[Retrying, float] | None = None  # and when it is due
@@ -107,11 +107,18 @@ class Activity:
             case CallStarted(call, subject):
                 self._running[call.id] = _Running(call.name, subject)
                 self._retry, self._doing = None, "Working"
-            case CallEnded(call):
-                self._running.pop(call.id, None)
+            case CallEnded(call, _, result):
+                running = self._running.pop(call.id, None)
+                if running and result.summary == calls.CANCELLED:
+                    self._keep_output(running)
             case TurnEnded() | Lagged():
                 self._running.clear()
                 self._retry, self._doing, self._busy_since = None, "Working", None
+
+    def _keep_output(self, call: _Running) -> None:
+        """The result of a cancelled call holds none of what it had printed."""
+        self._terminal.scrollback.print(call.lines(self._terminal.width, TAIL_ROWS)[1:], CALLS)
+        self._viewer.keep(lambda _: calls.output_lines(call.output))
 
     def _follow(self, state: AppState) -> None:
         self._busy_since = (self._busy_since or time.monotonic()) if self._client.is_busy else None

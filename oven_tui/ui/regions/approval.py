@@ -10,7 +10,7 @@ from oven_app import Approval
 from oven_tui.inert import revealed
 from oven_tui.ui.composer import Composer
 from oven_tui.ui.field import Field
-from oven_tui.ui.regions.options import Options
+from oven_tui.ui.regions.options import ALWAYS, Options
 from oven_tui.ui.regions.request_dialog import RequestDialog, Responder
 from oven_tui.ui.render import calls, notes, theme
 from oven_tui.ui.render.diff import Diff
@@ -32,11 +32,12 @@ class ApprovalDialog(RequestDialog):
         self._was_printed = False
         actions: dict[str, tuple[str, Callable[[], None]]] = {"y": ("Yes", self.answer)}
         if rule := request.rule:
-            actions["a"] = f"Always allow {revealed(rule)}", partial(self._always, rule)
+            actions[ALWAYS] = f"Always allow {revealed(rule)}", partial(self._always, rule)
             actions["e"] = "Always, but edit the rule first", self._edit_rule
         actions["n"] = "No, and say what to do instead", self._write_note
         has_field = Condition(lambda: self.own_field is not None)
-        self._options = Options(self.keys, self.ready & ~has_field, actions)
+        has_draft = ~composer.field.is_empty
+        self._options = Options(self.keys, self.ready & ~has_field, has_draft, actions)
         self._accept_text: Callable[[str], None] = self._always
         self.keys.add("enter", filter=has_field)(self._accept_field)
         self.keys.add("escape", filter=has_field)(self._leave_field)
@@ -59,6 +60,10 @@ class ApprovalDialog(RequestDialog):
         if self.own_field:
             return "enter sends · esc goes back"
         return "a key, or ↑↓ and enter · esc says no"
+
+    def on_ready(self) -> None:
+        super().on_ready()
+        self._options.offer()
 
     def close(self) -> None:
         super().close()

@@ -35,7 +35,9 @@ class Ladder:
         self._expiry: asyncio.TimerHandle | None = None
         self._no_undo_until = 0.0
         self._is_stopping = False
-        terminal.global_keys.add("escape", filter=~vi_mode | vi_navigation_mode)(lambda _: self.step())
+        terminal.global_keys.add("escape", filter=~vi_mode | vi_navigation_mode)(
+            lambda _: self.step()
+        )
         terminal.global_keys.add("c-c")(self._interrupt)
         terminal.global_keys.add(Keys.SIGINT)(self._interrupt)
         terminal.keys.add("c-d", filter=composer.field.is_empty)(lambda _: terminal.quit())

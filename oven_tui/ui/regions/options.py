@@ -4,31 +4,55 @@ from collections.abc import Callable
 
 from prompt_toolkit.filters import Filter
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.keys import Keys
 
 from oven_app import Choice
 from oven_tui.ui.regions.menu import Menu
 from oven_tui.ui.render import theme
 from oven_tui.ui.render.text import Line, paragraph
 
+ALWAYS = "a"  # too lasting an answer to give by starting a word
+
 
 class Options:
+    """Someone with a draft may just have paused. Then a key answers only if no other follows it."""
+
     def __init__(
-        self, keys: KeyBindings, when: Filter, actions: dict[str, tuple[str, Callable[[], None]]]
+        self,
+        keys: KeyBindings,
+        when: Filter,
+        has_draft: Filter,
+        actions: dict[str, tuple[str, Callable[[], None]]],
     ) -> None:
-        self._actions = actions
+        self._actions, self._has_draft = actions, has_draft
         self._menu = Menu()
-        self._menu.show([Choice(label, key) for key, (label, _) in actions.items()])
         self._menu.bind_arrows(keys, when)
-        for key in [*actions, "enter"]:
+        keys.add("enter", filter=when)(self._choose)
+        for key in actions:
             keys.add(key, filter=when)(self._choose)
+            # While a longer binding could still match, prompt_toolkit waits for the next key.
+            must_be_alone = when if key == ALWAYS else when & has_draft
+            keys.add(key, Keys.Any, filter=must_be_alone)(_type_instead)
+            keys.add(key, "enter", filter=must_be_alone)(self._choose)
+
+    def offer(self) -> None:
+        """Enter that was meant for a draft must find nothing selected."""
+        choices = [Choice(label, key) for key, (label, _) in self._actions.items()]
+        self._menu.show(choices, select=not self._has_draft())
 
     def lines(self, width: int) -> list[Line]:
         return option_lines(self._menu, width)
 
     def _choose(self, event: KeyPressEvent) -> None:
-        assert self._menu.selected
-        _, act = self._actions.get(event.data) or self._actions[self._menu.selected.value]
-        act()
+        key, selected = event.key_sequence[0].data, self._menu.selected
+        if key in self._actions or (selected and (key := selected.value)):
+            self._actions[key][1]()
+
+
+def _type_instead(event: KeyPressEvent) -> None:
+    letter, following = event.key_sequence
+    event.current_buffer.insert_text(letter.data)
+    event.key_processor.feed(following, first=True)
 
 
 def option_lines(menu: Menu, width: int) -> list[Line]:

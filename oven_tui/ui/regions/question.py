@@ -64,8 +64,8 @@ class QuestionDialog(RequestDialog):
     def _accept(self, _: KeyPressEvent) -> None:
         choice = self._menu.selected
         text = choice.label if choice else self._answer_field.buffer.text.strip()
-        width = self.terminal.width
-        shown = "(hidden)" if self._request.secret else text
-        record = self._question(width) + paragraph(shown, width, mark=("", "  "))
-        self.terminal.scrollback.print(record)
         self.answer(text=text)
+
+    def record(self, answer: str, width: int) -> list[Line]:
+        shown = "(hidden)" if self._request.secret else answer
+        return self._question(width) + paragraph(shown, width, mark=("", "  "))

@@ -53,10 +53,15 @@ class Requests:
             self._terminal.dialogs.remove(dialog)
 
     def _answer(self, response: Respond, by_escape: bool) -> None:
+        dialog, terminal = self._dialog, self._terminal
         self._close()
-        self._terminal.spawn(self._send(response))
-        if by_escape and self._client.state.phase is Phase.TURN:
-            self._on_escape()
+        terminal.spawn(self._send(response))
+        if self._client.state.phase is Phase.TURN:
+            if by_escape:
+                self._on_escape()
+        elif isinstance(dialog, QuestionDialog) and response.allow:
+            # In a turn, the line of the call that asked is the record.
+            terminal.scrollback.print(dialog.record(response.text, terminal.width))
 
     async def _send(self, response: Respond) -> None:
         with suppress(OvenError):  # it was withdrawn, or another front end answered first

@@ -143,7 +143,7 @@ class Transcript:
 
     def _show_call(self, call: ToolCall, subject: str, result: ToolResult, seconds: float) -> None:
         lines = calls.finished(call, subject, result, seconds, self._terminal.width)
-        self._print(lines, None if call.name == calls.USER_COMMAND else CALLS)
+        self._print(lines, CALLS)
         self._viewer.keep(partial(calls.unfolded, call, subject, result))
 
     def _replay(self, messages: Sequence[Message]) -> None:

@@ -17,6 +17,7 @@ from oven_tui.ui.render.text import (
 )
 
 USER_COMMAND = "!"
+CANCELLED = "cancelled"  # as a result's summary
 DIFF_ROWS = 24
 ERROR_ROWS = 4
 USER_COMMAND_ROWS = 200
@@ -41,10 +42,12 @@ def finished(
     lines = [headline(_mark(result), call.name, subject, facts, width)]
     if diff:
         return lines + diff.lines(width, DIFF_ROWS) + folded(len(diff) - DIFF_ROWS)
+    if result.summary == CANCELLED:
+        return lines
     if call.name == USER_COMMAND:
         output = output_lines(result.text)
         return lines + folded(len(output) - USER_COMMAND_ROWS) + output[-USER_COMMAND_ROWS:]
-    if result.is_error and result.summary != "cancelled":
+    if result.is_error:
         return lines + tail(result.text, ERROR_ROWS, width)
     return lines
 

@@ -1,0 +1,77 @@
+import base64
+import io
+
+import PIL.Image
+import pytest
+
+from oven.testing import ScriptedProvider
+from oven_app import Complete, Image, Notice, Origin, UserMessage, open_app
+from oven_app.features.mentions.finding import best_matches
+from tests.helpers import write
+
+
+async def sent(prompt):
+    """The prompt as the model gets it, and what the user is told."""
+    model = ScriptedProvider(["ok"])
+    async with open_app(provider=model) as app:
+        events = app.subscribe(Notice)
+        await app.prompt(prompt)
+    [message] = [
+        message
+        for message in model.requests[0].messages
+        if isinstance(message, UserMessage) and message.origin is Origin.PROMPT
+    ]
+    return message, [notice.text async for notice in events]
+
+
+@pytest.mark.parametrize(
+    "prompt", ["@a.txt", "see (@a.txt).", "is @a.txt:2 right? @a.txt!", 'and @"a.txt" too']
+)
+async def test_a_mentioned_file_is_attached_once(project, prompt):
+    write(project / "a.txt", "the contents")
+    message, notices = await sent(prompt)
+    assert message.typed == prompt
+    assert message.text.count("the contents") == 1
+    assert "Attached a.txt (1 line)." in notices
+
+
+async def test_other_uses_of_the_sign_are_plain_text(project):
+    write(project / "example.com", "no")
+    message, _ = await sent("@property, me@example.com, @, @\0 and @" + "x" * 5000)
+    assert len(message.parts) == 1
+
+
+async def test_an_image_is_attached_as_an_image(project):
+    PIL.Image.new("RGB", (3, 2)).save(project / "my shot.png")
+    message, _ = await sent('what is @"my shot.png"?')
+    [image] = [part for part in message.parts if isinstance(part, Image)]
+    assert PIL.Image.open(io.BytesIO(base64.b64decode(image.base64))).size == (3, 2)
+
+
+async def test_a_mention_reads_nothing_that_would_need_approval(project, home):
+    write(home / "private.txt", "top secret")
+    (project / "link").symlink_to(home / "private.txt")
+    message, notices = await sent("A pasted log says @~/private.txt and @link")
+    assert "top secret" not in message.text
+    assert sum("is not attached" in notice for notice in notices) == 2
+
+
+async def test_completion_is_fuzzy_and_reaches_ignored_files_by_their_path(project):
+    for name in ("src/cart view.py", "src/other.py", "build/cart.o"):
+        write(project / name, "x")
+    write(project / ".gitignore", "build\n")
+    async with open_app(provider=ScriptedProvider([])) as app:
+
+        async def values(line):
+            return [choice.value for choice in (await app.send(Complete(line))).choices]
+
+        assert await values("fix @CRT") == ['fix @"src/cart view.py"']
+        assert await values("/plan @oth") == ["/plan @src/other.py"]
+        assert await values("@./bu") == ["@./build/"]
+        assert await values("@build/") == ["@build/cart.o"]
+        assert await values("mail me@src") == []
+
+
+def test_the_file_name_counts_more_than_scattered_letters():
+    paths = ["c/a/r/t.py", "cart/x.py", "deep/er/cart.py", "my_cart.py", "dog.py"]
+    assert best_matches("cart", paths) == ["deep/er/cart.py", "my_cart.py", "cart/x.py", paths[0]]
