@@ -34,7 +34,9 @@ def test_models_lists_what_is_ready_and_what_each_provider_needs(oven, server):
 
 def test_a_profile_is_managed_without_any_model_set_up(oven):
     oven("profile", "add", "deep", "--model", "anthropic/claude-opus-5-6", "--effort", "max")
+    oven("profile", "add", "quick", "groq")
     oven("profile", "default", "deep")
+    assert "groq/openai/gpt-oss-120b" in oven("profile", "list")[1]
     assert "anthropic/claude-opus-5-6, effort max  (default)" in oven("profile", "list")[1]
     oven("profile", "remove", "deep")
     assert "deep" not in oven("profile")[1]

@@ -56,7 +56,7 @@ class BreakLog:
             causes = (*causes, f"model changed from {previous.model} to {reply.model}")
         elif previous and not causes:
             was_cached = previous.usage.cache_read + previous.usage.cache_write
-            if usage.prompt and usage.cache_read < was_cached / 2:
+            if usage.cache_read < min(was_cached, usage.prompt) / 2:
                 causes = (UNEXPLAINED,)
         if causes:
             new = CacheBreak(causes, round(time.time()), usage.prompt, usage.cache_read)

@@ -63,7 +63,7 @@ class Setup:
             can_be_replaced = not key or key.source in (TYPED, str(self._keys.path))
             if error.fault is not Fault.AUTH or not can_be_replaced:
                 raise
-            key = await self._ask_for_key(site, str(error))
+            key = await self._ask_for_key(site, str(error) if key else "The server wants a key.")
             model = model or await self._choose_model(site, key)
             await self._check(site, model, key)
         return await self._save(site, model, key)
@@ -114,7 +114,8 @@ class Setup:
         url = url or await self._ask("What is its base URL? For example https://host/v1")
         url = checked_url(url, "your answer")
         api = parse(await self._ask("Which API does it speak?", *APIS), Api, "api")
-        name = re.sub(r"[^a-z0-9]+", "-", server_site(url, api).host).strip("-")
+        site = server_site(url, api)
+        name = "local" if site.is_local else re.sub(r"[^a-z0-9.]+", "-", site.host).strip("-")
         while name in self._selector.site_names():
             if self._selector.site(name).preset.base_url == url:
                 break
@@ -127,7 +128,7 @@ class Setup:
         return await self._ask_for_key(site) if site.needs_key and not key else key
 
     async def _ask_for_key(self, site: Site, why: str = "") -> Key:
-        where = f"It is kept in {self._keys.path}, which only you can read."
+        where = f"The key is kept in {self._keys.path}, which only you can read."
         body = f"{why}\n\n{where}".strip()
         key = await self._ask(f"Paste the API key for {site.host}.", body=body, secret=True)
         return Key(TYPED, self._keys.guard(key, "your answer"))

@@ -11,7 +11,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions.add_parser("list", help="show the profiles")
     add = actions.add_parser("add", help="save a profile, or replace it")
     add.add_argument("name")
-    add.add_argument("--model", required=True, metavar="PROVIDER/ID", help="see `oven models`")
+    model = add.add_mutually_exclusive_group(required=True)
+    model.add_argument("id", nargs="?", metavar="PROVIDER/ID", help="see `oven models`")
+    model.add_argument("--model", metavar="PROVIDER/ID", help="the same, as a flag")
     add.add_argument("--effort", help="none, minimal, low, medium, high, xhigh or max")
     actions.add_parser("remove", help="delete a profile").add_argument("name")
     default = actions.add_parser("default", help="use a profile for new sessions")
@@ -19,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    given = (getattr(options, key, None) for key in ("action", "name", "model", "effort"))
+    given = (getattr(options, key, None) for key in ("action", "name", "id", "model", "effort"))
     words = [word for word in given if word is not None]
     for word in words:
         if word.split() != [word]:

@@ -38,7 +38,7 @@ async def test_a_typed_key_is_checked_kept_private_and_used_from_then_on(serve, 
     server = serve(wanting_a_key)
     person = Person("A server at another", f"{server.url}/v1", "openai-chat", "test", f" {KEY}\n")
     text, model = await set_up(person)
-    assert "is now the default" in text and model.endswith("/test-model")
+    assert "is now the default" in text and model == "local/test-model"
     assert [question.secret for question in person.questions] == [False] * 4 + [True]
 
     async with open_app() as app:
