@@ -70,3 +70,18 @@ def test_a_spent_budget_exits_with_3(home):
     with ModelServer([step]) as server:
         finished = run_oven("-p", "--budget", "0.5", "go", env=server.env())
     assert finished.returncode == 3 and "$1.00 spent" in finished.stderr
+
+
+@pytest.mark.parametrize(
+    ("url", "key"),
+    [
+        ("https://api.openai.com/v1/", "from OPENAI_API_KEY"),
+        ("http://api.openai.com/v1", "none is sent"),
+        ("https://api.openai.com.example/v1", "none is sent"),
+        ("https://api.openai.com@other.example/v1", "none is sent"),
+    ],
+)
+def test_doctor_shows_that_a_vendors_key_is_only_for_its_own_host(oven, monkeypatch, url, key):
+    for name, value in {"OVEN_BASE_URL": url, "OVEN_MODEL": "m", "OPENAI_API_KEY": "sk-1"}.items():
+        monkeypatch.setenv(name, value)
+    assert f"Key: {key}" in oven("doctor")[1]
