@@ -6,7 +6,7 @@ from typing import Any
 from attrs import evolve
 
 from oven.events import Event
-from oven.schema import parse, schema_of
+from oven.schema import parse
 from oven_app.bus import Subscription
 from oven_app.commands import Command, Prompt, TurnResult
 from oven_app.runtime import Runtime
@@ -43,7 +43,7 @@ class App:
 
     async def prompt(self, text: str, *, output: Any = None) -> TurnResult:
         """Run a turn to its end. With a type as `output`, the result's `output` is one."""
-        result: TurnResult = await self.run(Prompt(text, schema=output and schema_of(output)))
+        result: TurnResult = await self.run(Prompt(text, schema=output))
         if output and result.status == "completed":
             return evolve(result, output=parse(result.output, output))
         return result

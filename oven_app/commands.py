@@ -5,9 +5,11 @@ from typing import Any, Literal
 
 from attrs import frozen
 
-from oven import Mode, Usage
+from oven import LimitReached, Mode, Usage
+from oven.errors import explain, root_cause
 from oven.messages import NOTHING_SPENT, Image
 from oven.values import Tagged
+from oven_app.errors import ConfigError
 
 
 class Command(Tagged):
@@ -20,7 +22,7 @@ class Prompt(Command):
 
     text: str
     images: tuple[Image, ...] = ()
-    # The turn must end in a value that fits: a JSON Schema, its file, or a built-in one's name.
+    # The turn must end in a value that fits: a JSON Schema, its file, "report", or a type.
     schema: Any = None
 
 
@@ -155,6 +157,17 @@ class TurnResult:
     error: str | None = None
     limit_reached: bool = False
     output: Any = None  # the value that a prompt with a schema ended in
+    misconfigured: bool = False  # a flag or a setting is wrong, so trying again will not help
+
+    @classmethod
+    def of_error(cls, error: BaseException) -> "TurnResult":
+        cause = root_cause(error)
+        return cls(
+            "failed",
+            error=explain(error),
+            limit_reached=isinstance(cause, LimitReached),
+            misconfigured=isinstance(cause, ConfigError),
+        )
 
 
 def parse_input(line: str, *, steer: bool = False) -> Command:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import trio
 from attrs import evolve
 
-from oven import LimitReached, OvenError, UserMessage
+from oven import OvenError, UserMessage
 from oven.errors import explain, root_cause
 from oven.messages import NOTHING_SPENT, Origin, Text
 from oven_app.commands import Denial, Prompt, TurnResult
@@ -47,11 +47,9 @@ class Turn:
                     await runtime.agent.run()
                 result = TurnResult("completed", output=self.output)
         except Exception as error:
-            cause = root_cause(error)
-            if not isinstance(cause, OvenError):
+            if not isinstance(root_cause(error), OvenError):
                 log.exception("The turn failed")
-            limit_reached = isinstance(cause, LimitReached)
-            result = TurnResult("failed", error=explain(error), limit_reached=limit_reached)
+            result = TurnResult.of_error(error)
         runtime.turn = None
         result = evolve(
             result,

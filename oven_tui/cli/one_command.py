@@ -5,23 +5,32 @@ from typing import Any
 
 import trio
 
-from oven_app import Command, Reply, open_app
+from oven_app import Command, Notice, Reply, Subscription, open_app, root_cause
 from oven_tui.cli.arguments import app_keywords
 from oven_tui.cli.exits import Exit, say
-from oven_tui.cli.output import reply_text, write_text
+from oven_tui.cli.output import mention, reply_text, write_text
 
 
 def send_one(command: Command, options: argparse.Namespace, **keywords: Any) -> Reply:
+    async def relay(notices: Subscription) -> None:
+        async for notice in notices:
+            mention(notice)
+
     async def send() -> Reply:
-        async with open_app(**keywords | app_keywords(options)) as app:
-            try:
-                reply: Reply = await app.send(command)
-            finally:
-                for warning in app.state.warnings:
-                    say(f"oven: {warning}")
+        async with (
+            trio.open_nursery() as nursery,
+            open_app(**keywords | app_keywords(options)) as app,
+        ):
+            for warning in app.state.warnings:
+                say(f"oven: {warning}")
+            nursery.start_soon(relay, app.subscribe(Notice))
+            reply: Reply = await app.send(command)
         return reply
 
-    return trio.run(send)
+    try:
+        return trio.run(send)
+    except BaseExceptionGroup as group:
+        raise root_cause(group) from None
 
 
 def print_reply(command: Command, options: argparse.Namespace, **keywords: Any) -> Exit:

@@ -3,7 +3,8 @@
 import os
 import select
 
-from oven_app import Reply, to_json
+from oven_app import Event, Notice, Reply, Retrying, to_json
+from oven_tui.cli.exits import say
 from oven_tui.inert import inert
 
 STDOUT = 1
@@ -35,3 +36,12 @@ def reply_text(reply: Reply) -> str:
     """Choices become the lines that would select them."""
     rows = (f"{choice.value}  {choice.label}  {choice.description}" for choice in reply.choices)
     return "\n".join([reply.text, *rows, reply.draft]).strip("\n")
+
+
+def mention(event: Event) -> None:
+    """Say on standard error what the person should know."""
+    match event:
+        case Notice(text):
+            say(f"oven: {text}")
+        case Retrying(reason, delay=delay):
+            say(f"oven: {reason} Trying again{f' in {delay:.0f} s' if delay >= 1 else ''}.")

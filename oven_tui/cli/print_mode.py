@@ -10,7 +10,6 @@ from oven_app import (
     App,
     Command,
     ConfigError,
-    Event,
     Notice,
     Prompt,
     Reply,
@@ -19,16 +18,14 @@ from oven_app import (
     Subscription,
     ToolResult,
     TurnResult,
-    explain,
     open_app,
     parse_input,
-    root_cause,
     to_data,
     to_json,
 )
 from oven_tui.cli.arguments import app_keywords
 from oven_tui.cli.exits import Exit, end_of_start_up, say
-from oven_tui.cli.output import reply_text, write_json_lines, write_text
+from oven_tui.cli.output import mention, reply_text, write_json_lines, write_text
 from oven_tui.cli.piped_input import read_piped_input
 from oven_tui.cli.standard_streams import STOP_SIGNALS, keep_stdout_for_results
 from oven_tui.cli.terminal_requests import ask_at_terminal, has_terminal
@@ -46,7 +43,6 @@ class PrintRun:
         self._options = options
         self._format: str = options.output_format or "text"
         self._result = TurnResult("cancelled")
-        self._is_usage_error = False
         self._app: App | None = None
         self._last_seq = 0
 
@@ -57,8 +53,7 @@ class PrintRun:
                 try:
                     await self._converse()
                 except Exception as error:
-                    self._result = TurnResult("failed", error=explain(error))
-                    self._is_usage_error = isinstance(root_cause(error), ConfigError)
+                    self._result = TurnResult.of_error(error)
                 nursery.cancel_scope.cancel()
 
     def report(self) -> Exit:
@@ -75,7 +70,7 @@ class PrintRun:
         say(f"oven: {result.error or 'Cancelled.'}")
         if result.status == "cancelled":
             return Exit.CANCELLED
-        if self._is_usage_error:
+        if result.misconfigured:
             return Exit.USAGE
         return Exit.LIMIT if result.limit_reached else Exit.FAILED
 
@@ -115,7 +110,7 @@ class PrintRun:
     async def _relay(self, app: App, events: Subscription) -> None:
         while batch := await events.next_batch():
             for event in batch:
-                _mention(event)
+                mention(event)
             if self._format == "stream-json":
                 self._last_seq = batch[-1].seq
                 try:
@@ -124,14 +119,6 @@ class PrintRun:
                 except OSError:
                     await app.send(Shutdown())
                     return
-
-
-def _mention(event: Event) -> None:
-    match event:
-        case Notice(text):
-            say(f"oven: {text}")
-        case Retrying(reason, delay=delay):
-            say(f"oven: {reason} Trying again{f' in {delay:.0f} s' if delay >= 1 else ''}.")
 
 
 def _as_result(outcome: object, app: App) -> TurnResult:
