@@ -1,0 +1,132 @@
+"""Patterns for paths, and the paths that are guarded without any rule."""
+
+import posixpath
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from oven.host import Host, disk, expand_path
+
+# Under the user's home folder.
+CREDENTIALS = (
+    *(".ssh", ".gnupg", ".aws", ".azure", ".kube", ".docker", ".password-store", ".pki"),
+    *(".netrc", ".git-credentials", ".npmrc", ".pypirc", ".pgpass", ".my.cnf", ".vault-token"),
+    *(".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials", ".terraform.d"),
+    *(".config/gh", ".config/glab-cli", ".config/gcloud", ".config/git/credentials", ".config/op"),
+    *(".config/rclone", ".config/sops", ".cache/huggingface/token", ".local/share/keyrings"),
+    *(".cache/huggingface/stored_tokens", ".local/share/uv/credentials", ".Xauthority"),
+    *(".mozilla", ".config/google-chrome", ".config/chromium", ".bash_history", ".zsh_history"),
+    *(".claude/.credentials.json", ".codex/auth.json", ".local/share/opencode/auth.json"),
+    ".pi/agent/auth.json",
+)
+# What is in these runs later, outside any sandbox, or decides what oven may do.
+CONTROL_NAMES = frozenset((".git", ".oven", ".husky", ".githooks"))
+KEY_HEAD_BYTES = 16_384
+_KEY_NAMES = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_ecdsa_sk", "id_ed25519_sk")
+_TEMPLATE_ENDINGS = (".example", ".sample", ".template", ".dist", ".defaults")
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def has_secret_name(path: str) -> bool:
+    name = posixpath.basename(path).lower()
+    if name in (".env", ".envrc") or name.startswith(".env."):
+        return not name.endswith(_TEMPLATE_ENDINGS)
+    return name in _KEY_NAMES or name.endswith((".p12", ".pfx", ".ppk"))
+
+
+def may_be_key(path: str) -> bool:
+    """Certificates and other public things have these endings too: see `is_private_key`."""
+    return path.lower().endswith((".pem", ".key", ".p8"))
+
+
+def is_private_key(head: bytes) -> bool:
+    return b"PRIVATE KEY-----" in head
+
+
+def read_key_head(path: str) -> bytes:
+    """The start of a local file that may be a key. Blocks."""
+    try:
+        return disk.read(path, 0, KEY_HEAD_BYTES) if may_be_key(path) else b""
+    except OSError:
+        return b""
+
+
+def is_control_path(path: str, workspace: str) -> bool:
+    names = path.removeprefix(workspace) if is_within(path, workspace) else path
+    return not CONTROL_NAMES.isdisjoint(names.lower().split("/"))
+
+
+def has_wildcard(text: str) -> bool:
+    return any(character in text for character in "*?[")
+
+
+class PathPattern(NamedTuple):
+    """Covers what `names` matches under `folder`, and all that is inside a match."""
+
+    folder: str
+    names: tuple[str, ...]
+
+    def covers(self, path: str, *, any_case: bool = False) -> bool:
+        folder, names = self
+        if any_case:
+            path, folder, names = path.lower(), folder.lower(), tuple(map(str.lower, names))
+        if not is_within(path, folder):
+            return False
+        parts = [part for part in path[len(folder) :].split("/") if part]
+        reached = {0}  # how many parts the names so far can have used
+        for name in names:
+            if name == "**":
+                reached = set(range(min(reached), len(parts) + 1))
+            else:
+                reached = {n + 1 for n in reached if n < len(parts) and _is_named(parts[n], name)}
+            if not reached:
+                return False
+        return True
+
+
+def _is_named(part: str, name: str) -> bool:
+    return part == name or fnmatchcase(part, name)  # `[id]` is a real name in web projects
+
+
+def is_bare_name(pattern: str) -> bool:
+    return "/" not in pattern.rstrip("/") and pattern.rstrip("/") not in ("~", ".", "..")
+
+
+async def resolve_pattern(host: Host, workspace: str, pattern: str) -> set[PathPattern]:
+    """As written, and with links followed. A bare name matches at any depth of the workspace."""
+    parts = posixpath.normpath(expand_path(host, "", pattern)).split("/")
+    fixed = next((n for n, part in enumerate(parts) if has_wildcard(part)), len(parts))
+    start = "/" if parts[0] == "" else workspace
+    folder, names = posixpath.normpath(posixpath.join(start, *parts[:fixed])), tuple(parts[fixed:])
+    forms = {PathPattern(folder, names), PathPattern(await host.resolve(folder), names)}
+    if is_bare_name(pattern):
+        forms.add(PathPattern(workspace, ("**", *parts)))
+    return forms
+
+
+async def expand_glob(host: Host, pattern: str, limit: int) -> list[str] | None:
+    """The paths that an absolute pattern can match. None if there are more than `limit`."""
+    found = ["/"]
+    for name in filter(None, pattern.split("/")):
+        if not has_wildcard(name):
+            found = [posixpath.join(folder, name) for folder in found]
+            continue
+        folders, found = found, []
+        for folder in folders:
+            found.append(posixpath.join(folder, name))  # as it is, where nothing matches
+            try:
+                entries = await host.list_folder(folder)
+            except OSError:
+                continue
+            # The shell has classes such as [[:alpha:]] that fnmatch lacks.
+            loose = name.partition("[")[0] + "*" if "[" in name else name
+            found += (
+                posixpath.join(folder, entry)
+                for entry in entries
+                if fnmatchcase(entry, loose) and (name[0] == "." or entry[0] != ".")
+            )
+            if len(found) > limit:
+                return None
+    return found

@@ -1,0 +1,101 @@
+"""A rule as it is written, such as `bash(git status *)`, and what it matches."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from fnmatch import fnmatchcase
+from typing import NamedTuple
+
+from oven import OvenError
+
+MAX_RULE_CHARS = 4_000
+FILE_READERS = ("file_read", "grep", "glob")
+FILE_WRITERS = ("file_write", "file_edit")
+# Stands for a word whose value is known only once the command runs. No real word holds it.
+UNKNOWN = "\1"
+_BETWEEN_WORDS = "\0"
+
+
+class MalformedRule(OvenError):
+    def __init__(self, text: str, problem: str) -> None:
+        super().__init__(
+            f"the rule {text[:80]!r} {problem}. Write `tool` or `tool(pattern)`, "
+            "such as bash(git status *), file_read(.env) or web_fetch(example.com)"
+        )
+
+
+class Rule(NamedTuple):
+    tool: str  # may hold `*`
+    pattern: str = ""  # empty for every call of the tool
+
+    def __str__(self) -> str:
+        return f"{self.tool}({self.pattern})" if self.pattern else self.tool
+
+    def names(self, tool: str) -> bool:
+        return matches(tool.lower(), self.tool.lower())
+
+    def matches_command(self, words: Sequence[str]) -> bool:
+        """Word for word. A last ` *` stands for any further words, or none."""
+        wanted, command = shlex.split(self.pattern), _BETWEEN_WORDS.join(words)
+        forms = [wanted, wanted[:-1]] if wanted[-1] == "*" else [wanted]
+        return any(matches(command, _BETWEEN_WORDS.join(form)) for form in forms)
+
+    def may_match_command(self, words: Sequence[str]) -> bool:
+        """Whether some value of the unknown words could make it match."""
+        if UNKNOWN not in words:
+            return False
+        known = _BETWEEN_WORDS.join([*words[: words.index(UNKNOWN)], ""])
+        wanted, star, _ = _BETWEEN_WORDS.join(shlex.split(self.pattern)).partition("*")
+        return (wanted + _BETWEEN_WORDS).startswith(known) or bool(
+            star and known.startswith(wanted)
+        )
+
+    def matches_host(self, host: str) -> bool:
+        return matches(host, self.pattern.lower().rstrip("."))
+
+
+def matches(text: str, pattern: str) -> bool:
+    """Only `*` is special."""
+    return fnmatchcase(text, pattern.replace("[", "[[]").replace("?", "[?]"))
+
+
+def parse_rules(text: str) -> list[Rule]:
+    """One rule, or several with commas between them."""
+    if len(text) > MAX_RULE_CHARS:
+        raise MalformedRule(text, f"is over {MAX_RULE_CHARS:,} characters long")
+    pieces, depth, start = [], 0, 0
+    for index, character in enumerate(text):
+        depth += (character == "(") - (character == ")")
+        if character == "," and depth == 0:
+            pieces.append(text[start:index])
+            start = index + 1
+    return [_parse_rule(piece.strip()) for piece in [*pieces, text[start:]]]
+
+
+def _parse_rule(text: str) -> Rule:
+    match = re.fullmatch(r"([\w*.:-]+)\s*(?:\((.*)\))?", text)
+    if not match or not text.replace("\t", " ").isprintable():
+        raise MalformedRule(text, "is not in the form of a rule")
+    tool, pattern = match[1], match[2]
+    if tool.lower() in ("bash", "web_fetch", *FILE_READERS, *FILE_WRITERS):
+        tool = tool.lower()
+    if pattern is None:
+        return Rule(tool)
+    if not (pattern := pattern.strip()):
+        raise MalformedRule(text, "has nothing between its brackets")
+    if "*" in tool:
+        raise MalformedRule(text, "has a pattern, so it must name one tool")
+    if tool == "bash":
+        _check_command_pattern(text, pattern)
+    if tool == "web_fetch" and not re.fullmatch(r"[\w*.-]+|[0-9a-fA-F:]*::[0-9a-fA-F:]*", pattern):
+        raise MalformedRule(text, "must name a host, with no scheme, port or path")
+    return Rule(tool, "" if (tool, pattern) == ("bash", "*") else pattern)
+
+
+def _check_command_pattern(text: str, pattern: str) -> None:
+    try:
+        shlex.split(pattern)
+    except ValueError:
+        raise MalformedRule(text, "has a quote that is not closed") from None
+    if {"&&", "||", "|", ";"} & set(shlex.split(pattern.replace("\\;", "_"), posix=False)):
+        raise MalformedRule(text, "joins commands, but each is judged alone and needs its own rule")

@@ -1,0 +1,87 @@
+"""Running the `bash` tool's commands in bubblewrap, so that they need no approval."""
+
+from typing import TYPE_CHECKING
+
+from attrs import Factory, frozen
+
+from oven import Mode, ToolContext, ToolResult
+from oven.gate import RUN, Decision, Verdict
+from oven.hooks import RunCall
+from oven.tooling import Capability
+from oven_app.extensions.api import ExtensionApi
+from oven_app.features.permissions.policy import is_builtin_bash, policy_of
+from oven_app.state import Row
+
+if TYPE_CHECKING:
+    from oven_app.features.sandbox.confining import Sandbox
+
+LEAVING = "It asks to run outside the sandbox."
+LEAVING_READ_ONLY = "It asks to run outside the read-only sandbox, so it could change anything."
+
+
+@frozen
+class Options:
+    enabled: bool = True
+    writable: tuple[str, ...] = ()
+    readable: tuple[str, ...] = ()
+    hidden: tuple[str, ...] = ()
+    variables: tuple[str, ...] = ()
+
+
+@frozen
+class SandboxSettings:
+    sandbox: Options = Factory(Options)
+
+
+def register(api: ExtensionApi) -> None:
+    options = api.config.read(SandboxSettings).sandbox
+    started: list[Sandbox] = api.shared("sandbox", list)
+
+    def sandbox() -> "Sandbox":
+        if not started:
+            from oven_app.features.sandbox.confining import Sandbox
+
+            started.append(Sandbox(api))
+        started[0].options = options
+        return started[0]
+
+    async def applies_to(context: ToolContext) -> bool:
+        wanted = is_builtin_bash(context.tool) and context.agent.rights is not Mode.AUTO
+        return wanted and not await sandbox().problem()
+
+    async def confines(context: ToolContext) -> bool:
+        return not context.arguments.get("unsandboxed") and await applies_to(context)
+
+    async def judge(context: ToolContext, verdict: Verdict) -> Verdict:
+        if verdict.decision is not Decision.ASK:
+            return verdict
+        if context.path and started and started[0].is_temporary(context.path):
+            is_file_tool = context.tool.capability in (Capability.READ, Capability.WRITE)
+            return RUN if is_file_tool else verdict
+        if not await applies_to(context):
+            return verdict
+        if not context.arguments.get("unsandboxed"):
+            return RUN
+        is_read_only = context.agent.rights is Mode.ASK
+        return Verdict(Decision.ASK, LEAVING_READ_ONLY if is_read_only else LEAVING)
+
+    async def wrap_call(context: ToolContext, run: RunCall) -> ToolResult:
+        if await confines(context):
+            return await sandbox().run(context, run)
+        result = await run(context)
+        return started[0].after_unconfined(context, result) if started else result
+
+    async def doctor() -> list[Row]:
+        if problem := await sandbox().problem():
+            return [Row(f"Sandbox: none, so commands ask first. {problem}", "failed")]
+        return [Row("Sandbox: commands run in bubblewrap.", "completed")]
+
+    def after_turn(_: object) -> None:
+        for running in started:
+            running.caches_are_stale = True  # the user may install things between turns
+
+    policy_of(api).confines = confines
+    api.judge(judge, order=-100)
+    api.wrap_call(wrap_call, order=100)
+    api.after_turn(after_turn)
+    api.add_to_report("doctor", doctor)

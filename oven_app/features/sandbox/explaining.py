@@ -1,0 +1,71 @@
+"""Telling the model when the sandbox is why a command failed, and the user what one planted."""
+
+import os
+import re
+
+from oven import ToolResult
+from oven.host import disk
+from oven_app.features.permissions.files import FileRules
+from oven_app.features.permissions.survey import Findings
+from oven_app.features.sandbox.mounts import may_be_writable
+from oven_app.features.sandbox.namespaces import MASK_TEXT
+
+_EDGE_CHARS = 8_000
+_WRITING = re.compile(r"read-only file system|erofs|device or resource busy|readonly database")
+_CONNECTING = re.compile(
+    r"network is unreachable|temporary failure in name resolution|(not|n't|to) resolve host"
+    r"|name or service not known|eai_again|enotfound|enetunreach|econnrefused|dns error"
+    r"|connection refused|(failed to|not|n't|unable to) connect|temporary failure resolving"
+    r"|dial (tcp|unix)|unknownhostexception|no new privileges"
+)
+_READING_KEY = re.compile(r"pem lib|no start line|private key")
+# All that `git init`, `git clone` and `git config user.name` write.
+_HARMLESS_SETTING = re.compile(
+    r"\s*(\[(core|user|extensions|remote \"[^\"]*\"|branch \"[^\"]*\")\]|(repositoryformatversion"
+    r"|filemode|bare|logallrefupdates|ignorecase|symlinks|objectformat|refstorage|name|email|url"
+    r"|fetch|remote|merge)\s*=.*)?\s*"
+)
+RETRY = "If that is the cause, and the command is needed, call again with unsandboxed=true."
+
+
+def blame_sandbox(
+    command: str, result: ToolResult, files: FileRules, findings: Findings, *, is_read_only: bool
+) -> str:
+    """A note for the result; empty if nothing points to the sandbox."""
+    edges = f"{result.text[:_EDGE_CHARS]}\n{result.text[-_EDGE_CHARS:]}"
+    output = edges.lower()
+    # `npm install | tail` fails with the exit code 0.
+    if not (result.is_error or re.search(r"[|;\n]", command)):
+        return ""
+    if _WRITING.search(output):
+        if is_read_only:
+            return "The sandbox is read-only in this mode, apart from $TMPDIR."
+        if not may_be_writable(files):
+            return f"The sandbox keeps a home folder read-only. {RETRY}"
+        return f"The sandbox lets commands write only in the workspace, and not in .git. {RETRY}"
+    if _CONNECTING.search(output):
+        return f"The sandbox has no network, and none of the host's ports or sockets. {RETRY}"
+    if not result.is_error:
+        return ""
+    names = sorted({os.path.basename(path) for path in findings.secret})
+    named = [n for n in names if re.search(rf"(?<![\w.]){re.escape(n)}\b", f"{command} {edges}")]
+    if named or MASK_TEXT.strip() in edges or (names and _READING_KEY.search(output)):
+        return f"The sandbox hides {', '.join((named or names)[:5]) or 'that file'}. {RETRY}"
+    if "/tmp/" in command and "no such file" in output:
+        return "Sandboxed commands share a /tmp of their own, not the host's."
+    return ""
+
+
+def planted_in(control: str) -> list[str]:
+    """The hooks and settings of a new `.git` that could make git run a program. Blocks."""
+    if not control.endswith("/.git"):
+        return []
+    try:
+        hooks = os.listdir(f"{control}/hooks") if os.path.isdir(f"{control}/hooks") else []
+        config = disk.read(f"{control}/config", 0, 1_000_000).decode(errors="replace")
+    except OSError:
+        return [control]  # a file or a link that points to a repository elsewhere
+    planted = [f"{control}/hooks/{name}" for name in hooks if not name.endswith(".sample")]
+    if not all(map(_HARMLESS_SETTING.fullmatch, config.splitlines())):
+        planted.append(f"{control}/config")
+    return planted + [path for path in [f"{control}/commondir"] if os.path.exists(path)]

@@ -1,0 +1,178 @@
+"""What all confined commands of an app share: a network, a process table, /tmp and caches.
+
+An idle process keeps the namespaces open. A command joins them with nsenter, and there starts a
+bubblewrap of its own, which sets what it may read and write. Each has its own user namespace, so
+none can reach the files of another, or of the keeper, through /proc.
+"""
+
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import NamedTuple
+
+import trio
+
+from oven import OvenError
+from oven.host import Host, Process
+from oven_app.features.permissions.paths import is_within
+
+START_SECONDS = 30
+MASK_TEXT = "# oven hides this file from sandboxed commands.\n"
+INSTALL = (
+    "Install bubblewrap and util-linux, for example with `sudo apt install bubblewrap` or "
+    "`sudo dnf install bubblewrap`."
+)
+NEEDS_NAMESPACES = (
+    "It needs unprivileged user namespaces, which containers and AppArmor can turn off; "
+    "see docs/safety.md."
+)
+# As process 1 it cannot be killed from inside, and by ignoring SIGCHLD it reaps every orphan.
+_KEEPER = "trap '' CHLD; echo ready; exec sleep 2147483647"
+# Run in the cache's own folder, since mount options cannot hold every path.
+_OVERLAY = """for cache; do cd "$cache" &&
+mount -n -t overlay -o userxattr,lowerdir=real,upperdir=changes,workdir=work oven view &&
+echo "mounted $cache"; done"""
+_REFRESH = 'for cache; do mount -n --options-mode ignore -o remount "$cache/view"; done'
+
+
+class NoSandbox(OvenError):
+    """The message says why, and how to get one."""
+
+
+class Cache(NamedTuple):
+    variable: str  # that moves it, if any
+    default: str  # under the home folder
+    works_empty: bool = True
+
+
+CACHES = (
+    Cache("XDG_CACHE_HOME", ".cache"),
+    Cache("UV_CACHE_DIR", ""),
+    Cache("npm_config_cache", ".npm"),
+    Cache("CARGO_HOME", ".cargo", works_empty=False),
+    Cache("GOMODCACHE", "go/pkg/mod", works_empty=False),
+    Cache("GRADLE_USER_HOME", ".gradle", works_empty=False),
+    Cache("", ".m2/repository", works_empty=False),
+)
+
+
+class Namespaces:
+    def __init__(self, host: Host, workspace: str, folder: str) -> None:
+        self._host, self.folder = host, folder
+        self.temporary, self.mask = f"{folder}/tmp", f"{folder}/mask"
+        self.cache_views: dict[str, str] = {}  # what stands in for each real cache
+        self.cache_variables: dict[str, str] = {}
+        # A command could have left a program of any name in the workspace.
+        folders = host.environ.get("PATH", os.defpath).split(":")
+        outside = (f for f in folders if f.startswith("/") and not is_within(f, workspace))
+        self._path = ":".join(outside)
+        self._bwrap = self._nsenter = self._pid = ""
+        self._caches: dict[str, Cache] = {}
+
+    def prepare(self) -> None:
+        """Blocks."""
+        self._bwrap = shutil.which("bwrap", path=self._path) or ""
+        self._nsenter = shutil.which("nsenter", path=self._path) or ""
+        if not (self._bwrap and self._nsenter):
+            raise NoSandbox(f"{'nsenter' if self._bwrap else 'bwrap'} was not found. {INSTALL}")
+        os.mkdir(self.temporary)
+        with open(self.mask, "w") as file:
+            file.write(MASK_TEXT)
+        for cache in CACHES:
+            default = cache.default and f"{self._host.environ.get('HOME')}/{cache.default}"
+            real = self._host.environ.get(cache.variable) or default
+            if real.startswith("/") and os.path.isdir(real):
+                folder = f"{self.folder}/cache{len(self._caches)}"
+                for name in ("changes", "work", "view"):
+                    os.makedirs(f"{folder}/{name}")
+                os.symlink(os.path.realpath(real), f"{folder}/real")
+                self._caches[folder] = cache
+            elif real:
+                self._move_to_temporary(cache)
+
+    def _move_to_temporary(self, cache: Cache) -> None:
+        if cache.variable:
+            self.cache_variables[cache.variable] = f"{self.temporary}/.caches/{cache.variable}"
+
+    @asynccontextmanager
+    async def kept(self) -> AsyncIterator[Process]:
+        """Leaving ends every process that is in the namespaces."""
+        # As anyone but root, bubblewrap would nest a second user namespace that owns nothing.
+        argv = [self._bwrap, "--unshare-user", "--uid", "0", "--gid", "0", "--unshare-net"]
+        argv += ["--unshare-pid", "--as-pid-1", "--unshare-ipc", "--die-with-parent"]
+        argv += ["--bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--cap-drop", "ALL"]
+        argv += ["--info-fd", "3", "bash", "-c", _KEEPER]
+        argv = ["/bin/sh", "-c", 'exec "$@" 3>&1', "oven-sandbox", *argv]
+        async with self._host.spawn(argv, cwd="/", env={"PATH": self._path}) as keeper:
+            with trio.move_on_after(START_SECONDS) as waiting:
+                await self._set_up(keeper)
+            if waiting.cancelled_caught:
+                raise NoSandbox(f"bubblewrap did not start within {START_SECONDS} s.")
+            yield keeper
+
+    async def _set_up(self, keeper: Process) -> None:
+        said = ""
+        while "ready\n" not in said or '"child-pid"' not in said:
+            if not (chunk := await keeper.read()):
+                raise _failure(said)
+            said += chunk.decode(errors="replace")
+        self._pid = re.findall(r'"child-pid": *(\d+)', said)[0]
+        code, output = await self._run(self.confine(["--ro-bind", "/", "/"], ["true"]))
+        if code:
+            raise _failure(output)
+        _, output = await self._run_script(_OVERLAY, list(self._caches))
+        for folder, cache in self._caches.items():
+            if f"mounted {folder}\n" in output:
+                self.cache_views[os.readlink(f"{folder}/real")] = f"{folder}/view"
+            elif cache.works_empty:
+                self._move_to_temporary(cache)
+
+    async def refresh_caches(self) -> None:
+        """An overlay remembers which files were missing below it, until it is remounted."""
+        folders = [os.path.dirname(view) for view in self.cache_views.values()]
+        await self._run_script(_REFRESH, folders)
+
+    def confine(self, mounts: Sequence[str], argv: Sequence[str]) -> list[str]:
+        identity = ["--uid", str(os.getuid()), "--gid", str(os.getgid()), "--cap-drop", "ALL"]
+        return self._joined([self._bwrap, "--unshare-user", *identity, *mounts, "--", *argv])
+
+    def _joined(self, argv: Sequence[str]) -> list[str]:
+        spaces = ["--user", "--mount", "--net", "--pid", "--ipc"]
+        return [self._nsenter, "--target", self._pid, *spaces, "--preserve-credentials", *argv]
+
+    async def _run_script(self, script: str, arguments: list[str]) -> tuple[int, str]:
+        if not arguments:
+            return 0, ""
+        return await self._run(self._joined(["/bin/sh", "-c", script, "sh", *arguments]))
+
+    async def _run(self, argv: Sequence[str]) -> tuple[int, str]:
+        output = b""
+        async with self._host.spawn(argv, cwd="/", env={"PATH": self._path}) as process:
+            while chunk := await process.read():
+                output += chunk
+            return await process.wait(), os.fsdecode(output)
+
+
+def _failure(output: str) -> NoSandbox:
+    complaints = re.findall(r"(?:bwrap|nsenter): .*", output) or [output.strip()[-200:]]
+    return NoSandbox(f"bubblewrap does not work here ({complaints[0]}). {NEEDS_NAMESPACES}")
+
+
+@asynccontextmanager
+async def open_namespaces(host: Host, workspace: str) -> AsyncIterator[tuple[Namespaces, Process]]:
+    """The namespaces, and the process that keeps them."""
+    if sys.platform != "linux":
+        raise NoSandbox("There is one only on Linux; a Linux virtual machine has it.")
+    folder = tempfile.TemporaryDirectory(prefix="oven-sandbox-", ignore_cleanup_errors=True)
+    try:
+        namespaces = Namespaces(host, workspace, os.path.realpath(folder.name))
+        await trio.to_thread.run_sync(namespaces.prepare)
+        async with namespaces.kept() as keeper:
+            yield namespaces, keeper
+    finally:
+        with trio.CancelScope(shield=True):
+            await trio.to_thread.run_sync(folder.cleanup)
