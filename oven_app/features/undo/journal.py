@@ -10,6 +10,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from oven_app.features.undo.baseline import Baseline, GoOn, Survey
+from oven_app.features.undo.birth import is_only_name_of_older_file
 from oven_app.features.undo.git import Git
 from oven_app.features.undo.records import MB, Limits
 from oven_app.features.undo.scan import NoSnapshot
@@ -19,7 +20,7 @@ from oven_app.features.undo.witness import Witness
 
 NOT_WATCHED = "not looked into"
 NO_COPY = "no copy: too large, unreadable or lost"
-MOVED_IN = "perhaps moved from a folder that has no copy"
+MOVED_IN = "moved here from a place that has no copy"
 AFTER_KILL = "changed after oven was killed, or at an unknown time"
 
 
@@ -31,10 +32,11 @@ class Journal:
         self.vault = Vault(folder)
         self._limits = limits
         self._git = Git(workspace, folder / "git", search_path)
-        self._witness = Witness(folder / "killed")
+        self._witness = Witness(folder)
         # oven's own files, should they be in the workspace.
         self._own = {self.tree.relative(str(path)) for path in (home, folder.parent.resolve())}
         self._open: dict[str, Collection[str]] = {}  # a step with no paths may change any
+        self._open_since = 0  # in the file system's time
         self._baseline = self._new_baseline()
         if self._baseline.versions or self.vault.open_steps():
             self._finish_killed_steps()
@@ -66,6 +68,8 @@ class Journal:
             self.vault.open_step(step, self.tree.root, paths)
             for folder in left_out:
                 self.vault.add_gap(step, folder, NOT_WATCHED)
+        if not self._open:
+            self._open_since = self._witness.mark_start()
         self._open[step] = paths
 
     def end(self, step: str) -> None:
@@ -159,20 +163,18 @@ class Journal:
         return None
 
     def _moved_in(self, survey: Survey) -> set[str]:
-        """Old files that turned up as a left-out folder changed. They may be the only copy."""
-        if not any(
-            before and before.is_folder and before.unsaved and not _is_git(path)
-            for path, before, _ in survey.changes
-            if path not in self._own
-        ):
-            return set()
-        known = {version.digest for version in self._baseline.versions.values()}
-        return {
-            path
+        """Files that look new but came from where no snapshot looks. Undo must not delete them."""
+        older = {
+            path: after
             for path, before, after in survey.changes
-            if not before and after and after.digest and after.digest not in known
-            if (stamp := survey.stamps[path]) and stamp.modified < stamp.changed
+            if after and after.digest and not (before and before.inode == after.inode)
+            if is_only_name_of_older_file(self.tree.absolute(path), self._open_since)
         }
+        if not older:
+            return set()
+        known = self._baseline.versions.values()
+        inodes, digests = {v.inode for v in known}, {v.digest for v in known}
+        return {p for p, v in older.items() if v.inode not in inodes and v.digest not in digests}
 
     def _is_later(self, path: str, survey: Survey, moment: int) -> bool:
         """A deletion has no time. It counts as the step's, as restoring it loses nothing."""
@@ -184,6 +186,7 @@ class Journal:
         steps = self.vault.open_steps()
         self._open = {step: paths for step, folder, paths in steps if folder == self.tree.root}
         if self._open:
+            self._open_since = self._witness.marked_start()
             whole = not all(self._open.values())
             named = [path for paths in self._open.values() for path in paths]
             self._sync_at_end(None if whole else named, until=self._witness.time_of_death())

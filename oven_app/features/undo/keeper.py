@@ -14,6 +14,8 @@ from oven_app.features.undo.snapshots import Snapshots
 from oven_app.sessions.session import Session
 
 _HOME = "this is the home folder, or holds it"
+# These may write, but never in the workspace.
+_HARMLESS_TOOLS = ("web_fetch", "memory_write", "memory_forget")
 _BACKGROUND = "what a background command wrote between steps"
 
 
@@ -40,15 +42,19 @@ class Keeper:
         for session, snapshots in list(self._open.items()):
             if session is not keep and not snapshots.users:
                 del self._open[session]
-                await snapshots.close()
+                try:
+                    await snapshots.close()
+                except OvenError as error:
+                    self._api.warn(f"Undo could not tidy up, because {error}.")
 
     def reconsider(self) -> None:
         for snapshots in self._open.values():
             snapshots.reconsider()
 
     async def judge(self, context: ToolContext, verdict: Verdict) -> Verdict:
-        changes_files = context.tool.capability in (Capability.WRITE, Capability.EXECUTE)
-        if not (changes_files and self.covers_files and context.agent.rights is Mode.AGENT):
+        if context.agent.rights is not Mode.AGENT or context.tool.capability is Capability.EXTERNAL:
+            return verdict
+        if not (self.covers_files and _can_write(context)):
             return verdict
         if not (reason := await self._obstacle_to(_named_file(context))):
             return verdict
@@ -115,7 +121,8 @@ class Keeper:
 
 
 def _can_write(context: ToolContext) -> bool:
-    return context.tool.capability is not Capability.READ and context.tool.name != "web_fetch"
+    tool = context.tool
+    return tool.capability is not Capability.READ and tool.name not in _HARMLESS_TOOLS
 
 
 def _named_file(context: ToolContext) -> str | None:

@@ -60,7 +60,10 @@ def plan_reversal(tree: Tree, vault: Vault, made: Iterable[Change], *, force: bo
             # A new folder that now holds somebody's files simply stays.
             plan.conflicts += [path] if wanted.pop(path).after else []
     plan.changes = list(wanted.values())
-    plan.conflicts = sorted(path for path in plan.conflicts if not is_cache(path))
+    # Most files outside the workspace are temporary ones, which must not hold up the rest.
+    outside = {path for path in plan.conflicts if os.path.isabs(path)}
+    plan.gaps += [(path, "outside the workspace, and changed since") for path in sorted(outside)]
+    plan.conflicts = sorted(path for path in set(plan.conflicts) - outside if not is_cache(path))
     return plan
 
 

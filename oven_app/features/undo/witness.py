@@ -1,4 +1,4 @@
-"""Noting the moment at which oven is killed, to tell a step's changes from later ones."""
+"""When steps began and when oven was killed, by the clock that dates the files."""
 
 import os
 import subprocess
@@ -10,9 +10,17 @@ from oven_app.files import open_private
 class Witness:
     """A shell that sleeps on a pipe from oven. When the pipe breaks, it writes to a file."""
 
-    def __init__(self, file: Path) -> None:
-        self._file = file
+    def __init__(self, folder: Path) -> None:
+        self._file = folder / "killed"
+        self._start = folder / "started"
         self._process: subprocess.Popen[bytes] | None = None
+
+    def mark_start(self) -> int:
+        self._start.touch(0o600)
+        return self.marked_start()
+
+    def marked_start(self) -> int:
+        return self._start.stat().st_mtime_ns if self._start.exists() else 0
 
     def time_of_death(self) -> int:
         """In the file system's nanoseconds; 0 if unknown, as after a loss of power."""

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oven import UserMessage
-from oven.testing import call
+from oven.testing import ScriptedProvider, call
 from oven_app import Answer, Cancel, CommandError, GetHistory, OutputDelta, Prompt, Redo, Undo
 from tests.app.features.undo_support import commit_all, driving, git, sh, tree
 from tests.helpers import write
@@ -68,6 +68,16 @@ async def test_brings_back_uncommitted_work_and_leaves_the_repository_alone(proj
     assert tree(project) == before
     assert tree(project / ".git") == repository
     assert "Not covered: .git/" in reply.text
+
+
+async def test_the_checklist_goes_back_too(project):
+    async with driving(mode="plan") as oven:
+        await oven.turn(call("todo_write", todos=[{"content": "a", "status": "in_progress"}]))
+        earlier = oven.app.state.slices["plan"]
+        await oven.turn(call("todo_write", todos=[{"content": "b", "status": "in_progress"}]))
+        assert oven.app.state.slices["plan"] != earlier
+        await oven.slash("undo")
+        assert oven.app.state.slices["plan"] == earlier
 
 
 async def test_odd_names_modes_and_links_come_back_exactly(project):
@@ -224,8 +234,6 @@ async def test_undo_crosses_compaction_and_a_restart(project):
 
 
 async def test_steps_of_a_background_agent_may_overlap_those_of_the_main_one(project):
-    from oven.testing import ScriptedProvider
-
     ended = trio.Event()
     waits = "touch early; echo started; until [ -e ../go ]; do sleep 0.01; done; touch late"
 

@@ -100,7 +100,6 @@ async def test_what_has_no_copy_is_named_and_never_deleted(project, few_is_many)
     write(project / "big", "x" * 2000)
     fill(project / "data", 12)
     fill(project / "source", 12)
-    os.utime(project / "data/f0", (1, 1))
     async with driving(undo_max_file_mb=0.001) as oven, oven.app.subscribe(Notice) as notices:
         await oven.turn(
             "mv big moved; mv data/f0 rescued; rm -r source",
@@ -112,6 +111,15 @@ async def test_what_has_no_copy_is_named_and_never_deleted(project, few_is_many)
     assert (project / "moved").exists() and (project / "rescued").exists()
     assert len(os.listdir(project / "source")) == 12
     assert not (project / "data/new").exists()
+
+
+async def test_a_file_moved_in_stays_and_an_old_one_copied_in_goes(project, tmp_path):
+    write(tmp_path / "moved", "the only copy")
+    os.utime(write(tmp_path / "copied", "from an archive"), (1, 1))
+    async with driving() as oven:
+        await oven.turn("sleep 0.02", "mv ../moved .; cp -p ../copied .")
+        assert "moved (moved here" in (await oven.slash("undo")).text
+    assert set(tree(project)) == {"moved"}
 
 
 async def test_a_left_out_folder_that_shrinks_does_not_look_new(project, few_is_many):
@@ -136,7 +144,7 @@ async def test_a_large_repository_is_not_copied_and_its_filters_bend_nothing(
     git(project, "config", "core.fsmonitor", f"touch {home}/ran")
     before, repository = tree(project), tree(project / ".git")
     async with driving() as oven:
-        await oven.turn("true")
+        await oven.turn("touch f0")
         assert stored_bytes(home) < 500_000
         await oven.turn("rm -r ./*")
         assert tree(project / ".git") == repository
@@ -191,7 +199,7 @@ async def test_storage_is_private_and_bounded_oldest_out_first(project, home):
 
 async def test_a_background_command_is_a_stated_gap(project):
     async with driving() as oven:
-        await oven.turn(call("bash", command="sleep 300", background=True))
+        await oven.turn(call("bash", command="sleep 300 > log", background=True))
         assert "background command" in (await oven.slash("undo")).text
 
 
