@@ -135,6 +135,8 @@ def from_error(document: Any, status: int | None = None) -> Failure:
     if re.search(_TEMPLATE, evidence):
         advice = "Start the server with a chat template that supports tools."
         return failure("failed in its chat template", advice, Fault.REJECTED)
+    if "image input is not supported" in evidence:  # llama.cpp says so with a 500
+        return failure("cannot read images", "Use a model that can.", Fault.REJECTED)
     if code == "tool_use_failed":
         return failure("wrote a malformed call", later, Fault.TRANSIENT, FEW_RETRIES)
     if status in (404, 405):

@@ -1,7 +1,7 @@
 """One open session: its log, and the history that the log adds up to."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Self, TypeVar, cast
 
@@ -105,12 +105,12 @@ class Session:
             self.timeline.add(entry)
         self.history.reset(messages)
 
-    def amend(self, original: Message, stand_in: Message) -> None:
-        """Show the model another message in place of one, with every exchange where it was."""
-        for n, message in reversed(self.timeline.numbered_messages()):
-            if message == original:
-                self.append(Amended(n, stand_in))
-                break
+    def amend(self, swaps: Iterable[tuple[Message, Message]]) -> None:
+        """Show the model stand-ins for some of its messages, with every exchange where it was."""
+        numbers = {id(message): n for n, message in self.timeline.numbered_messages()}
+        for original, stand_in in swaps:
+            if id(original) in numbers:  # what the history made up to pair a call is not saved
+                self.append(Amended(numbers[id(original)], stand_in))
         self.history.reset(self.timeline.messages())
 
     async def load_all_files(self) -> None:
@@ -126,6 +126,7 @@ class Session:
             timeline = await trio.to_thread.run_sync(self._fold, first_file)
             if self.timeline.next_n == known:  # else a record was saved meanwhile
                 self.timeline, self._has_all_files = timeline, all_files
+                self.history.reset(timeline.messages())
                 return
 
     def rewind(self, to: int) -> None:

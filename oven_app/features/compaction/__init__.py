@@ -15,6 +15,7 @@ from oven_app.extensions.api import ExtensionApi
 from oven_app.features.compaction.digest import digest
 from oven_app.features.compaction.meter import BYTES_PER_TOKEN, Meter, estimate
 from oven_app.features.compaction.summary import AGENT_ID, summarise
+from oven_app.features.models.connection import connection_to
 
 # Shares of the window.
 FITS_BELOW = 0.93  # leaves room for the instruction and the summary
@@ -72,7 +73,7 @@ class Compactor:
     async def compact_if_due(self, agent: Agent) -> None:
         if agent.id == AGENT_ID:
             return
-        threshold = self._threshold()
+        threshold = self._threshold(agent)
         if self.measure(agent) <= max(threshold, self._not_before.get(agent, 0)):
             return
         try:
@@ -129,7 +130,7 @@ class Compactor:
         self, agent: Agent, guidance: str, overflowed: bool = False
     ) -> tuple[str, int]:
         """The summary, and the characters of history that a request is believed to hold."""
-        tokens, window = self.measure(agent), self._api.state.context_window
+        tokens, window = self.measure(agent), self._window(agent)
         # After an overflow the stated window is not to be trusted.
         capacity = min(window or tokens, tokens) if overflowed else window or tokens
         room_chars = int(capacity * TRANSCRIPT_SHARE * BYTES_PER_TOKEN / self._meter(agent).density)
@@ -141,9 +142,15 @@ class Compactor:
             self._api.set_status(None)
         return summary, room_chars
 
-    def _threshold(self) -> float:
+    def _window(self, agent: Agent) -> int:
+        """0 while it is not known. A subagent may have a model of its own."""
+        is_own = agent.provider is not self._api.agent.provider
+        own = connection_to(self._api, agent.provider.model) if is_own else None
+        return own.window.tokens if own else self._api.state.context_window
+
+    def _threshold(self, agent: Agent) -> float:
         settings = self._settings
-        limits = (self._api.state.context_window * settings.compact_at, settings.compact_at_tokens)
+        limits = (self._window(agent) * settings.compact_at, settings.compact_at_tokens)
         return min(filter(None, limits), default=float("inf"))
 
     def _meter(self, agent: Agent) -> Meter:

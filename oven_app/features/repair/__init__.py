@@ -77,8 +77,7 @@ def register(api: ExtensionApi) -> None:
     async def keep(agent: Agent, reply: AssistantMessage) -> AssistantMessage:
         if trial := trials.pop(agent, None):
             if agent.is_main:
-                for original, stand_in in trial.remedy.swaps:
-                    api.session.amend(original, stand_in)
+                api.session.amend(trial.remedy.swaps)
                 await api.history_changed("repair")
             api.notify(
                 f"Set aside {trial.remedy.description}, which the provider rejected, and went on."
