@@ -74,6 +74,13 @@ async def test_a_read_only_mode_neither_finds_nor_runs_a_writing_tool(project):
     assert "scribble" not in found.text and "read-only" in result.text
 
 
+async def test_a_deny_rule_holds_for_the_real_name(project):
+    calls = [call("tool_call", name=f"crm_record{number}") for number in (1, 2)]
+    [denied, allowed], _, turn = await ask(*calls, mode="auto", deny=["crm_record1"])
+    assert denied.is_error and not allowed.is_error
+    assert [denial.tool for denial in turn.denials] == ["crm_record1"]
+
+
 async def test_approvals_name_the_real_tools_in_the_models_order(project):
     asked = []
 
