@@ -43,6 +43,7 @@ async def open_app(
     on_request: OnRequest | None = None,
     attended: bool = False,
     ignore_project: bool = False,
+    trust_as: str | os.PathLike[str] | None = None,
     **settings: Any,
 ) -> AsyncIterator[App]:
     """Run an app for the length of the block. Other keywords are settings, as in `config.toml`.
@@ -50,7 +51,8 @@ async def open_app(
     Requests go to `on_request`, or, if `attended`, wait for a `Respond`. With neither, whatever
     would ask is denied. A provider or host that is passed in stays the caller's to close.
     `extensions` are paths or `register` functions. With `ignore_project`, the project's own
-    settings and extensions are not used, even if they are trusted.
+    settings and extensions are not used, even if they are trusted. `trust_as` names the project
+    that `cwd` is a checkout of: trust in it counts here, if all that needs trust is the same.
     """
     if no_session and (session or continue_latest):
         raise ConfigError("A session cannot be both resumed and left unsaved. Choose one.")
@@ -60,8 +62,14 @@ async def open_app(
         if host is None:
             cleanup.push_async_callback(the_host.aclose)
         workspace = await _find_workspace(the_host, cwd)
+        original = await _find_workspace(the_host, trust_as) if trust_as else None
         read_config = partial(
-            load_config, the_host, workspace, settings, ignore_project=ignore_project
+            load_config,
+            the_host,
+            workspace,
+            settings,
+            ignore_project=ignore_project,
+            trust_as=original,
         )
         config = await read_config()
         runtime: Runtime = Runtime(

@@ -35,6 +35,7 @@ class Config:
         self.layers = layers  # the weakest first
         self.warnings = warnings
         self.project_is_trusted = False
+        self.trust_as = workspace  # the folder whose record of trust counts
         self.unsettled: trust.Review | None = None  # what awaits the user's word on trust
         self.kinds: dict[str, type] = {}  # the class that reads each key
 
@@ -71,12 +72,18 @@ class Config:
 
 
 async def load_config(
-    host: Host, workspace: Path, options: Mapping[str, Any], *, ignore_project: bool = False
+    host: Host,
+    workspace: Path,
+    options: Mapping[str, Any],
+    *,
+    ignore_project: bool = False,
+    trust_as: Path | None = None,
 ) -> Config:
     options = {key: value for key, value in options.items() if value is not None}
     written_home = str(options.pop("home", "") or host.environ.get("OVEN_HOME") or "~/.oven")
     home = Path(await host.resolve(expand_path(host, ".", written_home)))
     config = Config(home, workspace, [await read_file(host, home / "config.toml")], [])
+    config.trust_as = trust_as or workspace
     if not ignore_project:
         await _add_project(host, config)
     for key in _FROM_VARIABLES:
@@ -98,7 +105,9 @@ async def _vet_project(host: Host, config: Config) -> tuple[Layer, dict[str, Any
     if has_folder := await trust.has_own_folder(host, home, workspace):
         project = await read_file(host, workspace / trust.SETTINGS_FILE)
     harmless, risky = trust.split_settings(project.values, config.layers[0].values)
-    review = await trust.review_project(host, home, workspace, risky, has_folder=has_folder)
+    review = await trust.review_project(
+        host, home, workspace, risky, has_folder=has_folder, trust_as=config.trust_as
+    )
     return project, (harmless | risky if review.is_trusted else harmless), review
 
 

@@ -90,7 +90,7 @@ def _mode(value: object) -> str:
 
 
 async def review_project(
-    host: Host, home: Path, workspace: Path, risky: Values, *, has_folder: bool
+    host: Host, home: Path, workspace: Path, risky: Values, *, has_folder: bool, trust_as: Path
 ) -> Review:
     items = [
         Item(f"{SETTINGS_FILE}: {key}", shown := _as_json(value), _digest(shown.encode()))
@@ -111,7 +111,7 @@ async def review_project(
     if not items:
         return Review([], {})
     try:
-        saved = json.loads(await host.read(_record(home, workspace)))
+        saved = json.loads(await host.read(_record(home, trust_as)))
         return Review(items, dict(saved["digests"]), saved["decision"])
     except (OSError, ValueError, KeyError, TypeError):
         return Review(items, {})

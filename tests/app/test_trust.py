@@ -90,6 +90,15 @@ async def test_trust_does_not_pass_to_a_copy(project):
     assert not (await config_now(cwd=project.parent / "copy")).project_is_trusted
 
 
+async def test_a_checkout_borrows_trust_only_while_its_set_up_is_the_same(project):
+    checkout = project.parent / "checkout"
+    write(project / ".oven/config.toml", "idle_timeout = 5")
+    await grant()
+    for seconds, is_trusted in [(5, True), (6, False)]:
+        write(checkout / ".oven/config.toml", f"idle_timeout = {seconds}")
+        assert (await config_now(cwd=checkout, trust_as=project)).project_is_trusted is is_trusted
+
+
 @pytest.mark.parametrize(
     ("users", "projects", "before", "after"),
     [
