@@ -6,7 +6,6 @@ from typing import Any
 
 import trio
 
-from oven.testing import ScriptedProvider
 from oven_app import Answer, Question, Request, open_app
 from oven_tui import ui
 from oven_tui.cli.exits import Exit
@@ -14,8 +13,7 @@ from oven_tui.cli.output import write_text
 from oven_tui.demo import script
 from oven_tui.demo.trace import Trace
 
-MODEL = "scripted demo model"
-WORD_SECONDS = 0.03
+WORD_SECONDS = 0.025
 INTRODUCTION = (
     "This is a demo in a temporary project. The model is a script; the runtime and tools are real."
 )
@@ -28,14 +26,11 @@ def run_demo() -> int:
         project.mkdir()
         for name, text in script.FILES.items():
             (project / name).write_text(text)
-        model = ScriptedProvider(
-            script.replies(), model=MODEL, word_delay=WORD_SECONDS * has_terminal
-        )
         keywords = {
             "cwd": project,
             "home": str(Path(folder, "home")),
             "no_session": True,
-            "provider": model,
+            "provider": script.Script(WORD_SECONDS * has_terminal).model,
             "extensions": [trace.register],
             **script.SETTINGS,
         }

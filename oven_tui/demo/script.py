@@ -1,16 +1,17 @@
-"""The demo's project, its prompt, and what the scripted model says. One entry is one reply."""
+"""The demo's project, its prompt, and what the scripted model says. Each `yield` is a reply."""
 
+import os
 import shlex
+import shutil
 import sys
 from collections.abc import Iterator
 from typing import Any
 
-from oven import ModelRequest
-from oven.testing import call
-from oven.testing.scripted import Line
-from oven_app import Thinking, ToolResult
+from oven.testing import ScriptedProvider, call
+from oven_app import Thinking, ToolCall, ToolResult
 
-SETTINGS: dict[str, Any] = {"mode": "agent"}
+MODEL = "scripted demo model"
+SETTINGS: dict[str, Any] = {"mode": "plan"}
 PROMPT = "The cart's total is wrong. Find out why and fix it."
 FILES = {
     "cart.py": '''\
@@ -34,8 +35,17 @@ class TotalTest(unittest.TestCase):
 """,
 }
 
-# The shortest name that is sure to exist. Without bytecode, a quick edit cannot go unnoticed.
-_RUN_TESTS = call("bash", command=f"{shlex.quote(sys.executable)} -B -m unittest -q")
+# macOS has a python3 there that only offers to install one.
+_HAS_PYTHON = sys.platform == "linux" and shutil.which("python3", path=os.defpath)
+# Without bytecode, an edit within the same second cannot go unnoticed.
+_PYTHON = ("python3" if _HAS_PYTHON else shlex.quote(sys.executable)) + " -B"
+_RUN_TESTS = call("bash", command=f"{_PYTHON} -m unittest -q")
+_STEPS = ("Find the cause", "Multiply by the quantity", "Run the tests")
+_PLAN = """\
+## Plan
+
+1. In `cart.py`, multiply each price by its quantity. Now they are added.
+2. Run the tests again."""
 _SUMMARY = """\
 Fixed. `total` **added** each quantity to its price instead of multiplying (cart.py:3):
 
@@ -49,34 +59,47 @@ subtotal = sum(price * quantity for price, quantity in items)
 | `test_discount` | 15 | 9.0 | 15 |
 
 Try Ctrl-O to see what is folded, Esc Esc to undo all this, or `/exit`."""
+_NOT_APPROVED = "Then nothing changes. A script has no other plan; `/exit` leaves."
 _NOT_FIXED = "The tests have not passed, and a script cannot think of another way. `/exit` leaves."
 _THE_END = "I am only a script, and that was all of it. Leave with `/exit`, then run `oven`."
 
 
-def replies() -> Iterator[Line]:
-    yield [
-        Thinking("A failing test will show what is wrong. I can read the code while it runs."),
-        "I'll read the code and run its tests.",
-        call("file_read", path="cart.py"),
-        call("file_read", path="test_cart.py"),
-        _RUN_TESTS,
-    ]
-    yield [
-        "The quantity is added where it should multiply.",
-        call(
-            "file_edit",
-            path="cart.py",
-            old_string="price + quantity",
-            new_string="price * quantity",
-        ),
-        _RUN_TESTS,
-    ]
-    yield _conclude
-    while True:
-        yield _THE_END
+class Script:
+    def __init__(self, word_seconds: float) -> None:
+        self.model = ScriptedProvider(self._reply, model=MODEL, word_delay=word_seconds)
+        self._replies = self._story()
+        self._last_result = ToolResult("")
+
+    def _reply(self, request: Any) -> Any:
+        results = [message for message in request.messages if isinstance(message, ToolResult)]
+        self._last_result = results[-1] if results else ToolResult("")
+        return next(self._replies, _THE_END)
+
+    def _story(self) -> Iterator[Any]:
+        # These five run at once. The commands ask in this order, and results are saved in it.
+        yield [
+            Thinking("A failing test will show what is wrong. I can read while it runs."),
+            "I'll run the tests and read the code.",
+            _RUN_TESTS,
+            call("bash", command=f"{_PYTHON} -c 'import cart; print(cart.total([(5, 2)]))'"),
+            call("file_read", path="cart.py"),
+            call("file_read", path="test_cart.py"),
+            call("grep", pattern="total"),
+        ]
+        yield [_checklist(done=1), call("plan_submit", title="Fix the total", plan=_PLAN)]
+        if self._last_result.summary != "approved":
+            yield _NOT_APPROVED
+            return
+        fix = {"old_string": "price + quantity", "new_string": "price * quantity"}
+        yield [call("file_edit", path="cart.py", **fix), _checklist(done=2), _RUN_TESTS]
+        if self._last_result.is_error:
+            yield _NOT_FIXED
+            return
+        yield _checklist(done=3)
+        yield _SUMMARY
 
 
-def _conclude(request: ModelRequest) -> str:
-    """The user may have refused a call."""
-    results = [message for message in request.messages if isinstance(message, ToolResult)]
-    return _SUMMARY if results and not results[-1].is_error else _NOT_FIXED
+def _checklist(done: int) -> ToolCall:
+    statuses = ["completed"] * done + ["in_progress"] + ["pending"] * len(_STEPS)
+    todos = zip(_STEPS, statuses, strict=False)
+    return call("todo_write", todos=[{"content": step, "status": status} for step, status in todos])

@@ -15,6 +15,7 @@ from oven_app import (
     StepStarted,
     TurnStarted,
 )
+from oven_tui.ui.render.calls import label
 from oven_tui.ui.render.text import one_line
 
 PANEL_ROWS = 5
@@ -46,7 +47,7 @@ class Trace:
             self._stream = type(event), detail
         detail = one_line(detail)
         shown = detail if len(detail) <= DETAIL_CHARS else detail[: DETAIL_CHARS - 1] + "…"
-        self.lines.append(f"{event.seq:3} {type(event).__name__:14} {shown}".rstrip())
+        self.lines.append(f"{event.seq:3} {type(event).__name__}: {shown}".removesuffix(": "))
 
 
 def _detail(event: Event) -> str:
@@ -58,7 +59,7 @@ def _detail(event: Event) -> str:
         case Replied(message):
             return ", ".join(call.name for call in message.calls)
         case CallStarted(call, subject):
-            return f"{call.name} {subject}"
+            return f"{call.name} {label(call, subject)}"
         case CallEnded(call, _, result):
             return f"{call.name}: {result.summary}"
     return ""

@@ -15,6 +15,7 @@ from oven_app import (
     Retrying,
     TextDelta,
     ThinkingDelta,
+    ToolCall,
     TurnEnded,
 )
 from oven_tui.ui.client import Client
@@ -32,8 +33,8 @@ KEPT_CHARS = 100_000
 
 
 class _Running:
-    def __init__(self, name: str, subject: str) -> None:
-        self.name, self.subject = name, subject
+    def __init__(self, call: ToolCall, subject: str) -> None:
+        self.call, self.subject = call, subject
         self.since = time.monotonic()
         self.output = ""
         self.line_ends = 0
@@ -45,7 +46,7 @@ class _Running:
     def lines(self, width: int, rows: int) -> list[Line]:
         seconds = time.monotonic() - self.since
         timer = [(theme.QUIET, theme.DOT + duration(seconds))] if seconds >= 1 else []
-        head = calls.headline((theme.ACCENT, "●"), self.name, self.subject, timer, width)
+        head = calls.headline((theme.ACCENT, "●"), self.call, self.subject, timer, width)
         recent = self.output[-TAIL_CHARS:]
         return [head, *calls.tail(recent, rows, width, self.line_ends - recent.count("\n"))]
 
@@ -105,7 +106,7 @@ class Activity:
                 self._retry = None
                 self._doing = "Thinking" if isinstance(event, ThinkingDelta) else "Working"
             case CallStarted(call, subject):
-                self._running[call.id] = _Running(call.name, subject)
+                self._running[call.id] = _Running(call, subject)
                 self._retry, self._doing = None, "Working"
             case CallEnded(call, _, result):
                 running = self._running.pop(call.id, None)

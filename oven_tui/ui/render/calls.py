@@ -24,11 +24,11 @@ USER_COMMAND_ROWS = 200
 MAX_FACTS_WIDTH = 40
 
 
-def headline(mark: Span, name: str, subject: str, facts: Line, width: int) -> Line:
+def headline(mark: Span, call: ToolCall, subject: str, facts: Line, width: int) -> Line:
     """The subject gives way to the facts where the two do not fit."""
     facts = clip(facts, min(width // 2, MAX_FACTS_WIDTH))
-    head = [mark, ("", " "), (theme.STRONG, one_line(name))]
-    head.append(("", f" {one_line(subject[: 4 * width])}".rstrip()))
+    head = [mark, ("", " "), (theme.STRONG, one_line(call.name))]
+    head.append(("", f" {one_line(label(call, subject)[: 4 * width])}".rstrip()))
     return clip(head, width - width_of(facts)) + facts
 
 
@@ -39,7 +39,7 @@ def finished(
     facts = diff.totals() if diff else _facts(one_line(result.summary))
     if seconds >= 0.1:
         facts += _facts(f"{seconds:.1f}s" if seconds < 10 else duration(seconds))
-    lines = [headline(_mark(result), call.name, subject, facts, width)]
+    lines = [headline(_mark(result), call, subject, facts, width)]
     if diff:
         return lines + diff.lines(width, DIFF_ROWS) + folded(len(diff) - DIFF_ROWS)
     if result.summary == CANCELLED:
@@ -81,6 +81,14 @@ def subject_of(call: ToolCall) -> str:
     preferred = (call.arguments.get(name) for name in ("command", "pattern", "path"))
     values = (*preferred, *call.arguments.values())
     return next((value for value in values if isinstance(value, str)), "")
+
+
+def label(call: ToolCall, subject: str) -> str:
+    """A tool that names no subject has its arguments as one. Only the plain ones read well."""
+    if not subject.startswith('{"') or subject in call.arguments.values():
+        return subject
+    plain = (item for item in call.arguments.items() if not isinstance(item[1], list | dict))
+    return " ".join(f"{name}={value}" for name, value in plain)
 
 
 def _facts(text: str) -> Line:

@@ -11,7 +11,9 @@ def last_prompt(server, count):
 
 
 def test_a_paste_is_folded_submits_nothing_and_can_be_edited(open_ui, project):
-    editor = write(project / "editor", '#!/bin/sh\nsed "s/row 7$/edited/" "$1" >new; mv new "$1"\n')
+    editor = write(
+        project / "editor", '#!/bin/sh\nsed "s/row 999/edited/" "$1" >new; mv new "$1"\n'
+    )
     editor.chmod(0o755)
     ui, server = open_ui(["One.", "Two."], env={"EDITOR": str(editor)})
     ui.type("see ", pasted("\r".join(LINES)))
@@ -25,12 +27,10 @@ def test_a_paste_is_folded_submits_nothing_and_can_be_edited(open_ui, project):
     ui.type("\r".join(LINES) + "\r")  # as from a terminal without bracketed paste
     ui.wait_for("› raw [paste 3:")
     ui.type(ctrl("g"))
-    ui.wait_for("  row 999")
+    ui.wait_for("  edited")
     assert len(server.requests) == 1
     ui.type(ENTER)
-    assert last_prompt(server, 2).rstrip() == "raw " + "\n".join(LINES).replace(
-        "row 7\n", "edited\n"
-    )
+    assert last_prompt(server, 2).rstrip() == "raw " + "\n".join([*LINES[:-1], "edited"])
 
 
 def test_every_newline_key_wide_text_and_word_wrap(open_ui):
