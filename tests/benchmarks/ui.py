@@ -76,16 +76,19 @@ def percent_of_a_core(ui: RunningUi, during: Callable[[], None]) -> float:
 
 def measure(bench: Bench, contender: Contender) -> Figures:
     server = PacedServer(contender.api, [REPLY], lambda: None)
-    with tempfile.TemporaryDirectory(dir=bench.scratch) as folder, server:
-        with running_ui(contender, Setting(server.url, bench.home(contender)), Path(folder)) as ui:
-            start = ui.seconds_to_first_echo()
-            time.sleep(SETTLE_SECONDS)
-            ui.terminal.type(ENTER)
-            ui.wait_for("Step 0")
-            streaming = percent_of_a_core(ui, lambda: ui.wait_for(LAST_WORD))
-            time.sleep(SETTLE_SECONDS)
-            idle = percent_of_a_core(ui, lambda: time.sleep(IDLE_SECONDS))
-            return Figures(start * 1000, streaming, idle, ui.resident_bytes() / 1e6)
+    with (
+        server,
+        tempfile.TemporaryDirectory(dir=bench.scratch) as folder,
+        running_ui(contender, Setting(server.url, bench.home(contender)), Path(folder)) as ui,
+    ):
+        start = ui.seconds_to_first_echo()
+        time.sleep(SETTLE_SECONDS)
+        ui.terminal.type(ENTER)
+        ui.wait_for("Step 0")
+        streaming = percent_of_a_core(ui, lambda: ui.wait_for(LAST_WORD))
+        time.sleep(SETTLE_SECONDS)
+        idle = percent_of_a_core(ui, lambda: time.sleep(IDLE_SECONDS))
+        return Figures(start * 1000, streaming, idle, ui.resident_bytes() / 1e6)
 
 
 def run(bench: Bench) -> None:
