@@ -1,6 +1,7 @@
 """Snapshots around every call that can write, and approvals where there can be none."""
 
 import os
+from functools import lru_cache
 from pathlib import PurePath
 
 import trio
@@ -9,6 +10,7 @@ from oven import Capability, Mode, OvenError, ToolContext, ToolResult
 from oven.gate import Decision, Verdict
 from oven.hooks import RunCall
 from oven_app.extensions.api import ExtensionApi
+from oven_app.features.permissions.policy import is_builtin_bash
 from oven_app.features.undo.records import MB, Limits
 from oven_app.features.undo.snapshots import Snapshots
 from oven_app.sessions.session import Session
@@ -54,7 +56,7 @@ class Keeper:
     async def judge(self, context: ToolContext, verdict: Verdict) -> Verdict:
         if context.agent.rights is not Mode.AGENT or context.tool.capability is Capability.EXTERNAL:
             return verdict
-        if not (self.covers_files and _can_write(context)):
+        if not (self.covers_files and await _can_write(context)):
             return verdict
         if not (reason := await self._obstacle_to(_named_file(context))):
             return verdict
@@ -63,7 +65,7 @@ class Keeper:
 
     async def bracket(self, context: ToolContext, run: RunCall) -> ToolResult:
         """Starts once the call is approved, so that what the user saves meanwhile stays theirs."""
-        if not (self.covers_files and _can_write(context)):
+        if not (self.covers_files and await _can_write(context)):
             return await run(context)
         snapshots = self.snapshots()
         snapshots.users += 1
@@ -120,9 +122,22 @@ class Keeper:
             self._api.warn(f"Undo could not record a step, because {error}.")
 
 
-def _can_write(context: ToolContext) -> bool:
+async def _can_write(context: ToolContext) -> bool:
     tool = context.tool
+    if is_builtin_bash(tool):
+        return not await trio.to_thread.run_sync(_only_reads, context.arguments["command"])
     return tool.capability is not Capability.READ and tool.name not in _HARMLESS_TOOLS
+
+
+@lru_cache(16)
+def _only_reads(command: str) -> bool:
+    from oven_app.features.permissions.parts import take_apart
+    from oven_app.features.permissions.programs import only_reads
+
+    script, parts = take_apart(command)
+    writes = any(word.value != os.devnull for word in script.writes)
+    is_plain = script.is_readable and not script.is_opaque and not writes
+    return is_plain and all(part.only_wraps or only_reads(part) for part in parts)
 
 
 def _named_file(context: ToolContext) -> str | None:

@@ -47,7 +47,7 @@ class Refuser:
 async def test_a_turn_that_only_reads_takes_no_snapshot(project, home):
     write(project / "a", "x")
     async with driving() as oven:
-        await oven.turn(call("file_read", path="a"), call("glob", pattern="*"))
+        await oven.turn(call("file_read", path="a"), call("glob", pattern="*"), "ls | wc -l")
         await oven.slash("undo --preview")
     assert not list(home.rglob("undo"))
 
