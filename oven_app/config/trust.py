@@ -9,12 +9,13 @@ from oven import Mode, OvenError
 from oven.errors import explain
 from oven.host import Host
 from oven_app.config.tree import read_tree
-from oven_app.files import workspace_key
+from oven_app.files import decode_text, workspace_key
 
 SETTINGS_FILE = ".oven/config.toml"
 # Beside the settings, these can run code, widen rights, hide output or redirect a key.
 GUARDED_IN_OVEN = ("extensions", "agents")
 MCP_FILE = ".mcp.json"
+MAX_SHOWN_BYTES = 2_000
 _NARROWEST_FIRST = [Mode.ASK, Mode.PLAN, Mode.AGENT, Mode.AUTO]
 
 Values = dict[str, Any]
@@ -105,6 +106,8 @@ async def review_project(
                 link = f", a link to {file.target!r}" if file.target != str(path) else ""
                 name = str(path.relative_to(workspace))
                 shown = f"{len(file.data):,} bytes{link}"
+                if name == MCP_FILE and len(file.data) <= MAX_SHOWN_BYTES:
+                    shown += f": {' '.join(decode_text(file.data).split())!r}"  # its commands
                 items.append(Item(name, shown, _digest(file.data)))
     except (OSError, OvenError) as error:
         return Review(items, {}, problem=explain(error))

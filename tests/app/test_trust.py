@@ -83,6 +83,12 @@ async def test_comments_line_endings_and_harmless_settings_keep_the_trust(projec
     assert (await config_now()).project_is_trusted
 
 
+async def test_the_commands_of_mcp_servers_are_shown(project):
+    write(project / ".mcp.json", '{"mcpServers": {\n"a": {"command": "./serve.sh"}}}')
+    async with start() as app:
+        assert '"command": "./serve.sh"' in (await app.send(Slash("trust"))).text
+
+
 async def test_trust_does_not_pass_to_a_copy(project):
     for folder in (project, project.parent / "copy"):
         write(folder / ".oven/config.toml", "idle_timeout = 5")
