@@ -44,9 +44,11 @@ class _Slot:
 async def run_calls(agent: "Agent", calls: list[ToolCall]) -> None:
     """Leaves one result in the history for each call, even when cancelled."""
     slots: list[_Slot] = []
-    for call in calls:
-        slots.append(_Slot(agent, call, slots.copy()))
     saved = 0
+
+    def make_slots() -> None:
+        for call in calls[len(slots) :]:
+            slots.append(_Slot(agent, call, slots.copy()))
 
     def save_next() -> None:
         nonlocal saved
@@ -65,9 +67,11 @@ async def run_calls(agent: "Agent", calls: list[ToolCall]) -> None:
         async with AsyncExitStack() as stack:
             for bracket in agent.hooks.around_calls:
                 await stack.enter_async_context(bracket(agent, calls))
+            make_slots()  # only now, as a bracket may wait for the tools that the calls name
             nursery = await stack.enter_async_context(trio.open_nursery())
             for slot in slots:
                 nursery.start_soon(run_and_save, slot)
     finally:
+        make_slots()
         while saved < len(slots):
             save_next()
