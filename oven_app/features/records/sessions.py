@@ -27,7 +27,7 @@ def run(api: ExtensionApi, words: list[str]) -> Reply:
             days = " ".join(word for word in options if word not in ("all", "preview"))
             if re.fullmatch(r"([0-9]{1,6}(\.[0-9]+)?)?", days):
                 return _prune(store, workspace, float(days or PRUNE_DAYS), "preview" in options)
-            raise CommandError(f"{days!r} is not a number of days. {_USAGE}")
+            raise CommandError(f"{days!r} is not a number of days. Give one such as {PRUNE_DAYS}.")
     raise CommandError(_USAGE)
 
 

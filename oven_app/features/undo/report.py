@@ -12,6 +12,10 @@ from oven_app.features.undo.wording import readable, some_of
 MAX_COMPARED_BYTES = 1_000_000
 MAX_DIFF_CHARS = 1_000_000
 
+Verbs = tuple[str, str]  # for a file that appears, and for one that goes
+MADE = ("created", "deleted")
+RESTORED = ("brought back", "removed")
+
 
 def net(changes: Iterable[Change]) -> list[Change]:
     """One change for each path that ends up different."""
@@ -35,10 +39,10 @@ def notable(changes: list[Change]) -> list[Change]:
     ]
 
 
-def listing(journal: Journal, changes: list[Change], most: int) -> list[str]:
+def listing(journal: Journal, changes: list[Change], most: int, verbs: Verbs = MADE) -> list[str]:
     """A line for each file, such as `cart.py +1 -1`."""
     rest = len(changes) - most
-    lines = [_line(change, _compare(journal, change)) for change in changes[:most]]
+    lines = [_line(change, _compare(journal, change), verbs) for change in changes[:most]]
     return lines + [f"and {rest:,} more"] * (rest > 0)
 
 
@@ -49,7 +53,7 @@ def patch(journal: Journal, changes: list[Change]) -> str:
         if room < 0:
             return "".join(pieces) + f"# and {len(changes) - len(pieces):,} more files\n"
         diff = _compare(journal, change)
-        pieces.append(f"# {_line(change, diff)}\n{diff.text if diff else ''}")
+        pieces.append(f"# {_line(change, diff, MADE)}\n{diff.text if diff else ''}")
         room -= len(pieces[-1])
     return "".join(pieces)
 
@@ -68,13 +72,13 @@ def _is_folder(change: Change) -> bool:
     return all(version.is_folder for version in (change.before, change.after) if version)
 
 
-def _line(change: Change, diff: Diff | None) -> str:
+def _line(change: Change, diff: Diff | None, verbs: Verbs) -> str:
     path, before, after = change
     words = [readable(path) + "/" * _is_folder(change)]
     if diff and (diff.added or diff.removed):
         words.append(f"+{diff.added} -{diff.removed}")
     if not (before and after):
-        words.append("(created)" if after else "(deleted)")
+        words.append(f"({verbs[0] if after else verbs[1]})")
     elif before.mode != after.mode:
         words.append(f"({stat.filemode(before.mode)} to {stat.filemode(after.mode)})")
     return " ".join(words)

@@ -52,7 +52,7 @@ def reverse(
                 f"Add --keep to restore only the other files{way}."
             )
     shown = report.notable(plan.changes)
-    listing = report.listing(journal, shown, MAX_LISTED)
+    listing = report.listing(journal, shown, MAX_LISTED, report.RESTORED)
     step = ""
     if plan.changes and "--preview" not in flags:
         carry_out(tree, vault, step := new_step(), plan.changes)

@@ -4,7 +4,9 @@ import argparse
 
 from oven_app import ConfigError, Slash
 from oven_tui.cli.arguments import add_folder_flag
-from oven_tui.cli.one_command import print_reply
+from oven_tui.cli.exits import Exit
+from oven_tui.cli.one_command import send_one
+from oven_tui.cli.output import write_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,6 +33,6 @@ def restore(name: str, options: argparse.Namespace) -> int:
     command = Slash(name, " ".join(options.flags or ()))
     if options.session == "":
         raise ConfigError("--session is empty. Give an id; `oven sessions` lists them.")
-    return print_reply(
-        command, options, session=options.session, continue_latest=options.session is None
-    )
+    latest = options.session is None
+    write_text(send_one(command, options, session=options.session, continue_latest=latest).text)
+    return Exit.COMPLETED
