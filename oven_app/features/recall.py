@@ -1,7 +1,6 @@
 """`recall`: what compaction or the output filter left out is never lost for good."""
 
 import itertools
-import re
 from typing import Annotated
 
 import trio
@@ -9,7 +8,6 @@ import trio
 from oven import Capability, Message, ToolError, tool
 from oven.transcript import plain_text, speaker
 from oven_app.extensions.api import ExtensionApi
-from oven_app.sessions.artifacts import MAX_LINE_CHARS, Artifacts, around, excerpt
 from oven_app.sessions.records import Cleared
 
 MAX_HITS = 20
@@ -31,24 +29,27 @@ def register(api: ExtensionApi) -> None:
         query: str = "",
         id: Annotated[str, "one output or message to search or page"] = "",
         offset: Annotated[int, "first line"] = 1,
+        column: int = 1,
     ) -> str:
         """Search messages from before compaction, or read output that was left out."""
+        from oven_app.sessions.artifacts import Artifacts, excerpt
+
         if id and not id.startswith("m"):
             artifacts = Artifacts(api.session.folder())
-            return await trio.to_thread.run_sync(artifacts.excerpt, id, query, offset)
+            return await trio.to_thread.run_sync(artifacts.excerpt, id, query, offset, column)
         messages = await earlier_messages()
         if not id:
             return await trio.to_thread.run_sync(_search, messages, query)
         if id not in messages:
             raise ToolError(f"There is no message {id!r}. Search with `query` for its id.")
-        # Long lines are folded rather than cut, so that paging reaches every character.
-        lines = re.findall(rf"(?m)^$|.{{1,{MAX_LINE_CHARS}}}", plain_text(messages[id]))
-        return excerpt(lines, query, offset)
+        return excerpt(plain_text(messages[id]).split("\n"), query, offset, column)
 
     api.add_tool(recall)
 
 
 def _search(messages: dict[str, Message], query: str) -> str:
+    from oven_app.sessions.artifacts import around
+
     if not messages:
         return (
             "Nothing has been compacted: you see the whole conversation. For output, give its id."

@@ -1,54 +1,69 @@
 """The originals of outputs that the model got only in part. An id reaches one folder only."""
 
 import itertools
-import os
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TextIO
 
 from oven import OvenError
-from oven_app.files import make_private_folder, open_private
+from oven_app.filtering import originals
 
 MAX_EXCERPT_CHARS = 20_000
-MAX_LINE_CHARS = 2_000
+MAX_HIT_CHARS = 1_000
 
 
 class Artifacts:
     """Every method blocks."""
 
     def __init__(self, session_folder: Path) -> None:
-        self._folder = session_folder / "outputs"
+        self._session_folder = session_folder
 
     def store(self, text: str) -> str:
-        artifact_id = f"o{os.urandom(4).hex()}"
-        make_private_folder(self._folder)
-        with open(self._folder / artifact_id, "xb", opener=open_private) as file:
-            file.write(text.encode(errors="replace"))
-        return artifact_id
+        return originals.store(self._session_folder, text)
 
-    def path(self, artifact_id: str) -> Path:
-        path = self._folder / artifact_id
-        if not re.fullmatch(r"o[0-9a-f]{8}", artifact_id) or not path.is_file():
+    def excerpt(self, artifact_id: str, query: str = "", offset: int = 1, column: int = 1) -> str:
+        with self._open(artifact_id) as lines:
+            return excerpt(lines, query, offset, column)
+
+    def select(self, artifact_id: str, first: int, last: int | None, query: str = "") -> str:
+        """A range of lines exactly, or with a query the numbered lines in it that contain that."""
+        with self._open(artifact_id) as file:
+            lines = itertools.islice(file, first - 1, last)
+            if not query:
+                return "".join(lines)
+            numbered = enumerate(lines, first)
+            return "".join(f"{n}: {line}" for n, line in numbered if query.lower() in line.lower())
+
+    def _open(self, artifact_id: str) -> TextIO:
+        name = artifact_id.strip().lower()
+        path = self._session_folder / originals.FOLDER / name
+        if not re.fullmatch(originals.ID_PATTERN, name) or not path.is_file():
             raise OvenError(f"This session has no output {artifact_id!r}. Check the id.")
-        return path
-
-    def excerpt(self, artifact_id: str, query: str = "", offset: int = 1) -> str:
-        with open(self.path(artifact_id), encoding="utf-8", newline="\n") as lines:
-            return excerpt(lines, query, offset)
+        return open(path, encoding="utf-8", newline="\n")
 
 
-def excerpt(lines: Iterable[str], query: str = "", offset: int = 1) -> str:
-    """Numbered lines from `offset` on, or those that contain `query`, as far as one page goes."""
+def excerpt(lines: Iterable[str], query: str = "", offset: int = 1, column: int = 1) -> str:
+    """One page of numbered lines from a place on, or of the places that contain `query`."""
     page: list[str] = []
-    room, wanted = MAX_EXCERPT_CHARS, query.lower()
+    room, wanted, at = MAX_EXCERPT_CHARS, query.lower(), max(column - 1, 0)
     for number, line in itertools.islice(enumerate(lines, 1), max(offset - 1, 0), None):
-        if (found := line.lower().find(wanted)) < 0:
-            continue
-        if room <= 0:
-            page.append(f"[more from offset={number}]")
-            break
-        page.append(f"{number}: {around(line.rstrip(), found, MAX_LINE_CHARS)}")
-        room -= len(page[-1])
+        line = line.rstrip("\r\n")
+        lowered = line.lower()
+        while (found := lowered.find(wanted, at)) >= 0:
+            if room <= 0:
+                place = f"offset={number}" + f" column={at + 1}" * (at > 0)
+                return "\n".join([*page, f"[more from {place}]"])
+            width = MAX_HIT_CHARS if query else max(room, MAX_HIT_CHARS)
+            start = max(at, min(found - width // 3, len(line) - width)) if query else at
+            at = max(start + width, found + len(wanted))
+            label = f"{number}:{start + 1}" if start else number
+            page.append(f"{label}: {line[start:at]}{'…' * (at < len(line))}")
+            room -= len(page[-1]) + 1
+            if at >= len(line):
+                break
+            at -= max(len(wanted) - 1, 0)  # the next hit may straddle the cut
+        at = 0
     return "\n".join(page) or "No such lines."
 
 

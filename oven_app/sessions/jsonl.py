@@ -108,7 +108,7 @@ class JsonlStore:
         return JsonlLog(self.root / workspace_key(workspace) / session_id)
 
     def open(self, session_id: str) -> JsonlLog:
-        log = JsonlLog(self.locate(session_id))
+        log = JsonlLog(self.folder_of(session_id))
         log.acquire()
         if not log.files:  # deleted meanwhile
             log.close()
@@ -116,12 +116,12 @@ class JsonlStore:
         return log
 
     def peek(self, session_id: str) -> Iterator[bytes]:
-        log = JsonlLog(folder := self.locate(session_id))
+        log = JsonlLog(folder := self.folder_of(session_id))
         return (line for file in _file_numbers(folder) for line in log.read(file))
 
     def held_since(self, session_id: str) -> float | None:
         try:
-            with open(self.locate(session_id) / "lock", "rb") as lock:
+            with open(self.folder_of(session_id) / "lock", "rb") as lock:
                 info = os.fstat(lock.fileno())
                 if _try_lock(lock.fileno(), fcntl.LOCK_SH):
                     return None
@@ -140,7 +140,7 @@ class JsonlStore:
         finally:
             log.close()
 
-    def locate(self, session_id: str) -> Path:
+    def folder_of(self, session_id: str) -> Path:
         if re.fullmatch(r"[\w-]{1,64}", session_id):
             for folder in self.root.glob(f"*/{session_id}/"):
                 if _file_numbers(folder):

@@ -65,6 +65,9 @@ class MemoryStore:
         log = self._find(session_id)
         return (line for file in range(1, log.files + 1) for line in log.read(file))
 
+    def folder_of(self, session_id: str) -> Path:
+        return self._find(session_id).folder()
+
     def held_since(self, session_id: str) -> float | None:
         log = self._find(session_id)
         return log.resumed if log.is_open else None

@@ -55,6 +55,9 @@ class Store(Protocol):
     def peek(self, session_id: str) -> Iterable[bytes]:
         """The lines of all its files, also while it is in use."""
 
+    def folder_of(self, session_id: str) -> Path:
+        """The folder of its `SessionLog`, to read from, also while it is in use."""
+
     def held_since(self, session_id: str) -> float | None:
         """When its present user resumed it: 0 for the one that began it, None if it has none."""
 

@@ -1,0 +1,88 @@
+"""Every new tool result passes the output filter. What it leaves out is stored first."""
+
+import importlib
+from typing import Any, Literal
+
+import trio
+from attrs import Attribute, field, frozen
+
+from oven import ToolContext, ToolResult
+from oven.hooks import RunCall
+from oven.schema import InvalidValue
+from oven_app.commands import Reply
+from oven_app.extensions.api import ExtensionApi
+from oven_app.sessions.records import Record
+from oven_app.state import Row
+
+MIN_CHARS = 400  # in a shorter result there is nothing worth a note
+
+
+def _not_blank(_: object, attribute: "Attribute[Any]", texts: tuple[str, ...]) -> None:
+    if not all(text.strip() for text in texts):
+        raise InvalidValue("filter_rules", f"has a blank text in `{attribute.name}`; remove it")
+
+
+@frozen
+class FilterRule:
+    command: str = ""
+    drop: tuple[str, ...] = field(default=(), validator=_not_blank)
+    keep: tuple[str, ...] = field(default=(), validator=_not_blank)
+
+
+@frozen
+class FilterSettings:
+    filter: Literal["filter", "observe", "off"] = "filter"
+    filter_rules: tuple[FilterRule, ...] = ()
+
+
+@frozen
+class FilterSavings(Record):
+    """The session's totals so far, subagents included."""
+
+    carried = True
+    results: int = 0
+    original_chars: int = 0
+    delivered_chars: int = 0
+    observed_chars: int = 0  # what `observe` would have left out
+
+
+def register(api: ExtensionApi) -> None:
+    settings = api.config.read(FilterSettings)
+    loaded: dict[str, Any] = {}
+
+    async def module(name: str) -> Any:
+        if name not in loaded:
+            path = f"{__name__}.{name}"
+            loaded[name] = await trio.to_thread.run_sync(importlib.import_module, path)
+        return loaded[name]
+
+    async def filter_result(context: ToolContext, run: RunCall) -> ToolResult:
+        result = await run(context)
+        if len(result.text) > MIN_CHARS and context.tool.name not in ("file_read", "recall"):
+            result = await (await module("delivery")).deliver(api, settings, context, result)
+        return result
+
+    async def show_output(arguments: str) -> Reply:
+        reply: Reply = await (await module("recovery")).show_output(api, arguments)
+        return reply
+
+    def savings() -> list[Row]:
+        saved, rows = api.session.latest(FilterSavings) or FilterSavings(), []
+        if saved.results:
+            before, after = saved.original_chars, saved.delivered_chars
+            rows.append(
+                f"Output filter: saved {before - after:,} of {before:,} characters "
+                f"({1 - after / before:.0%}) in {saved.results:,} result(s)"
+            )
+        if saved.observed_chars:
+            rows.append(f"Output filter: would have saved {saved.observed_chars:,} characters")
+        return list(map(Row, rows))
+
+    api.wrap_call(filter_result, order=-200)  # outside masking, so that no secret is stored
+    api.add_to_report("cost", savings)
+    api.add_slash_command(
+        "output",
+        "Show the original of a filtered output",
+        show_output,
+        usage="ID [FIRST-LAST] [text]",
+    )

@@ -1,0 +1,93 @@
+"""One result's way through the filter: decide, store the original, say how to get it."""
+
+import re
+from functools import partial
+from typing import Any
+
+import trio
+from attrs import evolve
+
+from oven import Capability, OvenError, ToolContext, ToolResult
+from oven.errors import explain
+from oven.invoke import MAX_RESULT_CHARS
+from oven_app.extensions.api import ExtensionApi
+from oven_app.features.filter import FilterSavings, FilterSettings
+from oven_app.features.jobs import job_table
+from oven_app.filtering import MAX_CHARS, Rule, filter_output
+from oven_app.sessions.artifacts import Artifacts
+from oven_app.sessions.memory import MemoryStore
+
+# Names of tools that fetch text, such as `web_fetch` or an MCP server's `get_file_contents`.
+_FETCHES = re.compile(r"(?<![a-z])(?:read|files?|fetch|contents?|docs?)(?![a-z])")
+
+
+async def deliver(
+    api: ExtensionApi, settings: FilterSettings, context: ToolContext, result: ToolResult
+) -> ToolResult:
+    command, original, mode = _command_of(api, context), result.text, settings.filter
+    decision: dict[str, Any] = {}
+    if mode != "off" and (command or len(original) > MAX_CHARS):
+        rules = tuple(Rule(each.command, each.drop, each.keep) for each in settings.filter_rules)
+        work = partial(filter_output, command, original, rules, is_document=not command)
+        filtered = await trio.to_thread.run_sync(work, abandon_on_cancel=True)
+        if filtered.dropped:
+            decision = {
+                "decision": "filtered" if mode == "filter" else "observed",
+                "chars": len(original),
+                "kept": len(filtered.text),
+                "lines": dict(filtered.dropped),
+            }
+    is_filtered = decision.get("decision") == "filtered"
+    text = original
+    # The scheduler clips a longer result even when the filter is off.
+    if is_filtered or len(original) > MAX_RESULT_CHARS:
+        decision = decision or {"decision": "clipped", "chars": len(original)}
+        try:
+            store = Artifacts(api.session.folder()).store
+            decision["id"] = await trio.to_thread.run_sync(store, original)
+        except (OSError, OvenError) as error:
+            api.warn(f"Output is not filtered, as it could not be stored: {explain(error)}")
+            decision = {"decision": "not stored", "chars": len(original), "error": explain(error)}
+        else:
+            recovery = _recovery(api, decision["id"])
+            text = filtered.with_note(recovery) if is_filtered else f"{text}\n[Whole: {recovery}]"
+    if not decision:
+        return result
+    _count(api, decision, len(text))
+    return evolve(result, text=text, details=result.details | {"filter": decision})
+
+
+def _command_of(api: ExtensionApi, context: ToolContext) -> str:
+    """What made the output: a command, else the tool's name. Empty for text to be read as it is."""
+    tool = context.tool
+    if tool.name == "job":
+        name = str(context.arguments.get("name", "")).strip().lower()
+        jobs = (job for job in job_table(api) if job.name == name and name.startswith("bash-"))
+        return next((job.description for job in jobs), "")
+    if tool.capability is Capability.READ or tool.path or _FETCHES.search(tool.name):
+        return ""
+    command = context.arguments.get("command")
+    return command if isinstance(command, str) and command else tool.name
+
+
+def _recovery(api: ExtensionApi, output_id: str) -> str:
+    if isinstance(api.store, MemoryStore):
+        return f"recall id={output_id}"
+    return f"recall id={output_id}; for the user, `oven output {api.session.id}/{output_id}`"
+
+
+def _count(api: ExtensionApi, decision: dict[str, Any], delivered: int) -> None:
+    saved = api.session.latest(FilterSavings) or FilterSavings()
+    if decision["decision"] == "filtered":
+        saved = evolve(
+            saved,
+            results=saved.results + 1,
+            original_chars=saved.original_chars + decision["chars"],
+            delivered_chars=saved.delivered_chars + delivered,
+        )
+    elif decision["decision"] == "observed":
+        would_save = decision["chars"] - decision["kept"]
+        saved = evolve(saved, observed_chars=saved.observed_chars + would_save)
+    else:
+        return
+    api.session.append(saved)

@@ -1,0 +1,68 @@
+"""The output filter: a pure function from a command and its output to what the model should read.
+
+This folder imports only itself, by relative names, and `re`, `os` and `itertools`. A short-lived
+process can load it by its path, without the rest of oven.
+"""
+
+from .commands import Intent
+from .lines import Counts, numbered, without_colour, without_repeats
+from .noise import Rule, folded, without_noise, without_ruled_out
+from .shorten import shortened
+from .table import TABLE
+
+__all__ = ["MAX_CHARS", "MAX_UNKNOWN_CHARS", "MIN_SAVING", "Filtered", "Rule", "filter_output"]
+
+MAX_CHARS = 38_000
+MAX_UNKNOWN_CHARS = 16_000
+MIN_SAVING = 400  # characters; the note on how to recover the original takes about 150
+
+
+class Filtered:
+    """What is left of an output, and how many lines went for each reason."""
+
+    def __init__(self, text: str, dropped: Counts) -> None:
+        self.text = text
+        self.dropped = dropped  # empty if `text` is the original; 0 where lines lost only parts
+
+    def with_note(self, recovery: str) -> str:
+        """The text to deliver. `recovery` says how to get the original."""
+        counts = ", ".join(f"{why} {lines:,}" for why, lines in self.dropped.items() if lines)
+        what = f"Lines left out: {counts}" if counts else "Shortened"
+        return f"{self.text}\n[{what}. Original: {recovery}]"
+
+
+def filter_output(
+    command: str, output: str, rules: tuple[Rule, ...] = (), *, is_document: bool = False
+) -> Filtered:
+    """`is_document` marks text that was asked for as it is. Only its size is limited."""
+    intent, dropped = Intent(command), Counts()
+    # A file that must be cut anyway should lose its noise before anything else.
+    is_exact = is_document or (intent.shows_text and len(output) <= MAX_CHARS)
+    plain = without_colour(output)
+    rows = [
+        row
+        for row in TABLE
+        if intent.runs(row.programs) or (not is_exact and row.is_marked_in(plain))
+    ]
+    rules = tuple(rule for rule in rules if rule.command in command and not is_document)
+    keep = tuple(text for rule in rules for text in rule.keep)
+
+    if is_exact and not rows:
+        lines = numbered(output)
+    else:
+        lines = without_repeats(plain if rows else output, dropped, keep, collapse=not is_exact)
+    if rows:
+        lines = without_noise(lines, rows, dropped, keep)
+    for row in rows:
+        if row.diagnostic:
+            lines = folded(list(lines), row, dropped, keep)
+    if drop := tuple(text for rule in rules for text in rule.drop):
+        lines = without_ruled_out(lines, drop, dropped, keep)
+    limit = MAX_CHARS if rows or is_document or intent.shows_text else MAX_UNKNOWN_CHARS
+    text = "\n".join(shortened(lines, limit, dropped, keep))
+
+    if len(output) <= limit and len(output) - len(text) < MIN_SAVING:
+        return Filtered(output, Counts())
+    if not dropped and rows and plain != output:
+        dropped["colour codes"] = 0
+    return Filtered(text if dropped else output, dropped)

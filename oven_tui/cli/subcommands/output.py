@@ -1,0 +1,39 @@
+"""Print the original of a tool output that the model got only in part."""
+
+import argparse
+import re
+
+from oven_app import Slash
+from oven_tui.cli.exits import Exit
+from oven_tui.cli.one_command import send_one
+from oven_tui.cli.output import write_text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "id", metavar="SESSION/ID", type=_address, help="as in the result's last line"
+    )
+    parser.add_argument(
+        "--lines", metavar="FIRST-LAST", type=_range, default="1-", help="such as 10-40, 10- or 10"
+    )
+    parser.add_argument(
+        "--search", metavar="TEXT", default="", help="only lines with this, in any letter case"
+    )
+
+
+def run(options: argparse.Namespace) -> int:
+    command = Slash("output", f"{options.id} {options.lines} {options.search}")
+    write_text(send_one(command, options).text)
+    return Exit.COMPLETED
+
+
+def _address(text: str) -> str:
+    if not re.fullmatch(r"[\w-]+/\w+", text := text.strip()):
+        raise argparse.ArgumentTypeError("give both ids; `oven show SESSION` lists the outputs")
+    return text
+
+
+def _range(text: str) -> str:
+    if not (match := re.fullmatch(r"([0-9]{1,12})([-:]([0-9]{0,12}))?", text.strip())):
+        raise argparse.ArgumentTypeError("write it like 10-40, 10- or 10")
+    return f"{match[1]}-{match[3] if match[2] else match[1]}"
