@@ -1,0 +1,87 @@
+"""What an answer must fit: a JSON Schema, its file, the built-in report, or a Python type."""
+
+import importlib
+import os
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import trio
+
+from oven import jsontext
+from oven.errors import OvenError, explain
+from oven.host import Host, expand_path
+from oven.schema import parse, schema_of
+from oven_app.errors import ConfigError
+from oven_app.features.structured import InvalidAnswer
+from oven_app.features.structured.report import REPORT
+from oven_app.files import decode_text
+
+MAX_SCHEMA_BYTES = 1_000_000
+
+
+class Contract(NamedTuple):
+    schema_text: str
+    problems_with: Callable[[Any], list[str]]
+
+    def value_in(self, answer: str) -> Any:
+        """Blocks. Models like to put the value in a code block, with a sentence around it."""
+        blocks = re.split(r"(?mi)^[ \t]*```(?:json)?[ \t\r]*$", answer)
+        try:
+            value = jsontext.loads(blocks[1] if len(blocks) == 3 else answer)
+            problems = self.problems_with(value)
+        except ValueError as error:
+            problems = [f"It is not one JSON value ({error})."]
+        except RecursionError:
+            problems = ["It is nested too deeply."]
+        if problems:
+            raise InvalidAnswer("\n".join(problems))
+        return value
+
+
+async def contract_for(host: Host, schema: Any) -> Contract:
+    """Raises `ConfigError` for a schema that cannot be used."""
+    name = "The schema"
+    if isinstance(schema, str) and schema.lower() == "report":
+        schema = REPORT
+    elif isinstance(schema, str | os.PathLike):
+        name = f"The schema {os.fspath(schema)}"
+        schema = await _read(host, os.fspath(schema), name)
+    elif isinstance(schema, type) or hasattr(schema, "__args__"):
+        return Contract(_text(schema_of(schema)), partial(_type_problems, schema))
+
+    def build() -> Contract:
+        validation = importlib.import_module("oven_app.features.structured.validation")
+        problems_with = validation.checker_for(schema, name)
+        return Contract(_text(schema), problems_with)
+
+    return await trio.to_thread.run_sync(build)
+
+
+async def _read(host: Host, written: str, name: str) -> Any:
+    try:
+        path = await host.resolve(expand_path(host, "", written))
+        data = await host.read(path, size=MAX_SCHEMA_BYTES + 1)
+    except (OSError, OvenError) as error:
+        raise ConfigError(
+            f"Could not read the schema ({explain(error)}). Give a JSON Schema file, or `report`."
+        ) from None
+    if len(data) > MAX_SCHEMA_BYTES:
+        raise ConfigError(f"{name} is over {MAX_SCHEMA_BYTES:,} bytes. Is it the right file?")
+    try:
+        return jsontext.loads(decode_text(data))
+    except ValueError as error:
+        raise ConfigError(f"{name} is not valid JSON in UTF-8: {error}.") from None
+
+
+def _text(schema: Any) -> str:
+    return jsontext.dumps(schema).decode()
+
+
+def _type_problems(kind: Any, value: Any) -> list[str]:
+    try:
+        parse(value, kind)
+    except (OvenError, ValueError, TypeError) as error:  # the last two from a class's validators
+        return [f"{error.args[0] if error.args else error}"]
+    return []
