@@ -9,6 +9,8 @@ _INVISIBLES = "\xad\u061c\u180e\u200b-\u200f\u2028\u2029\u2060-\u2064\ufeff\U000
 
 def inert(text: str) -> str:
     """For reading: colours are dropped, and other control characters are spelled out."""
+    if text.isprintable():
+        return text
     return re.sub(f"[{_CONTROLS}]", _spell, _COLOURS.sub("", text.replace("\r\n", "\n")))
 
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from oven_app import (
     AppState,
@@ -18,14 +18,16 @@ from oven_app import (
 )
 from oven_tui.ui.connection import Connection
 
+T = TypeVar("T")
+
 RECENT_MESSAGES = 60
 STREAM_FRAME_SECONDS = 0.1
 TURN_FRAME_SECONDS = 0.015
 
 
 class Client:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+    def __init__(self, connection: Connection, report: Callable[[Exception], None]) -> None:
+        self._connection, self._report = connection, report
         self._state: AppState | None = None
         self._first_events: list[Event] = []
         self._first_history: Sequence[Message] = ()
@@ -54,7 +56,7 @@ class Client:
 
     async def follow(self) -> None:
         """Tell the listeners what happens, until the app has closed."""
-        self._show_history(self._first_history)
+        self._tell(self.on_history, self._first_history)
         await self._take(self._first_events)
         while update := await self._connection.receive():
             self._state, events = update
@@ -76,14 +78,16 @@ class Client:
         for event in events:
             if event.agent:
                 continue
-            for listener in self.on_event:
-                listener(event)
+            self._tell(self.on_event, event)
             match event:
                 case HistoryChanged("session") | Lagged():
-                    self._show_history(await self.send(GetHistory(RECENT_MESSAGES)))
-        for watcher in self.on_state:
-            watcher(self.state)
+                    self._tell(self.on_history, await self.send(GetHistory(RECENT_MESSAGES)))
+        self._tell(self.on_state, self.state)
 
-    def _show_history(self, messages: Sequence[Message]) -> None:
-        for listener in self.on_history:
-            listener(messages)
+    def _tell(self, listeners: list[Callable[[T], None]], news: T) -> None:
+        """A listener that fails must not end the turn, or keep the news from the others."""
+        for listener in listeners:
+            try:
+                listener(news)
+            except Exception as error:
+                self._report(error)

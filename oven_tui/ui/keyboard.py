@@ -12,6 +12,7 @@ from prompt_toolkit.keys import Keys
 NEWLINE_SEQUENCES = ("\x1b[13;2u", "\x1b[27;2;13~", "\x1b[13;3u", "\x1b[27;3;13~", "\x1b\r")
 # A paste without brackets may stall this long and still be the same paste.
 PASTE_GAP_SECONDS = 0.5
+MAX_TYPED_LINES = 8
 _NEED_THE_APP = (Keys.Enter, Keys.Tab, Keys.BackTab)
 
 
@@ -55,7 +56,8 @@ class Keyboard(Vt100Input):
         text = "".join(key.data for key in keys)
         is_text = all(len(key.key) == 1 or key.data in ("\r", "\n", "\t") for key in keys)
         goes_on = len(keys) > 1 and time.monotonic() - self._pasted_at < PASTE_GAP_SECONDS
-        if is_text and (self._paste or goes_on or "\r" in text.strip("\r\n")):
+        has_lines = "\r" in text.strip("\r\n") or text.count("\n") > MAX_TYPED_LINES
+        if is_text and (self._paste or goes_on or has_lines):
             self._paste.append(text)
             return []
         return self._end_paste() + keys

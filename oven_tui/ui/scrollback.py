@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 
 from prompt_toolkit.application import Application
 from prompt_toolkit.styles import Style
@@ -41,8 +43,8 @@ class Scrollback:
         lines, self._waiting = self._waiting, []
         for line in lines:
             current = ""
-            for style, text in line:
+            for style, spans in groupby(line, itemgetter(0)):
                 if style != current:
                     output.set_attributes(_attributes(current := style), depth)
-                output.write(inert(text))
+                output.write(inert("".join(text for _, text in spans)))
             output.write_raw("\x1b[0m\r\n" if current else "\r\n")

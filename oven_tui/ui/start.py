@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from oven_tui.cli.exits import Exit, end_of_start_up, say
 from oven_tui.ui.composer import Composer
+from oven_tui.ui.render import notes
 from oven_tui.ui.terminal import Terminal
 
 if TYPE_CHECKING:
@@ -27,10 +28,13 @@ async def _live(connect: "Callable[[], Connection]", first_line: str) -> int:
     for number in STOP_SIGNALS:
         loop.add_signal_handler(number, terminal.quit, Exit.CANCELLED)
 
+    def report(error: Exception) -> None:
+        terminal.scrollback.print(notes.unshowable(error, terminal.width))
+
     def load() -> "tuple[Client, Callable[[], None]]":
         from oven_tui.ui.client import Client
 
-        client = Client(connect())  # first, so that the app opens while the regions load
+        client = Client(connect(), report)  # first, so that the app opens while the regions load
         from oven_tui.ui.assembly import assemble
 
         return client, lambda: assemble(terminal, composer, client, first_line)

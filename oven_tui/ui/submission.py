@@ -36,7 +36,7 @@ class Submission:
         self._terminal, self._composer, self._client = terminal, composer, client
         self.local_commands: dict[str, LocalCommand] = {}
         terminal.keys.add("enter")(lambda _: self.submit_draft())
-        terminal.keys.add("tab")(lambda _: self._queue_draft())
+        terminal.keys.add("tab")(lambda _: self.queue_draft())
 
     def submit_draft(self, *, steer: bool = True) -> None:
         if not self._composer.text.strip():
@@ -46,6 +46,10 @@ class Submission:
             self.send((Steer if steer else Prompt)(self._composer.take()))
         else:
             self.submit(self._composer.take(), steer=steer)
+
+    def queue_draft(self) -> None:
+        if self._client.is_busy:
+            self.submit_draft(steer=False)
 
     def submit(self, line: str, *, steer: bool = False) -> None:
         command = parse_input(line, steer=steer)
@@ -66,10 +70,6 @@ class Submission:
             if f"/{name}".startswith(line.lower()) and f"/{name}" not in known
         ]
         return sorted(choices + local, key=lambda choice: choice.value) if local else choices
-
-    def _queue_draft(self) -> None:
-        if self._client.is_busy:
-            self.submit_draft(steer=False)
 
     async def _send(self, command: Command) -> None:
         local = self.local_commands.get(command.name) if isinstance(command, Slash) else None

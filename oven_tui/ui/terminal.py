@@ -17,6 +17,7 @@ from oven_tui.ui.field import Field
 from oven_tui.ui.keyboard import Keyboard
 from oven_tui.ui.live_area import LiveArea
 from oven_tui.ui.output import FrameOutput
+from oven_tui.ui.render import notes
 from oven_tui.ui.render.text import Line
 from oven_tui.ui.scrollback import Scrollback
 
@@ -91,7 +92,7 @@ class Terminal:
         return max(self._output.get_size().rows - 1, 3)
 
     async def run(self, main: Coroutine[Any, Any, None]) -> int:
-        """Until `quit`. An error in any task, key handler or frame ends it and is raised here."""
+        """Until `quit`. An error in any task or key handler ends it and is raised here."""
 
         def begin() -> None:
             self.app.key_processor.feed_multiple(self.keyboard.typed_ahead())
@@ -151,8 +152,14 @@ class Terminal:
         self._output.flush()
 
     def _lines(self, regions: Iterable[Region]) -> list[Line]:
-        width = self.width
-        return [line for region in regions for line in region(width)]
+        """What an extension has put in the state can break a region, but must not end a turn."""
+        width, lines = self.width, []
+        for region in regions:
+            try:
+                lines += region(width)
+            except Exception as error:
+                lines += notes.unshowable(error, width)
+        return lines
 
     def _rows_gained(self, columns: int) -> int:
         """How far the cursor has moved from the top of the live area as its rows rewrapped."""

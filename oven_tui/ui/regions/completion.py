@@ -1,7 +1,6 @@
 """The menu under a half-typed `/command` or `@file`."""
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 
 from prompt_toolkit.filters import Condition
@@ -25,19 +24,17 @@ class Completion:
         self._menu = Menu()
         self._asked = ""  # the text to complete
         self._answered = ""  # the text that the menu is for
-        self._is_asking = False
+        self._is_asking = self._owes_tab = False
         self._buffer.on_text_insert += self._typed
         self._buffer.on_text_changed += self._changed
         self._buffer.on_cursor_position_changed += self._changed
         is_open = Condition(lambda: self.is_open)
         self._menu.bind_arrows(terminal.keys, is_open)
-        handlers: dict[str, Callable[[KeyPressEvent], None]] = {
-            "tab": self._fill_in,
-            "enter": self._accept,
-            "escape": lambda _: self._ask(""),
-        }
-        for key, handler in handlers.items():
-            terminal.keys.add(key, filter=is_open)(handler)
+        is_awaited = Condition(lambda: self._asked != self._answered)
+        terminal.keys.add("tab", filter=is_open)(lambda _: self._fill_in())
+        terminal.keys.add("tab", filter=is_awaited)(self._tab_later)
+        terminal.keys.add("enter", filter=is_open)(lambda _: self._accept())
+        terminal.keys.add("escape", filter=is_open)(lambda _: self._ask(""))
 
     @property
     def is_open(self) -> bool:
@@ -57,7 +54,7 @@ class Completion:
             self._typed(None)
 
     def _ask(self, line: str) -> None:
-        self._asked = line
+        self._asked, self._owes_tab = line, False
         if not line:
             self._answered = ""
             self._menu.show(())
@@ -76,18 +73,24 @@ class Completion:
                 is_meant = bool(_COMMAND_NAME.fullmatch(line) or _MENTION.search(line[-500:]))
                 self._menu.show(choices, select=is_meant)
                 self._answered = line
+                if self._owes_tab:
+                    self._owes_tab = False
+                    (self._fill_in if choices else self._submission.queue_draft)()
         self._is_asking = False
 
-    def _fill_in(self, _: KeyPressEvent) -> None:
-        if self._answered == self._asked:
-            choice = self._menu.selected or self._menu.choices[0]
-            self._replace(choice.value + ("" if choice.value.endswith("/") else " "))
+    def _tab_later(self, _: KeyPressEvent) -> None:
+        """What Tab does depends on an answer that has not come yet."""
+        self._owes_tab = True
 
-    def _accept(self, event: KeyPressEvent) -> None:
+    def _fill_in(self) -> None:
+        choice = self._menu.selected or self._menu.choices[0]
+        self._replace(choice.value + ("" if choice.value.endswith("/") else " "))
+
+    def _accept(self) -> None:
         choice = self._menu.selected if self._answered == self._asked else None
         if choice and choice.value != self._asked:
             if _MENTION.search(self._asked[-500:]):
-                self._fill_in(event)
+                self._fill_in()
                 return
             self._replace(choice.value)
         self._submission.submit_draft()

@@ -33,7 +33,8 @@ from oven_tui.ui.render.markdown import MarkdownStream
 from oven_tui.ui.render.text import Line, clip, counted, one_line, paragraph
 from oven_tui.ui.terminal import Terminal
 
-PROMPT_ROWS = 12
+PROMPT_ROWS = 20
+PROMPT_CHARS = 20_000  # more than those rows can hold
 THOUGHT_ROWS = 2
 CALLS = "calls"  # the group in which lines of calls stand together
 _CUT_SHORT = {"length": "The reply reached the output limit.", "refusal": "The model refused."}
@@ -136,9 +137,10 @@ class Transcript:
             self._print(notes.warning(_CUT_SHORT[message.stop], self._terminal.width))
 
     def _show_prompt(self, text: str) -> None:
-        width = self._terminal.width
-        lines = notes.typed(text.strip(), width)
-        self._print(lines[:PROMPT_ROWS] + calls.folded(len(lines) - PROMPT_ROWS))
+        head, rest = text.strip()[:PROMPT_CHARS], text.strip()[PROMPT_CHARS:]
+        lines = notes.typed(head, self._terminal.width)
+        left_out = max(len(lines) - PROMPT_ROWS, 0) + len(rest.splitlines())
+        self._print(lines[:PROMPT_ROWS] + calls.folded(left_out))
         self._viewer.keep(partial(notes.typed, text))
 
     def _show_call(self, call: ToolCall, subject: str, result: ToolResult, seconds: float) -> None:

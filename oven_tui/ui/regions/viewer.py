@@ -59,7 +59,17 @@ class _Pager:
             output=outer.output,
         )
         app.ttimeoutlen = ESCAPE_SECONDS
+
+        def close(_: object) -> None:
+            if app.is_running and not app.is_done:
+                app.exit()
+
+        # The UI cannot end, as on a signal, while the pager has the terminal.
+        ending = outer.future
+        assert ending
+        ending.add_done_callback(close)
         await app.run_async(set_exception_handler=False, handle_sigint=False)
+        ending.remove_done_callback(close)
 
     def _keys(self) -> KeyBindings:
         keys, page = KeyBindings(), self._terminal.height - 1

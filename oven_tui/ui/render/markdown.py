@@ -54,10 +54,10 @@ class MarkdownStream:
         if self._fence:
             is_code = line.strip(" `~")
             lines = [[("", self._fence.indent.sub("", line))]] if is_code else []
-        elif self._table:
-            lines = _table_or_prose(self._table[:2] + self._table[2:][-MAX_PREVIEW_ROWS:], width)
         else:
-            lines = _prose(line, width) if line.strip(" `~-*#|") else []
+            lines = _table_or_prose(self._table[:2] + self._table[2:][-MAX_PREVIEW_ROWS:], width)
+            if line.strip(" `~-*#") and not line.lstrip().startswith("|"):
+                lines += _prose(line, width)
         return [[], *lines] if lines and self._owes_blank else lines
 
     def _take(self, line: str, width: int) -> list[Line]:

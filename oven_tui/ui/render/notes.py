@@ -20,6 +20,10 @@ def failure(text: str, width: int) -> list[Line]:
     return paragraph(text, width, mark=(theme.BAD, "✗ "))
 
 
+def unshowable(error: Exception, width: int) -> list[Line]:
+    return failure(f"Something could not be shown. {type(error).__name__}: {error}", width)
+
+
 def hint(text: str, width: int) -> list[Line]:
     return paragraph(text, width, theme.QUIET, ("", "  "))
 

@@ -59,7 +59,7 @@ def test_a_hang_up_ends_the_running_command(open_ui, project):
         os.kill(int((project / "pid").read_text()), 0)
 
 
-def test_a_crash_and_a_bad_setting_end_in_a_message(open_ui, project):
+def test_bad_data_from_an_extension_is_contained(open_ui, project):
     breaks_a_frame = """
 from oven_app import Panel, Row
 
@@ -68,14 +68,20 @@ def register(api):
 """
     ui, _ = open_ui((), "--extension", str(write(project / "bad.py", breaks_a_frame)))
     ui.type("/break", ENTER)
-    assert ui.exit_code() == 1
-    assert "oven: " in ui.text
-    assert "Traceback" not in ui.transcript
+    ui.wait_for("Something could not be shown.")
+    ui.type(ctrl("o"))
+    ui.wait_for("esc closes")
+    ui.process.send_signal(signal.SIGTERM)
+    assert ui.exit_code() == 130
+    assert ui.raw.rindex(b"\x1b[?1049l") > ui.raw.rindex(b"\x1b[?1049h")
     assert_restored(ui)
 
+
+def test_an_error_ends_in_a_message_on_a_restored_terminal(open_ui):
     ui, _ = open_ui((), "--session", "nope", wait=False)
     assert ui.exit_code() == 2
     assert "nope" in ui.text
+    assert "Traceback" not in ui.transcript
     assert_restored(ui)
 
 

@@ -5,7 +5,7 @@ import re
 
 from tests.helpers import run_oven, write
 from tests.servers import Call, Cut, Say, Stall
-from tests.tui.ui.pseudo_terminal import ENTER, ESC, SHIFT_TAB, UP, ctrl
+from tests.tui.ui.pseudo_terminal import BACKSPACE, ENTER, ESC, SHIFT_TAB, TAB, UP, ctrl
 
 ANSWER = "It **works** now:\n\n```sh\npytest -q\n```\n\n| a | b |\n|---|--:|\n| x | 10 |\n"
 
@@ -66,7 +66,9 @@ def test_commands_pickers_and_the_shell(open_ui):
     assert "ask · test-model" in ui.text
     assert "read-only" in server.requests[0].raw.decode()
 
-    ui.type("/mode", ENTER)
+    ui.type("/rene", BACKSPACE * 2, "su", TAB)  # Tab comes before the menu does
+    ui.wait_for_draft("/resume ")
+    ui.type(ctrl("u"), "/mode", ENTER)
     ui.wait_for("Type to search")
     ui.type("without ask", ENTER)
     ui.wait_for("auto · test-model")
