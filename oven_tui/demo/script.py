@@ -11,7 +11,8 @@ from oven.testing import ScriptedProvider, call
 from oven_app import Thinking, ToolCall, ToolResult
 
 MODEL = "scripted demo model"
-SETTINGS: dict[str, Any] = {"mode": "plan"}
+# The first two commands would just run in the sandbox. These rules show what asking looks like.
+SETTINGS: dict[str, Any] = {"mode": "plan", "ask": ["bash(* --quiet)", "bash(* -c *)"]}
 PROMPT = "The cart's total is wrong. Find out why and fix it."
 FILES = {
     "cart.py": '''\
@@ -39,7 +40,7 @@ class TotalTest(unittest.TestCase):
 _HAS_PYTHON = sys.platform == "linux" and shutil.which("python3", path=os.defpath)
 # Without bytecode, an edit within the same second cannot go unnoticed.
 _PYTHON = ("python3" if _HAS_PYTHON else shlex.quote(sys.executable)) + " -B"
-_RUN_TESTS = call("bash", command=f"{_PYTHON} -m unittest -q")
+_TESTS = f"{_PYTHON} -m unittest"
 _STEPS = ("Find the cause", "Multiply by the quantity", "Run the tests")
 _PLAN = """\
 ## Plan
@@ -80,7 +81,7 @@ class Script:
         yield [
             Thinking("A failing test will show what is wrong. I can read while it runs."),
             "I'll run the tests and read the code.",
-            _RUN_TESTS,
+            call("bash", command=f"{_TESTS} --quiet"),
             call("bash", command=f"{_PYTHON} -c 'import cart; print(cart.total([(5, 2)]))'"),
             call("file_read", path="cart.py"),
             call("file_read", path="test_cart.py"),
@@ -91,7 +92,11 @@ class Script:
             yield _NOT_APPROVED
             return
         fix = {"old_string": "price + quantity", "new_string": "price * quantity"}
-        yield [call("file_edit", path="cart.py", **fix), _checklist(done=2), _RUN_TESTS]
+        yield [
+            call("file_edit", path="cart.py", **fix),
+            _checklist(done=2),
+            call("bash", command=_TESTS),
+        ]
         if self._last_result.is_error:
             yield _NOT_FIXED
             return

@@ -1,4 +1,4 @@
-"""A list with one row selected, for pickers and completion."""
+"""A list with one row selected, for pickers, completion and requests."""
 
 from collections.abc import Sequence
 
@@ -33,14 +33,13 @@ class Menu:
 
     def lines(self, width: int) -> list[Line]:
         """Where the selected row's description is clipped, the whole of it follows the list."""
-        start = max(min((self.index or 0) - ROWS // 2, len(self.choices) - ROWS), 0)
-        shown = self.choices[start : start + ROWS]
+        shown = self.in_view()
         labels = [one_line(choice.label[: 4 * width]) for choice in shown]
         room = width * 3 // 5 if any(choice.description for choice in shown) else width - 4
         size = min(max(map(text_width, labels), default=0), room)
         lines, details = [], []
-        for index, (choice, label) in enumerate(zip(shown, labels, strict=True), start):
-            is_selected = index == self.index
+        for choice, label in zip(shown, labels, strict=True):
+            is_selected = choice is self.selected
             line = [(theme.MARKER, "▸ " if is_selected else "  ")]
             line += clip([(theme.MARKER if is_selected else "", label)], size)
             gap = " " * (size + 4 - width_of(line))
@@ -48,9 +47,15 @@ class Menu:
             lines.append(clip(line, width))
             if is_selected and width_of(line) > width:
                 details = notes.hint(choice.description, width)[:DETAIL_ROWS]
-        if len(self.choices) > ROWS:
-            lines += notes.hint(f"{(self.index or 0) + 1} of {len(self.choices):,}", width)
-        return lines + ([[], *details] if details else [])
+        return lines + self.position(width) + ([[], *details] if details else [])
+
+    def in_view(self) -> Sequence[Choice]:
+        start = max(min((self.index or 0) - ROWS // 2, len(self.choices) - ROWS), 0)
+        return self.choices[start : start + ROWS]
+
+    def position(self, width: int) -> list[Line]:
+        place = f"{(self.index or 0) + 1} of {len(self.choices):,}"
+        return notes.hint(place, width) if len(self.choices) > ROWS else []
 
     def _move(self, step: int) -> None:
         if self.choices:

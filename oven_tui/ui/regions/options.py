@@ -57,9 +57,9 @@ def _type_instead(event: KeyPressEvent) -> None:
 
 def option_lines(menu: Menu, width: int) -> list[Line]:
     """Each choice after its key. They are wrapped, never clipped, as the user agrees to them."""
-    lines = []
-    for choice in menu.choices:
+    lines, size = [], len(menu.choices[-1].value)
+    for choice in menu.in_view():
         is_selected = choice is menu.selected
-        mark = theme.MARKER, f"{'▸' if is_selected else ' '} {choice.value}  "
+        mark = theme.MARKER, f"{'▸' if is_selected else ' '} {choice.value:{size}}  "
         lines += paragraph(choice.label, width, theme.STRONG if is_selected else "", mark)
-    return lines
+    return lines + menu.position(width)

@@ -39,7 +39,7 @@ class QuestionDialog(RequestDialog):
     def above(self, width: int) -> list[Line]:
         lines = self._question(width)
         if self.is_ready and self._menu.choices:
-            lines += self._choices(width)
+            lines += option_lines(self._menu, width)
         return lines + self.hint(width)
 
     def key_hints(self) -> str:
@@ -51,10 +51,6 @@ class QuestionDialog(RequestDialog):
 
     def _question(self, width: int) -> list[Line]:
         return paragraph(self._request.text, width, theme.STRONG, (theme.CAUTION, "? "))
-
-    def _choices(self, width: int) -> list[Line]:
-        lines = option_lines(self._menu, width)
-        return lines if len(lines) <= self.terminal.height // 2 else self._menu.lines(width)
 
     def _follow_number(self, _: object) -> None:
         typed = self._answer_field.buffer.text.strip() or "1"
