@@ -20,6 +20,8 @@ _STRAGGLER_SECONDS = 0.05
 # Each line lists the trees' traces. The input ends when oven dies, however it dies.
 _WATCHDOG = 'while read -r line; do traces=$line; done; exec "$@" $traces'
 
+Stdio = tuple[int, int]  # the descriptors of a process's standard input and output
+
 
 class Children:
     """All the processes of one host."""
@@ -34,13 +36,15 @@ class Children:
 
     @asynccontextmanager
     async def spawn(
-        self, argv: Sequence[str], cwd: str, env: Mapping[str, str]
+        self, argv: Sequence[str], cwd: str, env: Mapping[str, str], stdio: Stdio | None = None
     ) -> AsyncIterator["LocalProcess"]:
+        """With `stdio`, the process's `read` gives only its errors."""
         await trio.lowlevel.checkpoint_if_cancelled()
         self._start_watchdog()
         label = f"{next(self._numbers)}."  # the dot keeps 1 from matching 12
         env = {**env, self._variable: label}
-        process = LocalProcess(argv, cwd, env, f"{self._variable}={label}", self._tell_watchdog)
+        mark = f"{self._variable}={label}"
+        process = LocalProcess(argv, cwd, env, stdio, mark, self._tell_watchdog)
         self._live.add(process)
         try:
             self._tell_watchdog()
@@ -96,6 +100,7 @@ class LocalProcess:
         argv: Sequence[str],
         cwd: str,
         env: Mapping[str, str],
+        stdio: Stdio | None,
         mark: str,
         on_session_end: Callable[[], None],
     ) -> None:
@@ -105,12 +110,13 @@ class LocalProcess:
             # Descendants inherit this one even when they redirect their output.
             self._lifeline, lifeline = _pipe(our_ends, child_ends)
             self.pipe_trace = f"{lifeline}:{os.fstat(lifeline).st_ino}"
+            stdin, stdout = stdio or (subprocess.DEVNULL, output)
             # Not on a worker thread: those retire when idle, and Linux then kills a child that
             # asked to die with its parent, as sandboxes do.
             self._child = subprocess.Popen(
                 argv,
-                stdin=subprocess.DEVNULL,
-                stdout=output,
+                stdin=stdin,
+                stdout=stdout,
                 stderr=output,
                 pass_fds=[lifeline],
                 cwd=cwd,

@@ -39,7 +39,7 @@ class Connections:
     def __init__(self, url: str) -> None:
         self._url = _parse(url)
         self._proxy = _proxy_for(self._url)
-        self._tls = _tls_context(self._url.scheme)
+        self._tls = tls_context(self._url.scheme)
         self._idle: list[httpx.AsyncHTTPTransport] = []
         self._headers = {"user-agent": "oven", "accept-encoding": "identity"}
         if self._url.userinfo:
@@ -88,9 +88,7 @@ class Connections:
             raise Failure("is behind a SOCKS proxy", advice, Fault.REJECTED) from None
 
     def _explain(self, error: Exception) -> Failure:
-        causes: list[BaseException] = [error]
-        while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
-            causes.append(cause.exceptions[0] if isinstance(cause, ExceptionGroup) else cause)
+        causes = causes_of(error)
         detail = next((str(cause) for cause in causes if str(cause)), "")
         where = f"at {self._url.scheme}://{self._url.netloc.decode()}"
         advice = "Check that the server is running and that the base URL is right."
@@ -111,6 +109,14 @@ class Connections:
         if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
             return Failure(f"cannot be reached {where}", advice, detail=detail)
         return Failure(f"lost its connection {where}", detail=detail, retries=MANY_RETRIES)
+
+
+def causes_of(error: BaseException) -> list[BaseException]:
+    """The error, then each that led to the one before."""
+    causes = [error]
+    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
+        causes.append(cause.exceptions[0] if isinstance(cause, ExceptionGroup) else cause)
+    return causes
 
 
 async def _drain(stream: AsyncIterable[bytes], consume: Callable[[bytes], None]) -> None:
@@ -140,7 +146,7 @@ def _parse(text: str) -> httpx.URL:
 
 
 def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
-    if _is_loopback(url.host):
+    if is_loopback(url.host):
         return None
     proxies = urllib.request.getproxies()
     scheme = url.scheme if url.scheme in proxies else "all"
@@ -148,7 +154,7 @@ def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
         return None
     address = proxies[scheme] if "://" in proxies[scheme] else f"http://{proxies[scheme]}"
     try:
-        tls = _tls_context("https") if address.startswith("https:") else None
+        tls = tls_context("https") if address.startswith("https:") else None
         return httpx.Proxy(address, ssl_context=tls)
     except (httpx.InvalidURL, ValueError):
         summary = f"cannot be reached through the proxy in {scheme.upper()}_PROXY"
@@ -156,14 +162,14 @@ def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
         raise Failure(summary, advice, Fault.REJECTED) from None
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
 
 
-def _tls_context(scheme: str) -> ssl.SSLContext:
+def tls_context(scheme: str) -> ssl.SSLContext:
     return _load_tls_context(scheme == "https", os.environ.get("SSL_CERT_FILE", ""))
 
 
