@@ -1,0 +1,86 @@
+"""MCP servers. This file runs at every start; the rest loads once there is a server."""
+
+import importlib
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import trio
+from attrs import Factory, frozen
+
+from oven import OvenError
+from oven.errors import explain
+from oven_app.commands import Choice, Reply
+from oven_app.config.settings import OPTIONS
+from oven_app.config.trust import MCP_FILE
+from oven_app.extensions.api import ExtensionApi
+
+if TYPE_CHECKING:
+    from oven_app.features.mcp.hub import Hub
+
+KEY = "mcp_servers"
+USAGE = "[NAME | add | remove | reconnect | login | logout]"
+
+
+@frozen
+class McpSettings:
+    mcp_servers: dict[str, Any] = Factory(dict)
+
+
+class Written(NamedTuple):
+    """A server's entry, not yet checked."""
+
+    values: Any
+    source: str
+    is_own: bool  # the user's, and not a project's
+
+
+async def find_entries(api: ExtensionApi) -> dict[str, Written]:
+    """The strongest entry of a name wins whole: merged, one's token could go to another's URL."""
+    config = api.config
+    config.read(McpSettings)
+    tables = [(layer.source, layer.values.get(KEY, {})) for layer in config.layers]
+    own = (config.layers[0].source, OPTIONS)
+    # Read now, with the settings: by the next session the file may not be the one that was trusted.
+    if config.project_is_trusted and await api.host.stat(path := str(config.workspace / MCP_FILE)):
+        from oven_app.features.mcp.project_file import read_servers
+
+        try:
+            tables.insert(1, (path, await read_servers(api.host, path)))
+        except (OSError, OvenError) as error:
+            api.warn(explain(error))
+    return {
+        name: Written(values, source, source in own)
+        for source, table in tables
+        if isinstance(table, dict)
+        for name, values in table.items()
+    }
+
+
+async def register(api: ExtensionApi) -> None:
+    entries = await find_entries(api)
+    running: dict[str, Any] = api.shared("mcp", dict)
+    hub: Hub | None = None
+
+    async def follow_history(_: str) -> None:
+        """Servers start and stop only here, where a reload is known to have succeeded."""
+        nonlocal hub
+        if hub:
+            hub.offer()
+        elif entries or running:
+            module = await trio.to_thread.run_sync(importlib.import_module, f"{__name__}.hub")
+            hub = await module.Hub.open(api, entries, running)
+
+    async def run(arguments: str) -> Reply:
+        module = await trio.to_thread.run_sync(importlib.import_module, f"{__name__}.commands")
+        reply: Reply = await module.run(api, running, entries, arguments)
+        return reply
+
+    def complete(typed: str) -> list[Choice]:
+        lines = (
+            f"{verb}{name}"
+            for verb in ("", "reconnect ", "login ", "logout ", "remove ")
+            for name in running
+        )
+        return [Choice(line, f"/mcp {line}") for line in lines if line.startswith(typed)]
+
+    api.on_history(follow_history)
+    api.add_slash_command("mcp", "Show or change MCP servers", run, usage=USAGE, complete=complete)

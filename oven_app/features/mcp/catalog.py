@@ -1,0 +1,94 @@
+"""What a server offers, in a form that can be remembered and used without the SDK."""
+
+import hashlib
+import re
+from typing import Any
+
+from attrs import frozen
+
+from oven import jsontext
+from oven.invoke import clip
+from oven_app.features.mcp.schemas import Hopeless, NotPortable, portable
+
+PREFIX = "mcp__"
+MAX_NAME_CHARS = 64  # the least that a provider takes
+MAX_SERVER_CHARS = 24
+MAX_SCHEMA_BYTES = 30_000  # more would not fit a search's result
+MAX_DESCRIPTION_CHARS = 2_000
+
+
+@frozen
+class RemoteTool:
+    name: str
+    description: str
+    schema: dict[str, Any]  # as the server wrote it
+    declarable: dict[str, Any] | None  # as every provider takes it, if there is such a form
+
+
+@frozen
+class RemotePrompt:
+    name: str
+    description: str
+    arguments: dict[str, bool]  # whether each is required
+
+
+@frozen
+class Catalog:
+    tools: tuple[RemoteTool, ...] = ()
+    dropped: tuple[str, ...] = ()  # each a tool's name and why it cannot be used
+    prompts: tuple[RemotePrompt, ...] = ()
+    has_resources: bool = False
+    instructions: str = ""
+
+
+def vet_tools(listed: list[Any]) -> tuple[tuple[RemoteTool, ...], tuple[str, ...]]:
+    """The tools that can be used, and what is wrong with the others. Slow for hundreds."""
+    tools: dict[str, RemoteTool] = {}
+    dropped = []
+    for item in listed:
+        name = item.get("name") if isinstance(item, dict) else None
+        try:
+            if not name or not isinstance(name, str):
+                raise Hopeless("it has no name")
+            if name in tools:
+                raise Hopeless("another has the same name")
+            tools[name] = _vet(name, item)
+        except Hopeless as problem:
+            dropped.append(f"{str(name or '?')[:80]} ({problem})")
+    return tuple(tools.values()), tuple(dropped)
+
+
+def _vet(name: str, item: dict[str, Any]) -> RemoteTool:
+    schema = item.get("inputSchema") or {}
+    if len(jsontext.dumps(schema)) > MAX_SCHEMA_BYTES:
+        raise Hopeless(f"its schema is over {MAX_SCHEMA_BYTES:,} bytes")
+    try:
+        declarable = portable(schema)
+    except (NotPortable, RecursionError):
+        declarable = None
+    description = clip(
+        str(item.get("description") or item.get("title") or name), MAX_DESCRIPTION_CHARS
+    )
+    kept = {key: value for key, value in schema.items() if key != "$schema"}
+    return RemoteTool(name, description, kept, declarable)
+
+
+def prefix_of(server: str) -> str:
+    """How the aliases of a server's tools begin. No other server's begin so."""
+    plain = re.sub(r"[^A-Za-z0-9-]+", "_", server).strip("_")
+    return f"{PREFIX}{_fitted(server, plain, MAX_SERVER_CHARS)}__"
+
+
+def alias_of(server: str, tool: str) -> str:
+    """A name that every provider takes. It depends on no other tool, so it never changes."""
+    prefix = prefix_of(server)
+    return prefix + _fitted(
+        tool, re.sub(r"[^A-Za-z0-9_-]", "_", tool), MAX_NAME_CHARS - len(prefix)
+    )
+
+
+def _fitted(name: str, plain: str, room: int) -> str:
+    if name == plain and 0 < len(name) <= room:
+        return name
+    mark = "-" + hashlib.sha256(jsontext.dumps(name)).hexdigest()[:6]
+    return plain[: room - len(mark)] + mark

@@ -1,0 +1,85 @@
+"""A server that is a program, spoken to over its standard input and output."""
+
+import os
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+
+import trio
+from trio.lowlevel import FdStream
+
+from oven import OvenError
+from oven.errors import explain
+from oven.host import Process
+from oven.host.processes import Children
+
+LOG_BYTES = 4_000
+GRACE_SECONDS = 0.5  # to exit by itself once its input has ended
+_LAST_WORDS_LINES = 5
+
+
+class Child:
+    def __init__(self, process: Process, requests: FdStream, replies: FdStream) -> None:
+        self.requests, self.replies = requests, replies
+        self.exited = trio.Event()
+        self._process = process
+        self._log = b""
+        self._exit_code: int | None = None
+
+    @property
+    def log(self) -> str:
+        """The end of what it wrote that was no message."""
+        return self._log.decode(errors="replace").strip()
+
+    def note(self, output: bytes) -> None:
+        self._log = (self._log + output[-LOG_BYTES:])[-LOG_BYTES:]
+
+    async def drain_errors(self) -> None:
+        while output := await self._process.read():
+            self.note(output)
+        self._exit_code = await self._process.wait()
+        self.exited.set()
+
+    async def wait_briefly(self) -> None:
+        with trio.move_on_after(GRACE_SECONDS, shield=True):
+            await self.exited.wait()
+
+    def obituary(self) -> str:
+        code = self._exit_code
+        how = "closed its output" if code is None else f"exited with code {code}"
+        last_words = " | ".join(self.log.splitlines()[-_LAST_WORDS_LINES:])[-600:]
+        return f"{how}: {last_words}" if last_words else how
+
+
+@asynccontextmanager
+async def launch(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> AsyncIterator[Child]:
+    """The program and all that it starts end with the block, or with oven however that ends."""
+    async with AsyncExitStack() as stack:
+        children = Children()
+        stack.push_async_callback(children.aclose)
+        with ExitStack() as its_ends:
+            (stdin, ours_out), (ours_in, stdout) = os.pipe(), os.pipe()
+            its_ends.callback(os.close, stdin)
+            its_ends.callback(os.close, stdout)
+            requests, replies = FdStream(ours_out), FdStream(ours_in)
+            stack.callback(requests.close)
+            stack.callback(replies.close)
+            try:
+                spawning = children.spawn(argv, cwd, env, stdio=(stdin, stdout))
+                child = Child(await stack.enter_async_context(spawning), requests, replies)
+            except (OSError, ValueError) as error:
+                advice = "Check its `command`; arguments belong in `args`"
+                raise OvenError(f"cannot be started: {explain(error)}. {advice}") from None
+        draining = trio.CancelScope(shield=True)  # it must go on while the program says goodbye
+
+        async def drain() -> None:
+            with draining:
+                await child.drain_errors()
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(drain)
+            try:
+                yield child
+            finally:
+                requests.close()
+                await child.wait_briefly()
+                draining.cancel()

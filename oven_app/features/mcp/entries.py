@@ -1,0 +1,137 @@
+"""A server's entry in the settings or in `.mcp.json`: checked, with its variables filled in."""
+
+import re
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+from attrs import Factory, evolve, field, frozen
+
+from oven.schema import InvalidValue, fields_of, parse
+from oven_app.config.settings import positive, suggest
+from oven_app.features.secrets import is_real_key
+
+_SLIP_LIKENESS = 0.85
+_VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
+_SECRET_NAME = re.compile(r"(key|token|secret|password|authorization)$", re.IGNORECASE)
+
+
+@frozen
+class OAuthClient:
+    """For an authorisation server that lets no client register itself."""
+
+    client_id: str = ""
+    client_secret: str = ""
+    issuer: str = ""
+    callback_port: int = 0
+    scopes: tuple[str, ...] | None = None
+
+
+@frozen
+class Entry:
+    type: Literal["stdio", "http", "streamable-http", "sse"] | None = None
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = Factory(dict)
+    cwd: str = ""
+    url: str = ""
+    headers: dict[str, str] = Factory(dict)
+    oauth: OAuthClient = OAuthClient()
+    disabled: bool = False
+    connect_timeout: float = field(default=60.0, validator=positive)
+    call_timeout: float = field(default=300.0, validator=positive)  # without progress
+
+    @property
+    def target(self) -> str:
+        """What the server is, without the parts that people put secrets in."""
+        return self.command or re.sub(r"(?<=//)[^/]*@|[?#].*", "", self.url)
+
+    def secrets(self) -> list[str]:
+        named = {**self.env, **self.headers, "secret": self.oauth.client_secret}
+        # The last word is the token of "Bearer token".
+        words = (text.rpartition(" ")[2] for key, text in named.items() if _SECRET_NAME.search(key))
+        return [word for word in words if is_real_key(word) and not word.startswith("/")]
+
+
+def read_entry(values: Any, variables: Mapping[str, str] | None = None) -> Entry:
+    """Raises `InvalidValue`. With no `variables`, each `${NAME}` stays as it is."""
+    if isinstance(values, Mapping):
+        values = _known_keys(values, Entry)
+        if isinstance(oauth := values.get("oauth"), Mapping):
+            values["oauth"] = _known_keys(oauth, OAuthClient)
+    entry: Entry = parse(_numbers_as_text(values), Entry)
+    if entry.disabled:
+        return entry
+    if bool(entry.command) == bool(entry.url):
+        raise InvalidValue("command", "or `url` must be set, and not both")
+    if entry.type and (entry.type == "stdio") != bool(entry.command):
+        raise InvalidValue("type", f"is {entry.type}, which does not go with its other keys")
+    if variables is not None:
+        entry = _fill_in(entry, variables)
+    if not entry.command and (variables is not None or not _VARIABLE.search(entry.url)):
+        _check_http(entry)
+    return entry
+
+
+def _known_keys(values: Mapping[str, Any], kind: type) -> dict[str, Any]:
+    """Other programs add keys of their own. Only one that looks like a slip is refused."""
+    fields = {name.replace("_", ""): name for name in fields_of(kind)}
+    known = {}
+    for key, value in values.items():
+        if name := fields.get(re.sub(r"[_-]", "", key.lower())):
+            known[name] = value
+        elif get_close_matches(key.lower(), fields, cutoff=_SLIP_LIKENESS):
+            raise InvalidValue(key, f"is not known.{suggest(key.lower(), list(fields.values()))}")
+    return known
+
+
+def _numbers_as_text(values: Any) -> Any:
+    """People write `PORT = 8080`. Settings that are numbers take such text too."""
+    if isinstance(values, Mapping):
+        return {key: _numbers_as_text(value) for key, value in values.items()}
+    if isinstance(values, list | tuple):
+        return [_numbers_as_text(value) for value in values]
+    return str(values).lower() if isinstance(values, int | float) else values
+
+
+def _fill_in(entry: Entry, variables: Mapping[str, str]) -> Entry:
+    def value_of(match: re.Match[str]) -> str:
+        name, default = match.groups()
+        if default is not None:
+            return variables.get(name) or default
+        if name not in variables:
+            raise InvalidValue(match[0], "is not set. Export it, or write ${NAME:-default}")
+        return variables[name]
+
+    def fill(text: str) -> str:
+        return _VARIABLE.sub(value_of, text)
+
+    oauth = entry.oauth
+    return evolve(
+        entry,
+        command=fill(entry.command),
+        args=tuple(map(fill, entry.args)),
+        env={name: fill(value) for name, value in entry.env.items()},
+        cwd=fill(entry.cwd),
+        url=fill(entry.url).strip(),
+        headers={name: fill(value).strip() for name, value in entry.headers.items()},
+        oauth=evolve(
+            oauth, client_id=fill(oauth.client_id), client_secret=fill(oauth.client_secret)
+        ),
+    )
+
+
+def _check_http(entry: Entry) -> None:
+    try:
+        url = urlsplit(entry.url)
+        is_valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
+    except ValueError:
+        is_valid = False
+    if not is_valid:
+        raise InvalidValue("url", "must be like https://host/mcp or http://localhost:8080/mcp")
+    for name, value in entry.headers.items():
+        if not (re.fullmatch(r"[!-9;-~]+", name) and value.isascii() and value.isprintable()):
+            raise InvalidValue(f"headers.{name}", "has a forbidden character. Copy it again")
+    if entry.oauth.client_secret and not entry.oauth.issuer:
+        raise InvalidValue("oauth.issuer", "must name the one server that may get the secret")

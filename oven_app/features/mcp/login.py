@@ -1,0 +1,52 @@
+"""Logging in to a server with OAuth, in the user's browser, and out again."""
+
+import subprocess
+import sys
+from functools import partial
+
+import trio
+
+from oven_app.errors import CommandError
+from oven_app.extensions.api import ExtensionApi
+from oven_app.features.mcp.problems import NeedsLogin
+from oven_app.features.mcp.server import Server, load_sdk
+
+
+async def log_in(api: ExtensionApi, server: Server) -> None:
+    async def open_url(url: str) -> None:
+        api.notify(f"To log in to {server.name}, open {url}")
+        # Not through the host, and never stopped: the browser is the user's and outlives oven.
+        opener = partial(
+            subprocess.run,
+            [sys.executable, "-I", "-m", "webbrowser", "-t", url],
+            env=api.child_environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        await trio.to_thread.run_sync(opener, abandon_on_cancel=True)
+
+    _check_is_http(server)
+    server.start()
+    await server.settle()  # its refusal says where to log in, and for which scopes
+    challenge = server.problem.challenge if isinstance(server.problem, NeedsLogin) else None
+    try:
+        await (await server.site()).log_in(challenge, open_url)
+    except Exception as error:
+        raise CommandError(server.says((await load_sdk()).problem_of(error))) from None
+
+
+async def log_out(server: Server) -> None:
+    _check_is_http(server)
+    try:
+        await (await server.site()).log_out()
+    except Exception as error:
+        raise CommandError(server.says((await load_sdk()).problem_of(error))) from None
+
+
+def _check_is_http(server: Server) -> None:
+    if not server.is_usable:
+        raise CommandError(server.trouble)
+    if not server.entry.url:
+        raise CommandError(server.says("is a program and has no login. Give it a token in `env`"))

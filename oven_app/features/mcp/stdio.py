@@ -1,0 +1,65 @@
+"""The SDK's transport over a `Child`. The SDK's own would leave orphans if oven were killed."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import anyio
+import trio
+from mcp.shared.message import SessionMessage
+from mcp_types import jsonrpc_message_adapter
+
+from oven_app.features.mcp.child import GRACE_SECONDS, Child
+from oven_app.features.mcp.wire import WholeLines
+
+
+@asynccontextmanager
+async def stdio_transport(child: Child, on_end: Callable[[], None]) -> AsyncIterator[Any]:
+    arrivals, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    outgoing, departures = anyio.create_memory_object_stream[SessionMessage]()
+    reading = trio.CancelScope()
+
+    async def read() -> None:
+        lines = WholeLines()
+        with arrivals, suppress(anyio.BrokenResourceError):
+            with reading:
+                async for chunk in child.replies:
+                    for line in lines.feed(bytes(chunk)).splitlines():
+                        if message := _parse(line):
+                            await arrivals.send(message)
+                        else:
+                            child.note(line + b"\n")
+            await child.wait_briefly()  # for its exit code
+            on_end()
+
+    async def write() -> None:
+        async for item in departures:
+            line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
+            try:
+                await child.requests.send_all(f"{line}\n".encode())
+            except trio.BrokenResourceError:
+                stop_reading_soon()
+
+    async def watch_exit() -> None:
+        await child.exited.wait()
+        stop_reading_soon()
+
+    def stop_reading_soon() -> None:
+        """A descendant may hold the pipe open for ever."""
+        reading.deadline = min(reading.deadline, trio.current_time() + GRACE_SECONDS)
+
+    with incoming, outgoing, departures:
+        async with trio.open_nursery() as nursery:
+            for task in (read, write, watch_exit):
+                nursery.start_soon(task)
+            yield incoming, outgoing
+            nursery.cancel_scope.cancel()
+
+
+def _parse(line: bytes) -> SessionMessage | None:
+    """Many servers log to their output."""
+    with suppress(ValueError):
+        if b'"jsonrpc"' in line:
+            text = line.removeprefix(b"\xef\xbb\xbf")
+            return SessionMessage(jsonrpc_message_adapter.validate_json(text, by_name=False))
+    return None

@@ -1,0 +1,88 @@
+"""A server's tools and resources as oven's tools."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from oven import Capability, Tool, ToolContext, ToolError, ToolResult
+from oven.messages import ToolSpec
+from oven.tools.text import count
+from oven_app.features.mcp.catalog import alias_of
+from oven_app.features.mcp.content import as_result, describe_resource
+from oven_app.features.mcp.server import Server
+
+if TYPE_CHECKING:
+    from oven_app.features.mcp.link import Link
+
+_READ = "read_resource"
+_READ_SCHEMA = {"type": "object", "properties": {"uri": {"type": "string"}}}
+
+
+class Offer(NamedTuple):
+    tool: Tool  # as a search describes it
+    declarable: ToolSpec | None  # as a request would declare it
+
+
+def offers_of(server: Server) -> list[Offer]:
+    if not (catalog := server.catalog):
+        return []
+
+    def offer(name: str, about: str, schema: Any, declarable: Any, run: Any) -> Offer:
+        alias = alias_of(server.name, name)
+        tool = Tool(ToolSpec(alias, about, schema), Capability.EXTERNAL, run)
+        return Offer(tool, declarable and ToolSpec(alias, about, declarable))
+
+    offers = [
+        offer(t.name, t.description, t.schema, t.declarable, partial(_call, server, t.name))
+        for t in catalog.tools
+    ]
+    if catalog.has_resources:
+        # The space gives it another alias than a tool of the server's own.
+        name = "read resource" if any(tool.name == _READ for tool in catalog.tools) else _READ
+        about = f"Read a resource of {server.name}. Without `uri`, list them."
+        offers.append(offer(name, about, _READ_SCHEMA, _READ_SCHEMA, partial(_read, server)))
+    return offers
+
+
+def declared_tool(server: Server, spec: ToolSpec) -> Tool:
+    """It keeps its declaration, and calls whatever has its name by then."""
+
+    async def run(context: ToolContext) -> ToolResult:
+        if not server.catalog:
+            await server.connected()
+        for offer in offers_of(server):
+            if offer.tool.name == spec.name:
+                return await offer.tool.run(context)
+        raise ToolError(server.says("no longer has this tool. Use tool_search"))
+
+    return Tool(spec, Capability.EXTERNAL, run)
+
+
+async def _call(server: Server, name: str, context: ToolContext) -> ToolResult:
+    async def send(link: "Link", is_alive: Callable[[], None]) -> dict[str, Any]:
+        def progress(text: str) -> None:
+            is_alive()
+            context.progress(f"{text}\n")
+
+        return await link.call_tool(name, context.arguments, progress)
+
+    result = await server.request(send)
+    structured, failed = result.get("structuredContent"), result.get("isError", False)
+    return await as_result(result["content"], structured, failed)
+
+
+async def _read(server: Server, context: ToolContext) -> ToolResult:
+    if uri := context.arguments.get("uri"):
+        return await read_resource(server, str(uri))
+    lines = await list_resources(server)
+    return ToolResult("\n".join(lines) or "It has none.", summary=count(len(lines), "resource"))
+
+
+async def read_resource(server: Server, uri: str) -> ToolResult:
+    result = await server.request(lambda link, _: link.read_resource(uri))
+    return await as_result(result["contents"])
+
+
+async def list_resources(server: Server) -> list[str]:
+    resources = await server.request(lambda link, _: link.list_resources())
+    return [describe_resource(resource) for resource in resources]
