@@ -108,7 +108,8 @@ async def call_function(function: Callable[..., Any], *arguments: object) -> Any
     """Await an async function; keep a plain one, which may block, off the event loop."""
     if inspect.iscoroutinefunction(function):
         return await function(*arguments)
-    result = await trio.to_thread.run_sync(function, *arguments, abandon_on_cancel=True)
+    # In a list, as trio refuses the coroutine that a lambda or a callable object may return.
+    [result] = await trio.to_thread.run_sync(lambda: [function(*arguments)], abandon_on_cancel=True)
     return await result if inspect.isawaitable(result) else result
 
 

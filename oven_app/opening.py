@@ -146,5 +146,5 @@ async def _find_workspace(host: Host, cwd: str | os.PathLike[str]) -> Path:
 async def _latest(runtime: Runtime) -> str:
     workspace = runtime.agent.workspace
     if not (sessions := await trio.to_thread.run_sync(runtime.store.list, workspace)):
-        raise ConfigError(f"No session has been saved in {workspace}. Start one without -c.")
+        raise ConfigError(f"No session has been saved in {workspace}. `oven sessions` lists all.")
     return sessions[0].id
