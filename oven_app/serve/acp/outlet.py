@@ -1,0 +1,70 @@
+"""All that one session sends to the editor, in order."""
+
+from contextlib import suppress
+from typing import Any
+
+import trio
+
+from oven_app.app import App
+from oven_app.commands import Complete, GetHistory
+from oven_app.errors import CommandError
+from oven_app.serve.acp.jsonrpc import Json, Peer
+from oven_app.serve.acp.updates import Updates
+
+
+class Outlet:
+    """The editor reads at its own pace: the bus holds its backlog, so the app never waits."""
+
+    def __init__(self, app: App, peer: Peer, *, shows_notices: bool) -> None:
+        self.updates = Updates(app.state.workspace, shows_notices=shows_notices)
+        self._app, self._peer = app, peer
+        self._session = {"sessionId": app.state.session_id}
+        self._events = app.subscribe()
+        self._early_warnings = app.state.warnings  # the later ones are events
+        self._in_order = trio.StrictFIFOLock()
+        self._postponed: list[Json] = []
+
+    async def relay(self) -> None:
+        """Returns when the app has closed."""
+        await self.flush(*(self.updates.notice(text, "warning") for text in self._early_warnings))
+        await self.offer_commands()
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._relay_states)
+            while await self._events.wait():
+                await self.flush()
+
+    async def replay(self) -> None:
+        for message in await self._app.send(GetHistory()):
+            await self._write(self.updates.of_saved(message))
+
+    async def offer_commands(self) -> None:
+        with suppress(CommandError):  # the app has closed, or its help is switched off
+            completions = await self._app.send(Complete("/"))
+            await self.flush(*self.updates.of_commands(completions.choices))
+
+    async def flush(self, *last: Json) -> None:
+        """Send what has happened so far, and then `last`."""
+        async with self._in_order:
+            events = self._events.take_waiting()
+            updates, self._postponed = self._postponed, []
+            updates += [update for event in events for update in self.updates.of_event(event)]
+            await self._write([*updates, *self.updates.of_state(self._app.state), *last])
+
+    def send_soon(self, update: Json) -> None:
+        """With the next flush, for a task that may have been cancelled."""
+        self._postponed.append(update)
+
+    async def say(self, markdown: str) -> None:
+        await self.flush()
+        await self.flush(self.updates.message(markdown))
+
+    async def request(self, method: str, **params: Any) -> Any:
+        return await self._peer.request(method, self._session | params)
+
+    async def _relay_states(self) -> None:
+        async for _ in self._app.watch():
+            await self.flush()
+
+    async def _write(self, updates: list[Json]) -> None:
+        params = ({**self._session, "update": update} for update in updates)
+        await self._peer.write(*({"method": "session/update", "params": each} for each in params))

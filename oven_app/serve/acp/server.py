@@ -1,0 +1,147 @@
+"""The methods that an editor calls. Each of its sessions is one app."""
+
+import os
+from importlib.metadata import version
+from typing import Any
+
+import trio
+
+from oven import Mode
+from oven.schema import parse
+from oven_app.commands import SetMode, Slash
+from oven_app.features.modes import DESCRIPTIONS
+from oven_app.opening import open_app
+from oven_app.serve.acp.jsonrpc import Call, Code, Json, Peer, RpcError, take
+from oven_app.serve.acp.outlet import Outlet
+from oven_app.serve.acp.session import Session
+
+PROTOCOL_VERSION = 1
+CAPABILITIES = {
+    "loadSession": True,
+    "promptCapabilities": {"image": True, "embeddedContext": True},
+    "mcpCapabilities": {"http": True, "sse": True},
+    "sessionCapabilities": {"list": {}, "resume": {}, "close": {}},
+}
+MODES = [
+    {"id": mode, "name": mode.capitalize(), "description": description.capitalize()}
+    for mode, description in DESCRIPTIONS.items()
+]
+
+
+class Server:
+    def __init__(self, peer: Peer, keywords: dict[str, Any]) -> None:
+        self._peer = peer
+        self._keywords = keywords  # for `open_app`
+        self._shows_notices = False
+        self._sessions: dict[str, tuple[Session, trio.Event]] = {}  # the event: it has closed
+
+    async def serve(self) -> None:
+        """Returns at the end of input, when every session is saved and closed."""
+        await self._peer.serve(
+            {
+                "initialize": self._initialize,
+                "session/new": self._open,
+                "session/load": self._load,
+                "session/resume": self._resume,
+                "session/list": self._list,
+                "session/close": self._close,
+                "session/prompt": self._prompt,
+                "session/cancel": self._cancel,
+                "session/set_mode": self._set_mode,
+            }
+        )
+
+    async def _initialize(self, call: Call) -> Json:
+        offered = take(take(call.params, "clientCapabilities", dict, {}), "session", dict, {})
+        self._shows_notices = offered.get("notices") is not None
+        return {
+            "protocolVersion": PROTOCOL_VERSION,
+            "agentCapabilities": CAPABILITIES,
+            "authMethods": [],
+            "agentInfo": {"name": "oven", "version": version("oven-agent")},
+        }
+
+    async def _open(self, call: Call, saved: str | None = None, *, replay: bool = False) -> None:
+        """Replies once the session is open, and then lasts as long as the session does."""
+        keywords = {**self._keywords, "cwd": _folder(call)}
+        if servers := take(call.params, "mcpServers", list, []):
+            keywords["mcp_servers"] = {take(s, "name", str): _mcp_entry(s) for s in servers}
+        closed, session_id = trio.Event(), ""
+        try:
+            async with open_app(**keywords, session=saved, attended=True) as app:
+                session_id = app.state.session_id
+                outlet = Outlet(app, self._peer, shows_notices=self._shows_notices)
+                session = Session(app, outlet)
+                self._sessions[session_id] = session, closed
+                if replay:
+                    await outlet.replay()
+                modes = {"currentModeId": app.state.mode, "availableModes": MODES}
+                await call.reply(result={"sessionId": session_id, "modes": modes})
+                await session.serve()
+        finally:
+            self._sessions.pop(session_id, None)
+            closed.set()
+
+    async def _load(self, call: Call) -> None:
+        await self._resume(call, replay=True)
+
+    async def _resume(self, call: Call, *, replay: bool = False) -> None:
+        if (session_id := take(call.params, "sessionId", str)) in self._sessions:
+            await self._close(call)  # its folder and its MCP servers may have changed
+        await self._open(call, session_id, replay=replay)
+
+    async def _list(self, call: Call) -> Json:
+        is_of_all = not take(call.params, "cwd", str, "")
+        async with open_app(cwd="/" if is_of_all else _folder(call), ignore_project=True) as app:
+            listing = await app.send(Slash("sessions", "all" * is_of_all))
+        sessions = [
+            {
+                "sessionId": s["id"],
+                "cwd": s["folder"],
+                "title": s["title"],
+                "updatedAt": s["updated"],
+            }
+            for s in listing.data
+        ]
+        return {"sessions": sessions}
+
+    async def _close(self, call: Call) -> None:
+        session, closed = self._find(call)
+        await session.close()
+        await closed.wait()
+
+    async def _prompt(self, call: Call) -> Json:
+        session, _ = self._find(call)
+        return {"stopReason": await session.prompt(take(call.params, "prompt", list))}
+
+    async def _cancel(self, call: Call) -> None:
+        session, _ = self._find(call)
+        await session.cancel()
+
+    async def _set_mode(self, call: Call) -> None:
+        session, _ = self._find(call)
+        await session.app.send(SetMode(parse(take(call.params, "modeId", str), Mode, "modeId")))
+
+    def _find(self, call: Call) -> tuple[Session, trio.Event]:
+        if (session_id := take(call.params, "sessionId", str)) not in self._sessions:
+            raise RpcError(f"Session {session_id[:100]!r} is not open. Load it.", Code.NOT_FOUND)
+        return self._sessions[session_id]
+
+
+def _folder(call: Call) -> str:
+    if not os.path.isabs(folder := take(call.params, "cwd", str)):
+        raise RpcError(f"`cwd` must be an absolute path, not {folder!r}.")
+    return folder
+
+
+def _mcp_entry(server: Json) -> Json:
+    """As `.mcp.json` would hold it."""
+
+    def table(name: str) -> dict[str, str]:
+        pairs = take(server, name, list, [])
+        return {take(pair, "name", str): take(pair, "value", str) for pair in pairs}
+
+    if (kind := take(server, "type", str, "stdio")) != "stdio":
+        return {"type": kind, "url": take(server, "url", str), "headers": table("headers")}
+    command, arguments = take(server, "command", str), take(server, "args", list, [])
+    return {"command": command, "args": arguments, "env": table("env")}

@@ -1,0 +1,287 @@
+"""An editor, played by the official ACP SDK, drives the real program."""
+
+import asyncio
+import base64
+import functools
+import inspect
+import io
+import json
+import os
+import signal
+import subprocess
+from contextlib import asynccontextmanager
+
+import acp
+import pytest
+from acp import RequestError, schema
+from PIL import Image
+
+from tests.helpers import OVEN, start_oven, write
+from tests.servers import Call, Cut, ModelServer, Refuse, Say, Stall
+
+pytestmark = pytest.mark.usefixtures("project")
+
+
+def on_asyncio(test):
+    """The SDK runs on nothing else."""
+
+    def run(**fixtures):
+        asyncio.run(asyncio.wait_for(test(**fixtures), 120))
+
+    run.__signature__ = inspect.signature(test)
+    return run
+
+
+class Editor:
+    """Keeps what it is sent. `choices` are the starts of the names of the options to pick."""
+
+    def __init__(self):
+        self.updates, self.requests, self.choices = [], [], []
+        self.is_asked = asyncio.Event()
+
+    async def session_update(self, session_id, update, **_):
+        self.updates.append((session_id, update))
+
+    async def request_permission(self, session_id, tool_call, options, **_):
+        self.requests.append((tool_call, options))
+        self.is_asked.set()
+        if not self.choices:
+            await asyncio.Future()
+        wanted = self.choices.pop(0)
+        option = next(option for option in options if option.name.startswith(wanted))
+        return schema.RequestPermissionResponse(
+            outcome=schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
+        )
+
+    async def open(self, **options):
+        self.session = (await self.agent.new_session(cwd=os.getcwd(), **options)).session_id
+        return self.session
+
+    async def say(self, *blocks, session=None):
+        prompt = [
+            schema.TextContentBlock(text=block) if isinstance(block, str) else block
+            for block in blocks
+        ]
+        reply = await self.agent.prompt(session_id=session or self.session, prompt=prompt)
+        return reply.stop_reason
+
+    def seen(self, kind, session=None):
+        wanted = (session or self.session, kind)
+        return [update for of, update in self.updates if (of, update.session_update) == wanted]
+
+    def text(self, kind="agent_message_chunk", session=None):
+        return "".join(update.content.text for update in self.seen(kind, session))
+
+    def calls(self):
+        """Each call as the editor would show it now."""
+        calls = {call.tool_call_id: call for call in self.seen("tool_call")}
+        for update in self.seen("tool_call_update"):
+            changes = {name: value for name, value in update if value is not None}
+            calls[update.tool_call_id] = calls[update.tool_call_id].model_copy(update=changes)
+        return list(calls.values())
+
+
+@asynccontextmanager
+async def editor_with(server, *flags):
+    editor = Editor()
+    env = {**os.environ, **(server.env() if server else {})}
+    options = {"env": env, "transport_kwargs": {"stderr": subprocess.PIPE}}
+    async with acp.spawn_agent_process(editor, OVEN, "acp", *flags, **options) as (agent, process):
+        editor.agent = agent
+        assert (await agent.initialize(protocol_version=1)).protocol_version == 1
+        await editor.open()
+        yield editor
+    assert await process.stderr.read() == b""
+
+
+@on_asyncio
+async def test_a_turn_is_streamed_with_its_calls_and_is_replayed_by_another_process(project):
+    file = write(project / "cart.py", "tax = 1\n" + "pass\n" * 20 + "total = 2")
+    calls = [
+        Call("file_read", {"path": "cart.py"}),
+        Call("file_edit", {"path": "cart.py", "old_string": "= 2", "new_string": "= 3"}),
+        Call("file_write", {"path": "new.txt", "content": "hello\n"}),
+        Call("file_read", {"path": "missing"}),
+    ]
+    script = [Say("Looking at the cart.", calls, thinking="Where is it?"), "Fixed.", "Again."]
+    with ModelServer(script, window=100_000) as server:
+        async with editor_with(server) as live:
+            assert await live.say("fix the total") == "end_turn"
+        async with editor_with(server) as later:
+            (listed,) = (await later.agent.list_sessions(cwd=str(project))).sessions
+            assert (await later.agent.list_sessions()).sessions == [listed]
+            later.session = listed.session_id
+            await later.agent.load_session(cwd=str(project), session_id=later.session)
+            assert later.text("user_message_chunk") == listed.title == "fix the total"
+            for editor in (live, later):
+                assert editor.text() == "Looking at the cart.Fixed."
+                assert editor.text("agent_thought_chunk") == "Where is it?"
+                read, edit, create, failed = editor.calls()
+                assert (read.kind, read.status) == ("read", "completed")
+                assert read.locations[0].path == edit.content[0].path == str(file)
+                assert edit.content[0].old_text == "pass\n" * 3 + "total = 2"
+                assert edit.content[0].new_text == "pass\n" * 3 + "total = 3"
+                assert (edit.kind, edit.locations[0].line) == ("edit", 19)
+                assert (create.content[0].old_text, create.content[0].new_text) == (None, "hello\n")
+                assert failed.status == "failed"
+            await later.say("go on")
+    usage = live.seen("usage_update")[-1]
+    assert 0 < usage.used < usage.size == 100_000
+    assert b"fix the total" in server.requests[-1].raw
+    assert server.refusals == []
+
+
+@on_asyncio
+async def test_permission_is_asked_about_the_call_and_always_is_remembered(tmp_path):
+    command = Say(calls=[Call("bash", {"command": "touch made", "unsandboxed": True})])
+    outside = Say(calls=[Call("file_write", {"path": str(tmp_path / "out"), "content": "x\n"})])
+    with ModelServer([outside, command, command, "Done."]) as server:
+        async with editor_with(server) as editor:
+            editor.choices = ["Reject", "Always"]
+            assert await editor.say("go") == "end_turn"
+    (writing, _), (running, options) = editor.requests
+    calls = editor.calls()
+    assert [writing.tool_call_id, running.tool_call_id] == [call.tool_call_id for call in calls[:2]]
+    assert (writing.content[0].path, writing.content[0].new_text) == (str(tmp_path / "out"), "x\n")
+    assert [option.kind for option in options] == ["allow_once", "allow_always", "reject_once"]
+    assert [call.status for call in calls] == ["failed", "completed", "completed"]
+    assert os.path.exists("made") and not (tmp_path / "out").exists()
+
+
+@on_asyncio
+async def test_a_plan_is_shown_revised_in_words_and_approved(project):
+    todos = [{"content": "Write it", "status": "in_progress"}]
+    script = [
+        Say(calls=[Call("todo_write", {"todos": todos}), Call("plan_submit", {"plan": "# One"})]),
+        Say(calls=[Call("plan_submit", {"plan": "# Two"})]),
+        Say(calls=[Call("file_write", {"path": "it", "content": "done"})]),
+        Say(calls=[Call("ask_user", {"question": "What next?"})]),
+        "Fine.",
+    ]
+    with ModelServer(script) as server:
+        async with editor_with(server) as editor:
+            await editor.agent.set_session_mode(session_id=editor.session, mode_id="plan")
+            editor.choices = ["Revise", "Approve"]
+            assert await editor.say("make it") == "end_turn"
+            assert "What should change?" in editor.text()
+            assert await editor.say("make it shorter") == "end_turn"
+            assert "What next?" in editor.text()
+            assert await editor.say("/mode ask") == "end_turn"  # gives up that turn
+            assert await editor.say("hello") == "end_turn"
+    assert "make it shorter" in server.requests[1].tool_results[-1]
+    assert [call.content[0].content.text for call, _ in editor.requests] == ["# One", "# Two"]
+    assert [(e.content, e.status) for e in editor.seen("plan")[0].entries] == [
+        (*todos[0].values(),)
+    ]
+    modes = [update.current_mode_id for update in editor.seen("current_mode_update")]
+    assert modes[-2:] == ["plan", "ask"]
+    assert (project / "it").read_text() == "done"
+    assert {call.status for call in editor.calls()} == {"completed", "failed"}
+    assert editor.text().endswith("Fine.") and server.refusals == []
+
+
+@on_asyncio
+async def test_sessions_run_side_by_side_and_are_cancelled_alone(tmp_path):
+    stall = Stall("never")
+    asking = Say(calls=[Call("file_write", {"path": str(tmp_path / "out"), "content": ""})])
+    with ModelServer([stall, asking, "Second.", "First."]) as server:
+        async with editor_with(server) as editor:
+            first, second = editor.session, await editor.open()
+            stalled = asyncio.create_task(editor.say("wait", session=first))
+            await asyncio.to_thread(stall.reached.wait)
+            asked = asyncio.create_task(editor.say("write"))
+            await editor.is_asked.wait()
+            await editor.agent.cancel(session_id=second)
+            assert await asked == "cancelled"
+            assert [call.status for call in editor.calls()] == ["failed"]
+            assert await editor.say("again") == "end_turn" and not stalled.done()
+
+            await editor.agent.close_session(session_id=first)
+            assert await stalled == "cancelled"
+            with pytest.raises(RequestError, match="not open"):
+                await editor.say("hello", session=first)
+            await editor.agent.resume_session(session_id=first, cwd=os.getcwd())
+            await editor.say("again", session=first)
+    assert (editor.text(session=first), editor.text(session=second)) == ("First.", "Second.")
+    assert server.refusals == []
+
+
+@on_asyncio
+async def test_links_context_and_images_reach_the_model(project):
+    linked = write(project / "my notes.txt", "what the link holds")
+    Image.new("RGB", (2, 2)).save(picture := io.BytesIO(), "PNG")
+    encoded = base64.b64encode(picture.getvalue()).decode()
+    unsaved = schema.TextResourceContents(uri="file:///draft.py", text="what is not saved yet")
+    with ModelServer(["Seen."]) as server:
+        async with editor_with(server) as editor:
+            with pytest.raises(RequestError, match="not a PNG"):
+                await editor.say(schema.ImageContentBlock(data="AAAA", mime_type="image/png"))
+            await editor.say(
+                "!compare",
+                schema.ResourceContentBlock(name="my notes.txt", uri=linked.as_uri()),
+                schema.EmbeddedResourceContentBlock(resource=unsaved),
+                schema.ImageContentBlock(data=encoded, mime_type="image/png"),
+            )
+    sent = server.requests[0].raw.decode()
+    for part in ("!compare", "what the link holds", "what is not saved yet", encoded):
+        assert part in sent
+
+
+@on_asyncio
+async def test_retries_failures_and_limits_are_told(project):
+    looking = Say(calls=[Call("glob", {"pattern": "*"})])
+    script = [Cut("A reply that is long enough to be cut in two.", after=2), "Whole."]
+    script += [Refuse(401, "wrong key"), Say("Half", finish="length"), looking]
+    with ModelServer(script) as server:
+        async with editor_with(server, "--max-steps", "1") as editor:
+            await editor.say("one")
+            chunks = editor.seen("agent_message_chunk")
+            assert "broke off" in chunks[-2].content.text and chunks[-1].content.text == "Whole."
+            assert len({chunk.message_id for chunk in chunks[-3:]}) == 3
+            with pytest.raises(RequestError, match="wrong key"):
+                await editor.say("two")
+            assert await editor.say("three") == "max_tokens"
+            editor.choices = ["Reject"]
+            assert await editor.say("four") == "max_turn_requests"
+
+
+@on_asyncio
+async def test_with_no_model_a_prompt_says_so_and_commands_still_work(project):
+    write(project / ".oven/extensions/mine.py", "def register(api):\n    print('noise')\n")
+    async with editor_with(None) as editor:
+        editor.choices = ["Reject"]
+        with pytest.raises(RequestError, match="No model is set up"):
+            await editor.say("hello")
+        await editor.say("!echo from the shell")
+        await editor.say("/help")
+        with pytest.raises(RequestError, match="leave this session"):
+            await editor.say("/new")
+    offered = {c.name: c for c in editor.seen("available_commands_update")[0].available_commands}
+    assert "new" not in offered and offered["plan"].input.root.hint == "[request]"
+    assert "/compact" in editor.text()
+    trust, shell = editor.calls()
+    assert "mine.py" in trust.content[0].content.text
+    assert "from the shell" in shell.content[0].content.text
+
+
+def test_bad_messages_get_errors_and_a_signal_saves_the_session(project):
+    def call(number, method, **params):
+        return json.dumps({"jsonrpc": "2.0", "id": number, "method": method, "params": params})
+
+    bad = ["{", "[]", call(1, "what"), call(2, "session/new"), call(3, "session/new", cwd="here")]
+    bad += [call(4, "session/prompt", sessionId="none", prompt=[])]
+    with ModelServer([stall := Stall()]) as server:
+        process = start_oven("acp", env=server.env(), stdin=subprocess.PIPE)
+        send = functools.partial(print, file=process.stdin, sep="\n", flush=True)
+        send(*bad, call(5, "session/new", cwd=str(project), mcpServers=[]))
+        *errors, opened = (json.loads(process.stdout.readline()) for _ in range(len(bad) + 1))
+        prompt = [{"type": "text", "text": "remember me"}]
+        send(call(6, "session/prompt", sessionId=opened["result"]["sessionId"], prompt=prompt))
+        assert stall.reached.wait(60)
+        process.send_signal(signal.SIGTERM)
+        assert process.wait(60) == 130
+        assert process.communicate()[1] == ""
+    codes = [reply["error"]["code"] for reply in errors]
+    assert codes == [-32700, -32600, -32601, -32602, -32602, -32002]
+    (saved,) = (project.home() / ".oven/sessions").rglob("*.jsonl")
+    assert "remember me" in saved.read_text() and "cancelled" in saved.read_text()
