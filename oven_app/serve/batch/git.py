@@ -1,0 +1,50 @@
+"""Running git on the repository that is named, and on no other."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import trio
+
+from oven import OvenError
+
+# git sets these for its hooks and aliases. They would point every command at the user's checkout.
+_LOCATING = (
+    *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"),
+    *("GIT_OBJECT_DIRECTORY", "GIT_ALTERNATE_OBJECT_DIRECTORIES", "GIT_NAMESPACE"),
+)
+_SETTINGS = (
+    *("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.safecrlf=false"),
+    *("core.quotePath=true", "diff.suppressBlankEmpty=false", "maintenance.auto=false"),
+)
+
+
+class GitError(OvenError):
+    """Its message is git's own."""
+
+
+def environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name not in _LOCATING}
+
+
+async def git(folder: Path, *arguments: str | Path) -> bytes:
+    settings = (word for setting in _SETTINGS for word in ("-c", setting))
+    try:
+        process = await trio.run_process(
+            ["git", "-C", folder, *settings, *arguments],
+            env=environment() | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"},
+            stdin=subprocess.DEVNULL,
+            capture_stdout=True,
+            capture_stderr=True,
+            check=False,
+            start_new_session=True,  # Ctrl-C is for oven, which still has patches to take
+        )
+    except FileNotFoundError:
+        raise OvenError("A batch needs git. Install it.") from None
+    if process.returncode:
+        raise GitError(f"git: {process.stderr.decode(errors='replace').strip()[-2_000:]}")
+    return process.stdout
+
+
+async def git_line(folder: Path, *arguments: str) -> str:
+    return os.fsdecode(await git(folder, *arguments)).removesuffix("\n")

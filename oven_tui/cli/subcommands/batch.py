@@ -1,0 +1,132 @@
+"""Run many unattended tasks, each in a git worktree of its own, and collect their patches."""
+
+import argparse
+import os
+import sys
+from collections import Counter
+from contextlib import AbstractAsyncContextManager, closing, nullcontext, suppress
+from functools import partial
+from pathlib import Path
+
+from oven_app import ConfigError
+from oven_app.serve.batch.job import Job, Result, run_job
+from oven_app.serve.batch.project import Project
+from oven_app.serve.batch.results import Results
+from oven_app.serve.batch.running import Runner, run_all
+from oven_app.serve.batch.tasks import read_tasks
+from oven_tui.cli.arguments import add_app_flags, app_keywords
+from oven_tui.cli.exits import Exit, say
+from oven_tui.cli.output import STDOUT, write_bytes
+from oven_tui.cli.standard_streams import run_until_signal
+from oven_tui.inert import inert
+
+JOBS_HERE = 4
+JOBS_ON_A_CLUSTER = 1_000  # its workers' threads are the usual limit
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("tasks", type=Path, metavar="TASKS", help='a file of lines like {"prompt": "..."}')
+    add("--results", type=Path, metavar="FILE", help="default: TASKS, ending in .results.jsonl")
+    add("-j", "--jobs", type=int, metavar="N", help=f"tasks at once (default: {JOBS_HERE})")
+    add("--scheduler", metavar="ADDRESS", help="run the tasks on this Dask cluster")
+    add("--repository", metavar="URL", help="what the cluster's workers clone (default: origin)")
+    add_app_flags(parser)
+
+
+def run(options: argparse.Namespace) -> int:
+    return run_until_signal(partial(_run, options))
+
+
+async def _run(options: argparse.Namespace) -> Exit:
+    jobs = await _jobs(options)
+    path = options.results or options.tasks.with_suffix(".results.jsonl")
+    with closing(Results(path)) as results:
+        due = [job for job in jobs if not results.is_finished(job)]
+        try:
+            await _run_due(options, due, results)
+        finally:
+            outlines = [results.outline(job) for job in jobs]
+            say(f"oven: {_summary(outlines, skipped=len(jobs) - len(due))} Results: {path}")
+        for job in () if os.isatty(STDOUT) else jobs:
+            write_bytes(results.line(job))
+    return _exit_code(outlines)
+
+
+async def _jobs(options: argparse.Namespace) -> list[Job]:
+    keywords = app_keywords(options)
+    if keywords.keys() & {"session", "continue_latest"}:
+        raise ConfigError("Each task starts a session of its own. Leave out -c and --session.")
+    if options.jobs is not None and options.jobs < 1:
+        raise ConfigError("--jobs must be at least 1.")
+    if options.repository and not options.scheduler:
+        raise ConfigError("--repository needs --scheduler. Name a local repository with -C.")
+    tasks = read_tasks(options.tasks)
+    project = await Project.around(Path(keywords.pop("cwd", ".")).expanduser())
+    repository = str(project.top)
+    if given := options.repository:
+        repository = given if ":" in given else os.path.abspath(given)
+    elif options.scheduler:
+        repository = await project.address_for_others()
+    jobs = await project.jobs(tasks, repository, keywords)
+    if await project.has_uncommitted_changes():
+        say("oven: Tasks start from a commit, so they will not see your uncommitted changes.")
+    return jobs
+
+
+async def _run_due(options: argparse.Namespace, due: list[Job], results: Results) -> None:
+    from tqdm import tqdm
+
+    told: set[str] = set()
+
+    def tell(text: str) -> None:
+        with suppress(OSError):  # the terminal has gone
+            tqdm.write(inert(text), file=sys.stderr)
+
+    def on_result(result: Result) -> None:
+        bar.update()
+        tell(_line(result))
+        for remark in filter(None, [result.error, *result.warnings]):
+            if remark not in told:
+                told.add(remark)
+                tell(f"  {remark}")
+
+    if not due:
+        return
+    runner: AbstractAsyncContextManager[Runner] = nullcontext(run_job)
+    if options.scheduler:
+        from oven_app.serve.batch.cluster import connect
+
+        runner = connect(options.scheduler, tell)
+    at_once = options.jobs or (JOBS_ON_A_CLUSTER if options.scheduler else JOBS_HERE)
+    async with runner as run_one:
+        with tqdm(total=len(due), unit="task", leave=False, disable=None) as bar:
+            await run_all(due, run_one, at_once, results, on_result)
+
+
+def _status(result: Result) -> str:
+    return "reached a limit" if result.limit_reached else result.status
+
+
+def _line(result: Result) -> str:
+    files = f"\n{result.patch}".count("\ndiff --git ")
+    denied = f", {len(result.denials)} call(s) denied" if result.denials else ""
+    return f"{result.id}: {_status(result)}, {files} file(s) changed{denied}"
+
+
+def _summary(outlines: list[Result], skipped: int) -> str:
+    counts = Counter(map(_status, outlines))
+    summary = ", ".join(f"{count} {status}" for status, count in counts.items())
+    summary += f" ({skipped} in an earlier run)." if skipped else "."
+    if any(result.denials for result in outlines):
+        summary += " Calls that would ask were denied; see `denials`, --allow and --mode."
+    return summary
+
+
+def _exit_code(outlines: list[Result]) -> Exit:
+    unfinished = [result for result in outlines if result.status != "completed"]
+    if not unfinished:
+        return Exit.COMPLETED
+    if all(result.misconfigured for result in unfinished):
+        return Exit.USAGE
+    return Exit.LIMIT if all(result.limit_reached for result in unfinished) else Exit.FAILED
