@@ -127,7 +127,7 @@ def _gap_agrees(kind: str, left: Node, right: Node, gap: bytes) -> bool:
         return bool((_BETWEEN_WORDS if on_one_line else _BETWEEN_COMMANDS).fullmatch(gap))
     # To bash, words that touch are one word.
     if kind in ("command", "file_redirect", "redirected_statement", "heredoc_redirect"):
-        is_operator = kind.endswith("redirect") and re.match(r"[<>&]", left.type)
+        is_operator = kind.endswith("redirect") and re.match(r"[<>&]|heredoc_body", left.type)
         return bool(is_operator or re.match(r"[<>&|]", _text(right)))
     return left.type not in ("!", "{")
 

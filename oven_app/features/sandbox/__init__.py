@@ -80,7 +80,13 @@ def register(api: ExtensionApi) -> None:
         for running in started:
             running.caches_are_stale = True  # the user may install things between turns
 
-    policy_of(api).confines = confines
+    def withdraw() -> None:
+        if policy.confines is confines:
+            policy.confines = None
+
+    policy = policy_of(api)
+    policy.confines = confines
+    api.on_close(withdraw)
     api.judge(judge, order=-100)
     api.wrap_call(wrap_call, order=100)
     api.after_turn(after_turn)

@@ -64,11 +64,10 @@ def mount_arguments(
     for path in filter(os.path.isdir, SHARED_FOLDERS):
         if path != workspace and not os.path.islink(path):
             mounts[path] = ["--tmpfs"] if path == "/run" else ["--bind", space.temporary]
-    if not is_within(space.folder, "/tmp") or workspace == "/tmp":
-        mounts[space.folder] = ["--tmpfs"]
+    mounts[space.folder] = ["--tmpfs"]
     bind("--bind", [space.temporary])
     mounts |= {real: ["--bind", view] for real, view in space.cache_views.items()}
-    writable = [] if read_only else [workspace] * may_be_writable(files) + extras.writable
+    writable = [] if read_only else [workspace] * may_be_writable(files) + _unmoved(extras.writable)
     bind("--bind-try", writable)
 
     # A command can make links that point anywhere, so these only ever take rights away.
@@ -80,11 +79,16 @@ def mount_arguments(
     for path in covered:
         mounts[path] = ["--tmpfs"] if os.path.isdir(path) else ["--ro-bind", space.mask]
     open_folders = [f"{files.oven_home}/{name}" for name in OPEN_IN_OVEN_HOME]
-    bind("--ro-bind-try", open_folders * (files.oven_home in covered) + extras.readable)
+    bind("--ro-bind-try", open_folders * (files.oven_home in covered) + _unmoved(extras.readable))
 
     arguments = [word for path in sorted(mounts) for word in (*mounts[path], path)]
     emptied = (path for path in covered if mounts[path] == ["--tmpfs"])
     return arguments + [word for path in emptied for word in ("--remount-ro", path)]
+
+
+def _unmoved(paths: list[str]) -> list[str]:
+    """Not those in whose place a command has put a link."""
+    return [path for path in paths if os.path.realpath(path) == path]
 
 
 def _hidden(files: FileRules, findings: Findings, extras: Extras) -> list[str]:

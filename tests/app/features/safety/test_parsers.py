@@ -116,3 +116,49 @@ def test_patterns_with_many_wildcards_finish():
     (rule,) = parse_rules(f"bash({'*a' * 50}b)")
     assert not rule.matches_command(["a" * 5_000])
     assert not PathPattern("/", ("**", "a") * 30 + ("b",)).covers("/a" * 200)
+
+
+EVERYDAY = r"""
+git commit -m "$(cat <<'EOF'
+Fix `a` (and "b")
+EOF
+)"
+---
+python - <<EOF 2>&1 | tail -3
+print("$HOME", $(date +%s))
+EOF
+---
+cat > a.py <<'EOF' && python a.py
+print(f"{1}")
+EOF
+---
+cat <<EOF > empty
+EOF
+---
+pytest -k 'a or b' tests/test_a.py::test_b[x-1] \
+  --maxfail=1 2>&1|tail -n20
+---
+[ -f a ] && [[ $x =~ ^a(b|c)$ ]] || { echo "no: $?" >&2; exit 1; }
+---
+for i in $(seq 1 5); do curl -s "localhost:$((8000+i))/a?b=1&c=2" && break; sleep .5; done
+---
+export A=1 B="$PWD/b":$B; (cd a&&make -j"$(nproc)") &>log & wait $!
+---
+find . \( -name '*.py' -o -name "*.pyi" \) -print0 | xargs -0 sed -i 's/a\(b\)/\1/'
+---
+while IFS= read -r line; do echo "${line%%:*} ${#line} ${a[@]} ${b:-x y}"; done < <(git ls-files)
+---
+case "$1" in a|b*) echo $'x\n';; *) echo `date`;; esac # the end
+---
+git log --format='%h %s' HEAD~2..@{u} -- src/{a,b}.py; awk '{print $1}' a; grep -c "a$" b
+---
+A= B=1 node -e "
+const a = require('./a'); console.log(\`\${a}\`)
+" >out 2>/dev/null
+---
+f() { local a=(1 2); printf '%s\n' "${a[0]}"; }; if ! f; then time f; fi; cat <<<"é"
+"""
+
+
+def test_everyday_commands_are_readable():
+    assert [text for text in EVERYDAY.split("---") if not take_apart(text)[0].is_readable] == []

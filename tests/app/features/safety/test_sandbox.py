@@ -54,9 +54,10 @@ async def test_an_edit_and_test_task_needs_no_approval(project):
 async def test_commands_write_only_in_the_workspace_and_added_folders(project, home):
     (home / "added").mkdir()
     (project / "way_out").symlink_to(home)
-    async with drive(sandbox={"writable": ["~/added"]}) as oven:
+    async with drive(sandbox={"writable": ["~/added", "new_link"]}) as oven:
+        await oven.bash("ln -s ~ new_link")
         assert not (await oven.bash("touch inside ~/added/file")).is_error
-        for command in ("touch ~/new", "touch way_out/new", "mount -o remount,rw ~; touch ~/new"):
+        for command in ("touch ~/new", "touch way_out/new", "touch new_link/new"):
             result = await oven.bash(command)
             assert result.is_error and "unsandboxed=true" in result.text
     assert (project / "inside").exists() and (home / "added/file").exists()
