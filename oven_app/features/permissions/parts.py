@@ -83,16 +83,12 @@ def take_apart(text: str) -> tuple[Script, list[Part]]:
         if depth > MAX_NESTING or len(parts) > MAX_PARTS:
             script.is_readable = False
             break
-        start = next((n for n, word in enumerate(words) if not _assigns(word)), len(words))
+        start = next((n for n, word in enumerate(words) if not word.assigns), len(words))
         part = Part([word.value for word in words[:start]], words[start:])
         inner = list(_commands_run_by(part, script))
         parts.append(part._replace(only_wraps=bool(inner) and _adds_nothing(part)))
         waiting += ((words, depth + 1) for words in reversed(inner))
     return script, parts
-
-
-def _assigns(word: Word) -> bool:
-    return re.match(r"[A-Za-z_]\w*(\[.*\])?\+?=", word.value) is not None
 
 
 def _adds_nothing(part: Part) -> bool:
@@ -109,6 +105,8 @@ def _commands_run_by(part: Part, script: Script) -> Iterator[list[Word]]:
     program, words, values = part.program, part.words[1:], part.values[1:]
     if program in _WRAPPERS and not (program == "command" and values[:1] in (["-v"], ["-V"])):
         start = _skip_options(values, _WRAPPERS[program]) + (program == "timeout")
+        if program in ("env", "sudo"):
+            words = [word._replace(assigns="=" in word.value) for word in words]
         if words[start:]:
             yield words[start:] + [Word(UNKNOWN)] * (program == "xargs")
     elif program == "find":

@@ -12,6 +12,7 @@ import tree_sitter_bash
 from attrs import Factory, define
 from tree_sitter import Language, Node, Parser
 
+from oven_app.features.permissions.heredocs import without_heredocs
 from oven_app.features.permissions.rules import UNKNOWN
 
 MAX_SCRIPT_BYTES = 1_000_000
@@ -40,6 +41,7 @@ _QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)""", re.DOTALL)
 class Word(NamedTuple):
     value: str  # without its quotes; `UNKNOWN` if it holds a variable or a substitution
     is_glob: bool = False
+    assigns: bool = False
 
 
 @define
@@ -56,7 +58,9 @@ def parse_script(text: str) -> Script:
     script, source = Script(), text.encode(errors="replace")
     if len(source) > MAX_SCRIPT_BYTES or "\0" in text or UNKNOWN in text:
         return Script(is_readable=False)
-    root = Parser(_BASH).parse(source).root_node
+    parser = Parser(_BASH)
+    source = without_heredocs(source, parser)
+    root = parser.parse(source).root_node
     first, last = (root.children or [root])[0], (root.children or [root])[-1]
     edges = source[: first.start_byte] + source[last.end_byte :]
     script.is_readable = not root.has_error and not edges.strip(b" \t\n")
@@ -81,7 +85,7 @@ def _visit(node: Node, source: bytes, script: Script) -> None:
     elif kind == "variable_assignment" and parent and parent.type != "command":
         script.commands.append([_assignment(node)])
     elif kind == "for_statement" and (variable := node.child_by_field_name("variable")):
-        script.commands.append([Word(f"{_text(variable)}={UNKNOWN}")])
+        script.commands.append([Word(f"{_text(variable)}={UNKNOWN}", assigns=True)])
     elif kind == "file_redirect":
         _add_redirection(node, script)
     is_plain_variable = kind == "expansion" and re.fullmatch(r"\$\{\w+\}", _text(node))
@@ -104,11 +108,19 @@ def _agrees_with_bash(node: Node, source: bytes) -> bool:
         line_start = source.rfind(b"\n", 0, node.start_byte) + 1
         after = source[node.end_byte : node.end_byte + 1]
         return not source[line_start : node.start_byte].strip(b"\t") and after in (b"", b"\n")
+    if kind == "variable_name":
+        return _text(node).isascii()
+    if kind == "file_redirect" and _operator(node).endswith("&"):
+        target = node.child_by_field_name("destination")
+        if target and not re.fullmatch(r"[\w./-]+", _text(target)):
+            return False  # bash expands this word twice
     if kind == "comment":
         return node.start_byte == 0 or source[node.start_byte - 1] in b" \t\n;&|("
     if kind in ("word", "string_content", "regex", "extglob_pattern"):
         unescaped = re.sub(r"\\.", "", _text(node), flags=re.DOTALL)
-        in_expansion = node.parent is not None and node.parent.type == "expansion"
+        holder = node.parent
+        holder = holder.parent if holder and holder.type == "concatenation" else holder
+        in_expansion = holder is not None and holder.type == "expansion"
         splits = kind == "word" and not in_expansion and re.search(r"[ \t\n;&|<>()'\"]", unescaped)
         return not (splits or "`" in unescaped or "$(" in unescaped)
     if kind == "command_substitution" and _text(node).lstrip().startswith("`"):
@@ -120,11 +132,18 @@ def _agrees_with_bash(node: Node, source: bytes) -> bool:
 
 
 def _gap_agrees(kind: str, left: Node, right: Node, gap: bytes) -> bool:
+    if kind == "expansion":
+        return True  # all but `${name}` make the script opaque
     if kind in ("concatenation", "simple_expansion", "variable_assignment", "command_name"):
         return not gap
     if gap:
         on_one_line = kind in ("command", "file_redirect", "redirected_statement")
         return bool((_BETWEEN_WORDS if on_one_line else _BETWEEN_COMMANDS).fullmatch(gap))
+    if _is_split_variable(left, right):
+        return True
+    is_number = left.type != "file_descriptor" and re.search(r"(^|\s)\d+\Z", _text(left)[-20:])
+    if is_number and right.type.endswith("redirect"):
+        return False  # to bash, that number is a descriptor
     # To bash, words that touch are one word.
     if kind in ("command", "file_redirect", "redirected_statement", "heredoc_redirect"):
         is_operator = kind.endswith("redirect") and re.match(r"[<>&]|heredoc_body", left.type)
@@ -132,12 +151,24 @@ def _gap_agrees(kind: str, left: Node, right: Node, gap: bytes) -> bool:
     return left.type not in ("!", "{")
 
 
-def _command_words(command: Node) -> list[Word]:
-    words = [
-        _assignment(child) if child.type == "variable_assignment" else _word(child)
-        for child in command.children
-        if not child.type.endswith("redirect")
+def _is_split_variable(left: Node, right: Node) -> bool:
+    """The grammar ends a word such as `$a/$b.txt` after its second `$`, which is then unknown."""
+    is_word = left.type in ("concatenation", "command_name", "variable_assignment")
+    touches = is_word and left.end_byte == right.start_byte and _text(left).endswith("$")
+    return touches and re.match(r"\w", _text(right)) is not None and not _text(left).endswith("\\$")
+
+
+def _words(nodes: list[Node]) -> list[Word]:
+    tails = [right for left, right in pairwise(nodes) if _is_split_variable(left, right)]
+    return [
+        _assignment(node) if node.type == "variable_assignment" else _word(node)
+        for node in nodes
+        if not node.type.endswith("redirect") and node not in tails
     ]
+
+
+def _command_words(command: Node) -> list[Word]:
+    words = _words(command.children)
     # The grammar takes words after a redirection for its targets, and hangs it on a whole
     # pipeline or list. To bash they are arguments of the last command.
     node, redirections = command, list(command.named_children)
@@ -153,7 +184,7 @@ def _command_words(command: Node) -> list[Word]:
             redirections += redirection.children_by_field_name("redirect")
         elif redirection.type == "file_redirect":
             skipped = 0 if _operator(redirection).endswith("-") else 1
-            words += map(_word, redirection.children_by_field_name("destination")[skipped:])
+            words += _words(redirection.children_by_field_name("destination"))[skipped:]
     return words
 
 
@@ -173,7 +204,8 @@ def _add_redirection(node: Node, script: Script) -> None:
 
 def _assignment(node: Node) -> Word:
     name, value = node.child_by_field_name("name"), node.child_by_field_name("value")
-    return Word(f"{_text(name) if name else UNKNOWN}={_word(value).value if value else ''}")
+    text = f"{_text(name) if name else UNKNOWN}={_word(value).value if value else ''}"
+    return Word(text, assigns=True)
 
 
 def _word(node: Node) -> Word:

@@ -70,7 +70,7 @@ class Namespaces:
         folders = host.environ.get("PATH", os.defpath).split(":")
         outside = (f for f in folders if f.startswith("/") and not is_within(f, workspace))
         self._path = ":".join(outside)
-        self._bwrap = self._nsenter = self._pid = ""
+        self._bwrap = self._nsenter = self._env = self._pid = ""
         self._caches: dict[str, Cache] = {}
 
     def prepare(self) -> None:
@@ -121,6 +121,9 @@ class Namespaces:
                 raise _failure(said)
             said += chunk.decode(errors="replace")
         self._pid = re.findall(r'"child-pid": *(\d+)', said)[0]
+        env = shutil.which("env", path=self._path)
+        if env and (await self._run([env, "--ignore-signal=TERM", "true"]))[0] == 0:
+            self._env = env
         code, output = await self._run(self.confine(["--ro-bind", "/", "/"], ["true"]))
         if code:
             raise _failure(output)
@@ -138,7 +141,13 @@ class Namespaces:
 
     def confine(self, mounts: Sequence[str], argv: Sequence[str]) -> list[str]:
         identity = ["--uid", str(os.getuid()), "--gid", str(os.getgid()), "--cap-drop", "ALL"]
-        return self._joined([self._bwrap, "--unshare-user", *identity, *mounts, "--", *argv])
+        confined = [self._bwrap, "--unshare-user", *identity, *mounts, "--", *argv]
+        if not self._env:
+            return self._joined(confined)
+        # nsenter must outlive its child and reap it. Left to a slow process 1, as containers
+        # have, the dead child would keep the namespaces from closing.
+        joined = self._joined([self._env, "--default-signal=TERM", *confined])
+        return [self._env, "--ignore-signal=TERM", *joined]
 
     def _joined(self, argv: Sequence[str]) -> list[str]:
         spaces = ["--user", "--mount", "--net", "--pid", "--ipc"]

@@ -38,7 +38,23 @@ PIECES = [
         "`",
     ),
     *("$(", "$", "$v", "${v}", "${v:-", "}", "{", ",", "$'", "'cc dd'", '"cc dd"', "$(cc)", "`cc`"),
-    *(">", ">>", " > out ", " 2>&1 ", ">&", "&>", "<<<", " <<E\n", " <<'E'\n", "\nE\n", " <<-E "),
+    *(
+        ">",
+        ">>",
+        " > out ",
+        " 2>&1 ",
+        ">&",
+        "&>",
+        "<<<",
+        " <<E\n",
+        " <<'E'\n",
+        "\nE\n",
+        " <<-E ",
+        " <<E",
+        " <<'E' ",
+        "\ncc\nE\n",
+        "$v.$v.",
+    ),
 ]
 # With no PATH, bash hands every command to this function.
 RECORDER = (
@@ -125,13 +141,20 @@ EOF
 )"
 ---
 python - <<EOF 2>&1 | tail -3
-print("$HOME", $(date +%s))
+print("$HOME")
+EOF
+---
+cat <<EOF
+$(date +%s)
 EOF
 ---
 cat > a.py <<'EOF' && python a.py
 print(f"{1}")
 EOF
 ---
+python - <<'A' | tail -3; cat $a/$b.txt > $c/$d.log
+EOFError
+A
 cat <<EOF > empty
 EOF
 ---

@@ -34,7 +34,14 @@ async def test_an_allow_rule_cannot_be_stretched(project):
             *("env touch x", "find . -exec touch x ';'", "sh -c 'git log; touch x'"),
             *("GIT_PAGER='touch x' git log", "PATH=.; git log", "./git log", "git() { touch x; }"),
             *("git log ${a:-`touch x`}", "git log <<E\n`touch x`\nE", "git log\n\\touch x"),
-            *("git log 'open", "git log `git \\`touch x\\``", "git log $((a))", "$X git"),
+            *(
+                "git log 'open",
+                "git log `git \\`touch x\\``",
+                "git log $((a))",
+                "$X git",
+                "'a=/x' git log",
+                "git log >&'$(touch x)'",
+            ),
         )
     assert not (project / "x").exists()
 

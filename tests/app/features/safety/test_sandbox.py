@@ -304,7 +304,7 @@ async def test_what_a_command_leaves_running_ends_with_the_app(project):
     async with drive() as oven:
         await oven.bash(f"env -i setsid {marker} >/dev/null 2>&1 &")
         await trio.to_thread.run_sync(eventually, lambda: processes_named(f"^{marker}"))
-        assert "Timed out" in (await oven.bash("sleep 600", timeout=0.05)).text
+        assert "Timed out" in (await oven.bash("sleep 600", timeout=0.2)).text
     eventually(lambda: not processes_named(f"^{marker}"))
 
 
