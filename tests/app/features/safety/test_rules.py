@@ -318,7 +318,7 @@ async def test_a_rule_that_names_no_tool_is_pointed_out(project):
     assert "Read(.env) names no tool" in warning
 
 
-def test_auto_mode_without_rules_never_loads_the_shell_parser(project):
+def test_judging_needs_no_shell_parser_in_auto_mode_without_rules(project):
     script = """
 import sys, trio
 from oven.testing import ScriptedProvider, call
@@ -326,7 +326,8 @@ from oven_app import open_app
 
 async def main():
     provider = ScriptedProvider([call("bash", command="touch ran"), "Done."])
-    async with open_app(provider=provider, mode="auto", no_session=True) as app:
+    # Undo loads it for a purpose of its own: to spare a command that only reads its snapshots.
+    async with open_app(provider=provider, mode="auto", disabled=["undo"]) as app:
         await app.prompt("Go.")
     print([name for name in sys.modules if "tree_sitter" in name or "sandbox." in name])
 

@@ -15,7 +15,8 @@ from oven.testing import ScriptedProvider, call
 from oven.tooling import Capability, tool
 from oven.tools.shell import bash_tool
 from oven_app import SetMode, Slash
-from tests.helpers import eventually, results, write
+from tests.helpers import eventually, results, start_oven, write
+from tests.servers import Call, ModelServer, Say
 
 from .driving import ALWAYS, NO, YES, drive, git, make_repository, needs_bubblewrap
 
@@ -305,6 +306,21 @@ async def test_what_a_command_leaves_running_ends_with_the_app(project):
         await oven.bash(f"env -i setsid {marker} >/dev/null 2>&1 &")
         await trio.to_thread.run_sync(eventually, lambda: processes_named(f"^{marker}"))
         assert "Timed out" in (await oven.bash("sleep 600", timeout=0.2)).text
+    eventually(lambda: not processes_named(f"^{marker}"))
+
+
+@pytest.mark.skipif(not shutil.which("pgrep"), reason="needs pgrep")
+def test_confined_commands_end_when_oven_is_killed(project, home):
+    marker = f"sleep 601.{os.getpid()}"
+    script = [Say(calls=[Call("bash", {"command": f"env -i setsid {marker} & sleep 600"})])]
+    with (
+        ModelServer(script) as server,
+        start_oven("-p", "go", env={**server.env(), "TMPDIR": str(home)}) as oven,
+    ):
+        try:
+            eventually(lambda: processes_named(f"^{marker}"))
+        finally:
+            oven.kill()
     eventually(lambda: not processes_named(f"^{marker}"))
 
 
