@@ -46,7 +46,7 @@ TABLE = (
     Row(
         "pytest passes",
         programs=("pytest", "py.test"),
-        marks=(" test session starts =", ". [100%]", "  [100%]", " PASSED "),
+        marks=(" test session starts =", ". [100%]", "  [100%]", " PASSED"),
         noise=(
             rf"{_NODE_ID}(?: <- \S+)? PASSED *(?:{_PERCENT})?",
             rf"(?:\[gw\d+\] (?:{_PERCENT} )?)?PASSED {_NODE_ID} ?",
