@@ -21,6 +21,7 @@ class Child:
     def __init__(self, process: Process, requests: FdStream, replies: FdStream) -> None:
         self.requests, self.replies = requests, replies
         self.exited = trio.Event()
+        self.has_answered = False
         self._process = process
         self._log = b""
         self._exit_code: int | None = None
@@ -67,7 +68,7 @@ async def launch(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> Async
                 spawning = children.spawn(argv, cwd, env, stdio=(stdin, stdout))
                 child = Child(await stack.enter_async_context(spawning), requests, replies)
             except (OSError, ValueError) as error:
-                advice = "Check its `command`; arguments belong in `args`"
+                advice = "Check its `command` and `cwd`; arguments belong in `args`"
                 raise OvenError(f"cannot be started: {explain(error)}. {advice}") from None
         draining = trio.CancelScope(shield=True)  # it must go on while the program says goodbye
 
@@ -81,5 +82,6 @@ async def launch(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> Async
                 yield child
             finally:
                 requests.close()
-                await child.wait_briefly()
+                if child.has_answered:  # else it has no work to finish
+                    await child.wait_briefly()
                 draining.cancel()

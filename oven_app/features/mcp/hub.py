@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 
+import trio
 from attrs import evolve
 
 from oven import Agent, ToolCall, ToolContext, ToolResult
@@ -24,6 +25,7 @@ from oven_app.state import Row
 
 DECLARED_BYTES = 4_000  # if the tools that are known take more, none is declared
 MAX_INSTRUCTION_CHARS = 2_000
+HEAD_START_SECONDS = 0.3  # for the first request, before the SDK's import competes with it
 
 
 class Hub:
@@ -55,7 +57,7 @@ class Hub:
             server.on_change = partial(hub._follow, server)
             hub._follow(server)
         # Without a person waiting, the app may be open for one command that needs no server.
-        api.before_request(lambda _: hub._start(), order=1000)
+        api.before_request(hub._start_soon, order=1000)
         if api.extensions.has_front_end:
             hub._start()
         return hub
@@ -87,6 +89,14 @@ class Hub:
     def _start(self) -> None:
         for server in self._servers.values():
             server.start()
+
+    def _start_soon(self, _: Agent) -> None:
+        async def start() -> None:
+            await trio.sleep(HEAD_START_SECONDS)
+            self._start()
+
+        if any(server.state is State.IDLE for server in self._servers.values()):
+            self._api.start_task(start)
 
     def _follow(self, server: Server) -> None:
         api = self._api
@@ -153,6 +163,8 @@ class Hub:
         """Only a server that has never said what it offers is worth waiting for."""
         named = [str(call.arguments.get("name")) for call in calls if call.name == "tool_call"]
         searches = any(call.name == "tool_search" for call in calls)
+        if searches or named:
+            self._start()
         for server in list(self._servers.values()):
             if not server.catalog and (searches or server in map(self._owner_of, named)):
                 await server.settle()

@@ -40,7 +40,7 @@ class Link:
     def __init__(self, peer: Child | Site, *, modern: bool) -> None:
         self._peer = peer
         self._news = trio.Event()  # a list has changed, or the program has ended
-        self._has_ended = False
+        self._why_ended = ""
         self._listed: list[Any] = []
         transport = (
             stdio_transport(peer, self._end) if isinstance(peer, Child) else peer.transport()
@@ -61,7 +61,7 @@ class Link:
             try:
                 await stack.enter_async_context(self._client)
             except Exception as error:
-                if type(root_cause(error)) is MCPError and not self._has_ended:
+                if type(root_cause(error)) is MCPError and not self._why_ended:
                     raise HandshakeRefused(str(self.problem(error))) from None
                 raise
             nursery = await stack.enter_async_context(trio.open_nursery())
@@ -74,8 +74,8 @@ class Link:
         """Returns when the catalog is out of date, and raises when the connection is over."""
         await self._news.wait()
         self._news = trio.Event()
-        if self._has_ended and isinstance(self._peer, Child):
-            raise Lost(self._peer.obituary())
+        if self._why_ended:
+            raise Lost(self._why_ended)
 
     async def catalog(self) -> Catalog:
         client, self._listed = self._client, []
@@ -114,16 +114,16 @@ class Link:
 
     def problem(self, error: BaseException) -> Problem:
         peer = self._peer
-        if self._has_ended and isinstance(peer, Child):
-            return Lost(peer.obituary())
+        if self._why_ended:
+            return Lost(self._why_ended)
         problem = problem_of(error)
         if isinstance(peer, Site) and peer.refusal and type(problem) is Problem:
             advice = "`headers`" if peer.refusal in (401, 403) else "`url` and `type`"
             return Problem(f"{problem} (HTTP {peer.refusal}). Check its {advice}")
         return problem
 
-    def _end(self) -> None:
-        self._has_ended = True
+    def _end(self, reason: str) -> None:
+        self._why_ended = reason
         self._news.set()
 
     async def _hear(self, message: object) -> None:

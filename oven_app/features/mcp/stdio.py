@@ -9,28 +9,38 @@ import trio
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
+from oven import OvenError
 from oven_app.features.mcp.child import GRACE_SECONDS, Child
 from oven_app.features.mcp.wire import WholeLines
 
 
 @asynccontextmanager
-async def stdio_transport(child: Child, on_end: Callable[[], None]) -> AsyncIterator[Any]:
+async def stdio_transport(child: Child, on_end: Callable[[str], None]) -> AsyncIterator[Any]:
+    """`on_end` gets the reason, before the pending requests fail."""
     arrivals, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
     outgoing, departures = anyio.create_memory_object_stream[SessionMessage]()
     reading = trio.CancelScope()
 
     async def read() -> None:
-        lines = WholeLines()
         with arrivals, suppress(anyio.BrokenResourceError):
-            with reading:
-                async for chunk in child.replies:
-                    for line in lines.feed(bytes(chunk)).splitlines():
-                        if message := _parse(line):
-                            await arrivals.send(message)
-                        else:
-                            child.note(line + b"\n")
-            await child.wait_briefly()  # for its exit code
-            on_end()
+            try:
+                with reading:
+                    await relay_messages()
+            except OvenError as error:
+                on_end(str(error))
+            else:
+                await child.wait_briefly()  # for its exit code
+                on_end(child.obituary())
+
+    async def relay_messages() -> None:
+        lines = WholeLines()
+        async for chunk in child.replies:
+            for line in lines.feed(bytes(chunk)).splitlines():
+                if message := _parse(line):
+                    child.has_answered = True
+                    await arrivals.send(message)
+                else:
+                    child.note(line + b"\n")
 
     async def write() -> None:
         async for item in departures:

@@ -29,9 +29,12 @@ class Driver:
         self.provider = ScriptedProvider(lambda _: self._next.pop() if self._next else "done")
         self.requests = self.provider.requests
 
-    async def call(self, tool_call):
+    async def run(self, tool_call):
         self._next = [tool_call]
         self.turn = await self.app.prompt("go")
+
+    async def call(self, tool_call):
+        await self.run(tool_call)
         assert self.turn.status == "completed", self.turn.error
         return results(self.requests[-1])[-1]
 

@@ -78,7 +78,7 @@ async def test_a_server_that_changes_its_tools_changes_no_request():
 async def test_two_hundred_tools_add_under_two_kilobytes():
     async with driving() as without:
         await without.app.prompt("hi")
-    async with driving({"tiny": tiny_entry(tools=[tool(f"t{n}") for n in range(200)])}) as oven:
+    async with driving({"tiny": tiny_entry(tools=[], more=200)}) as oven:
         assert len((await oven.mcp()).data[0]["tools"]) == 200
         assert (await oven.call(use("mcp__tiny__t199"))).text == "t199 {}"
     plain, with_tools = (
@@ -127,6 +127,13 @@ async def test_every_kind_of_result_reaches_the_model_in_a_form_that_it_takes():
         async with oven.app.subscribe(OutputDelta) as output:
             await oven.act("progress")
             assert (await anext(output)).text == "1 of 2\n"
+
+
+async def test_a_message_past_the_limit_fails_its_call_and_names_the_limit(monkeypatch):
+    monkeypatch.setattr("oven_app.features.mcp.wire.MAX_LINE_BYTES", 2**16)
+    async with driving({"tiny": tiny_entry()}) as oven:
+        assert "sent a message of over" in (await oven.act("long")).text
+        assert not (await oven.act("echo")).is_error
 
 
 async def test_prompts_are_slash_commands_and_go_with_their_server():

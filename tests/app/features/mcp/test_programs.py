@@ -10,8 +10,9 @@ import sys
 import pytest
 import trio
 
-from oven_app import Slash
-from tests.app.features.mcp.support import driving, tiny_entry, together
+from oven.events import CallStarted
+from oven_app import Cancel, Slash
+from tests.app.features.mcp.support import driving, tiny_entry, together, use
 from tests.helpers import eventually, start_oven, until, write
 from tests.kernel.host.processes import alive
 
@@ -83,6 +84,23 @@ async def test_a_call_that_gets_no_answer_ends_and_leaves_the_server_running():
         await oven.mcp()
         assert "no answer or progress for 0.1 s" in (await oven.act("hang")).text
         assert await oven.states() == {"tiny": "connected"}
+
+
+async def test_a_cancelled_call_leaves_the_server_running():
+    async with driving({"tiny": tiny_entry()}) as oven:
+        pid = (await oven.act("pid")).text
+        async with oven.app.subscribe(CallStarted) as starts, trio.open_nursery() as nursery:
+            nursery.start_soon(oven.run, use("mcp__tiny__act", do="hang"))
+            await anext(starts)
+            await oven.app.send(Cancel())
+        assert oven.turn.status == "cancelled"
+        assert (await oven.act("pid")).text == pid
+
+
+async def test_servers_connect_unasked_when_a_front_end_opens():
+    async with driving({"gone": {"command": "no-such-program"}}, attended=True) as oven:
+        state = await until(oven.app, lambda state: state.warnings)
+    assert "gone cannot be started" in state.warnings[0] and not oven.requests
 
 
 async def test_a_reload_restarts_only_a_server_whose_entry_changed(home):

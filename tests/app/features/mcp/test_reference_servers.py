@@ -55,7 +55,9 @@ async def test_everything(transport):
         async with driving({"all": entry}) as oven:
             assert "mcp__all__get-sum: " in await oven.search("sum of two numbers")
             assert "5" in (await oven.call(use("mcp__all__get-sum", a=2, b=3))).text
-            assert (await oven.call(use("mcp__all__get-tiny-image"))).images
+            logo = await oven.call(use("mcp__all__get-tiny-image"))
+            # Its colour profile has a wrong checksum, in some versions at least.
+            assert logo.images or "image/png left out: The image is damaged" in logo.text
             slow = use("mcp__all__trigger-long-running-operation", duration=0.2, steps=2)
             assert not (await oven.call(slow)).is_error
             assert (await oven.call(use("mcp__all__get-sum", a="two"))).is_error

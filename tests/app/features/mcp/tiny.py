@@ -29,6 +29,7 @@ class Tiny:
     def __init__(self, send, **options):
         self.send, self.options = send, options
         self.tools = options.get("tools", [tool("act")])
+        self.tools += [tool(f"t{number}") for number in range(options.get("more", 0))]
 
     def answer(self, message):
         handler = getattr(self, message["method"].replace("/", "_"), None)
