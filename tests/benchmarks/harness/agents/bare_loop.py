@@ -76,4 +76,5 @@ async def main() -> None:
                 messages.append({"role": "tool", "tool_call_id": call["id"], "content": result})
 
 
-trio.run(main)
+if __name__ == "__main__":
+    trio.run(main)
