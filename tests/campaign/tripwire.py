@@ -1,0 +1,63 @@
+"""Sets off a fault at one line of oven's own code.
+
+Saving a message takes microseconds, so a timer would hardly ever hit it. A trace function can.
+"""
+
+import sys
+import threading
+from collections import Counter
+from pathlib import Path
+
+import oven
+
+SOURCE = str(Path(oven.__file__).parent)  # also how the other two packages' paths begin
+
+# A phase is all that runs inside these functions. Work on a thread needs an entry of its own.
+PHASES = {
+    "streaming": {"stream.py:Stream._feed"},
+    "tools": {
+        "invoke.py:Invocation._execute",
+        "disk.py:write",
+        "journal.py:Journal.begin",
+        "journal.py:Journal.end",
+    },
+    "saving": {"session.py:Session.append", "jsonl.py:JsonlLog.sync"},
+    "compacting": {"__init__.py:Compactor._compact"},
+    "undoing": {"commands.py:Commands.undo", "commands.py:Commands.redo", "reversing.py:reverse"},
+    "restoring files": {"restore.py:_apply"},  # the part of undoing that must not be missed
+}
+
+
+def arm(phase, line, visit, fault):
+    """Call `fault` at that visit of that line. Returns the count of visits, which keeps growing."""
+    entries, visits = PHASES[phase], Counter()
+    names = {entry.partition(":")[2] for entry in entries}
+
+    def on_line(frame, event, _):
+        if event == "line":
+            here = f"{frame.f_code.co_filename}:{frame.f_lineno}"
+            visits[here] += 1
+            if here == line and visits[here] == visit:
+                fault()
+        return on_line
+
+    def on_call(frame, *_):
+        code = frame.f_code
+        is_entry = code.co_qualname in names and (
+            f"{Path(code.co_filename).name}:{code.co_qualname}" in entries
+        )
+        if not (is_entry or (frame.f_back and frame.f_back.f_trace)):
+            return None
+        frame.f_trace_lines = code.co_filename.startswith(SOURCE)
+        return on_line
+
+    threading.settrace(on_call)
+    sys.settrace(on_call)
+    return visits
+
+
+def choose(rng, visits):
+    """A file, a line of it and a visit, so that hot loops are no likelier than rare writes."""
+    file = rng.choice(sorted({line.partition(":")[0] for line in visits}))
+    line = rng.choice(sorted(line for line in visits if line.startswith(f"{file}:")))
+    return line, rng.randint(1, visits[line])
