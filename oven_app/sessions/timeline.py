@@ -12,6 +12,7 @@ class Timeline:
         self.spent = NOTHING_SPENT
         self.next_n = 1
         self.starts_at: int | None = None
+        self.rewound_at = 0  # the number of the latest undo's own entry
         # Whether an undo or redo reached further back than the entries added here.
         self.reaches_back = False
         self._amended: dict[int, Message] = {}
@@ -33,6 +34,7 @@ class Timeline:
             case Amended(of, message):
                 self._amended[of] = message
             case Rewound(to):
+                self.rewound_at = entry.n
                 self.reaches_back |= to < self.starts_at
                 self.undone.append([later for later in self.branch if later.n >= to])
                 self._set_branch([earlier for earlier in self.branch if earlier.n < to])
