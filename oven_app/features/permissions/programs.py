@@ -91,7 +91,7 @@ def only_reads(part: Part) -> bool:
     if not part.words:
         return True
     program, *arguments = part.values
-    if UNKNOWN in arguments and program != "echo":
+    if UNKNOWN in arguments:  # even `echo` could show a secret
         return False
     has_globs = any(word.is_glob for word in part.words)
     match program:

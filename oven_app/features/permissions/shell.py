@@ -109,7 +109,8 @@ def _agrees_with_bash(node: Node, source: bytes) -> bool:
         after = source[node.end_byte : node.end_byte + 1]
         return not source[line_start : node.start_byte].strip(b"\t") and after in (b"", b"\n")
     if kind == "variable_name":
-        return _text(node).isascii()
+        is_assigned = node.parent is not None and node.parent.type == "variable_assignment"
+        return _text(node).isascii() and not (is_assigned and _text(node)[:1].isdigit())
     if kind == "file_redirect" and _operator(node).endswith("&"):
         target = node.child_by_field_name("destination")
         if target and not re.fullmatch(r"[\w./-]+", _text(target)):
@@ -212,12 +213,12 @@ def _word(node: Node) -> Word:
     text = _text(node)
     bare = _QUOTED.sub("_", text)
     in_double_quotes = "_".join(match[2] or "" for match in _QUOTED.finditer(text))
-    expands = re.search(r"[$`(]|\{.*(?:,|\.\.)|^~[^/]", bare) or re.search(
+    expands = re.search(r"[$`(]|^[^{]*\{.*(?:,|\.\.)|^~[^/]", bare) or re.search(
         r"`|\$[\w{(\[@*#?$!-]|\\\n", re.sub(r"\\[^\n]", "_", in_double_quotes)
     )
     if expands:
         return Word(UNKNOWN)
-    return Word(_QUOTED.sub(_unquote, text), bool(re.search(r"[*?]|\[.*\]", bare)))
+    return Word(_QUOTED.sub(_unquote, text), bool(re.search(r"[*?]|^[^[]*\[.*\]", bare)))
 
 
 def _unquote(match: re.Match[str]) -> str:

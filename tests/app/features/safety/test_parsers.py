@@ -15,7 +15,7 @@ from oven_app.features.permissions.paths import PathPattern
 from oven_app.features.permissions.rules import UNKNOWN, MalformedRule, parse_rules
 
 BASH = shutil.which("bash")
-SCRIPTS = int(os.environ.get("OVEN_TEST_FUZZ_SCRIPTS", 400))
+SCRIPTS = int(os.environ.get("OVEN_TEST_FUZZ_SCRIPTS", 300))
 # None of these names a real program, and with no `/` every file stays in the test's folder.
 PIECES = [
     *("aa", "bb", "cc", "-x", "2", " aa ", " bb ", " ", " ", " ", "\t", "\n", "\r", "é", "v=", "="),

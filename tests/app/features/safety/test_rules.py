@@ -61,7 +61,14 @@ async def test_plainly_read_only_commands_run(project, home):
         )
         await oven.expect(
             "asks",
-            *("cat ~/outside", "cat link/outside", "cat l*/outside", "cd .. && ls", "cat $F"),
+            *(
+                "cat ~/outside",
+                "cat link/outside",
+                "cat l*/outside",
+                "cd .. && ls",
+                "cat $F",
+                "echo $TOKEN",
+            ),
             *("cat < ~/outside", f"grep -f{home}/outside x", "cat /proc/self/environ", "cd; ls"),
             *("sort -o x src/a.py", "sort --out=x src/a.py", "sort > /dev/null -o x", "uniq a x"),
             *("find . -delete", "sed -i s/a/b/ src/a.py", "sed -n 1p -e 'w x'", "rg --pre sh one"),
