@@ -18,7 +18,7 @@ from oven_app import (
 from oven_tui.ui.render.calls import label
 from oven_tui.ui.render.text import one_line
 
-PANEL_ROWS = 5
+PANEL_ROWS = 3
 DETAIL_CHARS = 70
 
 

@@ -5,7 +5,7 @@ from oven_tui.ui.client import Client
 from oven_tui.ui.composer import Composer
 from oven_tui.ui.local_commands import add_local_commands
 from oven_tui.ui.mode_key import ModeKey
-from oven_tui.ui.preferences import follow_preferences
+from oven_tui.ui.preferences import SEARCH_HISTORY, follow_editing_mode, load_earlier_prompts
 from oven_tui.ui.regions.activity import Activity
 from oven_tui.ui.regions.completion import Completion
 from oven_tui.ui.regions.key_sheet import KeySheet
@@ -20,8 +20,11 @@ from oven_tui.ui.render.text import Line
 from oven_tui.ui.submission import Submission
 from oven_tui.ui.terminal import Terminal
 
+ROWS_FOR_PANELS_AND_DIALOG = 40
 
-def assemble(terminal: Terminal, composer: Composer, client: Client, first_line: str) -> None:
+
+async def assemble(terminal: Terminal, composer: Composer, client: Client, first_line: str) -> None:
+    await load_earlier_prompts(composer, client)
     viewer = Viewer(terminal)
     transcript = Transcript(terminal, client, viewer)
     activity = Activity(terminal, client, viewer)
@@ -34,13 +37,18 @@ def assemble(terminal: Terminal, composer: Composer, client: Client, first_line:
     completion = Completion(terminal, composer, submission)
     Requests(terminal, composer, client, viewer, on_escape=ladder.step)
     add_local_commands(terminal, client, submission)
-    follow_preferences(terminal, composer, client, submission)
+    follow_editing_mode(terminal, client)
+    terminal.keys.add("c-r")(lambda _: submission.send(SEARCH_HISTORY))
+
+    def panels_if_there_is_room(width: int) -> list[Line]:
+        is_crowded = terminal.dialogs and terminal.height < ROWS_FOR_PANELS_AND_DIALOG
+        return [] if is_crowded else panels(client.state, width, terminal.height)
 
     terminal.above = [
         transcript.live,
         activity.running_calls,
         activity.spinner,
-        lambda width: panels(client.state, width),
+        panels_if_there_is_room,
         lambda width: queue(client.state, width),
         lambda _: [[]],
     ]

@@ -1,10 +1,8 @@
 """The draft: several lines, folded pastes, history and an outside editor."""
 
 import re
-from collections.abc import Sequence
 
 from prompt_toolkit.filters import Condition
-from prompt_toolkit.history import InMemoryHistory
 from prompt_toolkit.key_binding import KeyPressEvent
 from prompt_toolkit.keys import Keys
 
@@ -42,7 +40,6 @@ class Composer:
         """Empties the composer. Up brings the text back."""
         text = self.text
         self.buffer.reset(append_to_history=True)
-        self.buffer.on_text_changed.fire()
         return text
 
     def restore(self, text: str) -> None:
@@ -57,11 +54,6 @@ class Composer:
             label = f"[paste {len(self._pastes) + 1}: {size}]"
             self._pastes[label], text = text, label
         self.buffer.insert_text(text)
-
-    def add_older_history(self, oldest_first: Sequence[str]) -> None:
-        own = self.buffer.history.get_strings()
-        self.buffer.history = InMemoryHistory([*oldest_first, *own])
-        self.buffer.reset(self.buffer.document)
 
     def _fold_before_cursor(self) -> str:
         before = self.buffer.document.text_before_cursor

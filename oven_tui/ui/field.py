@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
-from prompt_toolkit.buffer import Buffer
+from prompt_toolkit.document import Document
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.layout.controls import BufferControl
 from prompt_toolkit.layout.processors import AfterInput, ConditionalProcessor, Processor
 
+from oven_tui.ui.recall import RecallingBuffer
 from oven_tui.ui.render import theme
 from oven_tui.ui.word_wrap import WordWrap
 
@@ -15,7 +16,7 @@ from oven_tui.ui.word_wrap import WordWrap
 class Field:
     def __init__(self, placeholder: str = "", processors: Sequence[Processor] = ()) -> None:
         self.placeholder = placeholder
-        self.buffer = Buffer(tempfile_suffix=".md")
+        self.buffer = RecallingBuffer()
         self.keys = KeyBindings()  # active whenever the cursor is here
         self.is_empty = Condition(lambda: not self.buffer.text)
         hint = AfterInput(lambda: self.placeholder, theme.QUIET)
@@ -26,5 +27,4 @@ class Field:
         )
 
     def set(self, text: str) -> None:
-        self.buffer.text = text
-        self.buffer.cursor_position = len(text)
+        self.buffer.document = Document(text)

@@ -13,7 +13,7 @@ NEWLINE_SEQUENCES = ("\x1b[13;2u", "\x1b[27;2;13~", "\x1b[13;3u", "\x1b[27;3;13~
 # A paste without brackets may stall this long and still be the same paste.
 PASTE_GAP_SECONDS = 0.5
 MAX_TYPED_LINES = 8
-_NEED_THE_APP = (Keys.Enter, Keys.Tab, Keys.BackTab)
+_NEED_THE_APP = (Keys.Enter, Keys.Tab, Keys.BackTab, Keys.Up, Keys.ControlR)
 
 
 class Keyboard(Vt100Input):

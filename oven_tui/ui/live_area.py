@@ -20,6 +20,7 @@ class LiveArea(Container):
         self._above: list[Line] = []
         self._below: list[Line] = []
         self._width = self._input_height = 1
+        self.room_above = 0
 
     def focus(self, field: Field) -> None:
         self.input.content = field.control
@@ -36,6 +37,7 @@ class LiveArea(Container):
         room = height - self._input_height
         self._below = [row for line in below for row in cut(line, width)][:room]
         room -= len(self._below)
+        self.room_above = room
         rows = [row for line in above[-height:] for row in cut(line, width)]
         self._above = rows[max(len(rows) - room, 0) :]
         now = [*map(width_of, self._above), self._input_height]

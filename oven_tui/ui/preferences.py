@@ -7,21 +7,19 @@ from prompt_toolkit.enums import EditingMode
 from oven_app import AppState, OvenError, Slash
 from oven_tui.ui.client import Client
 from oven_tui.ui.composer import Composer
-from oven_tui.ui.submission import Submission
 from oven_tui.ui.terminal import Terminal
 
+SEARCH_HISTORY = Slash("history")
 
-def follow_preferences(
-    terminal: Terminal, composer: Composer, client: Client, submission: Submission
-) -> None:
+
+def follow_editing_mode(terminal: Terminal, client: Client) -> None:
     def follow(state: AppState) -> None:
         is_vi = state.slices.get("composer", {}).get("vi_mode")
         terminal.app.editing_mode = EditingMode.VI if is_vi else EditingMode.EMACS
 
-    async def load_history() -> None:
-        with suppress(OvenError):  # the feature is switched off
-            composer.add_older_history((await client.send(Slash("history"))).data)
-
     client.on_state.append(follow)
-    terminal.keys.add("c-r")(lambda _: submission.send(Slash("history")))
-    terminal.spawn(load_history())
+
+
+async def load_earlier_prompts(composer: Composer, client: Client) -> None:
+    with suppress(OvenError):  # the feature is switched off
+        composer.buffer.earlier[:0] = (await client.send(SEARCH_HISTORY)).data

@@ -1,6 +1,7 @@
 """The UI's life: draw the prompt, load and connect the rest, run, and say how to resume."""
 
 import asyncio
+import importlib
 import signal
 from collections.abc import Callable
 from typing import TYPE_CHECKING
@@ -31,21 +32,21 @@ async def _live(connect: "Callable[[], Connection]", first_line: str) -> int:
     def report(error: Exception) -> None:
         terminal.scrollback.print(notes.unshowable(error, terminal.width))
 
-    def load() -> "tuple[Client, Callable[[], None]]":
+    def load() -> "Client":
         from oven_tui.ui.client import Client
 
-        client = Client(connect(), report)  # first, so that the app opens while the regions load
-        from oven_tui.ui.assembly import assemble
-
-        return client, lambda: assemble(terminal, composer, client, first_line)
+        importlib.import_module("oven_tui.ui.assembly")
+        return Client(connect(), report)
 
     # Neither task gets to run before the terminal's first wait, by when the prompt is drawn.
     loading = asyncio.create_task(asyncio.to_thread(load))
 
     async def converse() -> None:
-        client, assemble = await asyncio.shield(loading)
+        client = await asyncio.shield(loading)
+        from oven_tui.ui.assembly import assemble
+
         await client.open()
-        assemble()
+        await assemble(terminal, composer, client, first_line)
         end_of_start_up()
         await client.follow()
         terminal.quit()
@@ -53,7 +54,7 @@ async def _live(connect: "Callable[[], Connection]", first_line: str) -> int:
     try:
         return await terminal.run(converse())
     finally:
-        client, _ = await loading
+        client = await loading
         await client.close()
         if hint := client.how_to_resume():
             say(hint)

@@ -91,6 +91,11 @@ class Terminal:
     def height(self) -> int:
         return max(self._output.get_size().rows - 1, 3)
 
+    @property
+    def rows_above_field(self) -> int:
+        """How many the live area has room for, as of the last frame."""
+        return self._area.room_above or self.height - 1
+
     async def run(self, main: Coroutine[Any, Any, None]) -> int:
         """Until `quit`. An error in any task or key handler ends it and is raised here."""
 
@@ -135,7 +140,8 @@ class Terminal:
         was_resized, self._drawn_at = self._drawn_at not in (None, size), size
         if was_resized:
             self._output.cursor_up(self._rows_gained(size.columns))
-        if self._arrange() or was_resized or self.scrollback.has_news:
+        has_shrunk = self._arrange()  # first, as a region may print
+        if has_shrunk or was_resized or self.scrollback.has_news:
             self._output.write_raw("\r")
             self.app.renderer.erase()
             self.scrollback.write()

@@ -72,12 +72,12 @@ class Activity:
         state = self._client.state
         if self._tick:
             self._tick.cancel()
-        if self._busy_since is None or (state.request and not self._running):
+        if self._busy_since is None or state.request:
             return []
         # Set anew by every frame, so a stream pays for no frames beyond its own.
         self._tick = asyncio.get_running_loop().call_later(TICK_SECONDS, self._terminal.redraw)
         seconds = time.monotonic() - self._busy_since
-        if state.request or (state.phase is Phase.TASK and seconds < QUIET_TASK_SECONDS):
+        if state.phase is Phase.TASK and seconds < QUIET_TASK_SECONDS:
             return []
         facts = f"{theme.DOT}{duration(seconds)}{theme.DOT}esc esc to stop"
         line = [_spinner(), ("", f" {self._label(state)}"), (theme.QUIET, facts)]

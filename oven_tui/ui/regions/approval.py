@@ -17,7 +17,6 @@ from oven_tui.ui.render.diff import Diff
 from oven_tui.ui.render.text import Line, clip, cut
 from oven_tui.ui.terminal import Terminal
 
-ROWS_FOR_THE_REST = 15  # of the live area: the title, reason, options, composer and hints
 PRINTED_DIFF_ROWS = 1_000
 
 
@@ -38,6 +37,7 @@ class ApprovalDialog(RequestDialog):
         has_field = Condition(lambda: self.own_field is not None)
         has_draft = ~composer.field.is_empty
         self._options = Options(self.keys, self.ready & ~has_field, has_draft, actions)
+        self._options.offer()
         self._accept_text: Callable[[str], None] = self._always
         self.keys.add("enter", filter=has_field)(self._accept_field)
         self.keys.add("escape", filter=has_field)(self._leave_field)
@@ -48,13 +48,18 @@ class ApprovalDialog(RequestDialog):
         return [self._title(), *self._body(width, None)]
 
     def above(self, width: int) -> list[Line]:
-        body = self._rows(width)
-        if len(body) > self.terminal.height - ROWS_FOR_THE_REST and len(body) > 1:
-            self._print_once(width)
-            body = [[*clip(body[0], width - 12), (theme.QUIET, " (see above)")]]
-        reason = notes.hint(revealed(self._request.reason), width)
-        options = self._options.lines(width) if self.is_ready and not self.own_field else []
-        return [self._title(), *body, *reason, [], *options, *self.hint(width)]
+        title, body = self._title(), self._rows(width)
+        reason = [*notes.hint(revealed(self._request.reason), width), []]
+        options, hint = self._options.lines(width), self.hint(width)
+        if not self._was_printed and not self.fits([title, *body, *reason, *options, *hint], width):
+            self._was_printed = True
+            self.terminal.scrollback.print(
+                [title, *self._body(width, PRINTED_DIFF_ROWS), *reason[:-1]]
+            )
+        if self._was_printed:
+            body, reason = [[*clip(body[0], width - 12), (theme.QUIET, " (see above)")]], [[]]
+        is_choosing = self.is_ready and not self.own_field
+        return [title, *body, *reason, *(options if is_choosing else []), *hint]
 
     def key_hints(self) -> str:
         if self.own_field:
@@ -82,12 +87,6 @@ class ApprovalDialog(RequestDialog):
         subject = revealed(self._request.subject).split("\n")
         rows = [[("", "  "), *row] for line in subject for row in cut([("", line)], width - 2)]
         return rows + self._diff.lines(width, self.terminal.height, revealed)
-
-    def _print_once(self, width: int) -> None:
-        """What the live area cannot hold goes to the scrollback, where all of it can be read."""
-        if not self._was_printed:
-            self._was_printed = True
-            self.terminal.scrollback.print([self._title(), *self._body(width, PRINTED_DIFF_ROWS)])
 
     def _always(self, rule: str) -> None:
         if rule:

@@ -84,8 +84,7 @@ class Ladder:
 
     def _interrupt(self, event: KeyPressEvent) -> None:
         if (buffer := event.current_buffer).text:
-            buffer.reset(append_to_history=buffer is self._composer.buffer)
-            buffer.on_text_changed.fire()
+            buffer.reset(append_to_history=True)
         elif self._client.is_busy and not self._is_stopping:
             self._is_stopping = True
             self._terminal.spawn(self._stop_everything())

@@ -21,6 +21,7 @@ class QuestionDialog(RequestDialog):
     ) -> None:
         super().__init__(terminal, composer, request, respond)
         self._request = request
+        self._was_printed = False
         self._menu = Menu()
         self._menu.show([Choice(text, str(n)) for n, text in enumerate(request.choices, 1)])
         self._menu.bind_arrows(self.keys, self.ready)
@@ -37,10 +38,12 @@ class QuestionDialog(RequestDialog):
         terminal.scrollback.print(markdown(request.body, terminal.width))
 
     def above(self, width: int) -> list[Line]:
-        lines = self._question(width)
-        if self.is_ready and self._menu.choices:
-            lines += option_lines(self._menu, width)
-        return lines + self.hint(width)
+        question, hint = self._question(width), self.hint(width)
+        options = option_lines(self._menu, width) if self._menu.choices else []
+        if not self._was_printed and not self.fits(question + options + hint, width):
+            self._was_printed = True
+            self.terminal.scrollback.print(question)
+        return ([] if self._was_printed else question) + (options if self.is_ready else []) + hint
 
     def key_hints(self) -> str:
         return "↑↓ move · " * bool(self._menu.choices) + "enter answers · esc skips"

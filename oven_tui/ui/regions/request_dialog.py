@@ -10,7 +10,7 @@ from oven_app import Request, Respond
 from oven_tui.ui.composer import Composer
 from oven_tui.ui.field import Field
 from oven_tui.ui.render import notes
-from oven_tui.ui.render.text import Line
+from oven_tui.ui.render.text import Line, cut
 from oven_tui.ui.terminal import Terminal
 
 # How long the keyboard must be still before the options appear and take keys.
@@ -52,6 +52,10 @@ class RequestDialog:
         """What goes under the options, or in their place."""
         typing = "Pause typing to answer. Your draft is kept." if self.composer.buffer.text else ""
         return [*notes.hint(self.key_hints() if self.is_ready else typing, width), []]
+
+    def fits(self, lines: list[Line], width: int) -> bool:
+        """Whether all these lines would be in view. If not, they belong in the scrollback."""
+        return sum(len(cut(line, width)) for line in lines) <= self.terminal.rows_above_field
 
     def key_hints(self) -> str:
         raise NotImplementedError

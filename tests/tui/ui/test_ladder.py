@@ -1,7 +1,7 @@
 """The real program on a terminal: Esc Esc and Ctrl-C."""
 
 from tests.servers import Call, Say, Stall
-from tests.tui.ui.pseudo_terminal import ENTER, ESC, TAB, UP, ctrl
+from tests.tui.ui.pseudo_terminal import DOWN, ENTER, ESC, TAB, UP, ctrl
 
 
 def test_esc_esc_takes_back_then_stops_and_spare_presses_never_undo(open_ui):
@@ -64,6 +64,8 @@ def test_ctrl_c_clears_then_stops_then_quits(open_ui):
     ui.wait_for_draft("next")
     ui.type(UP)
     ui.wait_for_draft("a draft")
+    ui.type(DOWN)
+    ui.wait_for_draft("next")
     ui.type(ctrl("c"), ctrl("c"))
     assert ui.exit_code() == 0
     assert len(server.requests) == 1

@@ -114,7 +114,7 @@ def test_a_progress_bar_shows_only_its_last_state():
 def test_a_long_panel_follows_the_row_in_progress():
     rows = [Row(f"step {n}", "completed" if n < 20 else "pending") for n in range(40)]
     state = AppState("/w", Mode.AGENT, panels={"todo": Panel("Plan", tuple(rows))})
-    shown = plain(panels(state, 60))
+    shown = plain(panels(state, 60, 40))
     assert "… 19 more\n  ✓ step 19\n  ○ step 20" in shown
     assert shown.endswith("step 26\n  … 13 more")
 

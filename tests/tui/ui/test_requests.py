@@ -82,3 +82,24 @@ def test_each_kind_of_answer(open_ui, project, home):
     ui.wait_for_draft("/put key")
     assert b"hunter2" not in ui.raw
     assert not any(b"hunter2" in path.read_bytes() for path in home.rglob("*") if path.is_file())
+
+
+def test_with_no_model_set_up_opens_and_the_prompt_is_kept(open_ui, project):
+    # The real /setup can probe this machine's ports, so one that only asks takes its place.
+    stand_in = """
+from oven_app import Question
+
+def register(api):
+    async def setup(_):
+        return f"Skipped: {not (await api.ask(Question('Which provider?'))).allow}."
+
+    api.add_slash_command("setup", "Set up", setup, order=1)
+"""
+    extension = str(write(project / "stand_in.py", stand_in))
+    unset = dict.fromkeys(("OVEN_MODEL", "OVEN_BASE_URL", "OVEN_API_KEY", "OVEN_API"), "")
+    ui, _ = open_ui((), "--extension", extension, "my prompt", env=unset, wait=False)
+    ui.wait_for("? Which provider?")
+    ui.wait_for("enter answers")
+    ui.type(ESC)
+    ui.wait_for("Skipped: True.")
+    ui.wait_for_draft("my prompt")
