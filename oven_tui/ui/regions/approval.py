@@ -12,9 +12,9 @@ from oven_tui.ui.composer import Composer
 from oven_tui.ui.field import Field
 from oven_tui.ui.regions.options import ALWAYS, Options
 from oven_tui.ui.regions.request_dialog import RequestDialog, Responder
-from oven_tui.ui.render import calls, notes, theme
+from oven_tui.ui.render import calls, theme
 from oven_tui.ui.render.diff import Diff
-from oven_tui.ui.render.text import Line, clip, cut
+from oven_tui.ui.render.text import Line, clip, cut, paragraph
 from oven_tui.ui.terminal import Terminal
 
 PRINTED_DIFF_ROWS = 1_000
@@ -49,7 +49,7 @@ class ApprovalDialog(RequestDialog):
 
     def above(self, width: int) -> list[Line]:
         title, body = self._title(), self._rows(width)
-        reason = [*notes.hint(revealed(self._request.reason), width), []]
+        reason = [*paragraph(revealed(self._request.reason), width, mark=("", "  ")), []]
         options, hint = self._options.lines(width), self.hint(width)
         if not self._was_printed and not self.fits([title, *body, *reason, *options, *hint], width):
             self._was_printed = True
@@ -79,13 +79,15 @@ class ApprovalDialog(RequestDialog):
         return title + (self._diff.totals() if self._diff else [])
 
     def _body(self, width: int, limit: int | None) -> list[Line]:
-        subject = [[("", line)] for line in revealed(self._request.subject).split("\n")]
+        subject = [[(theme.ACCENT, line)] for line in revealed(self._request.subject).split("\n")]
         left_out = calls.folded(len(self._diff) - limit) if limit else []
         return subject + self._diff.lines(width, limit, revealed) + left_out
 
     def _render_rows(self, width: int) -> list[Line]:
         subject = revealed(self._request.subject).split("\n")
-        rows = [[("", "  "), *row] for line in subject for row in cut([("", line)], width - 2)]
+        rows = [
+            [("", "  "), *row] for line in subject for row in cut([(theme.ACCENT, line)], width - 2)
+        ]
         return rows + self._diff.lines(width, self.terminal.height, revealed)
 
     def _always(self, rule: str) -> None:

@@ -3,7 +3,7 @@
 import re
 
 from oven_app import ToolCall, ToolResult
-from oven_tui.ui.render import theme
+from oven_tui.ui.render import notes, theme
 from oven_tui.ui.render.diff import Diff
 from oven_tui.ui.render.text import (
     Line,
@@ -47,6 +47,8 @@ def finished(
     if call.name == USER_COMMAND:
         output = output_lines(result.text)
         return lines + folded(len(output) - USER_COMMAND_ROWS) + output[-USER_COMMAND_ROWS:]
+    if result.is_error and "\n" not in result.text:
+        return lines + notes.hint(result.text[: ERROR_ROWS * width], width)[:ERROR_ROWS]
     if result.is_error:
         return lines + tail(result.text, ERROR_ROWS, width)
     return lines

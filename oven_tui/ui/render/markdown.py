@@ -16,6 +16,7 @@ from oven_tui.ui.render.text import Line, width_of, wrap
 MAX_PARSED_CHARS = 10_000  # a longer line is shown as written
 MAX_PREVIEW_ROWS = 30  # of a table
 RULE_WIDTH = 40
+_LIST_ITEM = re.compile(r" *([-*+]|\d+[.)]) ")
 
 
 def markdown(text: str, width: int) -> list[Line]:
@@ -35,7 +36,7 @@ class MarkdownStream:
         self._unfinished = ""
         self._table: list[str] = []
         self._fence: _Fence | None = None
-        self._has_begun = self._owes_blank = False
+        self._has_begun = self._owes_blank = self._in_list = False
 
     def feed(self, text: str, width: int) -> list[Line]:
         """The lines that this text settles."""
@@ -67,6 +68,10 @@ class MarkdownStream:
                 return []
             # Code has no margin and is not wrapped, so that it can be copied as it is.
             return self._settle([fence.highlighter.line(fence.indent.sub("", line))])
+        if line.startswith(("    ", "\t")) and line.strip() and not self._in_list:  # code too
+            return self._end_table(width) + self._settle([[("", line)]])
+        if line[:1].strip() or _LIST_ITEM.match(line):
+            self._in_list = bool(_LIST_ITEM.match(line))
         if "|" in line and (self._table or line.lstrip().startswith("|")):
             self._table.append(line)
             return []
@@ -74,7 +79,7 @@ class MarkdownStream:
         if opening := re.fullmatch(r"( *)(`{3,}(?!.*`)|~{3,})\s*([\w+#-]*).*", line):
             self._fence = _Fence(opening[2], opening[3], len(opening[1]))
         elif line.strip():
-            if "|" not in line or line.lstrip().startswith(("- ", "* ", "> ", "#")):
+            if "|" not in line or self._in_list or line.startswith((">", "#")):
                 return lines + self._settle(_prose(line, width))
             self._table.append(line)  # perhaps the head of a table without outer bars
             return lines

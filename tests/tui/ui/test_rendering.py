@@ -81,6 +81,8 @@ def test_cut_and_clipped_rows_fit(text, width):
         ("<b>[x]: y</b>\n[x]: y", "<b>[x]: y</b>\n[x]: y"),
         ("[docs](http://a.b)", "docs (http://a.b)"),
         ("a | b\n--|--\n1 | 2", "a  b\n─  ─\n1  2"),
+        ("Code:\n\n    # a*b*c", "Code:\n\n    # a*b*c"),
+        ("- a\n\n    *b*", "• a\n\n    b"),
         ("ls | wc", "ls | wc"),
         (
             "|a|b|c|\n|-|-|-|\n|1234567890|1234567890|1234567890|",
