@@ -20,7 +20,7 @@ def open_private(path: Path | str, flags: int) -> int:
     return os.open(path, flags | os.O_CREAT, 0o600)
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes, *, sync: bool = True) -> None:
     """Blocks. A link at `path` is followed, as people keep their settings in other folders."""
     path = path.resolve()
     make_private_folder(path.parent)
@@ -29,7 +29,8 @@ def write_atomically(path: Path, data: bytes) -> None:
         with open(descriptor, "wb") as file:
             file.write(data)
             file.flush()
-            os.fsync(descriptor)
+            if sync:
+                os.fsync(descriptor)
         os.replace(temporary, path)
     finally:
         Path(temporary).unlink(missing_ok=True)

@@ -2,8 +2,10 @@
 
 import errno
 import os
+import re
 import stat
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
 
 from oven.host.protocol import FileInfo
@@ -49,6 +51,20 @@ def write(path: str, data: bytes) -> None:
         raise OSError(error.errno, error.strerror, path) from None
 
 
+def draft_beside(path: str) -> str:
+    """A new name under which to write a file, before it is renamed to `path`."""
+    return os.path.join(os.path.dirname(path), f".oven-{os.urandom(6).hex()}.tmp")
+
+
+def remove_drafts_beside(paths: Iterable[str]) -> None:
+    """Those that a killed process did not get to rename."""
+    for folder in set(map(os.path.dirname, paths)):
+        with suppress(OSError):
+            for name in os.listdir(folder):
+                if re.fullmatch(r"\.oven-[0-9a-f]{12}\.tmp", name):
+                    os.unlink(os.path.join(folder, name))
+
+
 def _open_without_waiting(path: str, flags: int) -> int:
     return os.open(path, flags | os.O_NONBLOCK | os.O_NOCTTY)
 
@@ -74,7 +90,7 @@ def _try_to_replace(path: str, data: bytes, old: os.stat_result) -> bool:
 
 
 def _replace(path: str, data: bytes, old: os.stat_result | None) -> None:
-    draft = os.path.join(os.path.dirname(path), f".oven-{os.urandom(6).hex()}.tmp")
+    draft = draft_beside(path)
     descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666)
     try:
         with open(descriptor, "wb") as file:

@@ -6,6 +6,7 @@ import re
 import shutil
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from oven_app.files import make_private_folder, open_private, workspace_key, write_atomically
@@ -59,19 +60,25 @@ class JsonlLog:
             yield from lines
 
     def append(self, lines: bytes) -> None:
+        if not self.files:
+            # The first lines are synced with the rest of their turn, not before its request.
+            write_atomically(self.folder() / _file_name(1), lines, sync=False)
+            self.files, lines = 1, b""
         if self._descriptor is None:
-            path = self.folder() / _file_name(self.files or 1)
+            path = self._folder / _file_name(self.files)
             self._descriptor = open_private(path, os.O_RDWR | os.O_APPEND)
-            self.files = self.files or 1
             size = os.fstat(self._descriptor).st_size
             if size and os.pread(self._descriptor, 1, size - 1) != b"\n":
                 lines = b"\n" + lines
+        written = 0
         try:
-            while lines:
-                lines = lines[os.write(self._descriptor, lines) :]
+            while written < len(lines):
+                written += os.write(self._descriptor, lines[written:])
         except OSError:
-            # Opening it again notices the torn line and starts a fresh one.
-            self._close_file()
+            # The caller takes the lines to be unsaved, so no piece of them may stay.
+            with suppress(OSError):
+                os.ftruncate(self._descriptor, os.fstat(self._descriptor).st_size - written)
+            self._close_file()  # should a piece be left, opening the file again notices it
             raise
 
     def start_file(self, lines: bytes) -> None:

@@ -31,7 +31,7 @@ class SessionLog(Protocol):
         """The lines of a file, counted from 1."""
 
     def append(self, lines: bytes) -> None:
-        """Add to the last file, or start the first. The lines survive a kill of the process."""
+        """Add to the last file, or start the first: all the lines or none. They survive a kill."""
 
     def start_file(self, lines: bytes) -> None:
         """Start the next file, whole or not at all."""

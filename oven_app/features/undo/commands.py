@@ -1,7 +1,7 @@
 """`/undo`, `/redo`, `/rewind` and `/diff`."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 import trio
@@ -13,7 +13,7 @@ from oven_app.extensions.api import ExtensionApi
 from oven_app.features.undo import report
 from oven_app.features.undo.journal import Journal
 from oven_app.features.undo.keeper import Keeper
-from oven_app.features.undo.records import Checkpoint, Reversal
+from oven_app.features.undo.records import Checkpoint, Reversal, new_step
 from oven_app.features.undo.reversing import MAX_LISTED, Outcome, files_by_exchange, reverse
 from oven_app.features.undo.wording import some_of
 from oven_app.sessions.records import Entry
@@ -50,7 +50,11 @@ class Commands:
     async def redo(self, arguments: str) -> Reply:
         flags = _flags("redo", arguments.split())
         with trio.CancelScope(shield=True):
-            if undone := self._session.timeline.undone:
+            if unfinished := self._unfinished():
+                outcome = await self._reverse([unfinished], flags)
+                self._session.append(Reversal("", self._workspace, "undo"))
+                headline = _headline("Took back the unfinished undo", "restored", outcome)
+            elif undone := self._session.timeline.undone:
                 last = [mark for mark in _marks(undone[-1]) if _is_undo(mark)][-1:]
                 outcome = await self._reverse(last, flags)
                 self._session.restore()
@@ -82,7 +86,7 @@ class Commands:
             raise CommandError(f"Say what to restore: /rewind {number} {'|'.join(_PARTS)}.")
         if part == "code":
             with trio.CancelScope(shield=True):
-                outcome = await self._reverse(marks, flags)
+                outcome = await self._reverse_resumably(marks, flags)
                 self._tell_model(outcome, Reversal(outcome.step, self._workspace, "code"))
             return outcome.reply(_headline("Kept the conversation", "restored", outcome))
         outcome = await self._go_back(entry, marks if part == "both" else None, flags)
@@ -134,13 +138,35 @@ class Commands:
     async def _go_back(self, entry: Entry, marks: Marks | None, flags: Collection[str]) -> Outcome:
         """Files first: if oven is killed in between, the same command finishes the job."""
         with trio.CancelScope(shield=True):
-            outcome = Outcome() if marks is None else await self._reverse(marks, flags)
+            outcome = Outcome() if marks is None else await self._reverse_resumably(marks, flags)
             self._session.append(Reversal(outcome.step, self._workspace, "undo"))
             self._session.rewind(entry.n)
             await self._api.history_changed("undo")
         return outcome
 
-    async def _reverse(self, marks: Marks, flags: Collection[str]) -> Outcome:
+    def _unfinished(self) -> Reversal | None:
+        """An undo or rewind since the last prompt that began on the files and was cut short."""
+        timeline = self._session.timeline
+        since = max([timeline.rewound_at, *(entry.n for entry, _ in timeline.prompts())])
+        marks = _marks([entry for entry in timeline.branch if entry.n > since])
+        reversals = [mark for mark in marks if isinstance(mark, Reversal)]
+        return next((last for last in reversals[-1:] if _is_undo(last) and last.step), None)
+
+    async def _reverse_resumably(self, marks: Marks, flags: Collection[str]) -> Outcome:
+        """All attempts share a step that is saved first, so that redo finds what each replaced."""
+        unfinished = self._unfinished()
+        attempt = unfinished or Reversal(new_step(), self._workspace, "undo")
+
+        def begin() -> str:
+            trio.from_thread.run_sync(self._session.append, attempt)
+            return attempt.step
+
+        outcome = await self._reverse(marks, flags, begin)
+        return outcome._replace(step=attempt.step) if unfinished else outcome
+
+    async def _reverse(
+        self, marks: Marks, flags: Collection[str], begin: Callable[[], str] = new_step
+    ) -> Outcome:
         if not self._keeper.covers_files:
             return Outcome(notes=[NOT_LOCAL])
         gaps = [("", mark.gap) for mark in marks if isinstance(mark, Checkpoint) and mark.gap]
@@ -154,7 +180,7 @@ class Commands:
                 "or take back only the conversation with /rewind."
             )
         try:
-            return await self._keeper.snapshots().use(partial(reverse, steps, gaps, flags))
+            return await self._keeper.snapshots().use(partial(reverse, steps, gaps, flags, begin))
         except CommandError:
             raise
         except OvenError as error:

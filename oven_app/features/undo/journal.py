@@ -9,6 +9,7 @@ import time
 from collections.abc import Collection
 from pathlib import Path
 
+from oven.host.disk import remove_drafts_beside
 from oven_app.features.undo.baseline import Baseline, GoOn, Survey
 from oven_app.features.undo.birth import is_only_name_of_older_file
 from oven_app.features.undo.git import Git
@@ -21,6 +22,7 @@ from oven_app.features.undo.witness import Witness
 NOT_WATCHED = "not looked into"
 NO_COPY = "no copy: too large, unreadable or lost"
 MOVED_IN = "moved here from a place that has no copy"
+NOT_RECORDED = "the changes of a step could not be saved"
 AFTER_KILL = "changed after oven was killed, or at an unknown time"
 
 
@@ -36,6 +38,7 @@ class Journal:
         # oven's own files, should they be in the workspace.
         self._own = {self.tree.relative(str(path)) for path in (home, folder.parent.resolve())}
         self._open: dict[str, Collection[str]] = {}  # a step with no paths may change any
+        self._ended: dict[str, str] = {}  # still open in the vault; each with its gap, if any
         self._open_since = 0  # in the file system's time
         self._baseline = self._new_baseline()
         if self._baseline.versions or self.vault.open_steps():
@@ -73,12 +76,13 @@ class Journal:
         self._open[step] = paths
 
     def end(self, step: str) -> None:
+        self._ended[step] = NOT_RECORDED
         try:
             self._sync_at_end(self._open[step] or None)
+            self._ended[step] = ""
         finally:
             del self._open[step]
-            with self.vault.transaction():
-                self.vault.close_step(step)
+            self._close_ended_steps()
         with self.vault.transaction():
             self.vault.shrink(self._limits.undo_max_mb * MB)
 
@@ -89,6 +93,7 @@ class Journal:
     def close(self) -> None:
         """Keeps only the files that steps changed."""
         try:
+            self._close_ended_steps()  # to an open step without a baseline, every file looks new
             with self.vault.transaction():
                 self.vault.drop_baseline()
         finally:
@@ -97,6 +102,15 @@ class Journal:
     def abandon(self) -> None:
         self._witness.stop()
         self.vault.close()
+
+    def _close_ended_steps(self) -> None:
+        """On a full disk this fails, and is made up for later."""
+        with self.vault.transaction():
+            for step, gap in self._ended.items():
+                self.vault.close_step(step)
+                if gap:
+                    self.vault.add_gap(step, "", gap)
+        self._ended.clear()
 
     def _new_baseline(self) -> Baseline:
         return Baseline(self.tree, self._git, self.vault, self._limits, self._own)
@@ -189,6 +203,7 @@ class Journal:
             self._open_since = self._witness.marked_start()
             whole = not all(self._open.values())
             named = [path for paths in self._open.values() for path in paths]
+            remove_drafts_beside(map(self.tree.absolute, named))
             self._sync_at_end(None if whole else named, until=self._witness.time_of_death())
         with self.vault.transaction():
             for step, _, _ in steps:

@@ -31,7 +31,11 @@ class Checkpoint(Record):
 
 @frozen
 class Reversal(Record):
-    """Undo or redo changed files, as `step`. An "undo" ends the entries that it took back."""
+    """Undo or redo changed files, as `step`.
+
+    An "undo" ends the entries that it took back. One is also saved before the files change, and
+    stays the last if the work is cut short.
+    """
 
     rewinds = True
     step: str

@@ -5,15 +5,16 @@ Everything here blocks.
 
 import os
 import stat
-import tempfile
 from collections.abc import Iterable
 from contextlib import suppress
 
 from attrs import Factory, define
 
+from oven.host.disk import draft_beside
 from oven_app.features.undo.journal import NO_COPY, NOT_WATCHED
 from oven_app.features.undo.tree import Change, Tree, Version, digest_of, parents
 from oven_app.features.undo.vault import Vault
+from oven_app.files import open_private
 
 _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 
@@ -102,9 +103,14 @@ def _gets_empty(tree: Tree, folder: str, wanted: dict[str, Change]) -> bool:
 
 
 def carry_out(tree: Tree, vault: Vault, step: str, changes: list[Change]) -> None:
-    """All or nothing, as far as the disk allows. What it replaces is first saved, as `step`."""
+    """All or nothing, as far as the disk allows. What it replaces is first saved, as `step`.
+
+    That may be the step of an attempt that was cut short.
+    """
+    is_new = step not in vault.steps()
     with vault.transaction():
-        vault.add_step(step)
+        if is_new:
+            vault.add_step(step)
         for change in changes:
             now, data = tree.version(change.path)
             if now != change.before:
@@ -121,7 +127,7 @@ def carry_out(tree: Tree, vault: Vault, step: str, changes: list[Change]) -> Non
         with suppress(OSError):
             _apply(tree, vault, [change for change in back if change.before != change.after])
             with vault.transaction():
-                vault.drop_steps([step])
+                vault.drop_steps([step] if is_new else [])
         raise
 
 
@@ -163,14 +169,13 @@ def _write(path: str, version: Version, data: bytes) -> None:
             file.truncate()
         os.chmod(path, permissions)
         return
-    descriptor, temporary = tempfile.mkstemp(dir=os.path.dirname(path), prefix=".oven-undo-")
+    temporary = draft_beside(path)
     try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
         if version.is_link:
-            os.unlink(temporary)
             os.symlink(data, os.fsencode(temporary))
         else:
+            with open(temporary, "xb", opener=open_private) as file:
+                file.write(data)
             owner = old or os.stat(os.path.dirname(path))
             with suppress(PermissionError):  # only root may give a file away
                 os.chown(temporary, owner.st_uid, owner.st_gid)

@@ -1,13 +1,13 @@
 """The part of the undo commands that works on files. Everything here blocks."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
+from oven.host.disk import remove_drafts_beside
 from oven_app.commands import Choice, Reply
 from oven_app.errors import CommandError
 from oven_app.features.undo import report
 from oven_app.features.undo.journal import Journal
-from oven_app.features.undo.records import new_step
 from oven_app.features.undo.restore import carry_out, plan_reversal
 from oven_app.features.undo.tree import Change
 from oven_app.features.undo.wording import some_of
@@ -32,10 +32,17 @@ class Outcome(NamedTuple):
 
 
 def reverse(
-    steps: set[str], gaps: list[tuple[str, str]], flags: Collection[str], journal: Journal
+    steps: set[str],
+    gaps: list[tuple[str, str]],
+    flags: Collection[str],
+    begin: Callable[[], str],
+    journal: Journal,
 ) -> Outcome:
+    """`begin` is called before any file changes, and names the step that the changes go under."""
     tree, vault = journal.tree, journal.vault
-    made = (change for step, change in vault.changes() if step in steps)
+    made = [change for step, change in vault.changes() if step in steps]
+    if "--preview" not in flags:
+        remove_drafts_beside(tree.absolute(change.path) for change in made)
     plan = plan_reversal(tree, vault, made, force="--force" in flags)
     gaps = gaps + [(path, reason) for step, path, reason in vault.gaps() if step in steps]
     notes = report.gap_lines(gaps + plan.gaps + [("", _EXPIRED)] * bool(steps - vault.steps()))
@@ -55,7 +62,7 @@ def reverse(
     listing = report.listing(journal, shown, MAX_LISTED, report.RESTORED)
     step = ""
     if plan.changes and "--preview" not in flags:
-        carry_out(tree, vault, step := new_step(), plan.changes)
+        carry_out(tree, vault, step := begin(), plan.changes)
     return Outcome(step, [change.path for change in shown], listing, plan.conflicts, notes)
 
 

@@ -1,0 +1,131 @@
+"""The smallest form of each fault that the campaign has found."""
+
+import os
+import resource
+import sqlite3
+from contextlib import contextmanager
+from unittest.mock import patch
+
+import pytest
+
+from oven import OvenError
+from oven.testing import call
+from oven_app.features.undo.vault import Vault
+from oven_app.sessions.jsonl import JsonlStore
+from tests.app.features.undo_support import driving, tree
+from tests.helpers import write
+
+
+@contextmanager
+def files_of_at_most(size):
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, usual[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+
+
+@contextmanager
+def dying_at_rename(number):
+    """As after a kill, the file that was to be renamed stays, and nothing is rolled back."""
+    replace, unlink, drafts = os.replace, os.unlink, []
+
+    def replace_or_die(draft, path):
+        drafts.append(draft)
+        if len(drafts) == number:
+            raise RuntimeError("killed")
+        replace(draft, path)
+
+    def unlink_unless_dead(path):
+        if len(drafts) < number:
+            unlink(path)
+
+    with patch("os.replace", replace_or_die), patch("os.unlink", unlink_unless_dead):
+        yield
+
+
+async def half_an_undo(project, command="undo"):
+    """Returns the trees before the exchange and before the undo, which is cut short."""
+    for name in "abc":
+        write(project / name, "old")
+    before = tree(project)
+    async with driving() as driver:
+        await driver.turn("for name in a b c; do echo new > $name; done")
+        if "--force" in command:
+            write(project / "a", "the user's")
+        after = tree(project)
+        with dying_at_rename(2), pytest.raises(OvenError, match="killed"):
+            await driver.slash(command)
+    assert [(project / name).read_text() for name in "ac"] == ["old", "new\n"]
+    return before, after
+
+
+@pytest.mark.parametrize("command", ["undo", "undo --force", "rewind 1 code"])
+async def test_redo_brings_back_both_halves_of_an_undo_that_was_finished_later(project, command):
+    before, after = await half_an_undo(project, command)
+    async with driving(continue_latest=True) as driver:
+        await driver.slash(command)
+        assert tree(project) == before
+        await driver.slash("redo")
+    assert tree(project) == after
+
+
+async def test_redo_takes_back_half_an_undo(project):
+    _, after = await half_an_undo(project, "undo --force")
+    async with driving(continue_latest=True) as driver:
+        await driver.slash("redo")
+        assert tree(project) == after
+        with pytest.raises(OvenError, match="nothing to redo"):
+            await driver.slash("redo")
+
+
+async def test_a_step_that_ended_on_a_full_disk_does_not_claim_the_users_later_files(project):
+    async with driving() as driver:
+        with patch.object(
+            Vault, "close_step", side_effect=sqlite3.OperationalError("disk is full")
+        ):
+            await driver.turn("touch made")
+        write(project / "precious", "the user's")
+    async with driving(continue_latest=True) as driver:
+        await driver.slash("undo")
+    assert list(tree(project)) == ["precious"]
+
+
+async def test_a_message_that_did_not_fit_leaves_no_torn_line(project, home):
+    async with driving() as driver:
+        await driver.turn(prompt="first")
+        (file,) = home.glob(".oven/sessions/*/*/*.jsonl")
+        saved = file.read_bytes()
+        with files_of_at_most(len(saved) + 20):
+            assert (await driver.app.prompt("second")).status == "failed"
+        assert file.read_bytes() == saved
+        await driver.turn(prompt="third")
+    async with driving(continue_latest=True) as driver:
+        assert driver.app.state.warnings == ()
+
+
+async def test_a_first_prompt_that_did_not_fit_leaves_no_session(project, home):
+    store = JsonlStore(home / ".oven/sessions")
+    async with driving() as driver:
+        with files_of_at_most(20):
+            assert (await driver.app.prompt("first")).status == "failed"
+        assert store.list() == []
+        await driver.turn(prompt="second")
+    assert [summary.title for summary in store.list()] == ["second"]
+
+
+async def test_the_draft_of_a_killed_write_is_cleared_away(project):
+    write(project / "a", "old")
+    async with driving() as driver:
+        await driver.turn()
+        with (
+            dying_at_rename(1),
+            patch.object(Vault, "close_step"),
+            patch.object(Vault, "drop_baseline"),
+        ):
+            await driver.turn(call("file_edit", path="a", old_string="old", new_string="new"))
+    assert len(tree(project)) == 2
+    async with driving(continue_latest=True) as driver:
+        await driver.turn(call("file_write", path="b", content="text"))
+    assert sorted(tree(project)) == ["a", "b"]
