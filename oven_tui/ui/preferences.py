@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from prompt_toolkit.cursor_shapes import ModalCursorShapeConfig
 from prompt_toolkit.enums import EditingMode
 
 from oven_app import AppState, OvenError, Slash
@@ -13,9 +14,13 @@ SEARCH_HISTORY = Slash("history")
 
 
 def follow_editing_mode(terminal: Terminal, client: Client) -> None:
+    usual_cursor = terminal.app.cursor
+
     def follow(state: AppState) -> None:
         is_vi = state.slices.get("composer", {}).get("vi_mode")
         terminal.app.editing_mode = EditingMode.VI if is_vi else EditingMode.EMACS
+        # The cursor's shape is what shows whether vi is inserting.
+        terminal.app.cursor = ModalCursorShapeConfig() if is_vi else usual_cursor
 
     client.on_state.append(follow)
 

@@ -20,7 +20,7 @@ _ALTERNATE_SCREEN = 1049
 _SHOW_CURSOR = b"\x1b[?25h"  # the end of each of oven's frames
 # pyte would print parts of these, or take them for other sequences.
 _UNKNOWN_TO_PYTE = re.compile(
-    rb"\x1b\[[<=>][\d;]*[a-z]|\x1b\[\?[\d;]*(?:\$p|[mnu])|\x1b[P_].*?\x1b\\"
+    rb"\x1b\[\d q|\x1b\[[<=>][\d;]*[a-z]|\x1b\[\?[\d;]*(?:\$p|[mnu])|\x1b[P_].*?\x1b\\"
 )
 
 

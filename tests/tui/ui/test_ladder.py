@@ -47,6 +47,17 @@ def test_esc_esc_when_idle_shows_the_files_and_then_undoes(open_ui, project):
     assert not (project / "new.txt").exists()
 
 
+def test_esc_esc_stops_a_turn_that_keeps_asking(open_ui):
+    calls = [Call("bash", {"command": f"touch {name}", "unsandboxed": True}) for name in "ab"]
+    ui, server = open_ui([Say(calls=calls)], "go")
+    ui.wait_for("y  Yes")
+    ui.type(ESC)
+    ui.wait_for("Allow bash?\n  touch b")
+    ui.type(ESC)
+    ui.wait_for("Cancelled.")
+    assert len(server.requests) == 1
+
+
 def test_ctrl_c_clears_then_stops_then_quits(open_ui):
     ui, server = open_ui([Stall()], "start")
     server.wait_for_requests(1)

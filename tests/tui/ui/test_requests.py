@@ -37,13 +37,16 @@ def test_keys_in_flight_never_answer_and_hidden_characters_show(open_ui, project
     assert ui.draft == "my draft y 1 a"
     assert r"touch ran # \x1b[2K\rls\u200b <b>" in ui.text
 
+    ui.type("y!")  # the typist had only paused
+    ui.wait_for_draft("my draft y 1 ay!")
+    ui.wait_for("No, and say")
     ui.type(ENTER, "n")  # with a draft, Enter alone has nothing selected
     ui.wait_for("What to do instead")
     ui.type("use make", ENTER)
     ui.wait_for("Understood.")
     assert "use make" in server.requests[1].tool_results[0]
     assert not (project / "ran").exists()
-    assert ui.draft == "my draft y 1 a"
+    assert ui.draft == "my draft y 1 ay!"
 
 
 def test_each_kind_of_answer(open_ui, project, home):
