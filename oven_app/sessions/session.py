@@ -155,6 +155,12 @@ class Session:
 
     def _load(self) -> None:
         self.timeline = self._fold(self._log.files)
+        if self.timeline.starts_at is None:  # going on would look as if nothing had been said
+            raise ConfigError(
+                f"Could not read session {self.id}: no line of its file {self._log.files}, in "
+                f"{self.folder()}, is JSON in UTF-8. Restore or remove that file, or start a new "
+                "session."
+            )
         self._has_all_files = self._log.files == 1
         if self.timeline.reaches_back and not self._has_all_files:
             self.timeline, self._has_all_files = self._fold(1), True

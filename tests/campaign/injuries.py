@@ -24,9 +24,9 @@ def kills(folder, count, seed):
         return Ward(launcher, folder, folder, phases, lambda rng: {}).treat(count, seed)
 
 
-def full_disk(folder, count, seed, *, own_disk=True):
+def full_disk(folder, count, seed):
     (disk := folder / "disk").mkdir()
-    with Launcher(disk, small_disk=own_disk) as launcher:
+    with Launcher(disk, small_disk=True) as launcher:
 
         def fill(rng):
             # Room may come back while the run goes on, or only after it.
