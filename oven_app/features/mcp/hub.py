@@ -84,7 +84,8 @@ class Hub:
         try:
             return read_entry(written.values, variables), ""
         except InvalidValue as error:
-            return Entry(), f"has a mistake in {written.source}: {error}"
+            rule = str(error).partition(", not ")[0]  # the value may hold a token
+            return Entry(), f"has a mistake in {written.source}: {rule}"
 
     def _start(self) -> None:
         for server in self._servers.values():

@@ -57,6 +57,7 @@ async def test_a_mistake_is_named_and_stops_no_other_server():
         "`url` must be like": {"url": "localhost:80"},
         "`headers.A` has a forbidden": {"url": "http://127.0.0.1:1", "headers": {"A": "a\nb: c"}},
         "must be a table": "npx server",
+        "`headers` must be a table": {"url": "http://127.0.0.1:1", "headers": ["Key: s3cret"]},
     }
     servers = {f"s{n}": entry for n, entry in enumerate(mistakes.values())}
     foreign = {"Type": "STDIO", "autoApprove": [], "description": "", "timeout": 5}
@@ -65,7 +66,7 @@ async def test_a_mistake_is_named_and_stops_no_other_server():
         *broken, fine, off = (await oven.mcp()).data
         assert len(oven.app.state.warnings) == len(mistakes)
     for expected, server in zip(mistakes, broken, strict=True):
-        assert expected in server["problem"]
+        assert expected in server["problem"] and "s3cret" not in server["problem"]
     assert (fine["state"], off["state"]) == ("connected", "disabled")
 
 
