@@ -80,7 +80,7 @@ def exit_descriptor(pid: int) -> int | None:
 
 
 def _signal_and_wait(pids: Collection[int], *signals: signal.Signals) -> None:
-    for pid in pids:
+    for pid in sorted(pids):  # parents first: one that saw its child die might exit untidily
         with suppress(ProcessLookupError, PermissionError):
             for number in signals:
                 os.kill(pid, number)
