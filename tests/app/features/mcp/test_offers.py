@@ -10,7 +10,7 @@ from oven.testing import call
 from oven.values import to_json
 from oven_app import CommandError, Slash
 from tests.app.features.mcp.support import driving, tiny_entry, together, use
-from tests.app.features.mcp.tiny import DOT, tool
+from tests.app.features.mcp.tiny import DOT, text, tool
 from tests.helpers import until
 
 pytestmark = [together, pytest.mark.usefixtures("project")]
@@ -127,6 +127,13 @@ async def test_every_kind_of_result_reaches_the_model_in_a_form_that_it_takes():
         async with oven.app.subscribe(OutputDelta) as output:
             await oven.act("progress")
             assert (await anext(output)).text == "1 of 2\n"
+
+
+async def test_a_noisy_result_passes_the_filter():
+    noise = "Retrying the connection\n" * 500
+    async with driving({"tiny": tiny_entry()}) as oven:
+        result = await oven.act("return", result=text(noise))
+    assert "Retrying the connection" in result.text and len(result.text) < len(noise) / 4
 
 
 async def test_a_message_past_the_limit_fails_its_call_and_names_the_limit(monkeypatch):
