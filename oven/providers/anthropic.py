@@ -188,6 +188,12 @@ class AnthropicDecoder(Decoder):
                 return False
         return True
 
+    def feed_whole(self, document: Json) -> None:
+        for index, block in enumerate(document["content"]):
+            self._start(index, block)
+            self.feed({"type": "content_block_stop", "index": index})
+        self.feed({"type": "message_delta", "delta": document, "usage": document.get("usage")})
+
     def _start(self, index: int, block: Json) -> None:
         kind = block["type"]
         draft = self._blocks[index] = self.begin(_KINDS[kind]) if kind in _KINDS else None

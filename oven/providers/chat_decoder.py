@@ -48,6 +48,17 @@ class ChatDecoder(Decoder):
             self.usage = openai_usage(usage, "prompt_tokens", "completion_tokens")
         return progress
 
+    def feed_whole(self, document: Json) -> None:
+        choice = document["choices"][0]
+        message = choice["message"]
+        calls = [call | {"index": at} for at, call in enumerate(message.get("tool_calls") or ())]
+        self.feed(document | {"choices": [choice | {"delta": message | {"tool_calls": calls}}]})
+
+    def end(self) -> None:
+        if self.stop is None:  # some servers give no reason
+            self._finish("stop", {})
+        super().end()
+
     def _read_content(self, draft: Draft, content: str | list[Json]) -> None:
         if not isinstance(content, list):
             return self.write(draft, content)

@@ -56,6 +56,10 @@ class Decoder(ABC):
     def feed(self, event: Json) -> bool:
         """Take one event, and tell whether it was progress rather than a ping."""
 
+    @abstractmethod
+    def feed_whole(self, document: Json) -> None:
+        """Take the reply of a server that does not stream."""
+
     def end(self) -> None:
         self.ended = True
         self.stop = self.stop or Stop.DONE

@@ -174,6 +174,11 @@ class ResponsesDecoder(Decoder):
             raise from_error(event)
         return name.startswith("response.")
 
+    def feed_whole(self, document: Json) -> None:
+        if not isinstance(document["output"], list):
+            raise TypeError("expected items")
+        self._finish(document, incomplete=document.get("status") == "incomplete")
+
     def _draft(self, kind: type[Part], event: Json, item_id: object) -> Draft:
         key = (kind, event.get("output_index", item_id))  # llama.cpp gives no index
         if (draft := self._items.get(key)) is None:

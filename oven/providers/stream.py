@@ -1,6 +1,7 @@
 """One attempt at a reply: from bytes to events, under limits on silence but none on length."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
 import trio
 
@@ -8,7 +9,7 @@ from oven import jsontext
 from oven.providers.endpoint import Endpoint
 from oven.providers.failures import Failure, from_response
 from oven.providers.reply import Decoder
-from oven.providers.sse import EventSplitter
+from oven.providers.sse import MAX_EVENT, EventSplitter
 
 MAX_ERROR_BODY = 2**16
 LINGER = 1.0  # seconds to wait for the end of the body, which keeps the connection usable
@@ -35,7 +36,7 @@ class Stream:
         return self._feed if status == 200 else self._keep
 
     def finish(self) -> None:
-        """Raises `Failure` if the response was a refusal, no stream at all, or stalled."""
+        """Raises `Failure` if the response was a refusal, no reply at all, or stalled."""
         if self._status != 200:
             raise from_response(self._status, self._headers, bytes(self._other))
         if self._decoder.stop:
@@ -49,10 +50,21 @@ class Stream:
             raise Failure(silence, "Try again, or raise the idle timeout if it is just slow.")
         self._feed(b"\n\n")  # some servers end the last event with the body
         if not self._started and (body := bytes(self._other).strip()):
-            raise from_response(self._status, self._headers, body)
+            self._read_whole(body)
+
+    def _read_whole(self, body: bytes) -> None:
+        """Some servers and gateways ignore `stream`."""
+        with suppress(*MALFORMED):
+            document = jsontext.loads(body.decode("utf-8-sig", errors="replace"))
+            if not document.get("error"):
+                self._decoder.feed_whole(document)
+                self._decoder.end()
+                return
+        raise from_response(self._status, self._headers, body[:MAX_ERROR_BODY])
 
     def _keep(self, chunk: bytes) -> None:
-        self._other += chunk[: MAX_ERROR_BODY - len(self._other)]
+        limit = MAX_EVENT if self._status == 200 else MAX_ERROR_BODY
+        self._other += chunk[: limit - len(self._other)]
 
     def _feed(self, chunk: bytes) -> None:
         decoder, progress = self._decoder, False

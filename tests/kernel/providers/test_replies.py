@@ -1,5 +1,6 @@
 """What streams, tidy or not, turn into."""
 
+import orjson
 import pytest
 
 from oven.errors import Fault
@@ -190,3 +191,39 @@ async def test_lone_surrogates_never_reach_a_request(start, api):
 async def test_a_character_cut_in_half_does_not_fail_the_reply(start):
     event = b'{"choices":[{"delta":{"content":"a\xf0\x9f"},"finish_reason":"length"}]}'
     assert (await start([sse(event)]).step()).text == "a\ufffd"
+
+
+LONG = "word " * 20_000
+USED = {"prompt_tokens": 9, "input_tokens": 9}
+FUNCTION = {"name": "bash", "arguments": '{"command": "ls"}'}
+WHOLE_REPLIES = {
+    "openai-chat": {
+        "choices": [{"message": {"content": LONG, "tool_calls": [{"function": FUNCTION}] * 2}}]
+    },
+    "openai-responses": {
+        "output": [
+            {"type": "message", "content": [{"type": "output_text", "text": LONG}]},
+            *[{"type": "function_call", **FUNCTION}] * 2,
+        ]
+    },
+    "anthropic": {
+        "content": [
+            {"type": "text", "text": LONG},
+            *[{"type": "tool_use", "name": "bash", "input": {"command": "ls"}}] * 2,
+        ]
+    },
+}
+
+
+async def test_a_server_that_does_not_stream_is_understood(start, api):
+    body = orjson.dumps(WHOLE_REPLIES[api] | {"usage": USED}, option=orjson.OPT_INDENT_2)
+    talk = start([Raw([body], "application/json")], api)
+    reply = await talk.step()
+    assert reply.text == talk.shown == LONG
+    assert [call.arguments for call in reply.calls] == [{"command": "ls"}] * 2
+    assert (reply.usage.input, talk.attempts) == (9, 1)
+
+
+async def test_tagged_thinking_is_no_answer_even_without_a_finish_reason(start):
+    talk = start([sse(delta(content="<think>hm</think>yes"), b"[DONE]")])
+    assert (await talk.step()).text == "yes"
