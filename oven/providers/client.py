@@ -10,11 +10,12 @@ import trio
 from oven import jsontext
 from oven.errors import Fault, OvenError
 from oven.events import Emit, Retrying
-from oven.messages import AssistantMessage
+from oven.messages import AssistantMessage, Usage
 from oven.provider import ModelRequest, Provider
 from oven.providers.codec import Codec, Encoded
 from oven.providers.endpoint import Endpoint
 from oven.providers.failures import Failure, from_response
+from oven.providers.reply import Decoder
 from oven.providers.stream import Stream
 
 if TYPE_CHECKING:
@@ -26,6 +27,9 @@ MAX_WAIT = 120.0  # whether to wait longer is for the user to decide
 MAX_LESSONS = 6  # for one request
 MAX_DOCUMENT = 32 * 2**20
 
+# Gets what the server had counted for an attempt that failed or was cancelled.
+OnDiscarded = Callable[[Usage], None]
+
 _CODECS = {
     "openai-chat": ("chat", "ChatCodec"),
     "openai-responses": ("responses", "ResponsesCodec"),
@@ -33,17 +37,19 @@ _CODECS = {
 }
 
 
-def connect(endpoint: Endpoint) -> Provider:
+def connect(endpoint: Endpoint, on_discarded: OnDiscarded = lambda usage: None) -> Provider:
     """Does no I/O: the first request opens the connection."""
     if endpoint.api not in _CODECS:
         raise OvenError(f"Unknown API {endpoint.api!r}. Use one of: {', '.join(_CODECS)}.")
     module, name = _CODECS[endpoint.api]
-    return HttpProvider(getattr(import_module(f"oven.providers.{module}"), name)(endpoint))
+    codec = getattr(import_module(f"oven.providers.{module}"), name)(endpoint)
+    return HttpProvider(codec, on_discarded)
 
 
 class HttpProvider:
-    def __init__(self, codec: Codec) -> None:
+    def __init__(self, codec: Codec, on_discarded: OnDiscarded) -> None:
         self.endpoint = codec.endpoint
+        self._on_discarded = on_discarded
         self._codec = codec
         self._connections: Connections | None = None
         self._opening = trio.Lock()
@@ -86,17 +92,25 @@ class HttpProvider:
             async with self._opening:
                 self._connections = self._connections or await _open(self.endpoint.url(codec.path))
         decoder = codec.decoder(emit)
+        try:
+            await self._receive(self._connections, encoded, decoder)
+            return decoder.reply(self.model, encoded.prefix, encoded.used_ids, request.tools)
+        except BaseException:
+            if decoder.usage.prompt:
+                self._on_discarded(decoder.usage)
+            raise
+
+    async def _receive(
+        self, connections: "Connections", encoded: Encoded, decoder: Decoder
+    ) -> None:
         stream = Stream(self.endpoint, decoder)
         try:
             with stream.scope:
-                await self._connections.request(
-                    "POST", encoded.headers, encoded.body, stream.receive
-                )
+                await connections.request("POST", encoded.headers, encoded.body, stream.receive)
         except Failure:
             if not decoder.ended:  # a connection that drops after the last event costs nothing
                 raise
         stream.finish()
-        return decoder.reply(self.model, encoded.prefix, encoded.used_ids, request.tools)
 
 
 async def get_json(endpoint: Endpoint, url: str, timeout: float = 10.0) -> Any:

@@ -2,13 +2,13 @@
 
 from attrs import field, frozen
 
-from oven import Agent, AssistantMessage, LimitReached, OvenError
+from oven import Agent, AssistantMessage, LimitReached, OvenError, Usage
 from oven_app.config.settings import OPTIONS, positive
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.cost.prices import Prices, how_to_set_a_price
 from oven_app.features.cost.rates import money
-from oven_app.features.models.connection import connection_to
+from oven_app.features.models.connection import accountants, connection_to
 from oven_app.state import Row
 
 
@@ -69,6 +69,11 @@ def register(api: ExtensionApi) -> None:
             spending.usd += reply.usage.cost
         return reply
 
+    async def count_discarded(model: str, usage: Usage) -> None:
+        cost = (await prices.priced(model, usage)).cost
+        spending.usd += cost or 0.0
+
+    accountants(api)[api.name] = count_discarded
     api.on_history(refuse_at_start)
     api.before_request(check, order=-50)  # after compaction, whose own request costs money
     api.after_reply(count, order=1000)

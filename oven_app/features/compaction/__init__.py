@@ -15,12 +15,14 @@ from oven_app.extensions.api import ExtensionApi
 from oven_app.features.compaction.digest import digest
 from oven_app.features.compaction.meter import BYTES_PER_TOKEN, Meter, estimate
 from oven_app.features.compaction.summary import AGENT_ID, summarise
-from oven_app.features.models.connection import connection_to
+from oven_app.features.models.connection import Connection
 
 # Shares of the window.
 FITS_BELOW = 0.93  # leaves room for the instruction and the summary
 TRANSCRIPT_SHARE = 0.6
 GROWTH_BETWEEN_PASSES = 0.05
+
+FITS_ANY_WINDOW = 3_000  # tokens; the smallest in use is 4,096
 
 
 @frozen
@@ -53,10 +55,11 @@ class Compactor:
             self._not_before.pop(self._api.agent, None)
         self.measure(self._api.agent)
 
-    def refuse_oversized(self, message: UserMessage) -> UserMessage:
+    async def refuse_oversized(self, message: UserMessage) -> UserMessage:
         """No summary could make room for it, so it must not enter the history."""
-        agent, window = self._api.agent, self._api.state.context_window
-        size = estimate(message)
+        agent, size = self._api.agent, estimate(message)
+        await _expect_window(agent, size)
+        window = self._window(agent)
         room = max(window * FITS_BELOW - self._meter(agent).overhead(agent), window / 4)
         if window and size > room:
             raise OvenError(
@@ -73,8 +76,9 @@ class Compactor:
     async def compact_if_due(self, agent: Agent) -> None:
         if agent.id == AGENT_ID:
             return
+        await _expect_window(agent, tokens := self.measure(agent))
         threshold = self._threshold(agent)
-        if self.measure(agent) <= max(threshold, self._not_before.get(agent, 0)):
+        if tokens <= max(threshold, self._not_before.get(agent, 0)):
             return
         try:
             if _has_news(agent):
@@ -144,9 +148,9 @@ class Compactor:
 
     def _window(self, agent: Agent) -> int:
         """0 while it is not known. A subagent may have a model of its own."""
-        is_own = agent.provider is not self._api.agent.provider
-        own = connection_to(self._api, agent.provider.model) if is_own else None
-        return own.window.tokens if own else self._api.state.context_window
+        if isinstance(agent.provider, Connection):
+            return agent.provider.window.tokens
+        return self._api.state.context_window
 
     def _threshold(self, agent: Agent) -> float:
         settings = self._settings
@@ -155,6 +159,11 @@ class Compactor:
 
     def _meter(self, agent: Agent) -> Meter:
         return self._meters.setdefault(agent, Meter())
+
+
+async def _expect_window(agent: Agent, tokens: int) -> None:
+    if tokens > FITS_ANY_WINDOW and isinstance(agent.provider, Connection):
+        await agent.provider.expect_window()
 
 
 def _has_news(agent: Agent) -> bool:

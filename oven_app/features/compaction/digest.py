@@ -22,7 +22,8 @@ def digest(agent: Agent, summary: str, room_chars: int) -> UserMessage:
     requests = _unanswered(messages, room_chars // 2)
     files = "".join(f"{verb} {path}\n" for path, verb in _files_touched(agent).items())
     sections = [
-        "The conversation so far was replaced by this summary. `recall` searches the original.",
+        "The conversation so far was replaced by this summary."
+        + " `recall` searches the original." * agent.is_main,
         summary,
         f"<files_touched>\n{files}</files_touched>",
     ]

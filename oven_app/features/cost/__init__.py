@@ -1,6 +1,5 @@
 """Prices every reply of every agent, once, and shows the bill."""
 
-import trio
 from attrs import evolve
 
 from oven import Agent, AssistantMessage, Usage
@@ -8,23 +7,25 @@ from oven_app.commands import Reply
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.cost.breaks import BreakLog
 from oven_app.features.cost.prices import Prices, how_to_set_a_price
-from oven_app.features.cost.rates import cost_of, money
+from oven_app.features.cost.rates import money
+from oven_app.features.models.connection import accountants
 from oven_app.features.models.selection import EffortChanged
 from oven_app.features.prefix import ToolsChanged
-
-CATALOG_PATIENCE = 5  # seconds; it starts with the request and takes about one
+from oven_app.sessions.records import Spent
 
 
 def register(api: ExtensionApi) -> None:
     prices, breaks = Prices(api), BreakLog(api)
 
     async def price(agent: Agent, reply: AssistantMessage) -> AssistantMessage:
-        # Shielded, since the reply is whole and paid for but not saved yet.
-        with trio.move_on_after(CATALOG_PATIENCE, shield=True):
-            if reply.usage.cost is None and (found := await prices.of(reply.model)):
-                cost = cost_of(reply.usage, found.rates)
-                return evolve(reply, usage=evolve(reply.usage, cost=cost))
-        return reply
+        return evolve(reply, usage=await prices.priced(reply.model, reply.usage))
+
+    async def count_discarded(model: str, usage: Usage) -> None:
+        usage = await prices.priced(model, usage)
+        if api.turn:
+            api.turn.usage += usage
+        api.session.append(Spent(api.session.timeline.spent + usage))
+        api.update_state(usage=api.session.timeline.spent)
 
     async def cost_line(usage: Usage) -> str:
         model = api.state.model
@@ -50,6 +51,7 @@ def register(api: ExtensionApi) -> None:
         facts = {"usage": usage, "cache_share": share, "cache_breaks": breaks.saved.latest}
         return Reply("\n".join(lines), data=facts)
 
+    accountants(api)[api.name] = count_discarded
     api.after_reply(price, order=-100)
     api.after_reply(breaks.after_reply)
     api.on_history(breaks.on_history)

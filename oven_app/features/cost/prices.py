@@ -4,13 +4,17 @@ import math
 import time
 from typing import Any, NamedTuple
 
-from attrs import Factory, frozen
+import trio
+from attrs import Factory, evolve, frozen
 
+from oven import Usage
 from oven.schema import Field, InvalidValue, parse_fields
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features.cost.rates import Rates, rates_at
+from oven_app.features.cost.rates import Rates, cost_of, rates_at
 from oven_app.features.models.connection import connection_to
+
+CATALOG_PATIENCE = 5  # seconds; it starts with the request and takes about one
 
 _FIELDS = {
     "input": Field(float, required=True),
@@ -55,6 +59,13 @@ class Prices:
         if listing and (rates := rates_at(listing.periods, time.time())):
             return Price(rates, f"the list prices of {listing.vendor}")
         return None
+
+    async def priced(self, model: str, usage: Usage) -> Usage:
+        # Shielded, since the tokens are paid for but not saved yet.
+        with trio.move_on_after(CATALOG_PATIENCE, shield=True):
+            if usage.cost is None and (found := await self.of(model)):
+                return evolve(usage, cost=cost_of(usage, found.rates))
+        return usage
 
     def _checked(self, model: str, table: dict[str, Any]) -> Price:
         source = self._api.config.source_of("prices")

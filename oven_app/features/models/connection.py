@@ -1,12 +1,12 @@
 """A model at a site. What is slow, its key, window and price, is found when first needed."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, NamedTuple
 
 import trio
 from attrs import evolve
 
-from oven import AssistantMessage, ModelRequest, Provider, ProviderError
+from oven import AssistantMessage, ModelRequest, Provider, ProviderError, Usage
 from oven.errors import Fault
 from oven.events import Delta, Emit, Event
 from oven.providers import Endpoint, connect
@@ -30,6 +30,7 @@ UNKNOWN_WINDOW = Window(0, "")
 ASSUMED_WINDOW = Window(128_000, "assumed; set `context_window` if that is wrong")
 FROM_SERVER = "from the server"
 HEAD_START = 0.1  # seconds for the first request to get on its way before its price is looked up
+WINDOW_PATIENCE = 2.0  # seconds from the start of a search, which then goes on unawaited
 
 
 def connection_to(api: ExtensionApi, model: str) -> "Connection | None":
@@ -39,6 +40,11 @@ def connection_to(api: ExtensionApi, model: str) -> "Connection | None":
 
 def connections(api: ExtensionApi) -> "dict[str, Connection]":
     return api.shared("connections", dict)
+
+
+def accountants(api: ExtensionApi) -> dict[str, Callable[[str, Usage], Awaitable[None]]]:
+    """By feature. Each gets the model and the usage of every attempt that led to no reply."""
+    return api.shared("accountants", dict)
 
 
 class Connection:
@@ -76,7 +82,9 @@ class Connection:
         )
         self._providers: list[Provider] = []  # one for each key it has had, the current one last
         self._connecting = trio.Lock()
+        self._discarded: list[Usage] = []
         self._wants_window = not given
+        self._search: tuple[trio.Event, float] | None = None  # its end, and that of our patience
         self._listing: Listing | None = None
         self._listed: trio.Event | None = None
         self._head_start = trio.CancelScope()
@@ -103,6 +111,11 @@ class Connection:
                 return await self._ask(await self._connect(provider), request, emit)
             sent = f"The key is from {self.key.source}." if self.key else "No key was sent."
             raise ProviderError(f"{error} {sent}", error.fault, status=error.status) from None
+        finally:
+            while self._discarded:
+                usage = self._discarded.pop()
+                for count in list(accountants(self._api).values()):
+                    await count(self.model, usage)
 
     async def aclose(self) -> None:
         for provider in self._providers:
@@ -122,17 +135,26 @@ class Connection:
                 case {"tokens": int(tokens), "source": str(source)}:
                     self.window = Window(tokens, source)
 
-    async def warm_up(self) -> None:
+    def warm_up(self) -> None:
         """While the user types. Nothing leaves the user's network, and no key command runs."""
         self._begin_listing()
-        if self._wants_window and self.is_local and not (self.key and self.key.command):
-            await self._find_window(is_final=False)
+        self._search_early()
+
+    async def expect_window(self) -> None:
+        """For a history that may not fit. A short run would otherwise end before it is known."""
+        if self.window.tokens:
+            return
+        self._search_early()
+        if self._search:
+            ended, deadline = self._search
+            with trio.move_on_at(deadline):
+                await ended.wait()
 
     async def _connect(self, outdated: Provider | None) -> Provider:
         async with self._connecting:
             if not self._providers or self._providers[-1] is outdated:
                 self._endpoint = evolve(self._endpoint, key=await self._keys.value_of(self.key))
-                self._providers.append(connect(self._endpoint))
+                self._providers.append(connect(self._endpoint, self._discarded.append))
         return self._providers[-1]
 
     async def _ask(self, provider: Provider, request: ModelRequest, emit: Emit) -> AssistantMessage:
@@ -157,7 +179,25 @@ class Connection:
     def _begin_finding_window(self) -> None:
         if self._wants_window:
             self._wants_window = False
-            self._api.start_task(lambda: self._find_window(is_final=True), lasting=True)
+            self._begin_search(is_final=True)
+
+    def _search_early(self) -> None:
+        """Only at a local server, which may cut a long prompt where a hosted one refuses it."""
+        may_ask = self.is_local and not (self.key and self.key.command)
+        if self._wants_window and may_ask and not self._search:
+            self._begin_search(is_final=False)
+
+    def _begin_search(self, *, is_final: bool) -> None:
+        ended = trio.Event()
+        self._search = ended, trio.current_time() + WINDOW_PATIENCE
+
+        async def search() -> None:
+            try:
+                await self._find_window(is_final=is_final)
+            finally:
+                ended.set()
+
+        self._api.start_task(search, lasting=True)
 
     async def _find_window(self, *, is_final: bool) -> None:
         from oven_app.features.models.discovery import find_window

@@ -174,4 +174,4 @@ class CurrentModel:
     async def _warm_up(self) -> None:
         await trio.sleep(WARM_UP_DELAY)
         if self.connection:
-            await self.connection.warm_up()
+            self.connection.warm_up()

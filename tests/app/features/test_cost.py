@@ -13,13 +13,27 @@ from oven import Usage as Counted
 from oven.messages import Text
 from oven.providers.presets import PRESETS
 from oven.testing import ScriptedProvider
-from oven_app import Compact, ConfigError, Mode, Row, SetMode, SetModel, Slash, Undo, open_app
+from oven_app import (
+    Cancel,
+    Compact,
+    ConfigError,
+    Mode,
+    Prompt,
+    Row,
+    SetMode,
+    SetModel,
+    Slash,
+    TextDelta,
+    TurnEnded,
+    Undo,
+    open_app,
+)
 from oven_app.features.cost.rates import money, rates_at
 from oven_app.features.models import catalog
 from oven_app.features.models.catalog_query import describe
 from tests.app.features.served import settings_for
 from tests.helpers import until, write
-from tests.servers import APIS, Call, ModelServer, Say, Usage
+from tests.servers import APIS, Call, ModelServer, Say, Stall, Usage
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -194,3 +208,28 @@ async def test_each_request_extends_the_last_across_edits_resume_and_midnight(
     assert real_strftime("%Y-%m-%d", tomorrow) in "".join(server.requests[-1].user_texts)
     for (before, rest_before), (after, rest) in pairwise(map(unmarked, server.requests)):
         assert after.startswith(before) and rest == rest_before
+
+
+@pytest.mark.parametrize("api", APIS)
+async def test_an_attempt_that_is_thrown_away_is_still_paid_for(api, monkeypatch):
+    monkeypatch.setattr("oven.providers.client.FIRST_BACKOFF", 0.0001)
+    script = [Say(text, usage=Usage(input=500_000)) for text in ("", "ok")]
+    with ModelServer(script) as server:
+        settings = settings_for(server, api, context_window=10**7, budget=1.5)
+        async with open_app(**settings, prices=PRICES) as app:
+            assert (await app.prompt("hello")).usage.cost == 2
+            assert (await app.prompt("more")).limit_reached
+        async with open_app(**settings_for(server, api), continue_latest=True) as app:
+            assert app.state.usage.cost == 2
+
+
+async def test_a_cancelled_reply_counts_as_far_as_the_server_had_reported():
+    stall = Stall(Say("word " * 50, usage=Usage(input=500_000)), after=4)
+    with ModelServer([stall]) as server:
+        async with open_app(**settings_for(server, "anthropic"), prices=PRICES) as app:
+            events = app.subscribe(TextDelta, TurnEnded)
+            await app.send(Prompt("hello"))
+            await anext(events)
+            await app.send(Cancel())
+            ended = await anext(event async for event in events if isinstance(event, TurnEnded))
+    assert ended.result.usage.input == app.state.usage.input == 500_000

@@ -105,3 +105,26 @@ async def test_the_window_follows_the_model_and_a_hosted_one_is_remembered(
         assert app.state.context_window == 0
     async with open_app() as app:
         assert app.state.context_window == 50_000
+
+
+@pytest.fixture
+def patient(monkeypatch):
+    monkeypatch.setattr("oven_app.features.models.connection.WINDOW_PATIENCE", 60)
+
+
+@pytest.mark.usefixtures("patient")
+async def test_a_run_of_one_short_turn_still_compacts(serve, env, home):
+    script = [Say("ok", usage=Usage(input=9_000)), "the summary"]
+    env(**serve(script, window=10_000).env())
+    async with open_app() as app:
+        await app.prompt("hello")
+    assert len(list(home.rglob("*.jsonl"))) == 2
+
+
+@pytest.mark.usefixtures("patient")
+async def test_a_first_prompt_too_long_for_a_local_server_is_not_sent(serve, env):
+    server = serve(window=10_000)
+    env(**server.env())
+    async with open_app() as app:
+        assert "too much for a window of 10,000" in (await app.prompt("word " * 20_000)).error
+    assert server.requests == []
