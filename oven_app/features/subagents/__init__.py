@@ -4,7 +4,7 @@ from typing import Annotated
 
 from attrs import evolve, field, frozen
 
-from oven import Agent, AssistantMessage, Capability, Tool, ToolError, tool
+from oven import Agent, AssistantMessage, Capability, Tool, ToolError, ToolResult, tool
 from oven.invoke import clip
 from oven.tools.jobs import Job
 from oven.transcript import plain_text, speaker
@@ -31,7 +31,7 @@ def _task_tool(api: ExtensionApi, crew: Crew, roles: dict[str, Role]) -> Tool:
         prompt: Annotated[str, "the whole job; it sees nothing else"],
         role: str = "general",
         background: bool = False,
-    ) -> str:
+    ) -> ToolResult | str:
         """Hand a large, self-contained job to a subagent and get only its report. Roles:"""
         if not (chosen := roles.get(role.strip().lower())):
             raise ToolError(f"There is no role {role!r}. Use one of: {', '.join(roles)}.")
@@ -42,8 +42,9 @@ def _task_tool(api: ExtensionApi, crew: Crew, roles: dict[str, Role]) -> Tool:
             return await crew.run(crew.enlist(chosen, description), prompt)
 
         async def work(job: Job) -> str:
-            job.write(await crew.run(member, prompt))
-            return "done"
+            report = await crew.run(member, prompt)
+            job.write(report.text)
+            return report.summary
 
         name = job_table(api).start("task", description, work).name
         member = crew.enlist(chosen, description, name)
@@ -70,9 +71,7 @@ async def register(api: ExtensionApi) -> None:
 
     def choices(typed: str = "") -> tuple[Choice, ...]:
         members = (member for member in crew.members.values() if member.name.startswith(typed))
-        return tuple(
-            Choice(m.label, f"/agents {m.name}", m.status.replace("_", " ")) for m in members
-        )
+        return tuple(Choice(m.label, f"/agents {m.name}", m.status) for m in members)
 
     async def slash_agents(arguments: str) -> Reply:
         match arguments.lower().split():
@@ -86,13 +85,23 @@ async def register(api: ExtensionApi) -> None:
             case _:
                 return _transcript(member_named(arguments.lower()))
 
+    def hides(agent: Agent, tool: Tool) -> bool:
+        if tool.name == "task":
+            return not agent.is_main
+        member = crew.members.get(agent.id)
+        if not member or (allowed := member.role.tools) is None:
+            return False
+        is_way_to_deferred = tool.name in ("tool_search", "tool_call")
+        tools = api.registry.deferred_tools if is_way_to_deferred else [tool]
+        return not any(each.name.lower() in allowed for each in tools)
+
     def show_progress(agent: Agent, reply: AssistantMessage) -> AssistantMessage:
         if agent.id in crew.members:
             crew.show()
         return reply
 
     api.add_tool(_task_tool(api, crew, await load_roles(api)))
-    api.hide_tools(lambda agent, tool: tool.name == "task" and not agent.is_main)
+    api.hide_tools(hides)
     api.after_reply(show_progress)
     api.before_finish(crew.warn_before_finish, order=-100)
     api.after_turn(crew.after_turn, order=-200)

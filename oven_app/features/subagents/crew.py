@@ -1,12 +1,10 @@
 """The subagents of a session: a few run at once, and all stop with their turn."""
 
 import itertools
-from typing import Literal
 
 import trio
 
 from oven import Agent, AssistantMessage, ToolError, ToolResult
-from oven.invoke import DENIED, clip
 from oven_app.commands import TurnResult
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.subagents.roles import Role
@@ -15,13 +13,11 @@ from oven_app.state import Panel, Row
 MAX_PER_TURN = 100
 MAX_REMEMBERED = 20  # of those that have ended, with their transcripts
 
-Status = Literal["pending", "in_progress", "completed", "failed"]
-
 
 class Subagent:
     def __init__(self, name: str, role: Role, description: str) -> None:
         self.name, self.role, self.description = name, role, description
-        self.status: Status = "pending"
+        self.status = "pending"  # then running; then completed, unfinished, failed or stopped
         self.agent: Agent | None = None
         self.scope = trio.CancelScope()
         self.ended = trio.Event()
@@ -58,25 +54,28 @@ class Crew:
         self.show()
         return member
 
-    async def run(self, member: Subagent, prompt: str) -> str:
+    async def run(self, member: Subagent, prompt: str) -> ToolResult:
         """The report. Raises `ToolError` if the subagent was stopped."""
         from oven_app.features.subagents.work import Work
 
-        outcome: Status = "failed"
+        outcome = "stopped"
         try:
             with member.scope:
                 async with self.places:
                     work = Work(self._api, member.name, member.role)
-                    member.agent, member.status = work.agent, "in_progress"
+                    member.agent, member.status = work.agent, "running"
                     self.show()
-                    report = await work.run(prompt) + self._denials(work.agent)
-                    outcome = "completed"
+                    report = await work.run(prompt)
+                    outcome = report.summary
                     return report
-            raise ToolError(f"{member.name} was stopped before it finished.")
+        except Exception:
+            outcome = "failed"
+            raise
         finally:
             member.status = outcome
             member.ended.set()
             self.show()
+        raise ToolError(f"{member.name} was stopped before it finished.")
 
     async def stop(self, members: list[Subagent]) -> None:
         for member in members:
@@ -99,14 +98,5 @@ class Crew:
         self.members = dict(list(self.members.items())[-MAX_REMEMBERED:])
 
     def show(self) -> None:
-        rows = tuple(Row(member.label, member.status) for member in self.active)
+        rows = tuple(Row(m.label, "in_progress" if m.agent else "pending") for m in self.active)
         self._api.set_panel(Panel("Subagents", rows) if rows else None)
-
-    @staticmethod
-    def _denials(agent: Agent) -> str:
-        """The parent learns of them even if the subagent's report is silent."""
-        messages = agent.history.messages
-        denied = {m.call_id for m in messages if isinstance(m, ToolResult) and m.summary == DENIED}
-        replies = (message for message in messages if isinstance(message, AssistantMessage))
-        calls = (call for reply in replies for call in reply.calls if call.id in denied)
-        return "".join(f"\nDenied: {call.name} {clip(str(call.arguments), 200)}" for call in calls)

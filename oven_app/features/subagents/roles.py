@@ -64,6 +64,7 @@ def _role(document: Document) -> Role:
     if read_only not in ("true", "false"):
         raise BadDocument(document.path, f"`read_only` must be true or false, not {read_only!r}")
     names = re.findall(r"[^,\s]+", document.line("tools").lower())
+    names += ["report"] * (read_only == "true")
     tools = frozenset(_TOOL_ALIASES.get(name, name) for name in names)
     model = document.line("model")
     return Role(

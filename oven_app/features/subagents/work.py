@@ -5,10 +5,21 @@ from contextlib import AsyncExitStack
 from typing import Annotated
 
 import trio
-from attrs import frozen
+from attrs import evolve, frozen
 
-from oven import Agent, AssistantMessage, Capability, LimitReached, Provider, UserMessage, tool
+from oven import (
+    Agent,
+    AssistantMessage,
+    Capability,
+    LimitReached,
+    Provider,
+    ProviderError,
+    ToolResult,
+    UserMessage,
+    tool,
+)
 from oven.calls import run_calls
+from oven.events import CallDenied, Event
 from oven.invoke import clip
 from oven.messages import Stop
 from oven.transcript import plain_text
@@ -35,27 +46,39 @@ class Work:
     def __init__(self, api: ExtensionApi, name: str, role: Role) -> None:
         self._api, self._role = api, role
         self._report = ""
+        self._denials: list[str] = []  # not read from the history, which may be compacted
         self.agent: Agent = api.new_agent(
             name, read_only=role.read_only, cache_key=f"{api.agent.cache_key}-{role.name}"
         )
+        self._publish, self.agent.emit = self.agent.emit, self._emit
 
-    async def run(self, prompt: str) -> str:
-        """Returns the report or, at a limit, what there is so far."""
+    async def run(self, prompt: str) -> ToolResult:
+        """The report or what there is so far, and the denials, on which a report may be silent."""
+        try:
+            result = ToolResult(await self._work(prompt), summary="completed")
+        except LimitReached as limit:
+            result = ToolResult(self._so_far(limit), summary="unfinished")
+        except ProviderError as error:
+            result = ToolResult(self._so_far(error), is_error=True, summary="failed")
+        return evolve(result, text="\n".join([result.text, *self._denials]))
+
+    def _emit(self, event: Event) -> None:
+        if type(event) is CallDenied:
+            call = event.call
+            self._denials.append(f"Denied: {call.name} {clip(str(call.arguments), 200)}")
+        self._publish(event)
+
+    async def _work(self, prompt: str) -> str:
         agent, role = self.agent, self._role
-        agent.tools = [
-            *(t for t in agent.tools if role.tools is None or t.name.lower() in role.tools),
-            *([tool(Capability.READ)(self._reporter())] if role.read_only else []),
-        ]
+        reporter = [tool(Capability.READ)(self._reporter())] if role.read_only else []
+        agent.tools = [*agent.tools, *reporter]
         agent.system = await self._system_prompt()
         agent.history.append(UserMessage.of(prompt))
         async with AsyncExitStack() as cleanup:
             if role.model and role.model != agent.provider.model:
                 agent.provider = await _provider_named(self._api, role.model)
                 cleanup.push_async_callback(_close, agent.provider)
-            try:
-                return await self._steps()
-            except LimitReached as limit:
-                return self._so_far(str(limit))
+            return await self._steps()
 
     async def _steps(self) -> str:
         agent, role = self.agent, self._role
@@ -72,14 +95,14 @@ class Work:
             if reply.calls:
                 continue
             if reply.stop is not Stop.DONE:
-                return self._so_far(f"Its reply ended early ({reply.stop}).")
+                raise LimitReached(f"Its reply ended early ({reply.stop}).")
             if not role.read_only:
                 return reply.text
             if unchecked or is_last:
                 return f"{unchecked}\n{reply.text}\n(It gave no checked evidence.)".strip()
             unchecked = reply.text
             agent.note("Now call `report` with those findings.")
-        return self._so_far(f"It reached its limit of {role.max_steps} steps.")
+        raise LimitReached(f"It reached its limit of {role.max_steps} steps.")
 
     def _reporter(self) -> Callable[..., Awaitable[str]]:
         async def report(findings: list[Finding], unresolved: list[str], summary: str = "") -> str:
@@ -98,10 +121,11 @@ class Work:
         sections = [BRIEF.format(ending=ending), self._role.instructions, *shared]
         return "\n\n".join(filter(None, sections))
 
-    def _so_far(self, reason: str) -> str:
+    def _so_far(self, reason: Exception) -> str:
         replies = (m for m in self.agent.history.messages if isinstance(m, AssistantMessage))
         steps = "\n".join(clip(plain_text(reply), 600) for reply in replies)
-        return f"Unfinished. {reason} What it said and did:\n{clip(steps, MAX_PARTIAL_CHARS)}"
+        done = f" What it said and did:\n{clip(steps, MAX_PARTIAL_CHARS)}" if steps else ""
+        return f"Unfinished. {reason}{done}"
 
 
 async def _provider_named(api: ExtensionApi, name: str) -> Provider:

@@ -3,7 +3,7 @@
 import pytest
 import trio
 
-from oven import AssistantMessage, Usage
+from oven import AssistantMessage, ProviderError, Usage
 from oven.messages import Text
 from oven.testing import ScriptedProvider, call
 from oven_app import Cancel, Phase, Prompt, Replied, Slash, open_app
@@ -126,6 +126,7 @@ async def test_a_users_role_sets_tools_model_and_limit(home):
 
     async with open_app(provider=provider, extensions=[register]) as app:
         await app.prompt("go")
+        assert (await app.send(Slash("agents"))).choices[0].description == "unfinished"
 
     assert [spec.name for spec in small.requests[0].tools] == ["file_read", "glob"]
     assert "Be quick." in small.requests[0].system
@@ -147,7 +148,7 @@ async def test_a_background_one_is_a_job():
     provider = models(main, ["the report"])
     async with open_app(provider=provider) as app:
         await app.prompt("go")
-    assert report(provider) == "the report\n[task-1: done]"
+    assert report(provider) == "the report\n[task-1: completed]"
 
 
 async def test_a_background_one_stops_with_its_turn():
@@ -174,3 +175,36 @@ async def test_the_step_limit_counts_across_the_tree():
     async with open_app(provider=provider, max_steps=5) as app:
         assert (await app.prompt("go")).limit_reached
     assert len(provider.requests) == 5
+
+
+async def test_a_roles_list_of_tools_covers_the_deferred_ones(home):
+    write(home / ".oven/agents/narrow.md", "---\ndescription: d\ntools: listed, tool_call\n---")
+
+    def listed() -> str:
+        return "ran"
+
+    def unlisted() -> str:
+        return "ran"
+
+    def register(api):
+        api.add_tool(listed, deferred=True)
+        api.add_tool(unlisted, deferred=True)
+
+    attempts = [call("tool_call", name=name) for name in ("listed", "unlisted")]
+    script = [[*attempts, call("tool_search", query="anything")], "done"]
+    provider = models([task(role="narrow"), "ok"], script)
+    async with open_app(provider=provider, extensions=[register]) as app:
+        await app.prompt("go")
+
+    allowed, refused, search = results(of_subagents(provider)[1])
+    assert (allowed.text, refused.is_error) == ("ran", True)
+    assert search.text.endswith(": listed")
+
+
+async def test_its_work_and_its_denials_outlast_a_failing_provider():
+    script = [["It is in a.py.", call("file_read", path="../outside")], ProviderError("Down.")]
+    provider = models([task(), "ok"], script)
+    async with open_app(provider=provider) as app:
+        await app.prompt("go")
+        assert (await app.send(Slash("agents"))).choices[0].description == "failed"
+    assert all(words in report(provider) for words in ("Down.", "in a.py", "Denied: file_read"))
