@@ -1,10 +1,11 @@
 """Markdown files that people write for oven: instructions, skills, commands, roles, memories."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from oven import OvenError
+from oven import OvenError, jsontext
 from oven.errors import explain
 from oven.host import Host
 from oven_app.files import decode_text, names_in
@@ -78,6 +79,9 @@ def _value(written: str) -> Any:
     plain = " ".join(line for line in written.split("\n") if not line.startswith("#")).strip()
     if not plain.startswith(("'", '"', "[", "|", ">", "- ")):
         return plain
+    if plain.startswith('"'):
+        with suppress(ValueError):  # YAML, which is slow to load, stays out of most starts
+            return jsontext.loads(plain)
     import yaml
 
     try:

@@ -19,6 +19,7 @@ MAX_DESCRIPTION_CHARS = 200
 MAX_BODY_CHARS = 10_000
 MAX_CATALOG_CHARS = 20_000
 _SLUG = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
+_PLAIN_IN_YAML = re.compile(r"[^\W\d][\w ,./()-]*")
 
 
 class Memory(NamedTuple):
@@ -88,10 +89,8 @@ class Shelf:
                     f"Not saved: the list of memories would pass {MAX_CATALOG_CHARS:,} characters. "
                     "Forget or merge some first."
                 )
-            # Quoting only where needed keeps YAML, which is slow to load, out of start-up.
-            written = (
-                description if description[0].isalnum() else jsontext.dumps(description).decode()
-            )
+            is_plain = _PLAIN_IN_YAML.fullmatch(description)
+            written = description if is_plain else jsontext.dumps(description).decode()
             text = (
                 f"---\nkind: {kind}\ndescription: {written}\nsource: {self._api.session.id}\n"
                 f"updated: {today}\n---\n{body.strip()}\n"

@@ -3,6 +3,7 @@
 import time
 
 import pytest
+import yaml
 
 from oven.testing import ScriptedProvider, call
 from oven_app import CommandError, Slash, open_app, parse_input
@@ -100,3 +101,13 @@ def test_oven_mem_edits_with_the_users_editor(home):
     edited = run_oven("mem", "edit", "tone", env={"EDITOR": "sed -i.bak s/old/new/"})
     assert edited.stdout.endswith("new words\n")
     assert "- user tone (fact): terse" in run_oven("mem").stdout
+
+
+@pytest.mark.parametrize("description", ["Tests: run # all", '"Quoted" \\ text', "Plain, really."])
+async def test_the_front_matter_that_is_written_is_valid_yaml(home, description):
+    writing = call("memory_write", scope="user", id="a", kind="fact", description=description)
+    async with open_app(provider=ScriptedProvider([writing, "ok"])) as app:
+        await app.prompt("go")
+        assert (await app.send(Slash("memory"))).data[0]["description"] == description
+    front = (home / ".oven/memory/a.md").read_text().split("---\n")[1]
+    assert yaml.safe_load(front)["description"] == description
