@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import AsyncIterator
+from contextlib import suppress
 
 import trio
 from attrs import evolve
@@ -9,15 +10,20 @@ from attrs import evolve
 from oven_app import (
     App,
     Command,
+    CommandError,
     ConfigError,
+    ExtensionApi,
     Notice,
+    Origin,
     Prompt,
     Reply,
     Retrying,
     Shutdown,
     Subscription,
+    Text,
     ToolResult,
     TurnResult,
+    UserMessage,
     open_app,
     parse_input,
     to_data,
@@ -45,6 +51,7 @@ class PrintRun:
         self._result = TurnResult("cancelled")
         self._app: App | None = None
         self._last_seq = 0
+        self._piped = ""  # while it waits for a command to make a prompt
 
     async def run(self) -> None:
         with trio.open_signal_receiver(*STOP_SIGNALS) as signals:
@@ -77,17 +84,19 @@ class PrintRun:
     async def _stop_on(self, signals: AsyncIterator[int], before_open: trio.CancelScope) -> None:
         await anext(signals)
         if self._app:
-            await self._app.send(Shutdown())
+            await _shut_down(self._app)
         else:
             before_open.cancel()
 
     async def _converse(self) -> None:
-        command = await self._command()
+        command, keywords = await self._command(), app_keywords(self._options)
+        if not isinstance(command, Prompt) and (self._piped or self._options.schema):
+            keywords["extensions"] = [*keywords.get("extensions", ()), self.print_mode]
         on_request = ask_at_terminal if has_terminal() else None
         kinds = () if self._format == "stream-json" else (Notice, Retrying)
         async with (
             trio.open_nursery() as nursery,  # outside, so the relay gets the events of closing
-            open_app(**app_keywords(self._options), on_request=on_request) as app,
+            open_app(**keywords, on_request=on_request) as app,
         ):
             self._app = app
             end_of_start_up()
@@ -95,17 +104,32 @@ class PrintRun:
                 say(f"oven: {warning}")
             nursery.start_soon(self._relay, app, app.subscribe(*kinds))
             self._result = _as_result(await app.run(command), app)
+        if self._piped:
+            say("oven: ignored standard input, as that command takes none.")
+
+    def print_mode(self, api: ExtensionApi) -> None:
+        """Gives the prompt that a command such as /review makes what a typed prompt would get."""
+
+        def complete(message: UserMessage) -> UserMessage:
+            if message.origin is not Origin.PROMPT or not api.turn:
+                return message
+            api.turn.prompt = evolve(api.turn.prompt, schema=self._options.schema)
+            piped, self._piped = self._piped, ""
+            return evolve(message, parts=(*message.parts, Text(piped))) if piped else message
+
+        api.on_input(complete, order=-1000)
 
     async def _command(self) -> Command:
         typed: str = self._options.prompt
         piped = await read_piped_input(is_the_prompt=not typed.strip())
-        # Piped text is never a command, whatever it begins with.
-        command = Prompt(f"{typed}\n\n{piped}".strip()) if piped.strip() else parse_input(typed)
-        if not isinstance(command, Prompt):
+        if not isinstance(command := parse_input(typed), Prompt):
+            self._piped = piped.strip()
             return command
-        if not command.text.strip():
+        # Piped text is never a command, whatever it begins with.
+        text = f"{typed}\n\n{piped}".strip() if piped.strip() else typed
+        if not text.strip():
             raise ConfigError('The prompt is empty. Try: oven -p "explain this project"')
-        return evolve(command, schema=self._options.schema)
+        return Prompt(text, schema=self._options.schema)
 
     async def _relay(self, app: App, events: Subscription) -> None:
         while batch := await events.next_batch():
@@ -117,8 +141,13 @@ class PrintRun:
                     # On a thread, as a slow reader must not hold up the turn.
                     await trio.to_thread.run_sync(write_json_lines, *batch)
                 except OSError:
-                    await app.send(Shutdown())
+                    await _shut_down(app)
                     return
+
+
+async def _shut_down(app: App) -> None:
+    with suppress(CommandError):  # it is closing already
+        await app.send(Shutdown())
 
 
 def _as_result(outcome: object, app: App) -> TurnResult:

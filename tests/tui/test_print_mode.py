@@ -217,3 +217,13 @@ def test_a_headless_run_imports_nothing_heavy_and_fetches_nothing_first():
 
     assert "trio" in imported
     assert imported.isdisjoint(heavy.split())
+
+
+def test_piped_text_joins_the_prompt_of_a_command_or_is_said_to_be_ignored():
+    with ModelServer(["fine"]) as server:
+        reviewed = run_oven("-p", "/review", input="the diff", env=server.env())
+        listed = run_oven("-p", "/memory", input="remove a", env=server.env())
+    (request,) = server.requests
+    assert b"Review the working changes" in request.raw and b"the diff" in request.raw
+    assert (reviewed.stdout, reviewed.stderr) == ("fine\n", "")
+    assert "No memories yet" in listed.stdout and "ignored standard input" in listed.stderr
