@@ -1,10 +1,23 @@
 """Plan mode and its checklist."""
 
 import pytest
+import trio
 
 from oven.testing import ScriptedProvider, call
-from oven_app import Answer, Compact, Mode, Row, SetMode, Slash, Undo, open_app
-from tests.helpers import results
+from oven_app import (
+    Answer,
+    Compact,
+    GetHistory,
+    Mode,
+    Phase,
+    Prompt,
+    Row,
+    SetMode,
+    Slash,
+    Undo,
+    open_app,
+)
+from tests.helpers import results, until
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -126,3 +139,27 @@ async def test_the_list_and_the_plan_survive_compaction_and_the_list_a_restart_a
         await app.send(Undo())
         await app.send(Undo())
         assert rows(app) == (Row("step 1", "pending"),)
+
+
+@pytest.mark.parametrize("moment", ["after_reply", "before_finish", "after_turn"])
+async def test_a_request_that_comes_while_a_turn_ends_is_planned(project, moment):
+    reached, released = trio.Event(), trio.Event()
+
+    async def hold(*arguments):
+        reached.set()
+        await released.wait()
+        return arguments[-1] if moment == "after_reply" else None
+
+    provider = ScriptedProvider(["first", WRITE, "the plan"])
+    extensions = [lambda api: getattr(api, moment)(hold)]
+    async with open_app(provider=provider, extensions=extensions) as app:
+        await app.send(Prompt("earlier"))
+        await reached.wait()
+        await app.send(Slash("plan", "add a file"))
+        released.set()
+        await until(app, lambda state: state.phase is Phase.IDLE and not state.queue)
+        history = await app.send(GetHistory())
+
+    said = [message.text for message in history]
+    assert said.index("first") < said.index("add a file") < said.index("the plan")
+    assert not (project / "new.txt").exists()
