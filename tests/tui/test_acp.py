@@ -7,6 +7,7 @@ import inspect
 import io
 import json
 import os
+import re
 import signal
 import subprocess
 from contextlib import asynccontextmanager
@@ -16,6 +17,7 @@ import pytest
 from acp import RequestError, schema
 from PIL import Image
 
+from tests.app.features.mcp.support import tiny_entry
 from tests.helpers import OVEN, start_oven, write
 from tests.servers import Call, Cut, ModelServer, Refuse, Say, Stall
 
@@ -225,6 +227,30 @@ async def test_links_context_and_images_reach_the_model(project):
     sent = server.requests[0].raw.decode()
     for part in ("!compare", "what the link holds", "what is not saved yet", encoded):
         assert part in sent
+
+
+@on_asyncio
+async def test_the_editors_mcp_servers_are_offered_to_the_model():
+    tiny = schema.McpServerStdio(name="My Tools", env=[], **tiny_entry())
+    search = Say(calls=[Call("tool_search", {"query": "record"})])
+
+    def script(request):
+        if not request.tool_results:
+            return search
+        name = request.tool_results[0].partition(":")[0]
+        use = Say(calls=[Call("tool_call", {"name": name, "arguments": {"do": "pid"}})])
+        return "Done." if request.tool_results[1:] else use
+
+    with ModelServer(script) as server:
+        async with editor_with(server) as editor:
+            await editor.open(mcp_servers=[tiny])
+            editor.choices = ["Allow"]
+            await editor.say("use it")
+    searched, used = editor.calls()
+    assert (searched.status, used.status) == ("completed", "completed"), used.content
+    assert editor.requests[0][0].tool_call_id == used.tool_call_id
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(re.search(r"\d+", used.content[0].content.text)[0]), 0)
 
 
 @on_asyncio

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.helpers import eventually, start_oven
+from tests.helpers import eventually, run_oven, start_oven
 from tests.servers import ModelServer, Stall
 from tests.tui.batch_support import (
     by_id,
@@ -108,3 +108,10 @@ def test_workers_use_their_own_keys_and_the_death_of_one_loses_no_task(project, 
         batch.communicate(timeout=90)
         assert batch.returncode == 130 and stalls["endless"].abandoned.wait(90)
         eventually(lambda: checkouts(tmp_path / victims[1]) == [])
+
+
+def test_an_address_that_is_no_schedulers_is_named(project, tmp_path):
+    commit_files(project, {"a.txt": "one\n"})
+    run = run_oven("batch", write_tasks(tmp_path, a="true"), "--scheduler", "tcp://127.0.0.1")
+    assert run.returncode == 2
+    assert "Could not reach the scheduler at tcp://127.0.0.1" in run.stderr.splitlines()[-1]

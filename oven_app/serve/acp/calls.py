@@ -96,10 +96,7 @@ class Calls:
     def claim(self, approval: Approval) -> str | None:
         """The id of the call that an approval is about. They are asked about in order."""
         for entry in self._open.values():
-            arguments = entry.call.arguments
-            subjects = ("", to_json(arguments).decode(), *map(str, arguments.values()))
-            is_same = entry.call.name == approval.tool and approval.subject in subjects
-            if entry.is_pending and is_same:
+            if entry.is_pending and _is_about(approval, entry.call):
                 entry.is_pending = False
                 return entry.id
         return None
@@ -107,3 +104,10 @@ class Calls:
 
 def change(call_id: str, **fields: object) -> Json:
     return {"sessionUpdate": "tool_call_update", "toolCallId": call_id, **fields}
+
+
+def _is_about(approval: Approval, call: ToolCall) -> bool:
+    if call.name == "tool_call":  # it only names the tool that is judged
+        return call.arguments.get("name") == approval.tool
+    subjects = ("", to_json(call.arguments).decode(), *map(str, call.arguments.values()))
+    return call.name == approval.tool and approval.subject in subjects

@@ -23,11 +23,16 @@ dask: Any = distributed
 CONNECT_SECONDS = 10
 
 
+class _Client(distributed.Client):
+    def __del__(self) -> None:
+        """Dask's would hang at exit, and then print a traceback, if it could not connect."""
+
+
 @asynccontextmanager
 async def connect(address: str, say: Callable[[str], None]) -> AsyncIterator[Runner]:
-    open_client = partial(dask.Client, address, timeout=CONNECT_SECONDS, set_as_default=False)
+    open_client = partial(_Client, address, timeout=CONNECT_SECONDS, set_as_default=False)
     try:
-        client = await trio.to_thread.run_sync(open_client, abandon_on_cancel=True)
+        client: Any = await trio.to_thread.run_sync(open_client, abandon_on_cancel=True)
     except (OSError, ValueError) as error:
         raise ConfigError(f"Could not reach the scheduler at {address}: {explain(error)}") from None
     try:
