@@ -39,6 +39,7 @@ def test_each_task_gives_its_whole_patch_and_the_checkout_is_untouched(project, 
         commits=f"git switch -c mine; git mv b.txt c.txt; git {IDENTITY} commit -m Move;"
         " git tag v1; git config user.name other; git push origin mine; echo more > c.txt",
         broken="fail",
+        refused="mkdir git~1; touch git~1/x z",
     )
     with ModelServer(obey) as server:
         as_in_a_hook = {"GIT_DIR": str(project / ".git")}
@@ -46,7 +47,8 @@ def test_each_task_gives_its_whole_patch_and_the_checkout_is_untouched(project, 
 
     results = by_id(run.stdout)
     assert results == by_id((tmp_path / "tasks.results.jsonl").read_text())
-    assert [result["status"] for result in results.values()] == ["completed"] * 2 + ["failed"]
+    assert [result["status"] for result in results.values()] == ["completed"] * 2 + ["failed"] * 2
+    assert "git~1/x" in results["refused"]["error"] and "b/z" in results["refused"]["patch"]
     assert run.returncode == 1
     assert "wrong key" in run.stderr and "uncommitted changes" in run.stderr
     assert results["files"]["text"].startswith("one")

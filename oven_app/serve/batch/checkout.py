@@ -32,10 +32,13 @@ class Checkout:
         await self._git("checkout", "--quiet", "--detach", self._commit)
         await self._git("remote", "remove", "origin")  # so that there is nowhere to push
 
-    async def patch(self) -> str:
-        """From the commit to the files as they are, whether or not they were committed since."""
+    async def add_all(self) -> None:
+        """Raises if git refuses a file, but only after it has added the others."""
         await trio.to_thread.run_sync(self._prepare_for_adding)
-        await self._git("add", "--all")
+        await self._git("add", "--all", "--ignore-errors")
+
+    async def patch(self) -> str:
+        """From the commit to the files as they were added, whatever was committed since."""
         files = await self._diffs()
         if all(map(_is_utf8, files)):
             return b"".join(files).decode()

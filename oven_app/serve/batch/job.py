@@ -17,7 +17,7 @@ from oven_app.errors import ConfigError
 from oven_app.events import TurnEnded
 from oven_app.opening import open_app
 from oven_app.serve.batch.checkout import Checkout
-from oven_app.serve.batch.git import environment
+from oven_app.serve.batch.git import GitError, environment
 from oven_app.serve.batch.scratch import scratch_folder
 from oven_app.serve.batch.tasks import Task
 
@@ -91,7 +91,14 @@ class _Run:
                 await self._converse(checkout.tree / self._job.subfolder)
         finally:
             if has_begun:
-                self.note(patch=await checkout.patch())
+                await self._take_patch(checkout)
+
+    async def _take_patch(self, checkout: Checkout) -> None:
+        try:
+            await checkout.add_all()
+        except GitError as error:
+            self.note(status="failed", error=f"The patch lacks some files. {error}")
+        self.note(patch=await checkout.patch())
 
     async def _converse(self, workspace: Path) -> None:
         job, ends = self._job, None
