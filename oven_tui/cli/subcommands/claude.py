@@ -1,0 +1,9 @@
+"""Start Claude Code with a profile and the output filter."""
+
+from functools import partial
+
+from oven_tui.vendors import launcher
+from oven_tui.vendors.table import CLAUDE
+
+add_arguments = partial(launcher.add_arguments, CLAUDE)
+run = partial(launcher.run, CLAUDE)
