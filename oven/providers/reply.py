@@ -147,6 +147,8 @@ def _parse_arguments(text: str) -> tuple[Json, str]:
         return {}, ""
     try:
         arguments = jsontext.loads(text)
+        if isinstance(arguments, str):  # some servers encode them twice
+            arguments = jsontext.loads(arguments)
     except ValueError:
         return {}, UNPARSEABLE
     if isinstance(arguments, dict) and _is_shallow(arguments, MAX_NESTING):

@@ -227,3 +227,8 @@ async def test_a_server_that_does_not_stream_is_understood(start, api):
 async def test_tagged_thinking_is_no_answer_even_without_a_finish_reason(start):
     talk = start([sse(delta(content="<think>hm</think>yes"), b"[DONE]")])
     assert (await talk.step()).text == "yes"
+
+
+async def test_arguments_that_were_encoded_twice_are_read(start):
+    talk = start([chat(fragment("bash", orjson.dumps('{"command": "ls"}').decode()))])
+    assert (await talk.step()).calls[0].arguments == {"command": "ls"}
