@@ -1,6 +1,7 @@
 """Markdown files that people write for oven: instructions, skills, commands, roles, memories."""
 
 import re
+import textwrap
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,6 +32,8 @@ class Document(NamedTuple):
         text = " ".join(
             str(", ".join(map(str, value)) if isinstance(value, list) else value).split()
         )
+        if key != "description":  # where a hash is more often prose than a comment
+            text = text.partition(" # ")[0]
         if required and not text:
             raise BadDocument(
                 self.path, f"it needs `{key}: ...` between two `---` lines at its top"
@@ -66,7 +69,7 @@ async def read_document(host: Host, path: Path) -> Document:
 def parse_document(path: Path, text: str) -> Document:
     if not (front := _FRONT_MATTER.match(text)):
         return Document(path, {}, text)
-    _, *pieces = _KEY.split(front[1])
+    _, *pieces = _KEY.split(textwrap.dedent(front[1]))
     fields = {
         key.lower().replace("-", "_"): _value(written)
         for key, written in zip(pieces[::2], pieces[1::2], strict=True)

@@ -43,23 +43,36 @@ async def read_instructions(api: ExtensionApi, folders: list[Path]) -> str:
     )
 
 
-class Subfolders:
+class Instructions:
+    """Read once a turn, so that an edit counts from the next prompt on."""
+
     def __init__(self, api: ExtensionApi) -> None:
         self._api = api
         self._touched = WeakKeyDictionary[Agent, list[str]]()
         self._texts: dict[Path, str] = {}
+        self._general: str | None = None
+
+    def forget(self, *_: object) -> None:
+        self._texts, self._general = {}, None
+
+    async def general(self) -> str:
+        if self._general is None:
+            folders = [self._api.config.home, *await project_folders(self._api)]
+            self._general = await read_instructions(self._api, folders)
+        return self._general
 
     def notice(self, context: ToolContext, run: RunCall) -> Awaitable[ToolResult]:
         if context.path:
-            self._touched.setdefault(context.agent, []).append(context.path)
+            is_search = context.tool.subject != context.tool.path  # its path is a folder
+            self._touched.setdefault(context.agent, []).append(context.path + "/" * is_search)
         return run(context)
 
     async def tell(self, agent: Agent) -> None:
         for path in self._touched.pop(agent, ()):
             for folder in self._folders_down_to(path):
-                if folder not in self._texts:
-                    self._texts[folder] = await read_instructions(self._api, [folder])
-                if text := self._texts[folder]:
+                if (text := self._texts.get(folder)) is None:
+                    text = self._texts[folder] = await read_instructions(self._api, [folder])
+                if text:
                     agent.note(self._api.mask(text), topic=str(folder))
 
     def _folders_down_to(self, path: str) -> list[Path]:
@@ -72,10 +85,9 @@ class Subfolders:
 
 
 def register(api: ExtensionApi) -> None:
-    async def render() -> str:
-        return await read_instructions(api, [api.config.home, *await project_folders(api)])
-
-    subfolders = Subfolders(api)
-    api.add_fragment("instructions", render, order=50)
-    api.wrap_call(subfolders.notice)
-    api.before_request(subfolders.tell)
+    instructions = Instructions(api)
+    api.add_fragment("instructions", instructions.general, order=50, live=True)
+    api.wrap_call(instructions.notice)
+    api.before_request(instructions.tell)
+    api.after_turn(instructions.forget)
+    api.on_history(instructions.forget)

@@ -1,7 +1,6 @@
 """Slash commands that are prompts: a few built in, and each Markdown file in `commands/`."""
 
 import re
-import shlex
 from functools import partial
 
 from oven_app.commands import Prompt
@@ -10,6 +9,7 @@ from oven_app.extensions.api import ExtensionApi
 
 # A file in a cloned repository must not replace /undo or /permissions.
 BELOW_BUILT_INS = -10
+_WORD = r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)"""  # quotes group; backslashes stay
 
 BUILT_IN = {
     "init": (
@@ -42,19 +42,18 @@ def slash_name(name: str) -> str:
 
 
 def fill_in(template: str, arguments: str, *, numbered: bool = True) -> str:
-    """`$ARGUMENTS` is all that was typed and `$1` its first word. With neither, it is appended."""
-    try:
-        words = shlex.split(arguments)
-    except ValueError:  # an apostrophe
-        words = arguments.split()
+    """`$ARGUMENTS` is all that was typed and `$1` its first word. What is left over is appended."""
+    places = r"\$(ARGUMENTS|[1-9](?![.,]\d))\b" if numbered else r"\$(ARGUMENTS)\b"
+    words = list(re.finditer(_WORD, arguments))
 
-    def value(match: re.Match[str]) -> str:
-        return arguments if match[1] == "ARGUMENTS" else "".join(words[int(match[1]) - 1 :][:1])
+    def value(place: re.Match[str]) -> str:
+        if place[1] == "ARGUMENTS":
+            return arguments
+        return "".join("".join(word.groups("")) for word in words[int(place[1]) - 1 :][:1])
 
-    text, found = re.subn(
-        r"\$(ARGUMENTS|[1-9])\b" if numbered else r"\$(ARGUMENTS)\b", value, template
-    )
-    return text if found else f"{text}\n\n{arguments}".strip()
+    text, used = re.sub(places, value, template), re.findall(places, template)
+    left_over = [] if "ARGUMENTS" in used else words[max(map(int, used), default=0) :]
+    return f"{text}\n\n{arguments[left_over[0].start() :]}".strip() if left_over else text
 
 
 async def register(api: ExtensionApi) -> None:

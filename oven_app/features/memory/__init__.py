@@ -54,6 +54,13 @@ def register(api: ExtensionApi) -> None:
         return
     shelf = Shelf(api)
 
+    # Not renewed after the model's own writes, which it sees until the history changes.
+    shown: list[str] = []
+
+    async def listing() -> str:
+        shown[:] = shown or [await catalog()]
+        return shown[0]
+
     async def catalog() -> str:
         lines = [memory.line for memory in (await shelf.all()).values()]
         sizes = itertools.accumulate(len(line) + 1 for line in lines)
@@ -65,12 +72,15 @@ def register(api: ExtensionApi) -> None:
     async def slash_memory(arguments: str) -> Reply:
         from oven_app.features.memory.managing import manage
 
-        return await manage(shelf, arguments)
+        reply = await manage(shelf, arguments)
+        shown.clear()
+        return reply
 
     for each in _tools(shelf):
         api.add_tool(each)
     api.hide_tools(lambda agent, tool: not agent.is_main and tool.name.startswith("memory_"))
-    api.add_fragment("memory", catalog, order=60)
+    api.add_fragment("memory", listing, order=60, live=True)
+    api.on_history(lambda _: shown.clear())
     api.add_slash_command(
         "memory", "Manage memories", slash_memory, usage="[show|edit|remove [scope] id]"
     )

@@ -111,3 +111,19 @@ async def test_the_front_matter_that_is_written_is_valid_yaml(home, description)
         assert (await app.send(Slash("memory"))).data[0]["description"] == description
     front = (home / ".oven/memory/a.md").read_text().split("---\n")[1]
     assert yaml.safe_load(front)["description"] == description
+
+
+async def test_the_model_learns_of_a_removal_and_keeps_its_own_write_past_compaction(home):
+    write(home / ".oven/memory/old.md", "---\nkind: fact # or preference\ndescription: stale\n---")
+    writing = call("memory_write", scope="user", id="new", kind="fact", description="fresh")
+    provider = ScriptedProvider([writing, "ok", "summary", "ok", "ok"])
+    async with open_app(provider=provider) as app:
+        await app.prompt("remember")
+        await app.send(Slash("compact"))
+        await app.prompt("next")
+        await app.send(Slash("memory", "remove old"))
+        await app.prompt("last")
+    compacted, removed = (request.messages[-1].text for request in provider.requests[-2:])
+    assert "fresh" in compacted and "user old" in compacted
+    assert "fresh" in removed and "user old" not in removed
+    assert len({request.system for request in provider.requests}) == 1

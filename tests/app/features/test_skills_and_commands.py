@@ -89,3 +89,40 @@ async def test_a_subfolders_instructions_join_once_when_work_is_there(project):
 
     seen = request.system + "".join(message.text for message in request.messages)
     assert [seen.count(f"rule-{name}") for name in ("web", "api", "dependency")] == [1, 0, 0]
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("a.py and  don't rush", "Fix a.py for $5.00.\n\nand  don't rush"),
+        (r"\d+", r"Fix \d+ for $5.00."),
+        ('"my file" it\'s', "Fix my file for $5.00.\n\nit's"),
+    ],
+)
+async def test_a_command_loses_nothing_of_its_text_or_of_what_was_typed(project, typed, expected):
+    write(project / ".oven/commands/fix.md", "Fix $1 for $5.00.")
+    provider = ScriptedProvider(["ok"])
+    async with open_app(provider=provider) as app:
+        await app.run(Slash("fix", typed))
+    assert provider.requests[0].messages[0].text == expected
+
+
+async def test_front_matter_may_be_indented_and_have_comments(project):
+    text = "---\n  name: pdf # short\n  description: Fixes bug # 12\n---\nBody"
+    write(project / ".agents/skills/x/SKILL.md", text)
+    provider = ScriptedProvider(["ok"])
+    async with open_app(provider=provider) as app:
+        await app.prompt("go")
+    assert "- pdf: Fixes bug # 12" in provider.requests[0].system
+
+
+async def test_instructions_join_after_an_edit_and_after_a_search_of_their_folder(project):
+    write(project / "web/AGENTS.md", "Use pnpm.")
+    provider = ScriptedProvider([call("glob", pattern="*.js", path="web"), "ok", "ok"])
+    async with open_app(provider=provider) as app:
+        await app.prompt("look")
+        write(project / "AGENTS.md", "Use tabs.")
+        await app.prompt("go on")
+    first, searched, edited = provider.requests
+    assert "Use pnpm." in searched.messages[-1].text
+    assert "Use tabs." in edited.messages[-1].text and edited.system == first.system
