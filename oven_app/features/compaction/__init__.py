@@ -89,6 +89,11 @@ class Compactor:
         except OvenError as error:
             self._api.warn(f"Compaction failed, and the history is as it was. {error}")
         self._not_before[agent] = self.measure(agent) + threshold * GROWTH_BETWEEN_PASSES
+        if self._meter(agent).overhead(agent) > threshold:
+            self._api.warn(
+                f"The instructions and tools alone pass the {threshold:,.0f} tokens at which oven "
+                "compacts, so it does at most steps. Shorten them, or raise the window or the cap."
+            )
 
     async def on_provider_error(self, agent: Agent, error: ProviderError) -> bool:
         if error.fault is not Fault.OVERFLOW:

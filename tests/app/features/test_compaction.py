@@ -255,3 +255,10 @@ async def test_a_handoff_opens_a_new_session_with_a_brief_to_edit():
         assert (await texts(app), app.state.session_id != old) == ([], True)
         await app.send(Slash("resume", old))
         assert await texts(app) == ["first", "one"]
+
+
+async def test_instructions_that_leave_no_room_are_named(project):
+    write(project / "AGENTS.md", "rule " * 8_000)
+    async with open_app(provider=model("ok"), context_window=12_000) as app:
+        await app.prompt("go")
+    assert "instructions and tools alone" in app.state.warnings[0]
