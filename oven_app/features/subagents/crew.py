@@ -55,10 +55,11 @@ class Crew:
         return member
 
     async def run(self, member: Subagent, prompt: str) -> ToolResult:
-        """The report. Raises `ToolError` if the subagent was stopped."""
+        """The report, with how the subagent ended as its summary."""
         from oven_app.features.subagents.work import Work
 
-        outcome = "stopped"
+        text = f"{member.name} was stopped before it finished."
+        report = ToolResult(text, is_error=True, summary="stopped")
         try:
             with member.scope:
                 async with self.places:
@@ -66,16 +67,11 @@ class Crew:
                     member.agent, member.status = work.agent, "running"
                     self.show()
                     report = await work.run(prompt)
-                    outcome = report.summary
-                    return report
-        except Exception:
-            outcome = "failed"
-            raise
         finally:
-            member.status = outcome
+            member.status = report.summary
             member.ended.set()
             self.show()
-        raise ToolError(f"{member.name} was stopped before it finished.")
+        return report
 
     async def stop(self, members: list[Subagent]) -> None:
         for member in members:

@@ -12,8 +12,8 @@ from oven import (
     AssistantMessage,
     Capability,
     LimitReached,
+    OvenError,
     Provider,
-    ProviderError,
     ToolResult,
     UserMessage,
     tool,
@@ -58,7 +58,7 @@ class Work:
             result = ToolResult(await self._work(prompt), summary="completed")
         except LimitReached as limit:
             result = ToolResult(self._so_far(limit), summary="unfinished")
-        except ProviderError as error:
+        except OvenError as error:
             result = ToolResult(self._so_far(error), is_error=True, summary="failed")
         return evolve(result, text="\n".join([result.text, *self._denials]))
 

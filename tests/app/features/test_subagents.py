@@ -156,6 +156,7 @@ async def test_a_background_one_stops_with_its_turn():
     async with open_app(provider=provider) as app:
         assert (await app.prompt("go")).text == "really"
         assert app.state.panels == {}
+        assert (await app.send(Slash("agents"))).choices[0].description == "stopped"
     last = next(r for r in reversed(provider.requests) if r not in of_subagents(provider))
     assert "Still running: task-1" in last.messages[-1].text
 
