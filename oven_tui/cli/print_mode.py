@@ -82,11 +82,11 @@ class PrintRun:
         return Exit.LIMIT if result.limit_reached else Exit.FAILED
 
     async def _stop_on(self, signals: AsyncIterator[int], before_open: trio.CancelScope) -> None:
-        await anext(signals)
-        if self._app:
-            await _shut_down(self._app)
-        else:
-            before_open.cancel()
+        async for _ in signals:  # one that is left unread would kill the process later
+            if self._app:
+                await _shut_down(self._app)
+            else:
+                before_open.cancel()
 
     async def _converse(self) -> None:
         command, keywords = await self._command(), app_keywords(self._options)

@@ -227,3 +227,13 @@ def test_piped_text_joins_the_prompt_of_a_command_or_is_said_to_be_ignored():
     assert b"Review the working changes" in request.raw and b"the diff" in request.raw
     assert (reviewed.stdout, reviewed.stderr) == ("fine\n", "")
     assert "No memories yet" in listed.stdout and "ignored standard input" in listed.stderr
+
+
+def test_a_second_signal_does_not_cost_the_result():
+    with ModelServer([stall := Stall()]) as server:
+        process = start_oven("-p", "go", "--output-format", "json", env=server.env())
+        assert stall.reached.wait(60)
+        process.send_signal(signal.SIGHUP)
+        process.send_signal(signal.SIGTERM)
+        output, _ = process.communicate(timeout=60)
+    assert (process.returncode, json.loads(output)["status"]) == (130, "cancelled")
