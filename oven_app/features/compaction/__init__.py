@@ -127,7 +127,7 @@ class Compactor:
     async def _compact(self, agent: Agent, guidance: str = "", overflowed: bool = False) -> None:
         api, before = self._api, self.measure(agent)
         summary, room_chars = await self._summarise(agent, guidance, overflowed)
-        replacement = [digest(agent, summary, room_chars)]
+        replacement = [digest(agent, summary, room_chars, is_working=bool(api.turn))]
         if not agent.is_main:
             agent.history.reset(replacement)
             return

@@ -17,9 +17,9 @@ MAX_LAST_STEP_CHARS = 12_000
 _FILES = re.compile(r"<files_touched>\n((?:(?:read|changed) .*\n)*)</files_touched>")
 
 
-def digest(agent: Agent, summary: str, room_chars: int) -> UserMessage:
+def digest(agent: Agent, summary: str, room_chars: int, *, is_working: bool) -> UserMessage:
     messages = agent.history.paired()
-    requests = _unanswered(messages, room_chars // 2)
+    requests = _unanswered(messages, room_chars // 2, is_working)
     files = "".join(f"{verb} {path}\n" for path, verb in _files_touched(agent).items())
     sections = [
         "The conversation so far was replaced by this summary."
@@ -35,13 +35,14 @@ def digest(agent: Agent, summary: str, room_chars: int) -> UserMessage:
     return UserMessage((note, *requests), Origin.SUMMARY)
 
 
-def _unanswered(messages: Sequence[Message], room_chars: int) -> list[Part]:
+def _unanswered(messages: Sequence[Message], room_chars: int, is_working: bool) -> list[Part]:
     """The latest prompt with its steering, and as many cut-off ones before it as fit."""
     kept: list[Part] = []
     has_latest = False
     for message in reversed(messages):
         if isinstance(message, AssistantMessage):
-            if message.stop is Stop.DONE and not message.calls:
+            # An answer settles nothing if oven sent the model back to work after it.
+            if message.stop is Stop.DONE and not message.calls and (kept or not is_working):
                 break
         elif isinstance(message, UserMessage) and message.origin not in (Origin.NOTE, Origin.SHELL):
             room_chars -= len(message.text)

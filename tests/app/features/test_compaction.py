@@ -262,3 +262,16 @@ async def test_instructions_that_leave_no_room_are_named(project):
     async with open_app(provider=model("ok"), context_window=12_000) as app:
         await app.prompt("go")
     assert "instructions and tools alone" in app.state.warnings[0]
+
+
+async def test_the_request_survives_an_answer_that_did_not_end_the_turn():
+    def send_back(agent, reply):
+        agent.note("Not yet.")
+        return reply.text == "early"
+
+    provider = model(counted("early", 10_000), "done")
+    extensions = [lambda api: api.before_finish(send_back)]
+    async with open_app(provider=provider, extensions=extensions, context_window=12_000) as app:
+        await app.prompt("the exact request")
+    sent = provider.requests[-1].messages[0].text
+    assert "the summary" in sent and sent.endswith("the exact request")
