@@ -237,3 +237,10 @@ def test_a_second_signal_does_not_cost_the_result():
         process.send_signal(signal.SIGTERM)
         output, _ = process.communicate(timeout=60)
     assert (process.returncode, json.loads(output)["status"]) == (130, "cancelled")
+
+
+def test_a_schema_holds_for_the_prompt_of_a_command(project):
+    write(project / "schema.json", '{"type": "array"}')
+    with ModelServer(["no list", "[1]"]) as server:
+        done = run_oven("-p", "/review", "--schema", "schema.json", env=server.env())
+    assert (done.returncode, done.stdout) == (0, "[1]\n")
