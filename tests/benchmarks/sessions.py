@@ -43,7 +43,7 @@ def _seconds(work: Callable[[], object]) -> float:
 def _resuming(bench: Bench, home: Path) -> None:
     store, steps = JsonlStore(home / "sessions"), LARGE_BYTES // (len(SOURCE) + 620)
     session_id = _plant(store, home, steps, SOURCE)
-    (path,) = store.locate(session_id).glob("*.jsonl")
+    (path,) = store.folder_of(session_id).glob("*.jsonl")
 
     def parse(loads: Callable[[bytes], object]) -> list[object]:
         with path.open("rb") as lines:
@@ -73,7 +73,7 @@ def _listing(bench: Bench, home: Path) -> None:
     store = JsonlStore(home / "sessions")
     for _ in range(SESSIONS):
         session_id = _plant(store, home, 1, SOURCE * 25)
-    size = next(store.locate(session_id).glob("*.jsonl")).stat().st_size
+    size = next(store.folder_of(session_id).glob("*.jsonl")).stat().st_size
     before, start = _bytes_read(), time.process_time()
     found = store.list()
     seconds, each = time.process_time() - start, (_bytes_read() - before) / SESSIONS
