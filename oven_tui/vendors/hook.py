@@ -50,7 +50,8 @@ class CodexResult:
     def __init__(self, event: "Json") -> None:
         self._event = event
         is_from_script = event["tool_use_id"].startswith("exec-")  # which gets the original anyway
-        self.text: str = "" if is_from_script else event["tool_response"]
+        is_replaceable = event["transcript_path"] and not is_from_script
+        self.text: str = event["tool_response"] if is_replaceable else ""
         self.delivered_chars = len(self.text)
 
     def replaced_by(self, text: str) -> "Json":

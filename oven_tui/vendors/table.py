@@ -64,7 +64,7 @@ CODEX = Vendor(
     filter_flags=("-c", 'features.code_mode.direct_only_tool_namespaces=["functions"]'),
     resume="resume",
     before_resume=("exec", "e"),
-    trust_advice="Codex runs oven's hooks only after you have trusted them in its /hooks.",
+    trust_advice="Codex runs oven's hooks only once you trust them. Its UI asks; exec does not.",
     switches="hV",
     refused={
         "profile": r"(-m|--model|-p|--profile|--oss|--local-provider) "

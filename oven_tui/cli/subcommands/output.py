@@ -7,6 +7,7 @@ from oven_app import Slash
 from oven_tui.cli.exits import Exit
 from oven_tui.cli.one_command import send_one
 from oven_tui.cli.output import write_text
+from oven_tui.vendors.launches import LaunchStore, is_launch_id
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     command = Slash("output", f"{options.id} {options.lines} {options.search}")
-    write_text(send_one(command, options).text)
+    store = LaunchStore() if is_launch_id(options.id.partition("/")[0]) else None
+    write_text(send_one(command, options, store=store).text)
     return Exit.COMPLETED
 
 

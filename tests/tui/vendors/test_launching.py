@@ -45,7 +45,7 @@ def refusal(line, monkeypatch):
     return str(refused.value)
 
 
-def test_claude_starts_with_the_profile_and_the_users_filter_rules(programs, home):
+def test_claude_gets_the_profile_and_filter_rules_and_originals_come_back(programs, home):
     write(home / ".oven/config.toml", f'[[filter_rules]]\nkeep = ["{NOISE}"]')
     events = [start("one"), claude_result()]
     seen = launch("claude --profile Opus -- -p 'a b'", events, CLAUDE_CODE_EFFORT_LEVEL="low")
@@ -55,6 +55,8 @@ def test_claude_starts_with_the_profile_and_the_users_filter_rules(programs, hom
     text = seen.answers[1]["hookSpecificOutput"]["updatedToolOutput"]["stdout"]
     assert NOISE in text and len(text) < len(LOG) / 10
     assert re.fullmatch(f"{seen.id} .* opus .* one  saved 23,.*", launches.listing("claude")[0])
+    address = re.search(r"oven output (\S+)`", text)[1]
+    assert run_oven("output", address).stdout.rstrip() == LOG.rstrip()
 
 
 def test_codex_resumes_with_what_the_launch_had_whatever_the_settings_say(programs, home, tmp_path):
@@ -63,7 +65,9 @@ def test_codex_resumes_with_what_the_launch_had_whatever_the_settings_say(progra
     first = launch(f"codex -C {tmp_path}", [start("one"), codex_result(tmp_path / "transcript")])
     assert first.words[:4] == ["--model", "gpt-5.5", "-c", 'model_reasoning_effort="low"']
     assert NOISE not in first.answers[1]["reason"]
-    assert "/hooks" in first.said and not re.search("hook-trust|trusted_hash", str(first.words))
+    assert "you trust them" in first.said and not re.search(
+        "hook-trust|trusted_hash", str(first.words)
+    )
 
     write(config, 'filter = "off"')
     again = launch(f"codex --resume {first.id.upper()} -- exec more")

@@ -55,7 +55,7 @@ class Rig:
         is_for_title = any(
             "format" in request.body.get(key, {}) for key in ("text", "output_config")
         )
-        last = [part for part in request.parts if part.kind == "result" or "run: " in part.text]
+        last = [part for part in request.parts if part.kind == "result" or "run: ./" in part.text]
         asked = last and re.search(r"run: (\./check \w+ \d)", last[-1].text)
         return Say(calls=[self._peer.shell(asked[1])]) if asked and not is_for_title else "All done"
 
