@@ -21,6 +21,7 @@ class Approval(Request):
     reason: str
     diff: str = ""
     rule: str = ""  # what "always" would allow; empty when "always" is not offered
+    call_id: str = ""  # of the call that waits for it, if one does
 
 
 @frozen

@@ -25,7 +25,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MAX_RESULT_CHARS = 40_000
-DENIED = "denied"  # the summary of a refused call
 NOBODY_TO_ASK = "Nobody can answer in this run. Go on without it, or say what you need."
 
 
@@ -107,14 +106,16 @@ class Invocation:
         if verdict.decision is Decision.RUN:
             return None
         self.agent.emit(CallDenied(self.call, self.subject, verdict.reason))
-        return ToolResult(f"Denied. {verdict.reason}", is_error=True, summary=DENIED)
+        return ToolResult(f"Denied. {verdict.reason}", is_error=True, summary="denied")
 
     async def _ask_approval(self, context: ToolContext, verdict: Verdict) -> Verdict:
         if not self.agent.ask:
             return Verdict(Decision.DENY, f"{verdict.reason} That needs approval. {NOBODY_TO_ASK}")
         tool = context.tool
         diff = await tool.preview(context) if tool.preview else ""
-        approval = Approval(tool.name, self.subject, verdict.reason, diff, verdict.rule)
+        approval = Approval(
+            tool.name, self.subject, verdict.reason, diff, verdict.rule, self.call.id
+        )
         answer = await self.agent.ask(approval)
         if not answer.allow:
             advice = answer.text or "Do not try it another way; ask what they want instead."

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from functools import partial
 from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
+from weakref import WeakKeyDictionary
 
 from oven.errors import OvenError
 from oven.values import Tagged, members
@@ -25,8 +26,20 @@ class Field(NamedTuple):
     required: bool
 
 
+# Weak, as a reload replaces an extension's classes.
+_fields_of_classes = WeakKeyDictionary[type, dict[str, Field]]()
+
+
 def fields_of(maker: Callable[..., Any]) -> dict[str, Field]:
     """The named arguments of a function, an attrs class or a dataclass."""
+    if not isinstance(maker, type):
+        return _inspect_fields(maker)
+    if maker not in _fields_of_classes:
+        _fields_of_classes[maker] = _inspect_fields(maker)
+    return dict(_fields_of_classes[maker])
+
+
+def _inspect_fields(maker: Callable[..., Any]) -> dict[str, Field]:
     hints = get_type_hints(maker, include_extras=True)
     return {
         name: Field(hints.get(name, Any), parameter.default is parameter.empty)

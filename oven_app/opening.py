@@ -14,6 +14,7 @@ from oven.host import Host, LocalHost, expand_path
 from oven.tooling import as_tool
 from oven_app.actor import Actor
 from oven_app.app import App
+from oven_app.collector import collector
 from oven_app.commands import Shutdown
 from oven_app.config.settings import load_config
 from oven_app.desk import OnRequest
@@ -58,6 +59,7 @@ async def open_app(
         raise ConfigError("A session cannot be both resumed and left unsaved. Choose one.")
 
     async def assemble(nursery: trio.Nursery, cleanup: AsyncExitStack) -> Runtime:
+        cleanup.enter_context(collector.allowing_for_an_app())
         the_host = host or LocalHost()
         if host is None:
             cleanup.push_async_callback(the_host.aclose)
@@ -146,5 +148,5 @@ async def _find_workspace(host: Host, cwd: str | os.PathLike[str]) -> Path:
 async def _latest(runtime: Runtime) -> str:
     workspace = runtime.agent.workspace
     if not (sessions := await trio.to_thread.run_sync(runtime.store.list, workspace)):
-        raise ConfigError(f"No session has been saved in {workspace}. `oven sessions` lists all.")
+        raise ConfigError(f"No session has been saved in {workspace}. See `oven sessions --all`.")
     return sessions[0].id

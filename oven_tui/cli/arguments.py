@@ -117,8 +117,10 @@ def build_parser() -> argparse.ArgumentParser:
 
 def parse(words: Sequence[str]) -> argparse.Namespace:
     parser = build_parser()
-    options = parser.parse_intermixed_args(words)
-    options.prompt = " ".join(options.prompt)
+    # argparse loses track of `--` when flags and words are intermixed.
+    end = words.index("--") if "--" in words else len(words)
+    options = parser.parse_intermixed_args(words[:end])
+    options.prompt = " ".join([*options.prompt, *words[end + 1 :]])
     if not options.print and (options.output_format or options.schema):
         parser.error("--output-format and --schema need -p")
     return options

@@ -6,7 +6,6 @@ import posixpath
 from attrs import Factory, define
 
 from oven import Approval, ToolCall, ToolResult
-from oven.values import to_json
 from oven_app.serve.acp.content import diff_fields, fenced, markdown_content
 from oven_app.serve.acp.jsonrpc import Json
 
@@ -36,7 +35,6 @@ def title(name: str, subject: str) -> str:
 class _Open:
     call: ToolCall
     id: str = Factory(new_id)
-    is_pending: bool = True
     output: str = ""
 
 
@@ -70,7 +68,6 @@ class Calls:
     def start(self, agent: str, call: ToolCall, subject: str) -> list[Json]:
         announcement = self.announce(agent, call)
         entry = self._open[agent, call.id]
-        entry.is_pending = False
         name = f"{agent}: {call.name}" if agent else call.name
         return [*announcement, change(entry.id, status="in_progress", title=title(name, subject))]
 
@@ -93,21 +90,11 @@ class Calls:
         entries, self._open = self._open.values(), {}
         return [change(entry.id, status="failed") for entry in entries]
 
-    def claim(self, approval: Approval) -> str | None:
-        """The id of the call that an approval is about. They are asked about in order."""
-        for entry in self._open.values():
-            if entry.is_pending and _is_about(approval, entry.call):
-                entry.is_pending = False
-                return entry.id
-        return None
+    def id_of(self, approval: Approval) -> str | None:
+        """The editor's id of the call that an approval is about. Subagents never ask."""
+        entry = self._open.get(("", approval.call_id))
+        return entry.id if entry else None
 
 
 def change(call_id: str, **fields: object) -> Json:
     return {"sessionUpdate": "tool_call_update", "toolCallId": call_id, **fields}
-
-
-def _is_about(approval: Approval, call: ToolCall) -> bool:
-    if call.name == "tool_call":  # it only names the tool that is judged
-        return call.arguments.get("name") == approval.tool
-    subjects = ("", to_json(call.arguments).decode(), *map(str, call.arguments.values()))
-    return call.name == approval.tool and approval.subject in subjects

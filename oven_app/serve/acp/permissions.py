@@ -32,7 +32,7 @@ async def ask_approval(outlet: Outlet, approval: Approval, workspace: str) -> An
     call |= {"title": title(approval.tool, approval.subject)}
     call |= {"kind": KINDS.get(approval.tool, "other")}
     await outlet.flush()
-    if call_id := outlet.updates.calls.claim(approval):
+    if call_id := outlet.updates.calls.id_of(approval):
         return await _ask(outlet, {"toolCallId": call_id, **call}, options)
     return await _ask_apart(outlet, call, options)
 
