@@ -1,8 +1,4 @@
-"""Keeps the cost of garbage collection for each app the same, however many are open.
-
-While an app waits for its turn among many, what it has just made outlives the collections that
-the others set off. It would all be promoted, and then searched again and again.
-"""
+"""Spares the garbage collector searches that would find nothing."""
 
 import gc
 import threading
@@ -12,7 +8,25 @@ from contextlib import contextmanager
 ALLOWANCE = 3  # usual thresholds, for each app after the first
 
 
+@contextmanager
+def paused() -> Iterator[None]:
+    """For work that makes many lasting objects, such as reading a session."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 class Collector:
+    """Keeps the cost for each app the same, however many are open.
+
+    While an app waits among many, what it has just made outlives the collections that the others
+    set off. It would all be promoted, and then searched again and again.
+    """
+
     def __init__(self) -> None:
         self._changing = threading.Lock()
         self._apps = 0

@@ -24,8 +24,9 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _run(words: list[str]) -> int:
-    if words and words[0] in subcommands.names():
-        return subcommands.run(words[0], words[1:])
+    if name := arguments.subcommand_in(words):
+        words.remove(name)
+        return subcommands.run(name, words)
     options = arguments.parse(words)
     front_end = "oven_tui.cli.print_mode" if options.print else "oven_tui.ui"
     exit_code: int = importlib.import_module(front_end).run(options)

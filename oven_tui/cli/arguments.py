@@ -87,14 +87,13 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_flag_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="oven",
         usage="oven [options] [PROMPT]\n       oven -p [options] PROMPT\n       oven COMMAND ...",
         description="A coding agent. Without -p, it opens its terminal UI.",
         allow_abbrev=False,
     )
-    parser.add_argument("prompt", nargs="*", metavar="PROMPT", help="what to do")
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     add_app_flags(parser)
     printing = parser.add_argument_group("print mode")
@@ -115,8 +114,18 @@ def build_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def subcommand_in(words: list[str]) -> str | None:
+    """The first word that is no flag, if it names one. `oven -C DIR undo` is a subcommand too."""
+    named = set(subcommands.names()).intersection(words)
+    if not named or words[0] in named:
+        return words[0] if named else None
+    options, rest = build_flag_parser().parse_known_args(words)
+    return rest[0] if rest and rest[0] in named and not options.print else None
+
+
 def parse(words: Sequence[str]) -> argparse.Namespace:
-    parser = build_parser()
+    parser = build_flag_parser()
+    parser.add_argument("prompt", nargs="*", metavar="PROMPT", help="what to do")
     # argparse loses track of `--` when flags and words are intermixed.
     end = words.index("--") if "--" in words else len(words)
     options = parser.parse_intermixed_args(words[:end])

@@ -21,8 +21,12 @@ def load(name: str) -> ModuleType:
     return importlib.import_module(f"{__name__}.{name}")
 
 
+def summary(name: str) -> str:
+    return (load(name).__doc__ or "").partition("\n")[0]
+
+
 def listing() -> str:
-    lines = (f"  {name:12}{(load(name).__doc__ or '').splitlines()[0]}" for name in names())
+    lines = (f"  {name:12}{summary(name)}" for name in names())
     return "\n".join(["commands (each has its own --help):", *lines])
 
 

@@ -1,0 +1,34 @@
+"""Print a shell's completion script.
+
+For bash, put `eval "$(oven completion bash)"` in ~/.bashrc. For zsh, save the output as `_oven`
+in a folder of $fpath.
+"""
+
+import argparse
+
+from oven_tui.cli import arguments, subcommands
+from oven_tui.cli.exits import Exit
+from oven_tui.cli.output import write_text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("shell", choices=["bash", "zsh"])
+
+
+def run(options: argparse.Namespace) -> int:
+    import shtab
+
+    parser = arguments.build_flag_parser()
+    commands = parser.add_subparsers()
+    for name in subcommands.names():
+        subcommands.load(name).add_arguments(
+            commands.add_parser(name, help=subcommands.summary(name))
+        )
+    for each in (parser, *commands.choices.values()):
+        for action in each._actions:
+            if kind := {"DIR": shtab.DIRECTORY, "FILE": shtab.FILE, "PATH": shtab.FILE}.get(
+                str(action.metavar)
+            ):
+                vars(action)["complete"] = kind
+    write_text(shtab.complete(parser, options.shell))
+    return Exit.COMPLETED
