@@ -15,12 +15,12 @@ from oven import ToolError
 from oven.errors import explain
 from oven.host import expand_path
 from oven.values import from_data, to_data
+from oven_app.cache import recall, remember
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.mcp.catalog import Catalog
 from oven_app.features.mcp.child import Child, launch
 from oven_app.features.mcp.entries import Entry
 from oven_app.features.mcp.problems import HandshakeRefused, Lost, NeedsLogin, Problem
-from oven_app.features.models.cache import recall, remember
 from oven_app.watch import Watch
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import trio
 
 from oven import jsontext
+from oven_app import cache
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features.models import cache
 
 log = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from oven import AssistantMessage, ModelRequest, Provider, ProviderError, Usage
 from oven.errors import Fault
 from oven.events import Delta, Emit, Event
 from oven.providers import Endpoint, connect
+from oven_app import cache
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features.models import cache
 from oven_app.features.models.keys import Key
 from oven_app.features.models.selection import ModelChoice, Selector
 from oven_app.features.models.sites import Site

@@ -1,4 +1,4 @@
-"""Facts about models that are slow to find out. Losing one only costs the time to find it again."""
+"""Facts that are slow to find out. Losing one only costs the time to find it again."""
 
 import hashlib
 from contextlib import suppress
@@ -26,4 +26,4 @@ async def remember(api: ExtensionApi, fact: dict[str, Any], *key: str) -> None:
 
 def _path(api: ExtensionApi, key: tuple[str, ...]) -> Path:
     name = hashlib.sha256(jsontext.dumps(key)).hexdigest()[:24]
-    return api.config.home / "cache" / "models" / f"{name}.json"
+    return api.config.home / "cache" / "facts" / f"{name}.json"
