@@ -47,10 +47,13 @@ def filter_output(
     rules = tuple(rule for rule in rules if rule.command in command and not is_document)
     keep = tuple(text for rule in rules for text in rule.keep)
 
+    limit = MAX_CHARS if rows or is_document or intent.shows_text else MAX_UNKNOWN_CHARS
+    loses_colour = rows or len(output) > limit
     if is_exact and not rows:
         lines = numbered(output)
     else:
-        lines = without_repeats(plain if rows else output, dropped, keep, collapse=not is_exact)
+        source = plain if loses_colour else output
+        lines = without_repeats(source, dropped, keep, collapse=not is_exact)
     if rows:
         lines = without_noise(lines, rows, dropped, keep)
     for row in rows:
@@ -58,11 +61,10 @@ def filter_output(
             lines = folded(list(lines), row, dropped, keep)
     if drop := tuple(text for rule in rules for text in rule.drop):
         lines = without_ruled_out(lines, drop, dropped, keep)
-    limit = MAX_CHARS if rows or is_document or intent.shows_text else MAX_UNKNOWN_CHARS
     text = "\n".join(shortened(lines, limit, dropped, keep))
 
     if len(output) <= limit and len(output) - len(text) < MIN_SAVING:
         return Filtered(output, Counts())
-    if not dropped and rows and plain != output:
-        dropped["colour codes"] = 0
+    if not dropped and loses_colour and text != output:
+        dropped["control codes"] = 0
     return Filtered(text if dropped else output, dropped)

@@ -20,7 +20,7 @@ class Intent:
             stages = [_words(stage) for stage in pipeline.split("|")]
             if _is_viewer(stages[0]) or any(_PICKERS.intersection(each[:1]) for each in stages):
                 self.shows_text = True
-            else:
+            elif stages[0][:1] != ["cd"]:  # a folder may be called like a runner
                 self._running += f" {' '.join(stages[0])} "
 
     def runs(self, programs: tuple[str, ...]) -> bool:

@@ -15,9 +15,11 @@ _BLOCK_CHARS = 1 << 16
 _COLOUR = r"\x1b\[[0-9;:?]*[A-Za-z]"
 _PROGRESS = r"\d ?%|(?<![\d/])\d+ ?/ ?\d+(?![\d/])|[━█▓░\u2800-\u28ff]|^\W*$"
 _ERROR = (
-    r"error(?<!_error)s?\b|exception\b|fail(?<!\wfail)(?:ed|ures?|s|ing)?\b|fatal\b|panic"
+    r"error(?<!_error)s?\b|exception\b|fatal\b|panic"
+    r"|fail(?:(?<!\wfail)|(?<=\dmfail))(?:ed|ures?|s|ing)?\b"  # a colour code ends in "m"
     r"|traceback|assertion|denied\b|refused\b|not found\b|no such |not ok\b|cannot |err!"
-    r"|segmentation fault|timed out\b|abort|killed\b|critical\b|undefined reference|[✕✗✘⨯×]"
+    r"|segmentation fault|timed out\b|abort|killed\b|critical\b|undefined reference|[✕✗✘⨯×❌●]"
+    r"|^e   "  # pytest's explanation of a failure
 )
 _WARNING = r"warn(?:ing)?s?\b|deprecat"
 

@@ -25,49 +25,78 @@ class Rule:
 def without_noise(
     lines: "Iterable[Line]", rows: list[Row], dropped: Counts, keep: tuple[str, ...]
 ) -> "Iterator[Line]":
-    readers = [(row, re.compile(_kinds(row)).fullmatch) for row in rows]
-    report_ends: re.Pattern[str] | None = None
     # Lines wait here for as long as one of them may still turn out to be noise.
     held: dict[int, str] = {}
     undecided: dict[object, int] = {}  # their numbers, by test name or, for steps, by row
+    with_output: set[str | None] = set()  # the tests whose start and end frame what they printed
+    started: str | None = None  # by the line above
 
-    def drop_earlier(key: object, row: Row) -> None:
-        if key in undecided:
-            del held[undecided.pop(key)]
+    def drop(number: int | None, row: Row) -> None:
+        if number in held:
+            del held[number]
             dropped[row.name] += 1
 
-    for number, line in lines:
+    above = 0
+    for number, line, kind, row in _classified(lines, rows, keep):
         held[number] = line
-        can_be_read = len(line) <= MAX_NOISE_CHARS
-        if report_ends and can_be_read and report_ends.fullmatch(line):
-            report_ends = None
-        for row, read in readers if can_be_read and not report_ends else ():
-            if not (match := read(line)):
-                continue
-            if match.lastgroup == "report":
-                report_ends = re.compile(row.report_ends)
-            elif keep and contains(line, keep):
-                pass
-            elif match.lastgroup == "noise":
-                del held[number]
-                dropped[row.name] += 1
-                if undecided:
-                    drop_earlier(_test_name(row, line), row)
-            elif match.lastgroup == "step":
-                drop_earlier(row, row)
-                undecided[row] = number
-            elif name := _test_name(row, line):
-                undecided[name] = number
-            break
-        if held and (not undecided or len(held) > _MAX_HELD_LINES):
+        if started and not kind and line.startswith(" "):
+            undecided.pop(started, None)
+            with_output.add(started)
+        started = None
+        if kind == "noise":
+            name = _test_name(row, line) if undecided or with_output else None
+            drop(undecided.pop(name, None), row)
+            if name not in with_output:
+                drop(number, row)
+        elif kind == "second":
+            drop(above, row)
+            drop(number, row)
+        elif kind in ("step", "start"):
+            started = _test_name(row, line) if kind == "start" else None
+            drop(undecided.get(started or row), row)
+            undecided[started or row] = number
+        if held and kind != "first" and (not undecided or len(held) > _MAX_HELD_LINES):
             yield from held.items()
             held.clear()
             undecided.clear()
+        above = number
     yield from held.items()
 
 
+def _classified(
+    lines: "Iterable[Line]", rows: list[Row], keep: tuple[str, ...]
+) -> "Iterator[tuple[int, str, str | None, Row]]":
+    """Each line with the kind of noise that it is or may be, if any, and the row that says so."""
+    readers = [(row, re.compile(_kinds(row)).fullmatch) for row in rows]
+    report_ends: re.Pattern[str] | None = None
+    kind, row = None, rows[0]
+    for number, line in lines:
+        above, kind = kind, None
+        can_be_read = len(line) <= MAX_NOISE_CHARS
+        if report_ends and can_be_read and report_ends.fullmatch(line):
+            report_ends = None
+        if above == "first" and can_be_read and re.fullmatch(row.second, line):
+            kind = "second"
+        elif can_be_read and not report_ends:
+            for each, read in readers:
+                if match := read(line):
+                    kind, row = match.lastgroup, each
+                    break
+        if kind == "report":
+            report_ends = re.compile(row.report_ends)
+        elif keep and contains(line, keep):
+            kind = None
+        yield number, line, kind, row
+
+
 def _kinds(row: Row) -> str:
-    kinds = {"noise": row.noise, "report": row.report_begins, "step": row.step, "start": row.start}
+    kinds = {
+        "noise": row.noise,
+        "report": row.report_begins,
+        "step": row.step,
+        "start": row.start,
+        "first": row.first,
+    }
     return "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items())
 
 

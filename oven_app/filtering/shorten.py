@@ -29,7 +29,7 @@ def shortened(
 
     # From here on a line is known by its position, as a line that the filter added has no number
     # of its own.
-    finds, width = _Finds(limit, keep), limit // 4
+    finds = _Finds(limit, keep)
     head = dict(enumerate(_take(iter(first), limit // 8)))
     rest, total = chain(first, lines), 0
     recent: list[Line] = []
@@ -39,6 +39,7 @@ def shortened(
         recent = recent[-_BATCH_LINES:] + batch
     tail = {total - n: line for n, line in enumerate(_take(reversed(recent), limit // 4), 1)}
 
+    width = limit // min(total + 1, 4)
     chosen = {at: (number, _cut(text, width)) for at, (number, text) in (head | tail).items()}
     room = limit - _size(list(chosen.values())) - 4 * _MARKER_CHARS
     for passage in finds.by_importance():

@@ -19,6 +19,7 @@ class Row:
         noise: tuple[str, ...] = (),
         report: tuple[str, str] = (_NEVER, _NEVER),
         start: tuple[str, str] = (_NEVER, _NEVER),
+        pair: tuple[str, str] = (_NEVER, _NEVER),
         step: str = _NEVER,
         diagnostic: tuple[str, str] | None = None,
     ) -> None:
@@ -27,8 +28,11 @@ class Row:
         self.noise = "|".join(noise) or _NEVER
         # The first line of a stretch in which nothing is noise, and the first line after it.
         self.report_begins, self.report_ends = report
-        # A line that starts a test, and the test's name in a line. It goes if the test passes.
+        # A line that starts or resumes a test, and the test's name in a line. It goes if the test
+        # passes, unless the test's own indented output follows it.
         self.start, self.test_name = start
+        # Two lines that are noise only one right after the other.
+        self.first, self.second = pair
         # A line that the next of its kind outdates. The last says where a failure happened.
         self.step = step
         # A message with its `file` and `place`, and the four lines of source that may follow it.
@@ -44,13 +48,14 @@ _SIZE = r"\([\d.]+ ?(?:bytes|[kKMG]i?B)\)"
 
 TABLE = (
     Row(
-        "pytest passes",
+        "pytest passes and progress",
         programs=("pytest", "py.test"),
         marks=(" test session starts =", ". [100%]", "  [100%]", " PASSED"),
         noise=(
             rf"{_NODE_ID}(?: <- \S+)? PASSED *(?:{_PERCENT})?",
             rf"(?:\[gw\d+\] (?:{_PERCENT} )?)?PASSED {_NODE_ID} ?",
             rf"(?:\S+\.py )?\.+ *{_PERCENT}",
+            r"=+ test session starts =+|cachedir: \S+",
         ),
         report=(
             r"=+ (?:FAILURES|ERRORS|warnings summary) =+",
@@ -61,9 +66,10 @@ TABLE = (
     Row(
         "unittest passes",
         programs=("unittest", "manage.py test"),
-        marks=(") ... ok",),
+        marks=(") ... ok", "-----\nRan "),
         noise=(r"test\w* \([\w.]+\) \.\.\. ok", r"\.{10,}"),
         report=(r"={70}", r"Ran \d+ tests? in .*"),
+        pair=(r"test\w* \([\w.]+\)", r"(?:(?! \.\.\. ).)+ \.\.\. ok"),  # with a docstring
     ),
     Row(
         "Jest passes",
@@ -85,11 +91,11 @@ TABLE = (
         marks=("=== RUN   ", "\t[no test files]"),
         noise=(
             r" *--- PASS: \S+ \([\d.]+s\)",
-            r"=== (?:PAUSE|CONT) +\S+",
+            r"=== PAUSE +\S+",
             r"\? +\t\S+\t\[no test files\]",
             r"go: downloading \S+ \S+",
         ),
-        start=(r"=== RUN +\S+", r"(?:(?<=RUN   )|(?<=PASS: ))\S+"),
+        start=(r"=== (?:RUN|CONT|NAME) +\S+", r"(?<=RUN   |CONT  |NAME  |PASS: )\S+"),
     ),
     Row(
         "cargo passes and progress",

@@ -1,6 +1,5 @@
 """One result's way through the filter: decide, store the original, say how to get it."""
 
-import re
 from functools import partial
 from typing import Any
 
@@ -13,12 +12,14 @@ from oven.invoke import MAX_RESULT_CHARS
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.filter import FilterSavings, FilterSettings
 from oven_app.features.jobs import job_table
+from oven_app.features.tool_search import words_of
 from oven_app.filtering import MAX_CHARS, Rule, filter_output
 from oven_app.sessions.artifacts import Artifacts
 from oven_app.sessions.memory import MemoryStore
 
-# Names of tools that fetch text, such as `web_fetch` or an MCP server's `get_file_contents`.
-_FETCHES = re.compile(r"(?<![a-z])(?:read|files?|fetch|contents?|docs?)(?![a-z])")
+# In the names of tools that fetch text, such as `web_fetch` or an MCP server's `getFileContents`.
+_FETCHES = {"read", "file", "fetch", "content", "doc"}
+_RUNS = {"run", "exec", "execute"}  # as in `run_test_file`
 
 
 async def deliver(
@@ -64,7 +65,8 @@ def _command_of(api: ExtensionApi, context: ToolContext) -> str:
         name = str(context.arguments.get("name", "")).strip().lower()
         jobs = (job for job in job_table(api) if job.name == name and name.startswith("bash-"))
         return next((job.description for job in jobs), "")
-    if tool.capability is Capability.READ or tool.path or _FETCHES.search(tool.name):
+    words = words_of(tool.name)
+    if tool.capability is Capability.READ or tool.path or (words & _FETCHES and not words & _RUNS):
         return ""
     command = context.arguments.get("command")
     return command if isinstance(command, str) and command else tool.name

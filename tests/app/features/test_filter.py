@@ -83,7 +83,17 @@ async def test_job_output_and_other_tools_results_are_filtered():
     start = call("bash", command="sh run.sh", background=True)
     wait = call("job", name="bash-1", action="await")
     (_, *filtered), _ = await run(start, wait, call("ci_log"), tools=[ci_log])
-    assert [each.details["filter"]["lines"] for each in filtered] == [{"pytest passes": 298}] * 2
+    assert [sum(each.details["filter"]["lines"].values()) for each in filtered] == [300, 300]
+
+
+@pytest.mark.parametrize(("name", "is_whole"), [("getFileContents", 1), ("run_test_file", 0)])
+async def test_a_tool_s_name_tells_whether_it_fetches_text(name, is_whole):
+    def answer() -> str:
+        return LOG
+
+    answer.__name__ = name
+    (result,), _ = await run(call(name), tools=[tool(Capability.EXTERNAL)(answer)])
+    assert (result.text == LOG) == is_whole
 
 
 @pytest.mark.parametrize(("mode", "decision"), [("observe", "observed"), ("off", None)])

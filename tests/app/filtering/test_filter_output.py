@@ -11,8 +11,9 @@ from hypothesis import strategies as st
 import oven_app.filtering
 from oven.invoke import MAX_RESULT_CHARS
 from oven_app.filtering import MAX_CHARS, MAX_UNKNOWN_CHARS, Rule, filter_output
+from tests.benchmarks.noisy_output import ERROR, SUMMARY, _log
 from tests.corpus import samples
-from tests.corpus.savings import ratio, table
+from tests.corpus.savings import RECOVERY, ratio, table
 
 SAMPLES = {sample.name: sample for sample in samples()}
 RUNS = [sample for sample in SAMPLES.values() if sample.is_verbose_test_run]
@@ -42,6 +43,7 @@ def test_a_test_run_loses_only_lines_that_report_a_pass_or_progress(name):
     delivered = set(plain_lines(filter_output(command, output).text))
     lost = [line for line in plain_lines(output) if line not in delivered]
     passing = r"PASS|\.\.\. ok$|[✓✔]|\.py \.+ +\[|^ +Compiling|^=== RUN|^tests/\S+::\S+ $"
+    passing += r"| test session starts |^cachedir: |^=== CONT"
     assert [line for line in lost if not re.search(passing, line)] == []
     if name.endswith("fail"):
         assert all(any(word in line for line in delivered) for word in ("1099", "vat"))
@@ -82,7 +84,13 @@ def test_a_part_of_a_run_is_known_by_its_command(command):
 
 @pytest.mark.parametrize(
     "command",
-    ["cat pytest.log", "cd x && sed -n 1,99p a", "pytest -v | grep PASSED", "git -C x diff"],
+    [
+        "cat pytest.log",
+        "cd x && sed -n 1,99p a",
+        "pytest -v | grep PASSED",
+        "git -C x diff",
+        "cd pytest && cat a",
+    ],
 )
 def test_files_and_lines_picked_on_purpose_stay_as_they_are(command):
     output = PASSES + "the same line again\r\n" * 50
@@ -108,6 +116,35 @@ def test_a_test_that_started_and_never_ended_stays():
     hung = "tests/test_a.py::test_hangs \n"
     others = "".join(f"a.py::t{n} \n[gw1] [ 50%] PASSED a.py::t{n} \n" for n in range(30))
     assert filter_output("pytest -v -n 2", hung + others).text == hung
+
+
+def test_what_a_go_test_logged_stays_under_that_test_s_name():
+    def passing(step):
+        return "".join(f"{step}TestCart/{n}\n" for n in range(30))
+
+    logged = "=== CONT  TestCart/bad\n    cart_test.go:3: got 49\n"
+    failed = "--- FAIL: TestCart (0.00s)\n    --- FAIL: TestCart/bad (0.00s)\n"
+    passed = passing("    --- PASS: ").replace("\n", " (0.00s)\n")
+    chatty = "=== RUN   TestLogs\n    a_test.go:5: refused\n--- PASS: TestLogs (0.00s)\n"
+    output = "=== RUN   TestCart/bad\n=== PAUSE TestCart/bad\n" + passing("=== RUN   ")
+    output += logged + passing("=== CONT  ") + failed + passed + chatty
+    assert filter_output("go test -v", output).text == logged + failed + chatty
+
+
+def test_a_unittest_with_a_docstring_goes_only_if_it_passed():
+    passes = "".join(f"test_{n} (a.T.test_{n})\nAdds item {n}. ... ok\n" for n in range(30))
+    rest = (
+        "test_a (a.T.test_a)\nRounds up. ... FAIL\n"
+        "test_b (a.T.test_b)\nSaves. ... disk is full ... ok\n"
+        f"Checking the cache ... ok\n{'-' * 70}\nRan 32 tests in 0.1s"
+    )
+    assert filter_output("./check", passes + rest).text == rest
+
+
+@pytest.mark.parametrize("command", ["cat ci.log", "./unknown.sh", "tail -n 5000 ci.log"])
+def test_a_143_kb_pytest_log_takes_under_1_kb_however_it_is_shown(command):
+    text = filter_output(command, _log()).with_note(RECOVERY)
+    assert ERROR in text and SUMMARY in text and len(text.encode()) < 850
 
 
 def test_the_package_that_failed_to_install_stays():
@@ -154,6 +191,25 @@ def test_long_unknown_output_keeps_head_tail_and_errors_with_context():
         assert "\n".join(part) in text
     assert f"[{1500 - text.count('ERROR'):,} of the lines left out mention an error" in text
     assert len(text) < 8000
+
+
+@pytest.mark.parametrize(
+    "failure", ["\x1b[31mFAILED\x1b[0m cart", "E       assert 1 == 2", "  ● cart › rounds up"]
+)
+def test_a_failure_in_the_middle_of_long_output_stays(failure):
+    text = filter_output("./build", "\n".join([*log(2000), failure, *log(2000)])).text
+    assert plain_lines(failure)[0] in text
+
+
+def test_a_coloured_failure_among_redrawn_frames_stays():
+    frames = [f"{n}/100 done" for n in range(100)]
+    frames[40] = "\x1b[31mFAILED\x1b[0m 40/100"
+    assert frames[40] in filter_output("./build", "\r".join(frames)).text
+
+
+def test_output_that_fits_without_its_colours_loses_only_those():
+    output = "\n".join(f"\x1b[38;5;208m{line}\x1b[0m" for line in log(400))
+    assert filter_output("./build", output).text == "\n".join(log(400))
 
 
 def test_errors_come_before_warnings_and_before_each_other_s_context():
