@@ -20,7 +20,8 @@ def run(api: ExtensionApi, words: list[str]) -> Reply:
         raise CommandError("Give one session's id. `oven sessions` lists them.")
     account = account_of(api.store, words[0].lower() if words else api.session.id)
     rows = (f"{label:12}{text}".rstrip() for label, text in _rows(account) if text)
-    result = to_json(account["output"]).decode() if account["output"] else account["result"]
+    output = account["output"]
+    result = account["result"] if output is None else to_json(output).decode()
     return Reply("\n".join([*rows, *(["", result] if result else [])]), data=account)
 
 

@@ -73,6 +73,6 @@ class InvalidAnswer(OvenError):
 
 def register(api: ExtensionApi) -> None:
     answers = StructuredAnswers(api)
-    api.on_input(answers.load, order=-2000)
+    api.on_input(answers.load, order=500)  # after whatever gives the turn its schema
     api.before_request(answers.instruct)
     api.before_finish(answers.check, order=1000)  # once nothing else wants another step

@@ -30,18 +30,32 @@ class Contract(NamedTuple):
         blocks = re.split(r"(?mi)^[ \t]*```(?:json)?[ \t\r]*$", answer)
         try:
             value = jsontext.loads(blocks[1] if len(blocks) == 3 else answer)
+        except (ValueError, RecursionError) as error:
+            raise InvalidAnswer(f"It is not one JSON value ({error}).") from None
+        try:
             problems = self.problems_with(value)
-        except ValueError as error:
-            problems = [f"It is not one JSON value ({error})."]
         except RecursionError:
             problems = ["It is nested too deeply."]
+        except Exception as error:  # whatever a class's validators raise
+            problems = [explain(error)]
         if problems:
             raise InvalidAnswer("\n".join(problems))
         return value
 
 
 async def contract_for(host: Host, schema: Any) -> Contract:
-    """Raises `ConfigError` for a schema that cannot be used."""
+    """Raises `ConfigError` for a schema that cannot be used, so that no turn runs without it."""
+    try:
+        return await _contract_for(host, schema)
+    except ConfigError:
+        raise
+    except RecursionError:
+        raise ConfigError("The schema's type contains itself. Give a JSON Schema.") from None
+    except Exception as error:
+        raise ConfigError(f"The schema cannot be used: {explain(error)}") from None
+
+
+async def _contract_for(host: Host, schema: Any) -> Contract:
     name = "The schema"
     if isinstance(schema, str) and schema.lower() == "report":
         schema = REPORT

@@ -7,6 +7,7 @@ from attrs import field, frozen, validators
 from oven.testing import ScriptedProvider, call
 from oven_app import Prompt, open_app
 from tests.helpers import run_oven
+from tests.servers import ModelServer
 
 COUNT = {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}
 
@@ -122,3 +123,33 @@ def test_a_missing_schema_file_is_a_usage_error():
         env = {"OVEN_BASE_URL": url, "OVEN_MODEL": "m", "OVEN_CONTEXT_WINDOW": "100000"}
         done = run_oven("-p", "Count.", "--schema", "gone.json", env=env)
     assert (done.returncode, done.stdout) == (2, "") and "gone.json" in done.stderr
+
+
+@frozen
+class Positive:
+    n: int
+
+    def __attrs_post_init__(self):
+        assert self.n > 0, "n must be above 0"
+
+
+@frozen
+class Tree:
+    branches: "list[Tree]"
+
+
+async def test_any_error_of_a_class_goes_back_to_the_model():
+    result, requests = await run(Positive, ['{"n": 0}', '{"n": 1}'])
+    assert result.output == {"n": 1} and "n must be above 0" in requests[1].messages[-1].text
+
+
+@pytest.mark.parametrize("schema", [Tree, {"type": "object", "default": object()}])
+async def test_no_turn_runs_without_its_schema(schema):
+    result, requests = await run(schema, ["{}"])
+    assert (result.status, result.misconfigured, requests) == ("failed", True, [])
+
+
+def test_the_schema_holds_for_the_prompt_of_a_command():
+    with ModelServer(lambda request: "Looks good.") as server:
+        done = run_oven("-p", "/review", "--schema", "report", env=server.env("anthropic"))
+    assert done.returncode == 1 and "no answer that fits" in done.stderr
