@@ -29,6 +29,6 @@ def _record(api: ExtensionApi, extension: Extension) -> dict[str, Any]:
         "place": source.place,
         "status": extension.status,
         "problem": extension.problem,
-        "tools": [tool.name for tool in tools],
+        "tools": list(dict.fromkeys(tool.name for tool in tools)),  # one may be both
         "slash_commands": [command.name for command in registry.slash_commands.owned_by(owner)],
     }

@@ -7,8 +7,8 @@ from collections.abc import Mapping
 import trio
 from attrs import evolve
 
-from oven import ToolError, UserMessage
-from oven.invoke import clip
+from oven import Answer, Request, ToolCall, ToolResult, UserMessage
+from oven.invoke import Invocation
 from oven.messages import Origin, Part, Text
 from oven_app.commands import Prompt
 from oven_app.errors import CommandError
@@ -16,7 +16,7 @@ from oven_app.extensions.api import ExtensionApi
 from oven_app.features.mcp.catalog import RemotePrompt
 from oven_app.features.mcp.content import read_blocks
 from oven_app.features.mcp.server import Server
-from oven_app.features.mcp.tools import read_resource
+from oven_app.features.mcp.tools import resource_reader
 from oven_app.features.prompts import slash_name
 
 ATTACH_SECONDS = 6  # input handlers have ten in all
@@ -77,11 +77,23 @@ async def attach_resources(
     for name, uri in dict.fromkeys(_MENTION.findall(message.typed)):
         if name not in servers:
             continue
-        try:
-            with trio.fail_at(deadline):
-                result = await read_resource(servers[name], uri)
-        except (ToolError, trio.TooSlowError) as error:
-            api.notify(f"{uri} was not attached. {str(error) or 'The server was too slow.'}")
+        result = ToolResult("The server was too slow.", is_error=True)
+        with trio.move_on_at(deadline):
+            result = await _read(api, servers[name], uri)
+        if result.is_error:
+            api.notify(f"{uri} was not attached. {result.text}")
         else:
-            parts += [Text(f"@{name}:{uri} holds:\n{clip(result.text)}"), *result.images]
+            api.notify(f"Attached {uri} from {name}.")
+            parts += [Text(f"@{name}:{uri} holds:\n{result.text}"), *result.images]
     return evolve(message, parts=(*message.parts, *parts))
+
+
+async def _read(api: ExtensionApi, server: Server, uri: str) -> ToolResult:
+    """The mention stands for the user's approval. Deny rules and guards still hold."""
+
+    async def approve(_: Request) -> Answer:
+        return Answer()
+
+    tool = resource_reader(server)
+    reader = evolve(api.agent, tools=[tool], ask=approve, emit=lambda _: None)
+    return await Invocation(reader, ToolCall("mention", tool.name, {"uri": uri})).run()

@@ -27,21 +27,22 @@ def offers_of(server: Server) -> list[Offer]:
     if not (catalog := server.catalog):
         return []
 
-    def offer(name: str, about: str, schema: Any, declarable: Any, run: Any) -> Offer:
-        alias = alias_of(server.name, name)
-        tool = Tool(ToolSpec(alias, about, schema), Capability.EXTERNAL, run)
-        return Offer(tool, declarable and ToolSpec(alias, about, declarable))
-
-    offers = [
-        offer(t.name, t.description, t.schema, t.declarable, partial(_call, server, t.name))
-        for t in catalog.tools
-    ]
+    offers = []
+    for remote in catalog.tools:
+        spec = partial(ToolSpec, alias_of(server.name, remote.name), remote.description)
+        tool = Tool(spec(remote.schema), Capability.EXTERNAL, partial(_call, server, remote.name))
+        offers.append(Offer(tool, spec(remote.declarable) if remote.declarable else None))
     if catalog.has_resources:
-        # The space gives it another alias than a tool of the server's own.
-        name = "read resource" if any(tool.name == _READ for tool in catalog.tools) else _READ
-        about = f"Read a resource of {server.name}. Without `uri`, list them."
-        offers.append(offer(name, about, _READ_SCHEMA, _READ_SCHEMA, partial(_read, server)))
+        offers.append(Offer(reader := resource_reader(server), reader.spec))
     return offers
+
+
+def resource_reader(server: Server) -> Tool:
+    # The space gives it another alias than a tool of the server's own.
+    is_taken = server.catalog and any(tool.name == _READ for tool in server.catalog.tools)
+    alias = alias_of(server.name, "read resource" if is_taken else _READ)
+    about = f"Read a resource of {server.name}. Without `uri`, list them."
+    return Tool(ToolSpec(alias, about, _READ_SCHEMA), Capability.EXTERNAL, partial(_read, server))
 
 
 def declared_tool(server: Server, spec: ToolSpec) -> Tool:
@@ -73,14 +74,10 @@ async def _call(server: Server, name: str, context: ToolContext) -> ToolResult:
 
 async def _read(server: Server, context: ToolContext) -> ToolResult:
     if uri := context.arguments.get("uri"):
-        return await read_resource(server, str(uri))
+        result = await server.request(lambda link, _: link.read_resource(str(uri)))
+        return await as_result(result["contents"])
     lines = await list_resources(server)
     return ToolResult("\n".join(lines) or "It has none.", summary=count(len(lines), "resource"))
-
-
-async def read_resource(server: Server, uri: str) -> ToolResult:
-    result = await server.request(lambda link, _: link.read_resource(uri))
-    return await as_result(result["contents"])
 
 
 async def list_resources(server: Server) -> list[str]:

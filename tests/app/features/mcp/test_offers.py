@@ -157,6 +157,16 @@ async def test_prompts_are_slash_commands_and_go_with_their_server():
             await oven.app.send(Slash("tiny:greet", "Ada"))
 
 
+@pytest.mark.parametrize("deny", [[], ["mcp__tiny__*"]])
+async def test_a_mention_needs_no_approval_but_obeys_deny_rules(deny):
+    async with driving({"tiny": tiny_entry(offers=["resources"])}, mode="agent", deny=deny) as oven:
+        await oven.mcp()
+        await oven.app.prompt("Sum up @tiny:memo://one.")
+        assert ("the first memo" in repr(oven.requests)) == (not deny)
+        [mcp] = [r for r in (await oven.app.send(Slash("extensions"))).data if r["name"] == "mcp"]
+        assert mcp["tools"].count("mcp__tiny__act") == 1
+
+
 async def test_resources_can_be_listed_read_and_mentioned():
     async with driving({"tiny": tiny_entry(offers=["resources"])}) as oven:
         await oven.app.prompt("Sum up @tiny:memo://one.")
