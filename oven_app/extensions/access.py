@@ -5,13 +5,11 @@ from typing import TYPE_CHECKING, TypeVar
 
 import trio
 
-from oven import (
-    Agent,
-)
+from oven import Agent
 from oven.host import Host
 from oven_app.app import App
 from oven_app.config.settings import Config
-from oven_app.extensions.containment import Containment
+from oven_app.extensions.containment import Containment, as_rows
 from oven_app.extensions.hosts import child_environment
 from oven_app.extensions.masking import MaskingHost, text_masker
 from oven_app.sessions.session import Session
@@ -106,7 +104,8 @@ class Access:
 
     async def report(self, name: str) -> list[Row]:
         """What all features have added to a report."""
-        return [row for of, rows in self.registry.reports if of == name for row in await rows()]
+        found = [row for of, rows in self.registry.reports if of == name for row in await rows()]
+        return list(as_rows(found))
 
     def shared(self, key: str, make: Callable[[], T]) -> T:
         """One object per key and app. It outlives a reload, and other extensions can reach it."""

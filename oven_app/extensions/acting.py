@@ -1,25 +1,16 @@
 """What an extension can do and show."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from attrs import evolve
 
-from oven import (
-    Agent,
-    Answer,
-    History,
-    Provider,
-    Request,
-    UserMessage,
-)
+from oven import Agent, Answer, History, Provider, Request, UserMessage
 from oven.events import Event, Notice
 from oven_app.commands import Command
 from oven_app.extensions.access import Access
+from oven_app.extensions.containment import as_rows
 from oven_app.mailbox import Letter
 from oven_app.state import Panel
-
-if TYPE_CHECKING:
-    pass
 
 
 class Acting(Access):
@@ -84,7 +75,7 @@ class Acting(Access):
 
     def set_panel(self, panel: Panel | None) -> None:
         """This extension's short list that stays in view."""
-        self._show("panels", panel)
+        self._show("panels", panel and Panel(str(panel.title), as_rows(panel.rows)))
 
     def set_slice(self, value: object) -> None:
         """This extension's entry in `AppState.slices`: any value with a JSON form."""

@@ -1,21 +1,16 @@
 """What an extension can add."""
 
+import re
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
-from oven import (
-    Provider,
-    Tool,
-)
+from oven import Provider, Tool
 from oven.tooling import as_tool
 from oven_app.commands import Choice, Command, Reply
 from oven_app.extensions.access import Access
 from oven_app.extensions.registry import Fragment, Handler, MaybeAsync, SlashCommand
 from oven_app.sessions.store import Store
 from oven_app.state import Row
-
-if TYPE_CHECKING:
-    pass
 
 C = TypeVar("C", bound=Command)
 
@@ -28,8 +23,13 @@ class Adding(Access):
 
         A deferred tool adds nothing to a request: the model finds it with `tool_search`.
         """
+        tool = as_tool(tool)
+        if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", tool.name):  # or every request would fail
+            raise ValueError(
+                f"providers refuse the tool name {tool.name!r}: use up to 64 of A-Z a-z 0-9 _ -"
+            )
         slots = self.registry.deferred_tools if deferred else self.registry.tools
-        slots.add(self._version, as_tool(tool))
+        slots.add(self._version, tool)
 
     def remove_tool(self, name: str) -> None:
         """Take back a tool that this extension added."""
@@ -43,7 +43,8 @@ class Adding(Access):
 
         An exclusive handler has the conversation to itself: it queues and can be cancelled.
         """
-        self.registry.commands.add(self._version, (kind, Handler(handler, exclusive)))
+        named = Handler(self._contain.command(handler), exclusive)
+        self.registry.commands.add(self._version, (kind, named))
 
     def add_slash_command(
         self,
@@ -57,8 +58,9 @@ class Adding(Access):
         order: int = 0,
     ) -> None:
         """`handler` and `complete` get the arguments. Of equal names the last in order wins."""
-        name = _as_typed(name)
-        command = SlashCommand(name, description, usage, Handler(handler, exclusive), complete)
+        named = Handler(self._contain.command(handler), exclusive)
+        complete = complete and self._contain.hook(complete, lambda _: ())
+        command = SlashCommand(_as_typed(name), description, usage, named, complete)
         self.registry.slash_commands.add(self._version, command, order)
 
     def remove_slash_command(self, name: str) -> None:
@@ -86,7 +88,7 @@ class Adding(Access):
 
     def add_provider(self, name: str, make: Callable[[str], Provider]) -> None:
         """Serve `--model name/id`. `make` gets the id."""
-        self.registry.providers.add(self._version, (name, make))
+        self.registry.providers.add(self._version, (name, self._contain.command(make)))
 
     def add_to_report(
         self, report: str, rows: Callable[[], MaybeAsync[Iterable[Row]]], *, order: int = 0
@@ -96,15 +98,17 @@ class Adding(Access):
 
     def set_store(self, store: Store) -> None:
         """Keep sessions in this store. It is chosen when the app opens."""
+        if missing := [name for name in vars(Store) if name[0] != "_" and not hasattr(store, name)]:
+            raise TypeError(f"the store lacks {', '.join(missing)}")
         self.registry.stores.add(self._version, store)
 
     def add_secrets(self, values: Callable[[], Iterable[str]]) -> None:
         """Texts for `mask` to hide. `values` is called each time, so it must be quick."""
-        self.registry.secrets.add(self._version, values)
+        self.registry.secrets.add(self._version, self._contain.plain(lambda: [*values()], []))
 
     def hide_variables(self, hook: Callable[[str, str], bool]) -> None:
         """Return True for the name and value of a variable that no child may get. Not async."""
-        self.registry.hide_variable.add(self._version, self._contain.predicate(hook))
+        self.registry.hide_variable.add(self._version, self._contain.plain(hook, False))
 
 
 def _as_typed(name: str) -> str:

@@ -2,12 +2,15 @@
 
 import inspect
 import logging
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from oven import OvenError, ToolContext, ToolResult
 from oven.errors import explain, root_cause
 from oven.hooks import RunCall, WrapCall
+from oven_app.errors import CommandError
+from oven_app.state import Row
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
@@ -17,6 +20,10 @@ FAULTS = (Exception, SystemExit)  # code that was once a script may call `sys.ex
 
 async def resolved(value: T | Awaitable[T]) -> T:
     return await value if inspect.isawaitable(value) else value
+
+
+def as_rows(rows: Iterable[object]) -> tuple[Row, ...]:
+    return tuple(row if isinstance(row, Row) else Row(str(row)) for row in rows)
 
 
 def _checked(result: T, kind: Any) -> T:
@@ -31,11 +38,22 @@ class Containment:
         self._name = name
         self._warn = warn
 
-    def report(self, error: BaseException) -> str:
-        message = f"The extension {self._name} failed: {explain(error)}"
-        log.error(message, exc_info=error)
-        self._warn(message)
-        return message
+    def report(self, error: BaseException) -> None:
+        self._warn(self._logged(error))
+
+    def command(self, handler: Callable[..., Any]) -> Callable[..., Any]:
+        """Whoever asked gets the error. A plain handler stays plain, so that it runs at once."""
+
+        async def later(pending: Awaitable[Any]) -> Any:
+            with self._naming():
+                return await pending
+
+        def contained(*arguments: Any) -> Any:
+            with self._naming():
+                outcome = handler(*arguments)
+            return later(outcome) if inspect.isawaitable(outcome) else outcome
+
+        return contained
 
     def hook(
         self, hook: Callable[..., Any], instead: Callable[..., T], returns: Any = object
@@ -68,7 +86,8 @@ class Containment:
                     raise
 
             try:
-                return _checked(await wrap(context, watched), ToolResult)
+                result: ToolResult = await resolved(wrap(context, watched))
+                return _checked(result, ToolResult)
             except FAULTS as error:
                 if isinstance(cause := root_cause(error), OvenError) or cause in from_inside:
                     raise
@@ -88,12 +107,26 @@ class Containment:
 
         return contained
 
-    def predicate(self, predicate: Callable[..., bool]) -> Callable[..., bool]:
-        def contained(*arguments: Any) -> bool:
+    def plain(self, function: Callable[..., T], instead: T) -> Callable[..., T]:
+        def contained(*arguments: Any) -> T:
             try:
-                return predicate(*arguments)
+                return function(*arguments)
             except FAULTS as error:
                 self.report(error)
-                return False
+                return instead
 
         return contained
+
+    @contextmanager
+    def _naming(self) -> Iterator[None]:
+        try:
+            yield
+        except FAULTS as error:
+            if isinstance(root_cause(error), OvenError | OSError):  # these explain themselves
+                raise
+            raise CommandError(self._logged(error)) from None
+
+    def _logged(self, error: BaseException) -> str:
+        message = f"The extension {self._name} failed: {explain(error)}"
+        log.error(message, exc_info=error)
+        return message

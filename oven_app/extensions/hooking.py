@@ -1,26 +1,16 @@
 """The moments at which an extension can act. A lower `order` runs first."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import trio
 
-from oven import (
-    Agent,
-    AssistantMessage,
-    ProviderError,
-    ToolContext,
-    UserMessage,
-    hooks,
-)
+from oven import Agent, AssistantMessage, ProviderError, ToolContext, UserMessage, hooks
 from oven.events import Event
 from oven.gate import Decision, Verdict
 from oven_app.commands import TurnResult
 from oven_app.extensions.access import Access
 from oven_app.extensions.registry import MaybeAsync
-
-if TYPE_CHECKING:
-    pass
 
 E = TypeVar("E", bound=Event)
 
@@ -50,7 +40,7 @@ class Hooking(Access):
 
     def hide_tools(self, hook: hooks.HideTool) -> None:
         """Return True for a tool that the agent may neither see nor call. Not async."""
-        self.registry.hide_tool.add(self._version, self._contain.predicate(hook))
+        self.registry.hide_tool.add(self._version, self._contain.plain(hook, False))
 
     def judge(
         self, hook: Callable[[ToolContext, Verdict], MaybeAsync[Verdict]], *, order: int = 0
@@ -104,6 +94,8 @@ class Hooking(Access):
 
     def observe(self, observer: Callable[[E], MaybeAsync[None]], *kinds: type[E]) -> None:
         """Get events in order, by default all, on a task of their own."""
+        if not all(isinstance(kind, type) and issubclass(kind, Event) for kind in kinds):
+            raise TypeError("`observe` takes a function, then event classes such as TurnEnded")
         subscription, notify = self._runtime.bus.subscribe(*kinds), self._contain.listener(observer)
 
         async def relay() -> None:

@@ -29,6 +29,9 @@ class ShellHook:
     tools: tuple[str, ...] = ("*",)
     timeout: float = field(default=60.0, validator=positive)
 
+    def is_for(self, tool: str) -> bool:
+        return any(fnmatchcase(tool.lower(), pattern.strip().lower()) for pattern in self.tools)
+
 
 @frozen
 class HookSettings:
@@ -53,7 +56,7 @@ class ShellHooks:
 
     async def around_call(self, context: ToolContext, run: RunCall) -> ToolResult:
         name = context.tool.name
-        mine = [h for h in self._hooks if any(fnmatchcase(name, p.strip()) for p in h.tools)]
+        mine = [hook for hook in self._hooks if hook.is_for(name)]
         if not any(hook.on in ("before_call", "after_call") for hook in mine):
             return await run(context)
         arguments = to_json(context.call.arguments)

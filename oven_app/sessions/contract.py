@@ -121,6 +121,13 @@ class StoreContract:
         for log in logs.values():
             log.close()
 
+    def test_a_session_s_folder_is_found_by_its_exact_id(self, store: Store) -> None:
+        log = _begin(store, "one")
+        assert log.folder() == store.folder_of("one")
+        with pytest.raises(ConfigError, match="no session"):
+            store.folder_of("on")
+        log.close()
+
     def test_each_session_has_a_private_folder(self, store: Store) -> None:
         one, two = _begin(store, "one"), _begin(store, "two")
         assert one.folder().is_dir() and one.folder() == one.folder() != two.folder()

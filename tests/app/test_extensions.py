@@ -6,7 +6,7 @@ import pytest
 
 from oven import Capability, tool
 from oven.testing import ScriptedProvider, call
-from oven_app import CommandError, ConfigError, Slash, open_app
+from oven_app import CommandError, ConfigError, Panel, Row, SetModel, Slash, ToolResult, open_app
 from oven_app.sessions.memory import MemoryStore
 from tests.helpers import results, write
 
@@ -186,3 +186,59 @@ async def test_the_example_observer_exports_spans(project, home):
 
 def test_the_examples_are_short():
     assert max(len(path.read_text().splitlines()) for path in EXAMPLES.glob("*.py")) < 60
+
+
+@pytest.mark.parametrize("body", ["sys.exit(1)", "{}['key']"])
+@pytest.mark.parametrize("kind", ["def", "async def"])
+async def test_a_broken_command_or_provider_is_named_and_the_app_goes_on(project, body, kind):
+    write(
+        project / "odd.py",
+        f"import sys\n{kind} run(_): {body}\ndef register(api):\n"
+        f"    api.add_slash_command('odd', '', run); api.add_provider('odd', lambda _: {body})",
+    )
+    async with start(extensions=["odd.py"]) as app:
+        for command in (Slash("odd"), SetModel("odd/one")):
+            with pytest.raises(CommandError, match="The extension odd failed"):
+                await app.send(command)
+        assert (await app.prompt("go")).status == "completed"
+
+
+@pytest.mark.parametrize(
+    ("mistake", "advice"),
+    [
+        ("api.observe(print, 'TurnEnded')", "event classes"),
+        ("api.add_tool(lambda text: text)", "the tool name '<lambda>'"),
+        ("api.set_store(object())", "the store lacks create, open"),
+    ],
+)
+async def test_a_wrong_registration_costs_only_its_extension(project, mistake, advice):
+    write(project / "odd.py", f"def register(api):\n    {mistake}")
+    async with start(extensions=["odd.py"]) as app:
+        assert (await app.prompt("go")).status == "completed"
+    [warning] = app.state.warnings
+    assert advice in warning and "odd.py:2" in warning
+
+
+async def test_a_broken_source_of_secrets_leaves_the_others_masked(project, monkeypatch):
+    def odd(api):
+        api.add_secrets(lambda: 1 / 0)
+
+    monkeypatch.setenv("OVEN_API_KEY", key := "sk-live-9f8e7d6c5b4a39281706")
+    provider = ScriptedProvider(["done"])
+    async with open_app(provider=provider, extensions=[odd]) as app:
+        await app.prompt(f"use {key}")
+    assert key not in repr(provider.requests) and provider.requests[0].system
+    assert app.state.warnings == ("The extension odd failed: ZeroDivisionError: division by zero",)
+
+
+async def test_a_wrapper_may_be_plain_and_a_row_may_be_text(project):
+    def simple(api):
+        api.wrap_call(lambda context, run: ToolResult("from the wrapper"))
+        api.set_panel(Panel("Builds", ["green"]))
+        api.add_to_report("status", lambda: ["Builds: green"])
+
+    [result], warnings = await results_of(call("glob", pattern="*"), extensions=[simple])
+    assert (result.text, warnings) == ("from the wrapper", ())
+    async with start(extensions=[simple]) as app:
+        assert app.state.panels["simple"].rows == (Row("green"),)
+        assert "Builds: green" in (await app.send(Slash("status"))).text

@@ -30,7 +30,7 @@ async def test_the_model_reads_a_failing_check_and_a_failed_call_runs_none(proje
 
 @pytest.mark.parametrize("guard", ["[[ $OVEN_SUBJECT != *a ]]", "no-such-guard", "sleep 600"])
 async def test_a_guard_that_objects_breaks_or_hangs_blocks_the_call(project, guard):
-    hook = {"on": "before_call", "tools": ["bash"], "run": guard, "timeout": 0.2}
+    hook = {"on": "before_call", "tools": ["Bash"], "run": guard, "timeout": 0.2}
     calls = call("bash", command="touch a"), call("file_write", path="b", content="")
     [blocked, _], _ = await run(*calls, hooks=[hook])
     assert blocked.is_error and guard in blocked.text
