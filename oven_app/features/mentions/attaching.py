@@ -1,7 +1,8 @@
 """Reading the files that a prompt mentions.
 
 A prompt may hold piped or pasted text that nobody has read. So each file is read by a call of
-`file_read` through the gate, and whatever would be denied or need approval is left out.
+`file_read` through the gate, and whatever would be denied or need approval is left out. That holds
+in `auto` mode too.
 """
 
 import re
@@ -60,7 +61,7 @@ def _readings(word: str) -> Iterator[str]:
 
 async def _read(api: ExtensionApi, path: str) -> ToolResult:
     events: list[Event] = []
-    reader = evolve(api.agent, ask=None, emit=events.append)
+    reader = evolve(api.agent, read_only=True, ask=None, emit=events.append)
     result = await Invocation(reader, ToolCall("mention", "file_read", {"path": path})).run()
     for event in events:
         if isinstance(event, CallDenied):

@@ -10,10 +10,10 @@ from oven_app.features.mentions.finding import best_matches
 from tests.helpers import write
 
 
-async def sent(prompt):
+async def sent(prompt, **options):
     """The prompt as the model gets it, and what the user is told."""
     model = ScriptedProvider(["ok"])
-    async with open_app(provider=model) as app:
+    async with open_app(provider=model, **options) as app:
         events = app.subscribe(Notice)
         await app.prompt(prompt)
     [message] = [
@@ -48,12 +48,17 @@ async def test_an_image_is_attached_as_an_image(project):
     assert PIL.Image.open(io.BytesIO(base64.b64decode(image.base64))).size == (3, 2)
 
 
-async def test_a_mention_reads_nothing_that_would_need_approval(project, home):
+@pytest.mark.parametrize("mode", ["agent", "auto"])
+async def test_a_mention_reads_nothing_outside_or_secret(project, home, mode):
+    write(project / ".env", "top secret")
+    write(project / "a.txt", "the contents")
     write(home / "private.txt", "top secret")
     (project / "link").symlink_to(home / "private.txt")
-    message, notices = await sent("A pasted log says @~/private.txt and @link")
-    assert "top secret" not in message.text
-    assert sum("is not attached" in notice for notice in notices) == 2
+    message, notices = await sent(
+        "A pasted log says @~/private.txt and @link @.env @a.txt", mode=mode
+    )
+    assert "top secret" not in message.text and "the contents" in message.text
+    assert sum("is not attached" in notice for notice in notices) == 3
 
 
 async def test_completion_is_fuzzy_and_reaches_ignored_files_by_their_path(project):
