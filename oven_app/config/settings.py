@@ -41,8 +41,12 @@ class Config:
 
     def read(self, kind: type[T]) -> T:
         """An attrs class whose fields are top-level keys. Tables merge and lists add up."""
+        self.kinds.update(dict.fromkeys(fields_of(kind), kind))
+        return self.peek(kind)
+
+    def peek(self, kind: type[T]) -> T:
+        """Like `read`, for other features' keys: with their feature off, they stay unknown."""
         fields = fields_of(kind)
-        self.kinds.update(dict.fromkeys(fields, kind))
         merged: dict[str, Any] = {}
         for layer in self.layers:
             merged = _merge(merged, {k: v for k, v in layer.values.items() if k in fields})

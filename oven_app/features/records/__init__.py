@@ -23,7 +23,7 @@ class RunLimits(Record):
 
 
 def register(api: ExtensionApi) -> None:
-    configured = api.config.read(RunLimits)
+    configured = api.config.peek(RunLimits)
 
     def save_limits(agent: Agent) -> None:
         limits = RunLimits(agent.gate.mode.value, configured.max_steps, configured.budget)

@@ -93,6 +93,11 @@ async def test_a_turn_without_an_end_shows_as_interrupted_even_once_resumed(proj
     assert (account["status"], account["in_use"]) == ("interrupted", True)
 
 
+async def test_a_limit_that_nothing_would_keep_is_refused(project):
+    with pytest.raises(ConfigError, match="`budget` is not a setting"):
+        await saved_session(budget=1, disabled=["budget"])
+
+
 async def test_deleting_takes_the_snapshots_too(project, home):
     session = await saved_session("echo x > file")
     assert list(home.rglob("snapshots.db"))
