@@ -38,8 +38,10 @@ class Slots(Generic[T]):
 
     def __init__(self) -> None:
         self.entries: list[tuple[int, object, T]] = []
+        self.owners: set[object] = set()  # so that dropping one skips the slots that it never used
 
     def add(self, owner: object, item: T, order: int = 0) -> None:
+        self.owners.add(owner)
         bisect.insort(self.entries, (order, owner, item), key=lambda entry: entry[0])
 
     def owned_by(self, owner: object) -> list[T]:
@@ -96,4 +98,6 @@ class Registry:
 
     def drop(self, owner: object) -> None:
         for slots in vars(self).values():
-            slots.drop(owner)
+            if owner in slots.owners:
+                slots.owners.remove(owner)
+                slots.drop(owner)

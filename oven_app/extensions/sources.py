@@ -5,6 +5,7 @@ import pkgutil
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -29,6 +30,12 @@ class Source(NamedTuple):
 
 
 def built_in() -> list[Source]:
+    return _built_in(*((folder, *os.listdir(folder)) for folder in features.__path__))
+
+
+@lru_cache(1)
+def _built_in(*_listings: object) -> list[Source]:
+    """Looks into every folder, so it is repeated only when a name has come or gone."""
     names = (module.name for module in pkgutil.iter_modules(features.__path__))
     return [Source(name, "built-in", f"{features.__name__}.{name}") for name in names]
 
