@@ -51,11 +51,11 @@ class Agent:
 
     def visible_tools(self) -> tuple[ToolSpec, ...]:
         """Sorted, so that the order of registration cannot break the provider's cache."""
-        specs = {
-            tool.name: tool.spec
-            for tool in self.tools
-            if offers(self.rights, tool.capability) and not self.hides(tool)
-        }
+        rights = self.rights
+        tools = [tool for tool in self.tools if offers(rights, tool.capability)]
+        for hide in self.hooks.hide_tool:
+            tools = [tool for tool in tools if not hide(self, tool)]
+        specs = {tool.name: tool.spec for tool in tools}
         return tuple(specs[name] for name in sorted(specs))
 
     def note(self, text: str, topic: str = "") -> None:
