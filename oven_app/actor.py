@@ -7,9 +7,11 @@ from functools import partial
 from typing import Any
 
 import trio
+from attrs import evolve
 
 from oven import Agent, AssistantMessage, OvenError
 from oven.errors import explain, root_cause
+from oven.messages import NOTHING_SPENT
 from oven_app.commands import (
     Cancel,
     Command,
@@ -173,10 +175,11 @@ class Actor:
             self._foreground = None
 
     async def _settle(self, result: TurnResult, scope: trio.CancelScope) -> TurnResult:
+        self._runtime.spent_after_turn = NOTHING_SPENT
         with scope:
             for hook in self._runtime.registry.after_turn:
                 await hook(result)
-        return result
+        return evolve(result, usage=result.usage + self._runtime.spent_after_turn)
 
     def _abandon(self, letter: Letter) -> None:
         if self._foreground and self._foreground.letter is letter:

@@ -18,6 +18,7 @@ from oven import (
 )
 from oven.events import CallDenied, Emit, Event, Notice, Replied
 from oven.host import Host
+from oven.messages import NOTHING_SPENT
 from oven_app.bus import Bus
 from oven_app.commands import Denial
 from oven_app.config.settings import Config
@@ -84,6 +85,7 @@ class Runtime:
         self.desk = RequestDesk(self._show_request, on_request)
         self.session = Session.create(MemoryStore(), workspace)  # until one is opened
         self.turn: Turn | None = None
+        self.spent_after_turn = NOTHING_SPENT  # such as on the summary that follows it
         self.shared: dict[str, Any] = {}
         self._own_providers: list[Provider] = []
         self.agent = Agent(
@@ -184,6 +186,8 @@ class Runtime:
             self.turn.steps += 1
             if is_main:
                 self.turn.text = reply.text or self.turn.text
+        else:
+            self.spent_after_turn += reply.usage
         if not is_main:
             self.session.append(Spent(self.session.timeline.spent + reply.usage))
         self.publish_session()

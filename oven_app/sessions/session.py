@@ -9,6 +9,7 @@ import trio
 
 from oven import History, Message, OvenError, UserMessage
 from oven.errors import explain
+from oven_app.collector import paused
 from oven_app.errors import ConfigError
 from oven_app.sessions.records import (
     Amended,
@@ -32,7 +33,7 @@ TITLE_CHARS = 200
 
 
 class Session:
-    """Resuming reads only the last file. The earlier ones are read when undo needs them."""
+    """Resuming reads only the last file. Earlier ones are read as far as undo needs them."""
 
     def __init__(self, session_id: str, workspace: str, log: SessionLog) -> None:
         self.id = session_id
@@ -41,7 +42,7 @@ class Session:
         self.damaged: list[str] = []
         self._workspace = workspace
         self._log = log
-        self._has_all_files = True
+        self._first_file = 1  # of those that `timeline` holds
         # Records wait here for the first message, so that opening oven leaves no empty session.
         self._unwritten: list[Entry] = []
 
@@ -100,7 +101,7 @@ class Session:
         values += [*messages, Spent(before.spent)]  # replies that were kept must not count twice
         entries = [new_entry(n, value) for n, value in enumerate(values, before.next_n)]
         self._write(self._log.start_file, entries)
-        self.timeline, self._has_all_files = Timeline(), False
+        self.timeline, self._first_file = Timeline(), self._log.files
         for entry in entries:
             self.timeline.add(entry)
         self.history.reset(messages)
@@ -115,19 +116,17 @@ class Session:
 
     async def load_all_files(self) -> None:
         """Extend `timeline` back to the session's start."""
-        if not self._has_all_files:
-            await self.reread(all_files=True)
+        if self._first_file > 1:
+            await self._refold(1)
 
-    async def reread(self, *, all_files: bool = False) -> None:
+    async def load_last_prompt(self) -> None:
+        """Extend `timeline` back to a prompt that is not undone, if there is one."""
+        if self._first_file > 1 and not self.timeline.prompts():
+            await self._refold(self._first_file - 1, to_a_prompt=True)
+
+    async def reread(self) -> None:
         """Build `timeline` again, for example after the records' classes were defined anew."""
-        all_files |= self._has_all_files
-        while self.is_written:
-            known, first_file = self.timeline.next_n, 1 if all_files else self._log.files
-            timeline = await trio.to_thread.run_sync(self._fold, first_file)
-            if self.timeline.next_n == known:  # else a record was saved meanwhile
-                self.timeline, self._has_all_files = timeline, all_files
-                self.history.reset(timeline.messages())
-                return
+        await self._refold(self._first_file)
 
     def rewind(self, to: int) -> None:
         """Undo the entries of `timeline` numbered `to` and above."""
@@ -154,21 +153,38 @@ class Session:
         self._log.close()
 
     def _load(self) -> None:
-        self.timeline = self._fold(self._log.files)
+        self.timeline, self._first_file = self._fold_back(self._log.files)
         if self.timeline.starts_at is None:  # going on would look as if nothing had been said
             raise ConfigError(
                 f"Could not read session {self.id}: no line of its file {self._log.files}, in "
                 f"{self.folder()}, is JSON in UTF-8. Restore or remove that file, or start a new "
                 "session."
             )
-        self._has_all_files = self._log.files == 1
-        if self.timeline.reaches_back and not self._has_all_files:
-            self.timeline, self._has_all_files = self._fold(1), True
+
+    async def _refold(self, first_file: int, *, to_a_prompt: bool = False) -> None:
+        while self.is_written:
+            known = self.timeline.next_n
+            folded = await trio.to_thread.run_sync(self._fold_back, first_file, to_a_prompt)
+            if self.timeline.next_n == known:  # else a record was saved meanwhile
+                self.timeline, self._first_file = folded
+                self.history.reset(self.timeline.messages())
+                return
+
+    def _fold_back(self, first_file: int, to_a_prompt: bool = False) -> tuple[Timeline, int]:
+        """From this file on, or from as far before it as is needed. Also returns where from."""
+        while True:
+            timeline = self._fold(first_file)
+            needs_more = timeline.reaches_back or (to_a_prompt and not timeline.prompts())
+            if first_file == 1 or not needs_more:
+                return timeline, first_file
+            files_read = self._log.files - first_file + 1
+            first_file = max(first_file - files_read, 1)  # doubling keeps the whole cost linear
 
     def _fold(self, first_file: int) -> Timeline:
         timeline, self.damaged = Timeline(), []
-        for entry in self.read(first_file):
-            timeline.add(entry)
+        with paused():
+            for entry in self.read(first_file):
+                timeline.add(entry)
         return timeline
 
     def _header(self, first: Message) -> Header:

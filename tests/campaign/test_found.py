@@ -10,10 +10,13 @@ import pytest
 
 from oven import OvenError
 from oven.testing import call
+from oven_app import GetHistory, open_app
 from oven_app.features.undo.vault import Vault
 from oven_app.sessions.jsonl import JsonlStore
+from tests.app.features.served import settings_for
 from tests.app.features.undo_support import driving, tree
 from tests.helpers import write
+from tests.servers import ModelServer, Say, Usage
 
 
 @contextmanager
@@ -129,3 +132,28 @@ async def test_the_draft_of_a_killed_write_is_cleared_away(project):
     async with driving(continue_latest=True) as driver:
         await driver.turn(call("file_write", path="b", content="text"))
     assert sorted(tree(project)) == ["a", "b"]
+
+
+async def test_a_result_counts_the_summary_that_follows_its_turn(project):
+    script = [Say("A long answer.", usage=Usage(9_000, 7)), Say("Summary.", usage=Usage(9_000, 30))]
+    with ModelServer(script) as server:
+        async with open_app(**settings_for(server, compact_at_tokens=8_000)) as app:
+            assert (await app.prompt("go")).usage.output == app.state.usage.output == 37
+
+
+async def test_resuming_after_an_undo_reads_only_the_files_that_it_crossed(project, home):
+    async with driving() as driver:
+        for prompt in "abcde":
+            await driver.turn(prompt=prompt)
+            driver.lines[:] = [f"Summary up to {prompt}."]
+            await driver.slash("compact")
+        await driver.slash("undo")
+        await driver.slash("undo")
+    next(home.rglob("0002.jsonl")).unlink()
+    async with driving(continue_latest=True) as driver:
+        (summary,) = await driver.app.send(GetHistory())
+        assert "Summary up to c." in summary.text
+        await driver.slash("redo")
+        await driver.slash("redo")
+        (summary,) = await driver.app.send(GetHistory())
+        assert "Summary up to e." in summary.text
