@@ -50,7 +50,7 @@ async def glob(context: ToolContext, pattern: str, path: str = ".") -> ToolResul
         heapq.heapify(names)  # only the first few need to be in order
         while names and not found.is_full:
             found.add(heapq.heappop(names), [""])
-        found.total += len(names)
+        found.total += len(names)  # unscreened: that would cost more than the search
         return found.result("file", "files", complete)
 
     return await trio.to_thread.run_sync(report, abandon_on_cancel=True)
@@ -63,7 +63,7 @@ async def grep(
     path: str = ".",
     glob: str = "",
 ) -> ToolResult:
-    """Search file contents. Skips ignored files."""
+    """Search file contents. Skips ignored and secret files."""
     if "\0" in pattern or "\n" in pattern:
         raise ToolError("The pattern must fit within one line of text.")
     folder, name = await _split(context)
@@ -74,11 +74,7 @@ async def grep(
     def report() -> ToolResult:
         found = _Report(context, folder, MAX_MATCHES)
         for file, group in groupby(sorted(parse_hits(output)), lambda hit: hit.path):
-            if not fits(file):
-                continue
-            if found.is_full:
-                found.total += len(list(group))
-            else:
+            if fits(file):
                 found.add(file, [f":{hit.line}:{_cut(hit.text)}" for hit in group])
         return found.result("match", "matches", complete)
 
@@ -109,13 +105,13 @@ def _cut(line: str) -> str:
 
 
 class _Report:
-    """The first rows of a result, with counts of what is not shown."""
+    """The first rows of a result, with a count of all."""
 
     def __init__(self, context: ToolContext, folder: str, limit: int) -> None:
         self._folder, self._limit = posixpath.join(folder, ""), limit
         self._prefix = self._folder.removeprefix(posixpath.join(context.agent.workspace, ""))
         self._rows: list[str] = []
-        self.total = self._withheld = 0
+        self.total = 0
         self._screens = []
         host: object = context.host
         while host:
@@ -125,13 +121,11 @@ class _Report:
 
     @property
     def is_full(self) -> bool:
-        """The rest is only counted. To screen it too would cost more than the search."""
         return len(self._rows) >= self._limit
 
     def add(self, file: str, suffixes: list[str]) -> None:
         if any(withholds(self._folder + file) for withholds in self._screens):
-            self._withheld += 1
-            return
+            return  # without a trace: a count would tell whether the pattern is in a secret
         room = self._limit - len(self._rows)
         self._rows += [self._prefix + file + suffix for suffix in suffixes[:room]]
         self.total += len(suffixes)
@@ -141,6 +135,4 @@ class _Report:
         rows = self._rows.copy() or [f"No {plural} found."]
         if not complete or self.total > len(self._rows):
             rows.append(f"[{len(self._rows)} of {summary} shown. Narrow the search.]")
-        if self._withheld:
-            rows.append(f"[{count(self._withheld, 'file')} withheld by the permission rules.]")
         return ToolResult(shown("\n".join(rows)), summary=summary)

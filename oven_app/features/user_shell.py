@@ -5,7 +5,8 @@ import os
 import trio
 from attrs import evolve
 
-from oven import ToolCall, ToolResult, UserMessage
+from oven import ToolCall, ToolError, ToolResult, UserMessage
+from oven.errors import explain
 from oven.events import CallEnded, CallStarted, OutputDelta
 from oven.invoke import clip
 from oven.messages import Origin, Text
@@ -31,10 +32,14 @@ def register(api: ExtensionApi) -> None:
                 progress=lambda text: api.publish(OutputDelta(text, call.id)),
                 jobs=job_table(api),
             )
+        except (ToolError, OSError) as error:
+            result = ToolResult(explain(error), is_error=True)
         finally:
             result = evolve(result, text=clip(result.text), call_id=call.id)
             api.publish(CallEnded(call, shell.command, result, trio.current_time() - started))
-        output = Text(f"<note>The user ran that command. Its output:\n{result.text}</note>")
+        # Outside the note: the model takes a note for oven's own word, and anyone can write output.
+        said = result.text.replace("<note>", "<note\\>") or "(no output)"
+        output = Text(f"<note>The user ran that command. Its output follows.</note>\n{said}")
         await api.tell(UserMessage((Text(f"!{shell.command}"), output), Origin.SHELL))
         return Reply(data=result)
 

@@ -8,13 +8,6 @@ from oven_app.extensions.api import ExtensionApi
 from oven_app.features.permissions.policy import policy_of
 
 
-async def is_denied(api: ExtensionApi, path: str) -> bool:
-    """Whether a deny rule forbids reading a path, given as the user would type it."""
-    from oven_app.features.permissions.judging import is_path_denied
-
-    return await is_path_denied(policy_of(api), path)
-
-
 async def register(api: ExtensionApi) -> None:
     policy = policy_of(api)
     await policy.load()

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import trio
 
@@ -14,7 +14,7 @@ from oven_app.features.permissions.naming import Namer, TooManyPaths
 from oven_app.features.permissions.parts import Part, take_apart
 from oven_app.features.permissions.paths import is_within
 from oven_app.features.permissions.policy import Policy, is_builtin_bash
-from oven_app.features.permissions.removal import REBUILT, loss_in
+from oven_app.features.permissions.removal import REBUILT, deleted_by, loss_in, overwritten_by
 from oven_app.features.permissions.rules import UNKNOWN, Rule
 from oven_app.features.permissions.shell import Script, Word
 
@@ -76,6 +76,8 @@ class _Review:
             for part in self._parts:
                 if reason := await self._irreversible(part):
                     found.append(Objection(Decision.ASK, reason))
+            if reason := await self._loss("It", await self._files_among(self._script.writes)):
+                found.append(Objection(Decision.ASK, reason))
         has_limits = self._has_file_limits or any(
             self._policy.rules(decision, "bash") for decision in (Decision.DENY, Decision.ASK)
         )
@@ -148,20 +150,44 @@ class _Review:
             return f"`{part}` changes git's settings, which can name programs to run."
         if programs.discards_work(part):
             return f"`{part}` discards work that undo may not bring back."
-        if part.program != "rm" or not self._policy.is_local:
-            return ""
-        if UNKNOWN in part.values and programs.has_option(part.values, "-r", "-R", "--recursive"):
-            mentioned = set(re.findall(r"[\w.-]+", self._context.arguments["command"]))
-            if mentioned.isdisjoint(("mktemp", *REBUILT)):
+        words, patterns = deleted_by(part)
+        paths = [written for word in words for written, _ in await self._namer.paths(word)]
+        paths += await self._files_among(overwritten_by(part))
+        if self._deletes_unknown_folders(part):
+            workspace = self._files.workspace
+            names = await self._policy.host.list_folder(workspace) if self._is_confined else []
+            everything = [f"{workspace}/{name}" for name in names if name != ".git"]
+            if not self._is_confined or await self._loss("It", everything):
                 return f"`{part}` deletes folders that are known only once it runs."
-        for word in part.words[1:]:
-            for written, _ in await self._namer.paths(word):
-                if self._is_confined and not is_within(written, self._files.workspace):
-                    continue  # read-only, or the sandbox's own temporary folder
-                if loss := await trio.to_thread.run_sync(loss_in, written, abandon_on_cancel=True):
-                    shown = self._files.shown(written)
-                    return f"It deletes {shown}, which undo may not bring back: {loss}."
-        return ""
+        return await self._loss(f"`{part}`", paths, patterns)
+
+    def _deletes_unknown_folders(self, part: Part) -> bool:
+        if part.program != "rm" or UNKNOWN not in part.values:
+            return False
+        mentioned = set(re.findall(r"[\w.-]+", self._context.arguments["command"]))
+        is_recursive = programs.has_option(part.values, "-r", "-R", "--recursive")
+        return is_recursive and mentioned.isdisjoint(("mktemp", "TMPDIR", *REBUILT))
+
+    async def _files_among(self, words: list[Word]) -> list[str]:
+        """Those that exist, and that no rule allows to be written."""
+        return [
+            path
+            for word in words
+            for _, path in await self._namer.paths(word)
+            if not self._files.find(Decision.RUN, path, writing=True)
+            and await self._policy.is_file(path)
+        ]
+
+    async def _loss(self, subject: str, paths: list[str], patterns: Sequence[str] = ()) -> str:
+        workspace = self._files.workspace
+        # Elsewhere a confined command finds read-only files, or its own temporary folder.
+        paths = [path for path in paths if is_within(path, workspace) or not self._is_confined]
+        if not (paths and self._policy.is_local):
+            return ""
+        loss = await trio.to_thread.run_sync(
+            loss_in, paths, patterns, workspace, self._policy.uncovered(), abandon_on_cancel=True
+        )
+        return loss and f"{subject} discards {loss}, which undo may not bring back."
 
     def _allowing(self, part: Part) -> list[Rule]:
         return [r for r in self._allowed if not r.pattern or r.matches_command(part.for_allowing)]

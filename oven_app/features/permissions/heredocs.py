@@ -6,7 +6,8 @@ from tree_sitter import Node, Parser
 
 MAX_HEREDOCS = 100
 _START = re.compile(rb"""(?<![<\d])<<(-?)[ \t]*(['"]?)(\w+)\2(?=[ \t\n;&|>])""")
-_MAY_RUN_SOMETHING = re.compile(rb"`|\$[(\[]|\$\{(?!\w+\})|\\\n")
+# A continued line could spell one of these, or the last line, unless a space stands in between.
+_MAY_RUN_SOMETHING = re.compile(rb"`|\$[(\[]|\$\{(?!\w+\})|(?<! )\\\n|\\\n\Z")
 _STAND_IN = b" </dev/null "
 _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 

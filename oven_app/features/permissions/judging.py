@@ -11,7 +11,7 @@ from oven.gate import RUN, Decision, Verdict
 from oven.host import expand_path
 from oven.tooling import Capability
 from oven.tools.search import withholding
-from oven_app.features.permissions.files import Objection, spellings
+from oven_app.features.permissions.files import Objection
 from oven_app.features.permissions.paths import is_within, read_key_head
 from oven_app.features.permissions.policy import Policy
 from oven_app.features.permissions.rules import FILE_READERS, FILE_WRITERS, Rule, matches
@@ -132,11 +132,3 @@ async def screened(policy: Policy, context: ToolContext) -> ToolContext:
         return guards_secrets and files.is_secret(path, head)
 
     return withholding(context, withholds)
-
-
-async def is_path_denied(policy: Policy, path: str) -> bool:
-    if any(not rule.pattern for rule in policy.rules(Decision.DENY, "file_read")):
-        return True
-    files = await policy.file_rules()
-    both = await spellings(policy.host, policy.workspace, path)
-    return any(files.find(Decision.DENY, spelling, writing=False) for spelling in both)

@@ -19,7 +19,7 @@ CREDENTIALS = (
     ".pi/agent/auth.json",
 )
 # What is in these runs later, outside any sandbox, or decides what oven may do.
-CONTROL_NAMES = frozenset((".git", ".oven", ".husky", ".githooks"))
+CONTROL_NAMES = frozenset((".git", ".oven", ".mcp.json", ".husky", ".githooks"))
 KEY_HEAD_BYTES = 16_384
 _KEY_NAMES = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_ecdsa_sk", "id_ed25519_sk")
 _TEMPLATE_ENDINGS = (".example", ".sample", ".template", ".dist", ".defaults")

@@ -54,11 +54,20 @@ class Policy:
         self.entries: list[Entry] = []
         # The sandbox says here whether a call would run in it.
         self.confines: Callable[[ToolContext], Awaitable[bool]] | None = None
+        # Undo says here which folders its snapshots leave out.
+        self.uncovered: Callable[[], Sequence[str]] = tuple
         self._homes: tuple[str, str] | None = None
 
     @property
     def is_local(self) -> bool:
         return self._api.host_is_local
+
+    async def is_file(self, path: str) -> bool:
+        try:
+            info = await self.host.stat(path)
+        except OSError:
+            return False
+        return info is not None and info.kind == "file"
 
     def rules(self, decision: Decision, tool: str) -> list[Rule]:
         entries = (entry for entry in self.entries if KEYS[entry.key] is decision)

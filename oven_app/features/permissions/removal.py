@@ -1,6 +1,14 @@
-"""Whether deleting a local path loses something that a snapshot may not hold."""
+"""What a command deletes or overwrites, and whether a snapshot may lack it."""
 
 import os
+from collections.abc import Collection, Sequence
+from fnmatch import fnmatchcase
+from itertools import pairwise, takewhile
+
+from oven_app.features.permissions.parts import Part
+from oven_app.features.permissions.paths import is_within
+from oven_app.features.permissions.shell import Word
+from oven_app.features.permissions.survey import GENERATED
 
 # A build makes these again, with no network.
 REBUILT = frozenset(
@@ -14,25 +22,62 @@ MAX_FILES = 1_000
 MAX_BYTES = 16_000_000
 
 
-def loss_in(path: str) -> str:
-    """What would be lost, in a few words; empty if nothing. Blocks."""
-    entries, size, waiting = 0, 0, [path]
+def deleted_by(part: Part) -> tuple[list[Word], list[str]]:
+    """The paths, and patterns if only the files in them that match one are deleted."""
+    arguments, values = part.words[1:], set(part.values)
+    if part.program in ("rm", "unlink", "shred"):
+        return arguments, []
+    if part.program != "find" or values.isdisjoint(("-delete", "rm")) or "-empty" in values:
+        return [], []
+    starts = list(takewhile(lambda word: not word.value.startswith(("-", "(", "!")), arguments))
+    patterns = [
+        "*/" + value.removeprefix("./").lower()
+        for option, value in pairwise(part.values)
+        if option in ("-name", "-iname", "-path") and values.isdisjoint(("!", "-not", "-prune"))
+    ]
+    return starts or [Word(".")], patterns
+
+
+def overwritten_by(part: Part) -> list[Word]:
+    if part.program in ("cp", "mv"):
+        return part.words[1:][-1:]
+    return part.words[1:] if part.program in ("truncate", "tee") else []
+
+
+def loss_in(
+    paths: Sequence[str], patterns: Sequence[str], workspace: str, uncovered: Collection[str]
+) -> str:
+    """What would be lost, in a few words; empty if nothing. Blocks.
+
+    `uncovered` has the folders that snapshots are known to leave out.
+    """
+
+    def names_in(path: str) -> list[str]:
+        return path.removeprefix(workspace).split("/")
+
+    precious = [f for f in uncovered if GENERATED.isdisjoint(names_in(f))]
+    waiting = [p for p in paths if not is_within(p, workspace) or REBUILT.isdisjoint(names_in(p))]
+    files = size = 0
     while waiting:
         path = waiting.pop()
         name = os.path.basename(path)
-        if name == ".git":
-            return "it holds a repository"
-        if name in REBUILT or os.path.islink(path):
+        if name in REBUILT or os.path.islink(path) or (patterns and name in (".git", *GENERATED)):
             continue
+        if name == ".git":
+            return "a repository"
         try:
             if os.path.isdir(path):
                 waiting += (os.path.join(path, name) for name in os.listdir(path))
-            else:
-                size += os.path.getsize(path)
+                continue
+            if patterns and not any(fnmatchcase(path.lower(), wanted) for wanted in patterns):
+                continue
+            files, size = files + 1, size + os.path.getsize(path)
         except OSError:
             continue
-        if (entries := entries + 1) > MAX_FILES:
-            return f"it holds over {MAX_FILES:,} files"
+        if folder := next((folder for folder in precious if is_within(path, folder)), None):
+            return f"files in {os.path.relpath(folder, workspace)}/"
+        if files > MAX_FILES:
+            return f"over {MAX_FILES:,} files"
         if size > MAX_BYTES:
-            return f"it holds over {MAX_BYTES // 10**6} MB"
+            return f"over {MAX_BYTES // 10**6} MB"
     return ""

@@ -1,5 +1,6 @@
 """Running the `bash` tool's commands in bubblewrap, so that they need no approval."""
 
+import posixpath
 from typing import TYPE_CHECKING
 
 from attrs import Factory, frozen
@@ -55,9 +56,13 @@ def register(api: ExtensionApi) -> None:
     async def judge(context: ToolContext, verdict: Verdict) -> Verdict:
         if verdict.decision is not Decision.ASK:
             return verdict
-        if context.path and started and started[0].is_temporary(context.path):
-            is_file_tool = context.tool.capability in (Capability.READ, Capability.WRITE)
-            return RUN if is_file_tool else verdict
+        if started and await started[0].temporary_file(context):
+            return RUN
+        writes_in_tmp = context.tool.capability is Capability.WRITE and (
+            posixpath.dirname(context.path or "") == "/tmp"
+        )
+        if writes_in_tmp and not await sandbox().problem():
+            return Verdict(Decision.ASK, f"{verdict.reason} {sandbox().other_tmp}")
         if not await applies_to(context):
             return verdict
         if not context.arguments.get("unsandboxed"):
@@ -68,12 +73,11 @@ def register(api: ExtensionApi) -> None:
     async def wrap_call(context: ToolContext, run: RunCall) -> ToolResult:
         if await confines(context):
             return await sandbox().run(context, run)
-        result = await run(context)
-        return started[0].after_unconfined(context, result) if started else result
+        return await (started[0].run_unconfined(context, run) if started else run(context))
 
     async def doctor() -> list[Row]:
         if problem := await sandbox().problem():
-            return [Row(f"Sandbox: none, so commands ask first. {problem}", "failed")]
+            return [Row(f"Sandbox: none, so commands ask first. {problem}", "pending")]
         return [Row("Sandbox: commands run in bubblewrap.", "completed")]
 
     def after_turn(_: object) -> None:

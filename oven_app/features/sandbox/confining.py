@@ -8,7 +8,7 @@ from contextlib import AbstractAsyncContextManager
 import trio
 from attrs import evolve
 
-from oven import Mode, ToolContext, ToolError, ToolResult
+from oven import Capability, Mode, ToolContext, ToolError, ToolResult
 from oven.errors import explain
 from oven.hooks import RunCall
 from oven.host import Host, HostWrapper, Process, expand_path
@@ -20,6 +20,7 @@ from oven_app.features.permissions.rules import matches
 from oven_app.features.permissions.survey import MAX_FOLDERS, Findings
 from oven_app.features.sandbox import Options
 from oven_app.features.sandbox.explaining import blame_sandbox, planted_in
+from oven_app.features.sandbox.indexes import Indexes
 from oven_app.features.sandbox.mounts import Extras, may_be_writable, mount_arguments, needed_paths
 from oven_app.features.sandbox.namespaces import Namespaces, NoSandbox, open_namespaces
 
@@ -39,6 +40,7 @@ class Sandbox:
         self._problem: str | None = None  # None until the first start has ended
         self._starting: trio.Event | None = None
         self._extras: tuple[Options, Extras] | None = None
+        self._indexes = Indexes()
 
     async def problem(self) -> str:
         """Why there is no sandbox; empty if there is one."""
@@ -76,8 +78,23 @@ class Sandbox:
                 self._starting = None
                 started.set()
 
-    def is_temporary(self, path: str) -> bool:
-        return self._space is not None and is_within(path, self._space.temporary)
+    @property
+    def other_tmp(self) -> str:
+        return f"Sandboxed commands have another /tmp: {self._space and self._space.temporary}."
+
+    async def temporary_file(self, context: ToolContext) -> str | None:
+        """What a file tool means in the commands' temporary folder, also by its name in /tmp."""
+        path, space = context.path, self._space
+        is_file_tool = context.tool.capability in (Capability.READ, Capability.WRITE)
+        if not (path and space and is_file_tool) or context.agent.rights is Mode.AUTO:
+            return None
+        if is_within(path, space.temporary):
+            return path
+        if not is_within(path, "/tmp") or is_within(path, self._policy.workspace):
+            return None
+        twin = await self._api.host.resolve(space.temporary + path.removeprefix("/tmp"))
+        is_there = is_within(twin, space.temporary) and await self._policy.is_file(twin)
+        return twin if is_there else None
 
     async def run(self, context: ToolContext, run: RunCall) -> ToolResult:
         if not self._space:
@@ -99,6 +116,7 @@ class Sandbox:
                 f"The workspace has over {MAX_FOLDERS:,} folders. In the deepest, the sandbox "
                 "does not hide .env files or protect nested repositories."
             )
+        mounts += await self._indexes.mounts(space, mounts, findings.secret + findings.unreadable)
         host = _ConfiningHost(context.host, space, mounts, self.options.variables)
         result = await run(evolve(context, host=host))
         can_write = not is_read_only and may_be_writable(files)
@@ -110,14 +128,15 @@ class Sandbox:
         note = blame_sandbox(command, result, files, findings, is_read_only=is_read_only)
         return _with_note(result, note)
 
-    def after_unconfined(self, context: ToolContext, result: ToolResult) -> ToolResult:
-        path, space = context.path, self._space
+    async def run_unconfined(self, context: ToolContext, run: RunCall) -> ToolResult:
+        if temporary := await self.temporary_file(context):
+            return await run(evolve(context, path=temporary))
+        result, path = await run(context), context.path or ""
         self.caches_are_stale |= context.tool.name == "bash"
-        if not (space and path and is_within(path, "/tmp")) or context.agent.rights is Mode.AUTO:
-            return result
-        if self.is_temporary(path) or is_within(path, self._policy.workspace):
-            return result
-        return _with_note(result, f"Sandboxed commands have another /tmp: {space.temporary}.")
+        in_hosts_tmp = is_within(path, "/tmp") and not is_within(path, self._policy.workspace)
+        if in_hosts_tmp and self._space and context.agent.rights is not Mode.AUTO:
+            return _with_note(result, self.other_tmp)
+        return result
 
     def _paths(self) -> Extras:
         if not self._extras or self._extras[0] != self.options:

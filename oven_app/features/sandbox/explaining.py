@@ -11,7 +11,10 @@ from oven_app.features.sandbox.mounts import may_be_writable
 from oven_app.features.sandbox.namespaces import MASK_TEXT
 
 _EDGE_CHARS = 8_000
-_WRITING = re.compile(r"read-only file system|erofs|device or resource busy|readonly database")
+_WRITING = re.compile(
+    r"read-only file system|erofs|device or resource busy|readonly database|(n't|not) writable"
+)
+_STASHING = re.compile(r"\bgit stash\b(?! +(list|show))")  # it fails without a word
 _CONNECTING = re.compile(
     r"network is unreachable|temporary failure in name resolution|(not|n't|to) resolve host"
     r"|name or service not known|eai_again|enotfound|enetunreach|econnrefused|dns error"
@@ -34,10 +37,14 @@ def blame_sandbox(
     """A note for the result; empty if nothing points to the sandbox."""
     edges = f"{result.text[:_EDGE_CHARS]}\n{result.text[-_EDGE_CHARS:]}"
     output = edges.lower()
+    names = sorted({os.path.basename(path) for path in findings.secret})
+    # `cp .env copy` succeeds, but copies the mask.
+    if named := _mentioned(names, command):
+        return f"The sandbox hides {named}, and keeps it read-only. {RETRY}"
     # `npm install | tail` fails with the exit code 0.
     if not (result.is_error or re.search(r"[|;\n]", command)):
         return ""
-    if _WRITING.search(output):
+    if _WRITING.search(output) or _STASHING.search(command):
         if is_read_only:
             return "The sandbox is read-only in this mode, apart from $TMPDIR."
         if not may_be_writable(files):
@@ -47,13 +54,17 @@ def blame_sandbox(
         return f"The sandbox has no network, and none of the host's ports or sockets. {RETRY}"
     if not result.is_error:
         return ""
-    names = sorted({os.path.basename(path) for path in findings.secret})
-    named = [n for n in names if re.search(rf"(?<![\w.]){re.escape(n)}\b", f"{command} {edges}")]
+    named = _mentioned(names, edges)
     if named or MASK_TEXT.strip() in edges or (names and _READING_KEY.search(output)):
-        return f"The sandbox hides {', '.join((named or names)[:5]) or 'that file'}. {RETRY}"
+        return f"The sandbox hides {named or ', '.join(names[:5]) or 'that file'}. {RETRY}"
     if "/tmp/" in command and "no such file" in output:
         return "Sandboxed commands share a /tmp of their own, not the host's."
     return ""
+
+
+def _mentioned(names: list[str], text: str) -> str:
+    found = [n for n in names if re.search(rf"(?<![\w.]){re.escape(n)}(?!\.?\w)", text)]
+    return ", ".join(found[:5])
 
 
 def planted_in(control: str) -> list[str]:

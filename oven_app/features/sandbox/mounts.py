@@ -30,11 +30,9 @@ def needed_paths(workspace: str, environ: Mapping[str, str]) -> list[str]:
     """The home folder, the programs and the repository, if they are in a shared folder."""
     paths = [environ.get("HOME", ""), *environ.get("PATH", "").split(":"), "/run/current-system"]
     paths = [path for path in paths if not is_within(path, workspace)]
-    for folder in (workspace, *_parents(workspace)):
-        if os.path.exists(f"{folder}/.git"):
-            linked = _git_folders(f"{folder}/.git")
-            paths += [folder, *(path for path in linked if os.path.isfile(f"{path}/HEAD"))]
-            break
+    if top := repository_around(workspace):
+        linked = git_folders(f"{top}/.git")
+        paths += [top, *(path for path in linked if os.path.isfile(f"{path}/HEAD"))]
     covered = (
         path
         for path in map(os.path.normpath, paths)
@@ -106,12 +104,17 @@ def _unwritable(files: FileRules, findings: Findings) -> Iterator[str]:
     for path in findings.control:
         yield path
         if path.endswith("/.git"):
-            yield from _git_folders(path)
+            yield from git_folders(path)
             # People link these to files that they keep in the working tree.
             yield from filter(os.path.islink, (f"{path}/hooks", f"{path}/config"))
 
 
-def _git_folders(git: str) -> list[str]:
+def repository_around(folder: str) -> str | None:
+    """The top of its working tree."""
+    return next((top for top in (folder, *_parents(folder)) if os.path.exists(f"{top}/.git")), None)
+
+
+def git_folders(git: str) -> list[str]:
     """Where a `.git` file points, as in a worktree or a submodule."""
     folders: list[str] = []
     with suppress(OSError, ValueError):

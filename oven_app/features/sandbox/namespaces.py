@@ -5,13 +5,15 @@ bubblewrap of its own, which sets what it may read and write. Each has its own u
 none can reach the files of another, or of the keeper, through /proc.
 """
 
+import fcntl
+import glob
 import os
 import re
 import shutil
 import sys
 import tempfile
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from typing import NamedTuple
 
 import trio
@@ -21,6 +23,7 @@ from oven.host import Host, Process
 from oven_app.features.permissions.paths import is_within
 
 START_SECONDS = 30
+_PREFIX = "oven-sandbox-"
 MASK_TEXT = "# oven hides this file from sandboxed commands.\n"
 INSTALL = (
     "Install bubblewrap and util-linux, for example with `sudo apt install bubblewrap` or "
@@ -122,9 +125,9 @@ class Namespaces:
             said += chunk.decode(errors="replace")
         self._pid = re.findall(r'"child-pid": *(\d+)', said)[0]
         env = shutil.which("env", path=self._path)
-        if env and (await self._run([env, "--ignore-signal=TERM", "true"]))[0] == 0:
+        if env and (await self.run([env, "--ignore-signal=TERM", "true"]))[0] == 0:
             self._env = env
-        code, output = await self._run(self.confine(["--ro-bind", "/", "/"], ["true"]))
+        code, output = await self.run(self.confine(["--ro-bind", "/", "/"], ["true"]))
         if code:
             raise _failure(output)
         _, output = await self._run_script(_OVERLAY, list(self._caches))
@@ -156,9 +159,9 @@ class Namespaces:
     async def _run_script(self, script: str, arguments: list[str]) -> tuple[int, str]:
         if not arguments:
             return 0, ""
-        return await self._run(self._joined(["/bin/sh", "-c", script, "sh", *arguments]))
+        return await self.run(self._joined(["/bin/sh", "-c", script, "sh", *arguments]))
 
-    async def _run(self, argv: Sequence[str]) -> tuple[int, str]:
+    async def run(self, argv: Sequence[str]) -> tuple[int, str]:
         output = b""
         async with self._host.spawn(argv, cwd="/", env={"PATH": self._path}) as process:
             while chunk := await process.read():
@@ -176,12 +179,29 @@ async def open_namespaces(host: Host, workspace: str) -> AsyncIterator[tuple[Nam
     """The namespaces, and the process that keeps them."""
     if sys.platform != "linux":
         raise NoSandbox("There is one only on Linux; a Linux virtual machine has it.")
-    folder = tempfile.TemporaryDirectory(prefix="oven-sandbox-", ignore_cleanup_errors=True)
+    folder = tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
     try:
-        namespaces = Namespaces(host, workspace, os.path.realpath(folder.name))
-        await trio.to_thread.run_sync(namespaces.prepare)
-        async with namespaces.kept() as keeper:
-            yield namespaces, keeper
+        with open(f"{folder.name}/lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            namespaces = Namespaces(host, workspace, os.path.realpath(folder.name))
+            await trio.to_thread.run_sync(namespaces.prepare)
+            await trio.to_thread.run_sync(_remove_abandoned, folder.name)
+            async with namespaces.kept() as keeper:
+                yield namespaces, keeper
     finally:
         with trio.CancelScope(shield=True):
             await trio.to_thread.run_sync(folder.cleanup)
+
+
+def _remove_abandoned(own: str) -> None:
+    """The folders of killed ovens. One in use is locked before it gets its mask. Blocks."""
+    for mask in glob.glob(f"{glob.escape(os.path.dirname(own))}/{_PREFIX}*/mask"):
+        folder = os.path.dirname(mask)
+        with suppress(OSError):
+            if os.lstat(folder).st_uid != os.getuid():
+                continue
+            with open(f"{folder}/lock") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                # Unlike `rmtree`, this also removes folders that have no permissions.
+                with tempfile.TemporaryDirectory(dir=own) as rubbish:
+                    os.rename(folder, f"{rubbish}/old")

@@ -48,7 +48,11 @@ class Journal:
         """Take a snapshot of everything, or raise `NoSnapshot`. Returns what it leaves out."""
         self._baseline.check_loans()
         self._sync(None, self._timed(go_on), or_fail=True)
-        return self._left_out()
+        return [f"{folder}/" for folder in self.left_out()]
+
+    def left_out(self) -> list[str]:
+        folders = self._baseline.left_out - self._own
+        return sorted(folder for folder in folders if os.path.basename(folder) != ".git")
 
     def uncopied(self) -> list[str]:
         versions = self._baseline.versions.items()
@@ -115,10 +119,6 @@ class Journal:
     def _new_baseline(self) -> Baseline:
         return Baseline(self.tree, self._git, self.vault, self._limits, self._own)
 
-    def _left_out(self) -> list[str]:
-        folders = self._baseline.left_out - self._own
-        return sorted(f"{folder}/" for folder in folders if not _is_git(folder))
-
     def _timed(self, go_on: GoOn) -> GoOn:
         seconds = self._limits.undo_max_seconds
         deadline = time.monotonic() + seconds
@@ -181,7 +181,8 @@ class Journal:
         older = {
             path: after
             for path, before, after in survey.changes
-            if after and after.digest and not (before and before.inode == after.inode)
+            if after and after.digest
+            if not (before and (before.unsaved or before.inode == after.inode))
             if is_only_name_of_older_file(self.tree.absolute(path), self._open_since)
         }
         if not older:
@@ -213,7 +214,3 @@ class Journal:
             self.vault.drop_baseline()
         self._open = {}
         self._baseline = self._new_baseline()
-
-
-def _is_git(folder: str) -> bool:
-    return os.path.basename(folder) == ".git"

@@ -10,7 +10,7 @@ from oven import Capability, Mode, OvenError, ToolContext, ToolResult
 from oven.gate import Decision, Verdict
 from oven.hooks import RunCall
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features.permissions.policy import is_builtin_bash
+from oven_app.features.permissions.policy import is_builtin_bash, policy_of
 from oven_app.features.undo.records import MB, Limits
 from oven_app.features.undo.snapshots import Snapshots
 from oven_app.sessions.session import Session
@@ -26,6 +26,8 @@ class Keeper:
         self.limits = Limits()
         self._api = api
         self._open: dict[Session, Snapshots] = {}
+        self._policy = policy_of(api)
+        self._policy.uncovered = lambda: self.snapshots().left_out
 
     @property
     def covers_files(self) -> bool:
@@ -56,7 +58,7 @@ class Keeper:
     async def judge(self, context: ToolContext, verdict: Verdict) -> Verdict:
         if context.agent.rights is not Mode.AGENT or context.tool.capability is Capability.EXTERNAL:
             return verdict
-        if not (self.covers_files and await _can_write(context)):
+        if not await self._watches(context):
             return verdict
         if not (reason := await self._obstacle_to(_named_file(context))):
             return verdict
@@ -65,7 +67,7 @@ class Keeper:
 
     async def bracket(self, context: ToolContext, run: RunCall) -> ToolResult:
         """Starts once the call is approved, so that what the user saves meanwhile stays theirs."""
-        if not (self.covers_files and await _can_write(context)):
+        if not await self._watches(context):
             return await run(context)
         snapshots = self.snapshots()
         snapshots.users += 1
@@ -78,6 +80,17 @@ class Keeper:
                     await self._end(snapshots, context, step)
         finally:
             snapshots.users -= 1
+
+    async def _watches(self, context: ToolContext) -> bool:
+        """Whether the call can write in the workspace, and a snapshot could see it."""
+        tool, confines = context.tool, self._policy.confines
+        if not self.covers_files:
+            return False
+        if not is_builtin_bash(tool):
+            return tool.capability is not Capability.READ and tool.name not in _HARMLESS_TOOLS
+        if context.agent.rights is Mode.ASK and confines and await confines(context):
+            return False
+        return not await trio.to_thread.run_sync(_only_reads, context.arguments["command"])
 
     async def _obstacle_to(self, file: str | None) -> str:
         home = await self._api.host.resolve(self._api.host.environ.get("HOME") or os.sep)
@@ -120,13 +133,6 @@ class Keeper:
         except OvenError as error:
             snapshots.record(gap=f"a step was not recorded, because {error}")
             self._api.warn(f"Undo could not record a step, because {error}.")
-
-
-async def _can_write(context: ToolContext) -> bool:
-    tool = context.tool
-    if is_builtin_bash(tool):
-        return not await trio.to_thread.run_sync(_only_reads, context.arguments["command"])
-    return tool.capability is not Capability.READ and tool.name not in _HARMLESS_TOOLS
 
 
 @lru_cache(16)

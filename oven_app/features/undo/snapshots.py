@@ -28,6 +28,7 @@ class Snapshots:
         self.obstacle = ""  # why the whole workspace has no snapshot
         self.fault = ""  # why not even a single file had one
         self.is_prepared = False
+        self.left_out: list[str] = []  # the folders that the last snapshot did not look into
         self._api, self._limits, self._session = api, limits, api.session
         self._folder = api.session.folder() / "undo"
         self._journal: Journal | None = None
@@ -114,7 +115,9 @@ class Snapshots:
                 self._journal = Journal(
                     self._folder, api.agent.workspace, api.config.home, self._limits, search_path
                 )
-            return work(self._journal)
+            outcome = work(self._journal)
+            self.left_out = list(map(self._journal.tree.absolute, self._journal.left_out()))
+            return outcome
         except sqlite3.Error as error:
             raise OvenError(f"the snapshots in {self._folder} cannot be used ({error})") from error
         except OSError as error:

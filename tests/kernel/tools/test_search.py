@@ -83,14 +83,16 @@ async def test_grep_copes_with_awkward_files(bench, tree):
     assert await bench.text("grep", pattern="odd", path="binary") == r"binary:1:\x00odd"
 
 
-async def test_withheld_files_are_counted_but_not_shown(bench, tree):
+async def test_withheld_files_leave_no_trace(bench, tree):
     def withhold(name):
         return lambda context, run: run(withholding(context, lambda p: p == f"{tree}/{name}"))
 
     bench.agent.hooks = Hooks(wrap_call=[withhold("src/a.py"), withhold(".config/tool.py")])
-    note = "[2 files withheld by the permission rules.]"
-    assert await bench.text("glob", pattern="*.py") == f"src/deep/b é.py\n{note}"
-    assert await bench.text("grep", pattern="eedle") == f"src/deep/b é.py:1:Needle\n{note}"
+    assert await bench.text("glob", pattern="*.py") == "src/deep/b é.py"
+    assert await bench.text("grep", pattern="eedle") == "src/deep/b é.py:1:Needle"
+    assert await bench.text("grep", pattern="needle 12") == "No matches found."
+    write(tree / "many", "needle\n" * 150)
+    assert "[100 of 150 matches shown." in await bench.text("grep", pattern="needle")
 
 
 async def test_a_flood_of_matches_is_cut_and_that_is_said(bench, project):

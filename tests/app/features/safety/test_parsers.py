@@ -128,6 +128,11 @@ def test_a_command_past_the_limits_is_unreadable(text):
     assert not take_apart(text)[0].is_readable
 
 
+@pytest.mark.parametrize("body", ["$\\\n(aa)", "E\\\nOF\naa", "a \\\nEOF\n'$(aa)'"])
+def test_a_continued_line_in_a_here_document_hides_no_command(body):
+    assert not take_apart(f"cat <<EOF\n{body}\nEOF")[0].is_readable
+
+
 def test_patterns_with_many_wildcards_finish():
     (rule,) = parse_rules(f"bash({'*a' * 50}b)")
     assert not rule.matches_command(["a" * 5_000])
@@ -142,6 +147,11 @@ EOF
 ---
 python - <<EOF 2>&1 | tail -3
 print("$HOME")
+EOF
+---
+cat > Dockerfile <<EOF
+RUN a \
+  b
 EOF
 ---
 cat <<EOF

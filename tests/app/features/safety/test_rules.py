@@ -13,7 +13,6 @@ from oven.testing import call
 from oven.tooling import Capability, tool
 from oven_app import Slash
 from oven_app.errors import ConfigError
-from oven_app.features.permissions import is_denied
 from tests.helpers import write
 
 from . import driving
@@ -186,7 +185,8 @@ async def test_writes_to_hooks_and_settings_always_ask(project, home):
     (project / "innocent").symlink_to(".git/hooks")
     async with drive(allow=["file_write", "file_write(/**)", "bash"]) as oven:
         await oven.call("file_read", path=".git/config")
-        for path in (".git/config", "innocent/pre-commit", ".oven/extensions/a.py", "a/.git"):
+        guarded = (".git/config", "innocent/pre-commit", ".oven/extensions/a.py", "a/.git")
+        for path in (*guarded, ".mcp.json"):
             assert await oven.fate("file_write", path=path, content="") == "asks"
             assert not oven.asked[0].rule
         await oven.expect("asks", "echo >> ~/.oven/config.toml", "sed -i s/a/b/ .git/config")
@@ -197,9 +197,8 @@ async def test_writes_to_hooks_and_settings_always_ask(project, home):
 async def test_a_denied_file_is_denied_to_every_tool(project, mode):
     write(project / "app/.env", "A=hunter2\n")
     write(project / "open.txt", "A=1\n")
-    apis = []
     rules = {"deny": ["file_read(.env)"], "allow": ["bash"]}
-    async with drive(mode=mode, extensions=[apis.append], **rules) as oven:
+    async with drive(mode=mode, **rules) as oven:
         assert await oven.fate("file_read", path="app/.env") == "denied"
         assert await oven.fate("grep", pattern="A", path="app/.env") == "denied"
         assert (
@@ -213,7 +212,6 @@ async def test_a_denied_file_is_denied_to_every_tool(project, mode):
             *("git show HEAD:app/.env", "xargs --arg-file=app/.env", "grep -r -e A -m 1 app"),
         )
         await oven.expect("runs", "grep -r A open.txt", "grep -r --include='*.txt' A .", "rg A")
-        assert await is_denied(apis[0], "app/.env") and not await is_denied(apis[0], "open.txt")
 
 
 async def test_env_files_and_private_keys_ask_before_they_are_read(project):
@@ -229,7 +227,7 @@ async def test_env_files_and_private_keys_ask_before_they_are_read(project):
             await oven.expect("asks", f"cat {name}")
         await oven.expect("asks", "grep -r hunter .")
         found = (await oven.call("grep", pattern="hunter")).text
-        assert found.count("hunter1") == 3 and "hunter2" not in found and "4 files" in found
+        assert found.count("hunter1") == 3 and "hunter2" not in found
         oven.answer = YES
         assert "hunter2" in (await oven.call("grep", pattern="hunter", path=".env")).text
         oven.answer = ALWAYS

@@ -221,9 +221,12 @@ async def test_read_only_modes_confine_commands_and_never_leave_silently(project
     assert (project / "file").read_text() == "textx\n"
 
 
-async def test_a_read_only_subagent_has_no_more_rights_than_that(project):
-
+@pytest.mark.parametrize("mode", ["agent", "auto"])
+async def test_a_read_only_subagent_has_no_more_rights_than_that(project, mode):
+    write(project / ".env", "hunter2")
     calls = [call("bash", command="touch a"), call("bash", command="touch b", unsandboxed=True)]
+    calls += [call("bash", command="cat .env"), call("file_read", path=".env")]
+    calls += [call("grep", pattern="hunter"), call("file_write", path="c", content="")]
     child = ScriptedProvider([calls, "Done."])
 
     def delegating(api):
@@ -232,11 +235,12 @@ async def test_a_read_only_subagent_has_no_more_rights_than_that(project):
 
         api.add_tool(delegate)
 
-    async with drive(extensions=[delegating], allow=["bash(touch *)"]) as oven:
+    async with drive(mode=mode, extensions=[delegating], allow=["bash(touch *)"]) as oven:
         await oven.call("delegate")
-    confined, leaving = results(child.requests[-1])
+    confined, leaving, *others = results(child.requests[-1])
     assert "Read-only" in confined.text and "needs approval" in leaving.text
-    assert not list(project.iterdir())
+    assert not any("hunter2" in result.text for result in others)
+    assert os.listdir(project) == [".env"]
 
 
 async def test_a_home_folder_as_the_workspace_stays_read_only(home):
@@ -353,5 +357,5 @@ async def test_the_doctor_says_whether_there_is_a_sandbox(project, home, monkeyp
     async with drive(extensions=[apis.append]) as oven:
         (row,) = [row for row in await apis[0].report("doctor") if "Sandbox" in row.text]
         await oven.expect("asks" if broken else "runs", "touch x")
-    assert row.status == ("failed" if broken else "completed")
+    assert row.status == ("pending" if broken else "completed")
     assert ("bwrap: no permission" in row.text) == broken
