@@ -154,7 +154,7 @@ async def _run_tool(context: ToolContext) -> ToolResult:
     """Expected failures become results here, so that the wrappers see their text too."""
     try:
         return await context.tool.run(context)
-    except (ToolError, OSError) as error:
+    except (ToolError, OSError, SystemExit) as error:  # argparse, for one, calls `sys.exit`
         return ToolResult(explain(error), is_error=True)
 
 

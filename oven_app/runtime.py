@@ -7,6 +7,8 @@ from attrs import evolve
 
 from oven import (
     Agent,
+    Answer,
+    Approval,
     AssistantMessage,
     Gate,
     Mode,
@@ -25,6 +27,7 @@ from oven_app.config.settings import Config
 from oven_app.desk import OnRequest, RequestDesk
 from oven_app.errors import ConfigError
 from oven_app.events import Asked, HistoryChanged
+from oven_app.extensions.masking import text_masker
 from oven_app.extensions.registry import Registry
 from oven_app.inputs import InputQueue
 from oven_app.mailbox import Mailbox
@@ -96,7 +99,7 @@ class Runtime:
             gate=Gate(),
             hooks=self.registry.agent_hooks(),
             emit=self.emitter(""),
-            ask=self.desk.ask if attended or on_request else None,
+            ask=self._ask if attended or on_request else None,
         )
 
     def update_state(self, **fields: Any) -> None:
@@ -106,6 +109,9 @@ class Runtime:
         if text not in (warnings := self.state.value.warnings):
             self.update_state(warnings=(*warnings, text)[-MAX_WARNINGS:])
             self.bus.publish(Notice(text, "warning"))
+
+    def mask(self, text: str) -> str:
+        return text_masker(self.registry.secret_values()).mask(text)
 
     def use_provider(self, provider: Provider) -> None:
         self._own_providers.append(provider)
@@ -191,6 +197,12 @@ class Runtime:
         if not is_main:
             self.session.append(Spent(self.session.timeline.spent + reply.usage))
         self.publish_session()
+
+    async def _ask(self, request: Request) -> Answer:
+        if isinstance(request, Approval):
+            subject, diff = self.mask(request.subject), self.mask(request.diff)
+            request = evolve(request, subject=subject, diff=diff)
+        return await self.desk.ask(request)
 
     def _show_request(self, request: Request | None) -> None:
         self.update_state(request=request)

@@ -39,7 +39,7 @@ class Turn:
         """Cancelling `scope` stops the work, but not the saving that follows it."""
         runtime = self._runtime
         runtime.turn = self
-        runtime.bus.publish(TurnStarted(self.prompt.text, self.id))
+        runtime.bus.publish(TurnStarted(runtime.mask(self.prompt.text), self.id))
         result = TurnResult("cancelled")
         try:
             with scope:
@@ -69,7 +69,7 @@ class Turn:
         assert isinstance(steering, Prompt)
         self.steered_by.append(item.letter)
         if await self._hear(steering, Origin.STEER):
-            self._runtime.bus.publish(Steered(steering.text))
+            self._runtime.bus.publish(Steered(self._runtime.mask(steering.text)))
 
     async def _hear(self, prompt: Prompt, origin: Origin) -> bool:
         return await self._runtime.hear(UserMessage((Text(prompt.text), *prompt.images), origin))

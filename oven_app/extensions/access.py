@@ -11,7 +11,7 @@ from oven_app.app import App
 from oven_app.config.settings import Config
 from oven_app.extensions.containment import Containment, as_rows
 from oven_app.extensions.hosts import child_environment
-from oven_app.extensions.masking import MaskingHost, text_masker
+from oven_app.extensions.masking import MaskingHost
 from oven_app.sessions.session import Session
 from oven_app.sessions.store import Store
 from oven_app.state import AppState, Row
@@ -95,7 +95,7 @@ class Access:
 
     def mask(self, text: str) -> str:
         """The text with a mask in place of each secret."""
-        return text_masker(self.registry.secret_values()).mask(text)
+        return self._runtime.mask(text)
 
     def masking(self, host: Host) -> Host:
         """A host whose processes print masks in place of secrets."""

@@ -9,6 +9,7 @@ from oven_app import Command, Notice, Reply, Subscription, open_app, root_cause
 from oven_tui.cli.arguments import app_keywords
 from oven_tui.cli.exits import Exit, say
 from oven_tui.cli.output import mention, reply_text, write_text
+from oven_tui.cli.standard_streams import keep_stdout_for_results
 
 
 def send_one(command: Command, options: argparse.Namespace, **keywords: Any) -> Reply:
@@ -27,6 +28,7 @@ def send_one(command: Command, options: argparse.Namespace, **keywords: Any) -> 
             reply: Reply = await app.send(command)
         return reply
 
+    keep_stdout_for_results()
     try:
         return trio.run(send)
     except BaseExceptionGroup as group:

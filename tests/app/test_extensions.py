@@ -8,7 +8,7 @@ from oven import Capability, tool
 from oven.testing import ScriptedProvider, call
 from oven_app import CommandError, ConfigError, Panel, Row, SetModel, Slash, ToolResult, open_app
 from oven_app.sessions.memory import MemoryStore
-from tests.helpers import results, write
+from tests.helpers import results, run_oven, write
 
 EXAMPLES = Path(__file__).parents[2] / "examples/extensions"
 
@@ -242,3 +242,16 @@ async def test_a_wrapper_may_be_plain_and_a_row_may_be_text(project):
     async with start(extensions=[simple]) as app:
         assert app.state.panels["simple"].rows == (Row("green"),)
         assert "Builds: green" in (await app.send(Slash("status"))).text
+
+
+async def test_a_tool_that_exits_fails_only_its_call(project):
+    def leave() -> None:
+        sys.exit(3)
+
+    [result], warnings = await results_of(call("leave"), tools=[leave])
+    assert (result.text, result.is_error, warnings) == ("SystemExit: 3", True, ())
+
+
+def test_what_an_extension_prints_stays_out_of_a_subcommand_s_json(project, home):
+    write(home / ".oven/extensions/loud.py", "def register(api): print('hello')")
+    assert json.loads(run_oven("sessions", "--json").stdout) == []

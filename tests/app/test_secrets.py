@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from oven import Capability, ProviderError, ToolContext, ToolResult, tool
 from oven.testing import ScriptedProvider, call
-from oven_app import OutputDelta, Shell, open_app, to_json
+from oven_app import OutputDelta, Shell, Steer, open_app, to_json
 from oven_app.extensions.masking import mask_for, text_masker
 from tests.helpers import results, write
 
@@ -137,3 +137,20 @@ def test_a_stream_is_masked_like_its_whole_text(words, size):
     text, masker = "".join(words), text_masker([KEY])
     pieces = [masker.feed(text[start : start + size]) for start in range(0, len(text), size)]
     assert "".join(pieces) + masker.flush() == text.replace(KEY, MASK)
+
+
+async def test_no_prompt_or_approval_shows_a_key_to_observers(project, home):
+    write(project / "keys.txt", f"key = {KEY}\nport = 1\n")
+    edit = call("file_edit", path="keys.txt", old_string="port = 1", new_string="port = 2")
+    provider = ScriptedProvider([call("file_read", path="keys.txt"), edit, "done"])
+
+    async def approve(request):
+        await app.send(Steer(f"or {KEY}"))
+        return True
+
+    async with open_app(provider=provider, ask=["file_edit"], on_request=approve) as app:
+        events = app.subscribe()
+        await app.prompt(f"use {KEY}")
+    shown = [(event.tag, to_json(event).decode()) async for event in events]
+    assert {"turn_started", "asked", "steered"} <= {tag for tag, text in shown if MASK in text}
+    assert [tag for tag, text in shown if KEY in text] == []
