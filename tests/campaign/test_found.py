@@ -141,15 +141,15 @@ async def test_a_result_counts_the_summary_that_follows_its_turn(project):
             assert (await app.prompt("go")).usage.output == app.state.usage.output == 37
 
 
-async def test_resuming_after_an_undo_reads_only_the_files_that_it_crossed(project, home):
+async def test_undo_and_a_later_resume_read_only_the_files_that_were_crossed(project, home):
     async with driving() as driver:
         for prompt in "abcde":
             await driver.turn(prompt=prompt)
             driver.lines[:] = [f"Summary up to {prompt}."]
             await driver.slash("compact")
+        next(home.rglob("0002.jsonl")).unlink()
         await driver.slash("undo")
         await driver.slash("undo")
-    next(home.rglob("0002.jsonl")).unlink()
     async with driving(continue_latest=True) as driver:
         (summary,) = await driver.app.send(GetHistory())
         assert "Summary up to c." in summary.text

@@ -35,8 +35,7 @@ class Commands:
 
     async def undo(self, arguments: str) -> Reply:
         flags = _flags("undo", arguments.split(), (*_FLAGS, "--preview"))
-        if not self._session.timeline.prompts():
-            await self._session.load_all_files()
+        await self._session.load_last_prompt()
         if not (prompts := self._session.timeline.prompts()):
             raise CommandError("There is nothing to undo.")
         entry, prompt = prompts[-1]
