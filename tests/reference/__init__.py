@@ -1,1 +1,0 @@
-"""Writes docs/reference from the code: `uv run python -m tests.reference`."""
