@@ -184,8 +184,9 @@ class _Review:
         paths = [path for path in paths if is_within(path, workspace) or not self._is_confined]
         if not (paths and self._policy.is_local):
             return ""
+        uncovered = await self._policy.uncovered() if self._policy.uncovered else []
         loss = await trio.to_thread.run_sync(
-            loss_in, paths, patterns, workspace, self._policy.uncovered(), abandon_on_cancel=True
+            loss_in, paths, patterns, workspace, uncovered, abandon_on_cancel=True
         )
         return loss and f"{subject} discards {loss}, which undo may not bring back."
 

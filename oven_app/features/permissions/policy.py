@@ -55,7 +55,7 @@ class Policy:
         # The sandbox says here whether a call would run in it.
         self.confines: Callable[[ToolContext], Awaitable[bool]] | None = None
         # Undo says here which folders its snapshots leave out.
-        self.uncovered: Callable[[], Sequence[str]] = tuple
+        self.uncovered: Callable[[], Awaitable[list[str]]] | None = None
         self._homes: tuple[str, str] | None = None
 
     @property

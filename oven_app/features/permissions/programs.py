@@ -17,6 +17,7 @@ _READERS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("pwd", "echo", "true", "false", "sleep", "basename", "dirname", "which"), ()),
     **dict.fromkeys(("realpath", "readlink", "uname", "whoami", "seq", "cd"), ()),
     "printf": ("-v",),
+    "test": ("-v", "-R"),  # these evaluate an array's index, which can run a command
     "ls": ("-L", "--dereference"),
     "wc": ("--files0-from",),
     "du": ("--files0-from", "-L", "--dereference"),

@@ -19,7 +19,7 @@ _CONNECTING = re.compile(
     r"network is unreachable|temporary failure in name resolution|(not|n't|to) resolve host"
     r"|name or service not known|eai_again|enotfound|enetunreach|econnrefused|dns error"
     r"|connection refused|(failed to|not|n't|unable to) connect|temporary failure resolving"
-    r"|dial (tcp|unix)|unknownhostexception|no new privileges"
+    r"|dial (tcp|unix)|unknownhostexception|no new privileges|from versions: none"
 )
 _READING_KEY = re.compile(r"pem lib|no start line|private key")
 # All that `git init`, `git clone` and `git config user.name` write.

@@ -27,7 +27,7 @@ class Keeper:
         self._api = api
         self._open: dict[Session, Snapshots] = {}
         self._policy = policy_of(api)
-        self._policy.uncovered = lambda: self.snapshots().left_out
+        self._policy.uncovered = lambda: self.snapshots().left_out()
 
     @property
     def covers_files(self) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from oven.tools.diffs import Diff, unified
 from oven_app.features.undo.journal import Journal
 from oven_app.features.undo.restore import by_path, is_cache
+from oven_app.features.undo.scan import GENERATED
 from oven_app.features.undo.tree import Change, Version, digest_of, parents
 from oven_app.features.undo.wording import readable, some_of
 
@@ -30,13 +31,14 @@ def net(changes: Iterable[Change]) -> list[Change]:
 
 
 def notable(changes: list[Change]) -> list[Change]:
-    """Without caches, and without the folders that their files' names imply."""
+    """Without caches or the folders that their files' names imply, and installed files last."""
     implied = {folder for change in changes for folder in parents(change.path)}
-    return [
+    shown = (
         change
         for change in changes
         if not is_cache(change.path) and not (change.path in implied and _is_folder(change))
-    ]
+    )
+    return sorted(shown, key=lambda change: not GENERATED.isdisjoint(change.path.split("/")))
 
 
 def listing(journal: Journal, changes: list[Change], most: int, verbs: Verbs = MADE) -> list[str]:

@@ -14,7 +14,7 @@ SMALL_FILES = 1_000
 SMALL_BYTES = 16 * MB
 
 # These count as ignored where no `.gitignore` says so.
-_GENERATED = {"node_modules", ".venv", "venv", ".tox", ".cache", ".next", ".gradle", "target"}
+GENERATED = {"node_modules", ".venv", "venv", ".tox", ".cache", ".next", ".gradle", "target"}
 
 
 class NoSnapshot(OvenError):
@@ -73,7 +73,7 @@ class Scanner:
 
     def _bulky(self, folders: list[str], go_on: Callable[[], None]) -> set[str]:
         ignored = self._git.ignored(folders)
-        ignored.update(path for path in folders if os.path.basename(path) in _GENERATED)
+        ignored.update(path for path in folders if os.path.basename(path) in GENERATED)
         return {folder for folder in ignored if not self._holds_little(folder, go_on)}
 
     def _holds_little(self, folder: str, go_on: Callable[[], None]) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
 import trio
@@ -28,12 +29,12 @@ class Snapshots:
         self.obstacle = ""  # why the whole workspace has no snapshot
         self.fault = ""  # why not even a single file had one
         self.is_prepared = False
-        self.left_out: list[str] = []  # the folders that the last snapshot did not look into
         self._api, self._limits, self._session = api, limits, api.session
         self._folder = api.session.folder() / "undo"
         self._journal: Journal | None = None
         self._lock = trio.StrictFIFOLock()
         self._is_worth_retrying = True
+        self._is_from_earlier_turn = False
         # Commands that one agent runs at the same time share a step, and so its two scans.
         self._step_of: dict[str, str] = {}
         self._calls_in: dict[str, int] = {}
@@ -58,9 +59,22 @@ class Snapshots:
             if left_out:
                 self._api.notify(f"Undo does not cover what is too large: {some_of(left_out)}.")
 
+    async def left_out(self) -> list[str]:
+        """The folders that snapshots do not look into, with any that came since the last turn."""
+
+        def look(journal: "Journal") -> list[str]:
+            if self._is_from_earlier_turn:
+                journal.prepare(_go_on)
+                self._is_from_earlier_turn = False
+            return list(map(journal.tree.absolute, journal.left_out()))
+
+        with suppress(OvenError):  # the step's own snapshot will meet it too, and say so
+            return await self.use(look) if self.is_prepared else []
+        return []
+
     def reconsider(self) -> None:
         """An obstacle may be gone by the next turn. Look again then, unless looking was slow."""
-        self.fault = ""
+        self.fault, self._is_from_earlier_turn = "", True
         if self.obstacle and self._is_worth_retrying:
             self.obstacle, self.is_prepared = "", False
 
@@ -115,9 +129,7 @@ class Snapshots:
                 self._journal = Journal(
                     self._folder, api.agent.workspace, api.config.home, self._limits, search_path
                 )
-            outcome = work(self._journal)
-            self.left_out = list(map(self._journal.tree.absolute, self._journal.left_out()))
-            return outcome
+            return work(self._journal)
         except sqlite3.Error as error:
             raise OvenError(f"the snapshots in {self._folder} cannot be used ({error})") from error
         except OSError as error:

@@ -210,3 +210,9 @@ async def test_on_another_host_only_the_conversation_is_undone_and_nothing_asks(
         assert not result.denials
         assert "only the conversation" in (await oven.slash("undo")).text
     assert await host.stat("/project/b")
+
+
+async def test_installed_files_do_not_crowd_the_projects_own_out_of_the_list(project):
+    async with driving() as oven:
+        await oven.turn("mkdir .venv; touch .venv/{1..50} cart.py")
+        assert (await oven.slash("undo")).text.splitlines()[1] == "  cart.py (removed)"

@@ -47,6 +47,8 @@ async def test_a_failure_that_is_silent_or_misleading_gets_the_right_note(projec
         for command in ("cp .env copy", "echo A=1 >> .env"):
             assert "The sandbox hides .env" in (await oven.bash(command)).text
         assert "not in .git" in (await oven.bash("echo two > a; git stash; cat a")).text
+        pip = "echo 'ERROR: Could not find a version (from versions: none)' | tail -1"
+        assert "no network" in (await oven.bash(pip)).text
         assert "sandbox" not in (await oven.bash("git stash list; touch .env.example")).text
 
 
@@ -69,12 +71,13 @@ async def test_discarding_what_has_no_copy_asks_however_it_is_done(project, monk
     monkeypatch.setattr(removal, "MAX_FILES", 30)
     write(project / ".gitignore", "data\n")
     make_repository(project)
-    for number in range(20):
-        for name in ("data/{}.csv", "node_modules/{}.js", "src/{}.py", "lib/{}.py"):
-            write(project / name.format(number), "text")
-    make_large(project / "big.db")
-    make_large(project / "target/debug/program")
     async with drive() as oven:
+        await oven.bash("touch earlier")
+        for number in range(20):
+            for name in ("data/{}.csv", "node_modules/{}.js", "src/{}.py", "lib/{}.py"):
+                write(project / name.format(number), "text")
+        make_large(project / "big.db")
+        make_large(project / "target/debug/program")
         await oven.expect(
             "asks",
             *("rm data/1.csv", "cd data && rm *", "rm src/* lib/*", "echo > data/1.csv"),

@@ -57,6 +57,7 @@ async def test_plainly_read_only_commands_run(project, home):
             *("ls -la", "cat src/a.py | head -3", "wc -l src/*.py", "cd src && grep -rn one ."),
             *("git status --short; git --no-pager log -1 2>&1", "sed -n 1,5p src/a.py"),
             *("find . -name '*.py' 2>/dev/null", "sort < src/a.py", "git branch -a"),
+            "test -f src/a.py && echo yes",
         )
         await oven.expect(
             "asks",
@@ -67,6 +68,7 @@ async def test_plainly_read_only_commands_run(project, home):
                 "cd .. && ls",
                 "cat $F",
                 "echo $TOKEN",
+                "test -v 'a[$(touch x)]'",
             ),
             *("cat < ~/outside", f"grep -f{home}/outside x", "cat /proc/self/environ", "cd; ls"),
             *("sort -o x src/a.py", "sort --out=x src/a.py", "sort > /dev/null -o x", "uniq a x"),
