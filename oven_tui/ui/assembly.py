@@ -1,6 +1,6 @@
 """Puts the regions on the screen, once the app is open."""
 
-from oven_app import Slash
+from oven_app import AppState, Slash
 from oven_tui.ui.client import Client
 from oven_tui.ui.composer import Composer
 from oven_tui.ui.local_commands import add_local_commands
@@ -29,13 +29,13 @@ async def assemble(terminal: Terminal, composer: Composer, client: Client, first
     transcript = Transcript(terminal, client, viewer)
     activity = Activity(terminal, client, viewer)
     Notices(terminal, client)
-    ModeKey(terminal, client)
     # Of two regions that want a key, the later gets it: Esc closes a menu before anything else.
     submission = Submission(terminal, composer, client)
+    ModeKey(terminal, client, submission)
     ladder = Ladder(terminal, composer, client, submission)
     key_sheet = KeySheet(terminal, composer)
     completion = Completion(terminal, composer, submission)
-    Requests(terminal, composer, client, viewer, on_escape=ladder.step)
+    requests = Requests(terminal, composer, client, viewer, on_escape=ladder.step)
     add_local_commands(terminal, client, submission)
     follow_editing_mode(terminal, client)
     terminal.keys.add("c-r")(lambda _: submission.send(SEARCH_HISTORY))
@@ -47,7 +47,7 @@ async def assemble(terminal: Terminal, composer: Composer, client: Client, first
     terminal.above = [
         transcript.live,
         activity.running_calls,
-        activity.spinner,
+        lambda width: [] if requests.is_shown else activity.spinner(width),
         panels_if_there_is_room,
         lambda width: queue(client.state, width),
         lambda _: [[]],
@@ -62,7 +62,19 @@ async def assemble(terminal: Terminal, composer: Composer, client: Client, first
 
     if not client.state.model:
         composer.restore(first_line)
-        submission.send(Slash("setup"))
+        _set_up_once_idle(client, submission)
     elif first_line:
         submission.submit(first_line)
     terminal.release_keys()
+
+
+def _set_up_once_idle(client: Client, submission: Submission) -> None:
+    """A project's own model comes only after the question of trust."""
+
+    def check(state: AppState) -> None:
+        if not client.is_busy and not state.queue:
+            client.on_state.remove(check)
+            if not state.model:
+                submission.send(Slash("setup"))
+
+    client.on_state.append(check)

@@ -86,7 +86,7 @@ class Client:
 
     def _tell(self, listeners: list[Callable[[T], None]], news: T) -> None:
         """A listener that fails must not end the turn, or keep the news from the others."""
-        for listener in listeners:
+        for listener in listeners.copy():
             try:
                 listener(news)
             except Exception as error:

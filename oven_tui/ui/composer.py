@@ -10,6 +10,7 @@ from oven_tui.ui.field import Field
 
 FOLD_OVER_LINES = 8
 FOLD_OVER_CHARS = 1_000
+FOLD_RESTORED_OVER_CHARS = 20_000
 _FOLD = re.compile(r"\[paste \d+: [\d,]+ \w+\]")
 
 
@@ -44,16 +45,23 @@ class Composer:
 
     def restore(self, text: str) -> None:
         """Put text back for editing, above whatever has been typed since."""
+        for label, paste in self._pastes.items():
+            text = text.replace(paste, label)
+        if len(text) > FOLD_RESTORED_OVER_CHARS:
+            text = self._fold(text)
         self.field.set("\n".join(part for part in (text, self.buffer.text) if part))
 
     def paste(self, text: str) -> None:
         text = re.sub(r"\r\n?", "\n", text)
+        is_long = len(text) > FOLD_OVER_CHARS or len(text.splitlines()) > FOLD_OVER_LINES
+        self.buffer.insert_text(self._fold(text) if is_long else text)
+
+    def _fold(self, text: str) -> str:
         lines = len(text.splitlines())
-        if lines > FOLD_OVER_LINES or len(text) > FOLD_OVER_CHARS:
-            size = f"{lines:,} lines" if lines > 1 else f"{len(text):,} characters"
-            label = f"[paste {len(self._pastes) + 1}: {size}]"
-            self._pastes[label], text = text, label
-        self.buffer.insert_text(text)
+        size = f"{lines:,} lines" if lines > 1 else f"{len(text):,} characters"
+        label = f"[paste {len(self._pastes) + 1}: {size}]"
+        self._pastes[label] = text
+        return label
 
     def _fold_before_cursor(self) -> str:
         before = self.buffer.document.text_before_cursor

@@ -30,8 +30,12 @@ class Keyboard(Vt100Input):
         keys = [enter if key.data == "\n" else key for key in self._read_all()]
         return self._hold(self._without_paste(keys) + self._end_paste())
 
+    def hold(self, keys: list[KeyPress]) -> None:
+        """These keys wait for the app, and so do all that follow."""
+        self._held = keys
+
     def release(self) -> list[KeyPress]:
-        """The app is ready. Returns the keys that had to wait for it."""
+        """The app has answered. Returns the keys that had to wait for it."""
         held, self._held = self._held or [], None
         return held
 

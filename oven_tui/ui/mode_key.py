@@ -2,6 +2,7 @@
 
 from oven_app import Mode, SetMode
 from oven_tui.ui.client import Client
+from oven_tui.ui.submission import Submission
 from oven_tui.ui.terminal import Terminal
 
 # No key leads into `auto`.
@@ -9,8 +10,8 @@ _NEXT = {Mode.ASK: Mode.PLAN, Mode.PLAN: Mode.AGENT, Mode.AGENT: Mode.ASK, Mode.
 
 
 class ModeKey:
-    def __init__(self, terminal: Terminal, client: Client) -> None:
-        self._terminal, self._client = terminal, client
+    def __init__(self, terminal: Terminal, client: Client, submission: Submission) -> None:
+        self._submission = submission
         self._reported = self._mode = client.state.mode  # the second runs ahead of the state
         terminal.global_keys.add("s-tab")(lambda _: self._advance())
         client.on_state.append(lambda state: self._follow(state.mode))
@@ -21,4 +22,4 @@ class ModeKey:
 
     def _advance(self) -> None:
         self._mode = _NEXT[self._mode]
-        self._terminal.spawn(self._client.send(SetMode(self._mode)))
+        self._submission.send(SetMode(self._mode))

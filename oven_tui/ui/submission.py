@@ -1,6 +1,7 @@
 """From a typed line to its command, and from the reply to the screen."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import NamedTuple
 
 from oven_app import (
@@ -20,7 +21,6 @@ from oven_tui.ui.composer import Composer
 from oven_tui.ui.regions.picker import Picker
 from oven_tui.ui.render import notes
 from oven_tui.ui.render.markdown import markdown
-from oven_tui.ui.render.text import paragraph
 from oven_tui.ui.terminal import Terminal
 
 
@@ -36,7 +36,7 @@ class Submission:
         self._terminal, self._composer, self._client = terminal, composer, client
         self.local_commands: dict[str, LocalCommand] = {}
         terminal.keys.add("enter")(lambda _: self.submit_draft())
-        terminal.keys.add("tab")(lambda _: self.queue_draft())
+        terminal.keys.add("tab")(lambda _: self._queue_draft())
 
     def submit_draft(self, *, steer: bool = True) -> None:
         if not self._composer.text.strip():
@@ -47,7 +47,7 @@ class Submission:
         else:
             self.submit(self._composer.take(), steer=steer)
 
-    def queue_draft(self) -> None:
+    def _queue_draft(self) -> None:
         if self._client.is_busy:
             self.submit_draft(steer=False)
 
@@ -83,15 +83,18 @@ class Submission:
             if isinstance(reply, Reply):
                 self._present(reply)
 
+    def _pick(self, line: str) -> None:
+        """Not echoed: the user chose a label, and never saw the line behind it."""
+        self.send(parse_input(line))
+
     def _present(self, reply: Reply) -> None:
         terminal, text = self._terminal, reply.text.rstrip()
         title = text if reply.choices and "\n" not in text else ""
         if text and not title:
-            terminal.scrollback.print(
-                (markdown if reply.markdown else paragraph)(text, terminal.width)
-            )
+            look = partial(markdown, reflow=True) if reply.markdown else notes.report
+            terminal.scrollback.print(look(text, terminal.width))
         if reply.choices:
             # Behind any request, which a turn is waiting on.
-            terminal.dialogs.insert(0, Picker(terminal, title, reply.choices, self.submit))
+            terminal.dialogs.insert(0, Picker(terminal, title, reply.choices, self._pick))
         if reply.draft:
             self._composer.restore(reply.draft)

@@ -8,7 +8,12 @@ from typing import Any, Protocol
 
 from prompt_toolkit.application import Application
 from prompt_toolkit.data_structures import Size
-from prompt_toolkit.key_binding import DynamicKeyBindings, KeyBindings, merge_key_bindings
+from prompt_toolkit.key_binding import (
+    DynamicKeyBindings,
+    KeyBindings,
+    KeyPressEvent,
+    merge_key_bindings,
+)
 from prompt_toolkit.layout import Layout
 from prompt_toolkit.output import ColorDepth
 
@@ -122,6 +127,12 @@ class Terminal:
 
     def redraw(self) -> None:
         self.app.invalidate()
+
+    def hold_keys(self, event: KeyPressEvent) -> None:
+        """This key, and those typed after it, are pressed again by `release_keys`."""
+        later = self.app.key_processor.input_queue
+        self.keyboard.hold([*event.key_sequence, *later])
+        later.clear()
 
     def release_keys(self) -> None:
         self.app.key_processor.feed_multiple(self.keyboard.release())

@@ -12,6 +12,7 @@ from oven_app import (
     Lagged,
     OutputDelta,
     Phase,
+    Replied,
     Retrying,
     TextDelta,
     ThinkingDelta,
@@ -55,6 +56,7 @@ class Activity:
     def __init__(self, terminal: Terminal, client: Client, viewer: Viewer) -> None:
         self._terminal, self._client, self._viewer = terminal, client, viewer
         self._running: dict[str, _Running] = {}
+        self._asked: list[str] = []  # the ids of the last reply's calls, in the model's order
         self._doing = "Working"
         self._retry: tuple[Retrying, float] | None = None  # and when it is due
         self._busy_since: float | None = None
@@ -65,14 +67,16 @@ class Activity:
 
     def running_calls(self, width: int) -> list[Line]:
         rows = TAIL_ROWS if len(self._running) < 3 else 1
-        lines = [line for call in self._running.values() for line in call.lines(width, rows)]
+        ids = dict.fromkeys([*self._asked, *self._running])
+        running = (self._running[call_id] for call_id in ids if call_id in self._running)
+        lines = [line for call in running for line in call.lines(width, rows)]
         return self._terminal.scrollback.spaced(lines, CALLS)
 
     def spinner(self, width: int) -> list[Line]:
         state = self._client.state
         if self._tick:
             self._tick.cancel()
-        if self._busy_since is None or state.request:
+        if self._busy_since is None:
             return []
         # Set anew by every frame, so a stream pays for no frames beyond its own.
         self._tick = asyncio.get_running_loop().call_later(TICK_SECONDS, self._terminal.redraw)
@@ -105,6 +109,8 @@ class Activity:
             case ThinkingDelta() | TextDelta():
                 self._retry = None
                 self._doing = "Thinking" if isinstance(event, ThinkingDelta) else "Working"
+            case Replied(message):
+                self._asked = [call.id for call in message.calls]
             case CallStarted(call, subject):
                 self._running[call.id] = _Running(call, subject)
                 self._retry, self._doing = None, "Working"

@@ -33,7 +33,10 @@ class ApprovalDialog(RequestDialog):
         if rule := request.rule:
             actions[ALWAYS] = f"Always allow {revealed(rule)}", partial(self._always, rule)
             actions["e"] = "Always, but edit the rule first", self._edit_rule
-        actions["n"] = "No, and say what to do instead", self._write_note
+        if request.call_id:
+            actions["n"] = "No, and say what to do instead", self._write_note
+        else:  # no model would read a note
+            actions["n"] = "No", partial(self.answer, allow=False)
         has_field = Condition(lambda: self.own_field is not None)
         has_draft = ~composer.field.is_empty
         self._options = Options(self.keys, self.ready & ~has_field, has_draft, actions)
@@ -41,13 +44,11 @@ class ApprovalDialog(RequestDialog):
         self._accept_text: Callable[[str], None] = self._always
         self.keys.add("enter", filter=has_field)(self._accept_field)
         self.keys.add("escape", filter=has_field)(self._leave_field)
-        # Any other letter shows that the user is still writing.
-        composer.buffer.on_text_changed += self._draft_changed
 
     def in_full(self, width: int) -> list[Line]:
         return [self._title(), *self._body(width, None)]
 
-    def above(self, width: int) -> list[Line]:
+    def lines(self, width: int) -> list[Line]:
         title, body = self._title(), self._rows(width)
         reason = [*paragraph(revealed(self._request.reason), width, mark=("", "  ")), []]
         options, hint = self._options.lines(width), self.hint(width)
@@ -64,15 +65,11 @@ class ApprovalDialog(RequestDialog):
     def key_hints(self) -> str:
         if self.own_field:
             return "enter sends · esc goes back"
-        return "a key, or ↑↓ and enter · esc says no"
+        return "a letter, its number, or ↑↓ and enter · esc says no"
 
     def on_ready(self) -> None:
         super().on_ready()
         self._options.offer()
-
-    def close(self) -> None:
-        super().close()
-        self.composer.buffer.on_text_changed -= self._draft_changed
 
     def _title(self) -> Line:
         title = [(theme.CAUTION, "? "), (theme.STRONG, f"Allow {revealed(self._request.tool)}?")]
@@ -107,6 +104,3 @@ class ApprovalDialog(RequestDialog):
 
     def _leave_field(self, _: KeyPressEvent) -> None:
         self.own_field = None
-
-    def _draft_changed(self, _: object) -> None:
-        self.wait_for_pause()

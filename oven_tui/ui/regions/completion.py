@@ -4,7 +4,6 @@ import re
 from contextlib import suppress
 
 from prompt_toolkit.filters import Condition
-from prompt_toolkit.key_binding import KeyPressEvent
 
 from oven_app import Choice, OvenError
 from oven_tui.ui.composer import Composer
@@ -19,12 +18,12 @@ _COMMAND_NAME = re.compile(r"/\S+")
 
 class Completion:
     def __init__(self, terminal: Terminal, composer: Composer, submission: Submission) -> None:
-        self._terminal, self._composer, self._submission = terminal, composer, submission
+        self._terminal, self._submission = terminal, submission
         self._buffer = composer.buffer
         self._menu = Menu()
         self._asked = ""  # the text to complete
         self._answered = ""  # the text that the menu is for
-        self._is_asking = self._owes_tab = False
+        self._is_asking = False
         self._buffer.on_text_insert += self._typed
         self._buffer.on_text_changed += self._changed
         self._buffer.on_cursor_position_changed += self._changed
@@ -32,8 +31,10 @@ class Completion:
         self._menu.bind_arrows(terminal.keys, is_open)
         is_awaited = Condition(lambda: self._asked != self._answered)
         terminal.keys.add("tab", filter=is_open)(lambda _: self._fill_in())
-        terminal.keys.add("tab", filter=is_awaited)(self._tab_later)
         terminal.keys.add("enter", filter=is_open)(lambda _: self._accept())
+        # What these do depends on an answer that has not come yet.
+        terminal.keys.add("tab", filter=is_awaited)(terminal.hold_keys)
+        terminal.keys.add("enter", filter=is_awaited & is_open)(terminal.hold_keys)
         terminal.keys.add("escape", filter=is_open)(lambda _: self._ask(""))
 
     @property
@@ -54,7 +55,7 @@ class Completion:
             self._typed(None)
 
     def _ask(self, line: str) -> None:
-        self._asked, self._owes_tab = line, False
+        self._asked = line
         if not line:
             self._answered = ""
             self._menu.show(())
@@ -73,21 +74,15 @@ class Completion:
                 is_meant = bool(_COMMAND_NAME.fullmatch(line) or _MENTION.search(line[-500:]))
                 self._menu.show(choices, select=is_meant)
                 self._answered = line
-                if self._owes_tab:
-                    self._owes_tab = False
-                    (self._fill_in if choices else self._submission.queue_draft)()
         self._is_asking = False
-
-    def _tab_later(self, _: KeyPressEvent) -> None:
-        """What Tab does depends on an answer that has not come yet."""
-        self._owes_tab = True
+        self._terminal.release_keys()
 
     def _fill_in(self) -> None:
         choice = self._menu.selected or self._menu.choices[0]
         self._replace(choice.value + ("" if choice.value.endswith("/") else " "))
 
     def _accept(self) -> None:
-        choice = self._menu.selected if self._answered == self._asked else None
+        choice = self._menu.selected
         if choice and choice.value != self._asked:
             if _MENTION.search(self._asked[-500:]):
                 self._fill_in()

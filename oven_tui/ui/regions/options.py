@@ -1,8 +1,10 @@
 """The answers that an approval offers, each with a key of its own."""
 
+import time
 from collections.abc import Callable
+from functools import partial
 
-from prompt_toolkit.filters import Filter
+from prompt_toolkit.filters import Condition, Filter
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 
@@ -12,10 +14,14 @@ from oven_tui.ui.render import theme
 from oven_tui.ui.render.text import Line, paragraph
 
 ALWAYS = "a"  # too lasting an answer to give by starting a word
+REACTION_SECONDS = 0.5
 
 
 class Options:
-    """Someone with a draft may just have paused. Then a key answers only if no other follows it."""
+    """Someone may just have paused in a draft, or begun one before they could see the options.
+
+    Then a key answers only if no other follows it.
+    """
 
     def __init__(
         self,
@@ -26,27 +32,34 @@ class Options:
     ) -> None:
         self._actions, self._has_draft = actions, has_draft
         self._menu = Menu()
+        self._offered_at = 0.0
         self._menu.bind_arrows(keys, when)
         keys.add("enter", filter=when)(self._choose)
-        for key in actions:
-            keys.add(key, filter=when)(self._choose)
-            # While a longer binding could still match, prompt_toolkit waits for the next key.
-            must_be_alone = when if key == ALWAYS else when & has_draft
-            keys.add(key, Keys.Any, filter=must_be_alone)(_type_instead)
-            keys.add(key, "enter", filter=must_be_alone)(self._choose)
+        is_new = Condition(lambda: time.monotonic() - self._offered_at < REACTION_SECONDS)
+        for number, letter in enumerate(actions, 1):
+            must_be_alone = when if letter == ALWAYS else when & (has_draft | is_new)
+            for key in (letter, str(number)):
+                act = partial(self._act, letter)
+                keys.add(key, filter=when)(act)
+                # While a longer binding could still match, prompt_toolkit waits for the next key.
+                keys.add(key, Keys.Any, filter=must_be_alone)(_type_instead)
+                keys.add(key, "enter", filter=must_be_alone & ~(has_draft & is_new))(act)
 
     def offer(self) -> None:
         """Enter that was meant for a draft must find nothing selected."""
         choices = [Choice(label, key) for key, (label, _) in self._actions.items()]
         self._menu.show(choices, select=not self._has_draft())
+        self._offered_at = time.monotonic()
 
     def lines(self, width: int) -> list[Line]:
         return option_lines(self._menu, width)
 
     def _choose(self, event: KeyPressEvent) -> None:
-        key, selected = event.key_sequence[0].data, self._menu.selected
-        if key in self._actions or (selected and (key := selected.value)):
-            self._actions[key][1]()
+        if selected := self._menu.selected:
+            self._act(selected.value, event)
+
+    def _act(self, letter: str, _: KeyPressEvent) -> None:
+        self._actions[letter][1]()
 
 
 def _type_instead(event: KeyPressEvent) -> None:

@@ -21,6 +21,7 @@ class QuestionDialog(RequestDialog):
     ) -> None:
         super().__init__(terminal, composer, request, respond)
         self._request = request
+        self._body = request.body  # until it is printed
         self._was_printed = False
         self._menu = Menu()
         self._menu.show([Choice(text, str(n)) for n, text in enumerate(request.choices, 1)])
@@ -32,12 +33,12 @@ class QuestionDialog(RequestDialog):
         self._answer_field.buffer.on_text_changed += self._follow_number
         self._answer_field.keys.add("c-j")(lambda event: event.current_buffer.insert_text("\n"))
         self.keys.add("enter", filter=self.ready)(self._accept)
-        # A secret must never land in the draft, and with no draft there is nothing to protect.
-        if request.secret or not composer.buffer.text:
+        if request.secret:  # it must never land in the draft
             self.own_field = self._answer_field
-        terminal.scrollback.print(markdown(request.body, terminal.width))
 
-    def above(self, width: int) -> list[Line]:
+    def lines(self, width: int) -> list[Line]:
+        body, self._body = self._body, ""
+        self.terminal.scrollback.print(markdown(body, width))
         question, hint = self._question(width), self.hint(width)
         options = option_lines(self._menu, width) if self._menu.choices else []
         if not self._was_printed and not self.fits(question + options + hint, width):
@@ -46,24 +47,27 @@ class QuestionDialog(RequestDialog):
         return ([] if self._was_printed else question) + (options if self.is_ready else []) + hint
 
     def key_hints(self) -> str:
-        return "↑↓ move · " * bool(self._menu.choices) + "enter answers · esc skips"
+        return "a number or ↑↓, then " * bool(self._menu.choices) + "enter answers · esc skips"
 
     def on_ready(self) -> None:
         super().on_ready()
         self.own_field = self._answer_field
+        self._follow_number(None)
 
     def _question(self, width: int) -> list[Line]:
         return paragraph(self._request.text, width, theme.STRONG, (theme.CAUTION, "? "))
 
     def _follow_number(self, _: object) -> None:
-        typed = self._answer_field.buffer.text.strip() or "1"
+        """Enter that was meant for a draft must find nothing selected."""
+        typed = self._answer_field.buffer.text.strip() or ("" if self.composer.buffer.text else "1")
         numbers = [choice.value for choice in self._menu.choices]
         self._menu.index = numbers.index(typed) if typed in numbers else None
 
     def _accept(self, _: KeyPressEvent) -> None:
         choice = self._menu.selected
         text = choice.label if choice else self._answer_field.buffer.text.strip()
-        self.answer(text=text)
+        if text or not self._menu.choices:
+            self.answer(text=text)
 
     def record(self, answer: str, width: int) -> list[Line]:
         shown = "(hidden)" if self._request.secret else answer

@@ -15,18 +15,23 @@ from oven_tui.ui.terminal import Terminal
 
 # How long the keyboard must be still before the options appear and take keys.
 PAUSE_SECONDS = 0.35
-PAUSE_WITH_DRAFT_SECONDS = 1.2
+PAUSE_WITH_DRAFT_SECONDS = 0.8
 
 # Gets the response, and whether Esc gave it.
 Responder = Callable[[Respond, bool], None]
 
 
 class RequestDialog:
+    """It appears together with its options, so a key that follows the sight of it counts.
+
+    Only someone who keeps typing sees it earlier, without them, to know why to pause.
+    """
+
     def __init__(
         self, terminal: Terminal, composer: Composer, request: Request, respond: Responder
     ) -> None:
         self.terminal, self.composer = terminal, composer
-        self.is_ready = False
+        self.is_shown = self.is_ready = False
         self.ready = Condition(lambda: self.is_ready)
         self.own_field: Field | None = None
         self._id, self._respond = request.id, respond
@@ -36,13 +41,18 @@ class RequestDialog:
             self.keys.add(key)(lambda _: None)
         self.keys.add("escape", filter=self.ready)(self._escape)
         terminal.app.key_processor.after_key_press += self._after_key
-        self.wait_for_pause()
+        composer.buffer.on_text_changed += self._draft_changed
 
     @property
     def field(self) -> Field:
         return self.own_field or self.composer.field
 
     def above(self, width: int) -> list[Line]:
+        if not self._timer:  # only now, as a pager or an editor may have had the screen
+            self._wait_for_pause()
+        return self.lines(width) if self.is_shown else []
+
+    def lines(self, width: int) -> list[Line]:
         raise NotImplementedError
 
     def below(self, width: int) -> list[Line]:
@@ -61,15 +71,8 @@ class RequestDialog:
         raise NotImplementedError
 
     def on_ready(self) -> None:
-        self.is_ready = True
+        self.is_shown = self.is_ready = True
         self.terminal.redraw()
-
-    def wait_for_pause(self) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self.is_ready = False
-        seconds = PAUSE_WITH_DRAFT_SECONDS if self.composer.buffer.text else PAUSE_SECONDS
-        self._timer = asyncio.get_running_loop().call_later(seconds, self.on_ready)
 
     def answer(self, *, allow: bool = True, text: str = "", always: bool = False) -> None:
         self._respond(Respond(self._id, allow, text, always), False)
@@ -78,10 +81,24 @@ class RequestDialog:
         if self._timer:
             self._timer.cancel()
         self.terminal.app.key_processor.after_key_press -= self._after_key
+        self.composer.buffer.on_text_changed -= self._draft_changed
 
     def _escape(self, _: KeyPressEvent) -> None:
         self._respond(Respond(self._id, allow=False), True)
 
     def _after_key(self, _: object) -> None:
-        if not self.is_ready and not self.own_field:
-            self.wait_for_pause()
+        if self._timer and not self.is_ready:
+            self.is_shown = True
+            self._wait_for_pause()
+
+    def _draft_changed(self, _: object) -> None:
+        """A letter that is no answer shows that the user is still writing."""
+        if self.is_ready:
+            self._wait_for_pause()
+
+    def _wait_for_pause(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self.is_ready = False
+        seconds = PAUSE_WITH_DRAFT_SECONDS if self.composer.buffer.text else PAUSE_SECONDS
+        self._timer = asyncio.get_running_loop().call_later(seconds, self.on_ready)

@@ -30,6 +30,10 @@ class Requests:
         client.on_state.append(self._follow)
         viewer.unfinished.append(self._in_full)
 
+    @property
+    def is_shown(self) -> bool:
+        return self._dialog is not None and self._dialog.is_shown
+
     def _in_full(self, width: int) -> list[Line]:
         return self._dialog.in_full(width) if isinstance(self._dialog, ApprovalDialog) else []
 
@@ -55,13 +59,13 @@ class Requests:
     def _answer(self, response: Respond, by_escape: bool) -> None:
         dialog, terminal = self._dialog, self._terminal
         self._close()
-        terminal.spawn(self._send(response))
         if self._client.state.phase is Phase.TURN:
             if by_escape:
-                self._on_escape()
+                self._on_escape()  # first, or a turn that it stops would begin another step
         elif isinstance(dialog, QuestionDialog) and response.allow:
             # In a turn, the line of the call that asked is the record.
             terminal.scrollback.print(dialog.record(response.text, terminal.width))
+        terminal.spawn(self._send(response))
 
     async def _send(self, response: Respond) -> None:
         with suppress(OvenError):  # it was withdrawn, or another front end answered first

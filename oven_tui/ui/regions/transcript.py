@@ -34,7 +34,6 @@ from oven_tui.ui.render.text import Line, clip, counted, one_line, paragraph
 from oven_tui.ui.terminal import Terminal
 
 PROMPT_ROWS = 20
-PROMPT_CHARS = 20_000  # more than those rows can hold
 THOUGHT_ROWS = 2
 CALLS = "calls"  # the group in which lines of calls stand together
 _CUT_SHORT = {"length": "The reply reached the output limit.", "refusal": "The model refused."}
@@ -137,9 +136,10 @@ class Transcript:
             self._print(notes.warning(_CUT_SHORT[message.stop], self._terminal.width))
 
     def _show_prompt(self, text: str) -> None:
-        head, rest = text.strip()[:PROMPT_CHARS], text.strip()[PROMPT_CHARS:]
-        lines = notes.typed(head, self._terminal.width)
-        left_out = max(len(lines) - PROMPT_ROWS, 0) + len(rest.splitlines())
+        text, width = text.strip(), self._terminal.width
+        head, rest = text[: PROMPT_ROWS * width], text[PROMPT_ROWS * width :]
+        lines = notes.typed(head, width)
+        left_out = len(lines[PROMPT_ROWS:]) + max(len(rest.splitlines()) - 1, bool(rest))
         self._print(lines[:PROMPT_ROWS] + calls.folded(left_out))
         self._viewer.keep(partial(notes.typed, text))
 

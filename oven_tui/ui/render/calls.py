@@ -41,7 +41,9 @@ def finished(
         facts += _facts(f"{seconds:.1f}s" if seconds < 10 else duration(seconds))
     lines = [headline(_mark(result), call, subject, facts, width)]
     if diff:
-        return lines + diff.lines(width, DIFF_ROWS) + folded(len(diff) - DIFF_ROWS)
+        rows = diff.lines(width, DIFF_ROWS)  # a line of a minified file is thousands of rows
+        left_out = max(len(diff) - DIFF_ROWS, 0) + len(rows[2 * DIFF_ROWS :])
+        return lines + rows[: 2 * DIFF_ROWS] + folded(left_out)
     if result.summary == CANCELLED:
         return lines
     if call.name == USER_COMMAND:

@@ -26,8 +26,12 @@ def parser() -> "MarkdownIt":
 def inline(token: "Token", style: str = "") -> Line:
     line: Line = []
     styles, address = [style], ""
-    for child in token.children or ():
-        if child.nesting > 0:
+    children = token.children or []
+    literal = _literal_marks(children)
+    for index, child in enumerate(children):
+        if index in literal:
+            line.append((styles[-1], child.markup))
+        elif child.nesting > 0:
             styles.append(f"{styles[-1]} {_STYLES.get(child.tag, '')}")
             if child.tag == "a" and child.markup != "autolink":
                 address = str(child.attrs["href"])
@@ -44,3 +48,18 @@ def inline(token: "Token", style: str = "") -> Line:
         else:  # an entity can stand for a control character
             line.append((styles[-1], inert(child.content).replace("\n", " ")))
     return line
+
+
+def _literal_marks(tokens: "list[Token]") -> set[int]:
+    """The places of emphasis that was meant as code: `__init__.py` and `2*3*4` must stay whole."""
+    places, openings = set[int](), []
+    for index, token in enumerate(tokens):
+        if token.nesting > 0:
+            openings.append(index)
+        elif token.nesting < 0:
+            start = openings.pop()
+            before = tokens[start - 1].content[-1:] if start else ""
+            is_name = token.markup == "__" and tokens[start + 1].content.isidentifier()
+            if is_name or (token.markup in ("*", "**") and before.isascii() and before.isalnum()):
+                places |= {start, index}
+    return places

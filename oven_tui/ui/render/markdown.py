@@ -1,7 +1,8 @@
 """Markdown as it streams.
 
 Each line of the source is settled as soon as it ends, so it can go to the scrollback, and the
-cost of a frame does not grow with the reply. Only a table waits for its last row.
+cost of a frame does not grow with the reply. Only a table waits for its last row, and a line that
+ends inside emphasis or code for the next.
 """
 
 import re
@@ -17,10 +18,14 @@ MAX_PARSED_CHARS = 10_000  # a longer line is shown as written
 MAX_PREVIEW_ROWS = 30  # of a table
 RULE_WIDTH = 40
 _LIST_ITEM = re.compile(r" *([-*+]|\d+[.)]) ")
+_BLOCK_START = re.compile(r"\s*(([-*+]|\d+[.)]|#+) |[>|]|```|~~~|[-*_ ]*$)")
+_OPEN_SPAN = re.compile(r"(^|[\s(])(\*{1,2}[^\W\d]|`[^`\s])")
+_CLOSED_SPAN = re.compile(r"(`+)[^`].*?\1|(\*{1,2})[^\s*].*?\2")
+MAX_JOINED_CHARS = 500  # of a span that may never close
 
 
-def markdown(text: str, width: int) -> list[Line]:
-    stream = MarkdownStream()
+def markdown(text: str, width: int, *, reflow: bool = False) -> list[Line]:
+    stream = MarkdownStream(reflow=reflow)
     return stream.feed(text, width) + stream.finish(width)
 
 
@@ -32,8 +37,12 @@ class _Fence:
 
 
 class MarkdownStream:
-    def __init__(self) -> None:
+    """A model means its line breaks. A document's fit some other width, and need `reflow`."""
+
+    def __init__(self, *, reflow: bool = False) -> None:
+        self._reflow = reflow
         self._unfinished = ""
+        self._held = ""  # a line of prose that the next may continue
         self._table: list[str] = []
         self._fence: _Fence | None = None
         self._has_begun = self._owes_blank = self._in_list = False
@@ -47,7 +56,8 @@ class MarkdownStream:
         return [row for line in ended for row in self._take(inert(line.rstrip("\r")), width)]
 
     def finish(self, width: int) -> list[Line]:
-        return self.feed("\n" if self._unfinished else "", width) + self._end_table(width)
+        last = self.feed("\n" if self._unfinished else "", width)
+        return last + self._end_held(width) + self._end_table(width)
 
     def preview(self, width: int) -> list[Line]:
         """What has arrived but is not settled."""
@@ -57,11 +67,33 @@ class MarkdownStream:
             lines = [[("", self._fence.indent.sub("", line))]] if is_code else []
         else:
             lines = _table_or_prose(self._table[:2] + self._table[2:][-MAX_PREVIEW_ROWS:], width)
+            if self._continues(line):
+                line = f"{self._held} {line.lstrip()}"
+            elif self._held:
+                lines += _prose(self._held, width)
             if line.strip(" `~-*#") and not line.lstrip().startswith("|"):
                 lines += _prose(line, width)
         return [[], *lines] if lines and self._owes_blank else lines
 
     def _take(self, line: str, width: int) -> list[Line]:
+        if self._continues(line):
+            return self._add_prose(f"{self._held} {line.lstrip()}", width)
+        return self._end_held(width) + self._take_first(line, width)
+
+    def _continues(self, line: str) -> bool:
+        return bool(self._held) and not _BLOCK_START.match(line)
+
+    def _add_prose(self, line: str, width: int) -> list[Line]:
+        self._held = line
+        is_open = len(line) < MAX_JOINED_CHARS and _OPEN_SPAN.search(_CLOSED_SPAN.sub("", line))
+        goes_on = (self._reflow or is_open) and not line.startswith("#")
+        return [] if goes_on else self._end_held(width)
+
+    def _end_held(self, width: int) -> list[Line]:
+        line, self._held = self._held, ""
+        return self._settle(_prose(line, width)) if line else []
+
+    def _take_first(self, line: str, width: int) -> list[Line]:
         if fence := self._fence:
             if fence.end.fullmatch(line):
                 self._fence, self._owes_blank = None, self._has_begun
@@ -80,7 +112,7 @@ class MarkdownStream:
             self._fence = _Fence(opening[2], opening[3], len(opening[1]))
         elif line.strip():
             if "|" not in line or self._in_list or line.startswith((">", "#")):
-                return lines + self._settle(_prose(line, width))
+                return lines + self._add_prose(line, width)
             self._table.append(line)  # perhaps the head of a table without outer bars
             return lines
         self._owes_blank = self._has_begun

@@ -1,5 +1,6 @@
 """Short messages in the transcript that do not come from the model."""
 
+from oven_tui.inert import inert
 from oven_tui.ui.render import theme
 from oven_tui.ui.render.text import Line, paragraph
 
@@ -26,6 +27,15 @@ def unshowable(error: Exception, width: int) -> list[Line]:
 
 def hint(text: str, width: int) -> list[Line]:
     return paragraph(text, width, theme.QUIET, ("", "  "))
+
+
+def report(text: str, width: int) -> list[Line]:
+    """Plain text. A line of columns wraps under the last column that leaves room for that."""
+    lines: list[Line] = []
+    for line in inert(text).split("\n"):
+        margin = "".join(line[: width // 2].rpartition("  ")[:2])
+        lines += paragraph(line.removeprefix(margin), width, mark=("", margin))
+    return lines
 
 
 def columns(rows: list[tuple[str, str]], width: int) -> list[Line]:

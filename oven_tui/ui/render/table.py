@@ -1,5 +1,6 @@
 """Markdown tables, fitted to the width."""
 
+import re
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
@@ -21,18 +22,34 @@ def table(tokens: "list[Token]", width: int) -> list[Line]:
         if token.type == "tr_open":
             rows.append([])
         elif token.type == "inline":
-            rows[-1].append(inline(token, theme.STRONG if len(rows) == 1 else ""))
+            cell = inline(token, theme.STRONG if len(rows) == 1 else "")
+            rows[-1].append([(style, _without_breaks(style, text)) for style, text in cell])
     widths = [max(map(width_of, column)) or 1 for column in zip(*rows, strict=True)]
     room = width - len(GAP) * (len(widths) - 1)
-    limit = min(max(widths), width)
-    while sum(min(size, limit) for size in widths) > room:
-        limit -= 1
-        if limit < MIN_COLUMN:
+    if sum(widths) > room:
+        words = [max(map(_longest_word, column)) for column in zip(*rows, strict=True)]
+        if not (widths := _fitted(widths, words, room) or _fitted(widths, [0] * len(words), room)):
             return _as_records(rows, width)
-    widths = [min(size, limit) for size in widths]
     head, *body = (_row(cells, widths, alignments) for cells in rows)
     rule = [(theme.QUIET, GAP.join("─" * size for size in widths))]
     return [*head, rule, *(line for row in body for line in row)]
+
+
+def _without_breaks(style: str, text: str) -> str:
+    return text if theme.CODE in style else re.sub("<br ?/?>", " ", text)
+
+
+def _longest_word(cell: Line) -> int:
+    return max(map(width_of, wrap(cell, 1)))
+
+
+def _fitted(widths: list[int], least: list[int], room: int) -> list[int]:
+    """The widest columns give way, but none below its least. Empty if that is not enough."""
+    for limit in range(room, MIN_COLUMN - 1, -1):
+        fitted = [max(min(size, limit), floor) for size, floor in zip(widths, least, strict=True)]
+        if sum(fitted) <= room:
+            return fitted
+    return []
 
 
 def _row(cells: list[Line], widths: list[int], alignments: list[str]) -> list[Line]:

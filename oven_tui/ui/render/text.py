@@ -12,6 +12,8 @@ Span = tuple[str, str]  # a style and its text
 Line = list[Span]
 
 TAB = "    "
+_WIDE = "\u3001-\u9fff\uff01-\uff60"
+_OPENERS, _CLOSERS = "([「『（【《", ".,:;!?)]、。，．：；！？」』）】》"
 
 
 def text_width(text: str) -> int:
@@ -83,7 +85,10 @@ def wrap(
     line: Line, width: int, first: Sequence[Span] = (), rest: Sequence[Span] = ()
 ) -> list[Line]:
     """Rows that are broken between words. A word that is too long, such as a URL, stays whole."""
+    line = [(style, text.replace("\t", TAB)) for style, text in line]
     rows, used, is_bare = [list(first)], width_of(first), True
+    if used + width_of(line) <= width:
+        return [[*first, *line]]
     for space, word in _words(line):
         size = width_of(word)
         if is_bare or used + len(space[1]) + size <= width:
@@ -100,10 +105,12 @@ def _words(line: Line) -> Iterator[tuple[Span, Line]]:
     """Each word with the space before it. Inline code counts as one word, so it copies whole."""
     space: Span = ("", "")
     word: Line = []
-    for style, written in line:
-        text = written.replace("\t", TAB)
-        for piece in [text] if theme.CODE in style else re.findall(" +|[^ ]+", text):
+    for style, text in line:
+        for piece in [text] if theme.CODE in style else _pieces(text):
             if piece.strip(" "):
+                if word and _may_break(word[-1][1][-1], piece[0]):
+                    yield space, word
+                    space, word = ("", ""), []
                 word.append((style, piece))
             elif word:
                 yield space, word
@@ -112,3 +119,13 @@ def _words(line: Line) -> Iterator[tuple[Span, Line]]:
                 space = (style, space[1] + piece)
     if word:
         yield space, word
+
+
+def _pieces(text: str) -> list[str]:
+    return re.findall(" +|[^ ]+" if text.isascii() else f" +|[^ {_WIDE}]+|.", text)
+
+
+def _may_break(before: str, after: str) -> bool:
+    """Chinese and Japanese have no spaces. Only their punctuation clings to a neighbour."""
+    is_wide = not (pair := before + after).isascii() and re.search(f"[{_WIDE}]", pair)
+    return bool(is_wide and get_cwidth(after)) and before not in _OPENERS and after not in _CLOSERS

@@ -1,7 +1,8 @@
 """The real program on a terminal: typing and pasting."""
 
 from tests.helpers import write
-from tests.tui.ui.pseudo_terminal import BACKSPACE, ENTER, ESC, ctrl, pasted
+from tests.servers import Stall
+from tests.tui.ui.pseudo_terminal import BACKSPACE, ENTER, ESC, TAB, ctrl, pasted
 
 LINES = [f"row {number}" for number in range(1000)]
 
@@ -31,6 +32,32 @@ def test_a_paste_is_folded_submits_nothing_and_can_be_edited(open_ui, project):
     assert len(server.requests) == 1
     ui.type(ENTER)
     assert last_prompt(server, 2).rstrip() == "raw " + "\n".join([*LINES[:-1], "edited"])
+
+
+def test_a_huge_prompt_stays_folded_when_it_is_shown_and_when_it_returns(open_ui):
+    ui, server = open_ui([Stall(), "Unused."])
+    ui.type(pasted("x" * 100_000), ENTER)
+    server.wait_for_requests(1)
+    ui.wait_for("esc esc to stop")
+    assert ui.transcript.count("x") < 2_000
+    ui.type("see ", pasted("\r".join(LINES)), TAB)
+    ui.wait_for("↳ queued see row 0")
+    ui.type(ESC, ESC)
+    ui.wait_for_draft("see [paste 2: 1,000 lines]")
+
+
+def test_enter_picks_from_a_menu_that_is_still_catching_up(open_ui, project):
+    write(project / "cart.py", "")
+    write(project / "cat.py", "")
+    ui, server = open_ui(["Fine."])
+    ui.type("@ca")
+    ui.wait_for("▸ cat.py")
+    ui.type("r", TAB, "and @c")
+    ui.wait_for_draft("@cart.py and @c")
+    ui.wait_for("▸ cat.py")
+    ui.type("rt", ENTER)
+    ui.wait_for_draft("@cart.py and @cart.py ")
+    assert not server.requests
 
 
 def test_every_newline_key_wide_text_and_word_wrap(open_ui):

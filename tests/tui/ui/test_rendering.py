@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from oven_app import AppState, Mode, Panel, Row, Usage
+from oven_app import AppState, Mode, Panel, Row, ToolCall, ToolResult, Usage
 from oven_tui.ui.regions.panels import panels
 from oven_tui.ui.regions.status import status
-from oven_tui.ui.render import calls, theme
+from oven_tui.ui.render import calls, notes, theme
 from oven_tui.ui.render.diff import Diff
 from oven_tui.ui.render.markdown import MarkdownStream, markdown
 from oven_tui.ui.render.text import clip, cut, width_of
@@ -84,6 +84,15 @@ def test_cut_and_clipped_rows_fit(text, width):
         ("Code:\n\n    # a*b*c", "Code:\n\n    # a*b*c"),
         ("- a\n\n    *b*", "• a\n\n    b"),
         ("ls | wc", "ls | wc"),
+        ("a **b\nc** `d\ne`\nf", "a b c d e\nf"),
+        ("a *b\n- c\n*.py\nd", "a *b\n• c\n*.py\nd"),
+        ("__init__.py 2*3*4", "__init__.py 2*3*4"),
+        ("__a b__ *c*", "a b c"),
+        ("- 一二三四五六七八九，十", "• 一二三四五六七八\n  九，十"),
+        (
+            "|a|b|\n|-|-|\n|whole_word|cc<br>dd ee ff|",
+            "a           b\n──────────  ────────\nwhole_word  cc dd ee\n            ff",
+        ),
         (
             "|a|b|c|\n|-|-|-|\n|1234567890|1234567890|1234567890|",
             "a: 1234567890\nb: 1234567890\nc: 1234567890",
@@ -92,6 +101,20 @@ def test_cut_and_clipped_rows_fit(text, width):
 )
 def test_markdown_at_twenty_columns(source, shown):
     assert plain(markdown(source, 20)) == shown
+
+
+def test_a_document_is_reflowed_and_a_report_keeps_its_columns():
+    source = "# One\ntwo\nthree\n- four\n  five\n\nsix"
+    assert plain(markdown(source, 20, reflow=True)) == "One\ntwo three\n• four five\n\nsix"
+    report = "ok  one two three four five\nplain"
+    assert plain(notes.report(report, 20)) == "ok  one two three\n    four five\nplain"
+
+
+def test_the_diff_of_a_minified_file_is_folded():
+    result = ToolResult("", diff="@@ -0,0 +1 @@\n+" + "x" * 100_000)
+    lines = calls.finished(ToolCall("1", "file_write", {}), "app.min.js", result, 0, 80)
+    assert len(lines) < 60
+    assert "ctrl-o" in plain(lines[-1:])
 
 
 def test_a_string_stays_highlighted_across_lines():

@@ -1,8 +1,8 @@
 """The real program on a terminal: approvals and questions."""
 
 from tests.helpers import write
-from tests.servers import Call, Say, Stall
-from tests.tui.ui.pseudo_terminal import ENTER, ESC, UP
+from tests.servers import Call, ModelServer, Say, Stall
+from tests.tui.ui.pseudo_terminal import ENTER, ESC, UP, ctrl
 
 ASKER = """
 from oven_app import Approval, Question
@@ -22,6 +22,17 @@ def register(api):
 
     api.add_slash_command("put", "Ask", ask)
 """
+# The real /setup can probe this machine's ports, so one that only asks takes its place.
+SET_UP = """
+from oven_app import Question
+
+def register(api):
+    async def setup(_):
+        return f"Skipped: {not (await api.ask(Question('Which provider?'))).allow}."
+
+    api.add_slash_command("setup", "Set up", setup, order=1, exclusive=True)
+"""
+NO_MODEL = dict.fromkeys(("OVEN_MODEL", "OVEN_BASE_URL", "OVEN_API_KEY", "OVEN_API"), "")
 
 
 def test_keys_in_flight_never_answer_and_hidden_characters_show(open_ui, project):
@@ -31,10 +42,11 @@ def test_keys_in_flight_never_answer_and_hidden_characters_show(open_ui, project
     ui.type("my dra")
     ui.wait_for_draft("my dra")
     call.release()
-    ui.wait_for("Allow bash?")
+    while not ui.until(lambda: "Allow bash?" in ui.text, seconds=0.1):
+        ui.type(ctrl("e"))  # a key that leaves the draft as it is
     ui.type("ft y 1 a", ENTER)
+    ui.wait_for_draft("my draft y 1 a")
     ui.wait_for("No, and say")
-    assert ui.draft == "my draft y 1 a"
     assert r"touch ran # \x1b[2K\rls\u200b <b>" in ui.text
 
     ui.type("y!")  # the typist had only paused
@@ -47,6 +59,26 @@ def test_keys_in_flight_never_answer_and_hidden_characters_show(open_ui, project
     assert "use make" in server.requests[1].tool_results[0]
     assert not (project / "ran").exists()
     assert ui.draft == "my draft y 1 ay!"
+
+
+def test_a_key_pressed_at_the_first_sight_of_a_request_answers_it(open_ui, project):
+    calls = [Call("bash", {"command": f"touch {name}", "unsandboxed": True}) for name in "abc"]
+    question = Stall(Say(calls=[Call("ask_user", {"question": "Which?", "choices": ["x", "z"]})]))
+    ui, server = open_ui([Say(calls=calls), question, "Done."], "go")
+    for name, key in zip("abc", ("y", ENTER, "1"), strict=True):
+        ui.wait_for(f"Allow bash?\n  touch {name}")
+        ui.type(key)
+    ui.wait_for("✓ bash touch c")
+    assert all((project / name).exists() for name in "abc")
+
+    ui.type("a draft")
+    ui.wait_for_draft("a draft")
+    question.release()
+    ui.wait_for("2  z")
+    ui.type(ENTER, "2", ENTER)  # the first Enter was meant for the draft
+    ui.wait_for("Done.")
+    assert server.requests[2].tool_results[-1].endswith("z")
+    ui.wait_for_draft("a draft")
 
 
 def test_each_kind_of_answer(open_ui, project, home):
@@ -66,6 +98,10 @@ def test_each_kind_of_answer(open_ui, project, home):
     assert all(f"step {n}\n" in ui.transcript for n in range(60))
     ui.type("y")
     ui.wait_for("long: True False .")
+
+    put("rule", "n  No\n")  # with no model to tell, it takes no note
+    ui.type("n")
+    ui.wait_for("rule: False False .")
 
     put("plan", "2  Drop")
     assert "The plan\n• one step" in ui.transcript
@@ -88,21 +124,24 @@ def test_each_kind_of_answer(open_ui, project, home):
 
 
 def test_with_no_model_set_up_opens_and_the_prompt_is_kept(open_ui, project):
-    # The real /setup can probe this machine's ports, so one that only asks takes its place.
-    stand_in = """
-from oven_app import Question
-
-def register(api):
-    async def setup(_):
-        return f"Skipped: {not (await api.ask(Question('Which provider?'))).allow}."
-
-    api.add_slash_command("setup", "Set up", setup, order=1)
-"""
-    extension = str(write(project / "stand_in.py", stand_in))
-    unset = dict.fromkeys(("OVEN_MODEL", "OVEN_BASE_URL", "OVEN_API_KEY", "OVEN_API"), "")
-    ui, _ = open_ui((), "--extension", extension, "my prompt", env=unset, wait=False)
+    extension = str(write(project / "stand_in.py", SET_UP))
+    ui, _ = open_ui((), "--extension", extension, "my prompt", env=NO_MODEL, wait=False)
     ui.wait_for("? Which provider?")
     ui.wait_for("enter answers")
     ui.type(ESC)
     ui.wait_for("Skipped: True.")
     ui.wait_for_draft("my prompt")
+
+
+def test_set_up_stays_shut_when_the_trusted_project_names_a_model(open_ui, project):
+    extension = str(write(project / "stand_in.py", SET_UP))
+    with ModelServer(["Hello."]) as server:
+        provider = f'[providers.ours]\nbase_url = "{server.url}/v1"\n'
+        write(project / ".oven/config.toml", f'model = "ours/test-model"\n{provider}')
+        ui, _ = open_ui((), "--extension", extension, env=NO_MODEL, wait=False)
+        ui.wait_for("Trust this project?")
+        ui.type(ENTER)
+        ui.wait_for("ours/test-model")
+        ui.type("!echo idle", ENTER)
+        ui.wait_for("✓ ! echo idle")
+    assert b"Which provider?" not in ui.raw

@@ -92,11 +92,21 @@ def test_commands_pickers_and_the_shell(open_ui):
     ui.wait_for("Edit which earlier prompt?")
     ui.type("earl", ENTER)
     ui.wait_for_draft("early")
+    assert "/history " not in ui.text
     ui.type(ctrl("c"), "?")
     ui.wait_for("next mode")
     ui.type(ESC)
     ui.wait_until_gone("next mode")
     assert "Esc again" not in ui.text
+
+
+def test_running_calls_stand_in_the_order_asked(open_ui):
+    calls = [Call("bash", {"command": f"sleep 30{number}"}) for number in range(6)]
+    ui, _ = open_ui([Say(calls=calls)], "--mode", "auto", "go")
+    assert ui.until(lambda: ui.text.count("● bash") == 6), ui.text
+    assert re.findall(r"sleep 30(\d)", ui.text) == list("012345")
+    ui.type(ctrl("c"))
+    ui.wait_for("Cancelled.")
 
 
 def test_a_long_reply_is_printed_once_and_a_broken_one_is_dropped(open_ui):
