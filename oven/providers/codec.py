@@ -159,7 +159,8 @@ class Codec(ABC):
             items = [jsontext.dumps(item) for item in self._encode_turn(turn, change, transcript)]
             prefix = zlib.crc32(b"".join(items), prefix)
             if end:
-                transcript.items += items
+                # Copied, as orjson's bytes hold on to a buffer of many times their size.
+                transcript.items += (bytes(memoryview(item)) for item in items)
                 transcript.known_tools.update(tool.name for tool in change.added)
                 transcript.fingerprint, transcript.settled, seen = prefix, end, shown_by
         transcript.basis = messages[1 : seen + 1]
