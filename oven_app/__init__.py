@@ -77,6 +77,7 @@ from oven_app.events import (
     TurnStarted,
 )
 from oven_app.extensions.api import ExtensionApi
+from oven_app.home import local_home
 from oven_app.opening import open_app
 from oven_app.phases import Phase
 from oven_app.sessions.records import Record
@@ -162,6 +163,7 @@ __all__ = [
     "UserMessage",
     "explain",
     "from_data",
+    "local_home",
     "open_app",
     "open_blocking_app",
     "parse_input",

@@ -13,6 +13,7 @@ from oven.schema import InvalidValue, fields_of, parse_fields
 from oven_app.config import trust
 from oven_app.errors import ConfigError
 from oven_app.files import decode_text
+from oven_app.home import written_home
 
 T = TypeVar("T")
 
@@ -84,8 +85,8 @@ async def load_config(
     trust_as: Path | None = None,
 ) -> Config:
     options = {key: value for key, value in options.items() if value is not None}
-    written_home = str(options.pop("home", "") or host.environ.get("OVEN_HOME") or "~/.oven")
-    home = Path(await host.resolve(expand_path(host, ".", written_home)))
+    written = str(options.pop("home", "") or written_home(host.environ))
+    home = Path(await host.resolve(expand_path(host, ".", written)))
     config = Config(home, workspace, [await read_file(host, home / "config.toml")], [])
     config.trust_as = trust_as or workspace
     if not ignore_project:

@@ -10,7 +10,7 @@ from typing import Any
 
 from attrs import Factory, frozen
 
-from oven_app import ConfigError, from_data, to_json
+from oven_app import ConfigError, from_data, local_home, to_json
 from oven_app.files import write_atomically
 from oven_app.sessions.memory import MemoryStore
 from oven_tui.vendors import hook
@@ -97,4 +97,4 @@ def _lines(path: Path) -> list[str]:
 
 
 def _root() -> Path:
-    return Path(os.environ.get("OVEN_HOME") or "~/.oven").expanduser().resolve() / "launches"
+    return local_home() / "launches"
