@@ -6,11 +6,13 @@ import shutil
 import signal
 from typing import NoReturn
 
+from attrs import evolve
+
 from oven_app import ConfigError
 from oven_tui.cli.arguments import add_folder_flag
 from oven_tui.cli.exits import Exit, say
 from oven_tui.cli.output import write_text
-from oven_tui.vendors import command_line, hook, launches
+from oven_tui.vendors import command_line, hook, launches, own_hooks
 from oven_tui.vendors.settings import settle
 from oven_tui.vendors.table import Vendor
 
@@ -49,6 +51,8 @@ def _launch(vendor: Vendor, options: argparse.Namespace) -> NoReturn:
         )
     launches.save(folder, launch)
     say(f"oven: to come back, run `oven {vendor.program} --resume {folder.name}`.")
+    if not options.filter:
+        launch = _standing_back(vendor, launch)
     if vendor.trust_advice and command_line.has_hooks(launch):
         say(f"oven: {vendor.trust_advice}")
     environment = os.environ | {hook.FOLDER_VARIABLE: str(folder), "PWD": launch.cwd}
@@ -56,6 +60,17 @@ def _launch(vendor: Vendor, options: argparse.Namespace) -> NoReturn:
         environment.pop(vendor.effort_variable, None)
     flags = command_line.launch_flags(vendor, launch)
     _become([os.path.abspath(program), *flags, *words], launch.cwd, environment)
+
+
+def _standing_back(vendor: Vendor, launch: launches.Launch) -> launches.Launch:
+    """It is not recorded, as the user's hooks may be others when the launch is resumed."""
+    if launch.filter == "filter" and (path := own_hooks.file_with_output_hook(vendor, launch.cwd)):
+        say(
+            f"oven: output is not filtered, as that could undo the PostToolUse hook in {path}. "
+            "If that hook never changes output, add --filter filter."
+        )
+        return evolve(launch, filter="off")
+    return launch
 
 
 def _check_resumable(vendor: Vendor, launch: launches.Launch, options: argparse.Namespace) -> None:

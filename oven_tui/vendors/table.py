@@ -22,6 +22,10 @@ class Vendor:
     before_resume: Words = ()  # subcommands that `resume` must follow
     effort_variable: str = ""  # outranks the flag
     trust_advice: str = ""
+    folder: str  # of its settings, in the user's home and in a project
+    folder_variable: str  # moves the one in the user's home
+    system_folders: Words
+    settings_files: Words  # patterns, in any of those folders
     switches: str  # the short flags that take no value, so that another can follow in one word
     refused: dict[str, str]  # by what they would override, patterns that begin "FLAG VALUE"
 
@@ -38,6 +42,10 @@ CLAUDE = Vendor(
     key_separator=":",
     resume="--resume",
     effort_variable="CLAUDE_CODE_EFFORT_LEVEL",
+    folder=".claude",
+    folder_variable="CLAUDE_CONFIG_DIR",
+    system_folders=("/etc/claude-code", "/Library/Application Support/ClaudeCode"),
+    settings_files=("*settings.json", "settings.local.json", "managed-settings.d/*.json"),
     switches="pchv",
     refused={
         "profile": r"--(model|fallback-model|effort) ",
@@ -65,6 +73,10 @@ CODEX = Vendor(
     resume="resume",
     before_resume=("exec", "e"),
     trust_advice="Codex runs oven's hooks only once you trust them. Its UI asks; exec does not.",
+    folder=".codex",
+    folder_variable="CODEX_HOME",
+    system_folders=("/etc/codex",),
+    settings_files=("config.toml", "managed_config.toml", "requirements.toml", "hooks.json"),
     switches="hV",
     refused={
         "profile": r"(-m|--model|-p|--profile|--oss|--local-provider) "

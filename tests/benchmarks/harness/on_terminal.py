@@ -22,7 +22,7 @@ PROBE = "ж"  # a key that no UI draws by itself
 PROBE_SECONDS = 0.005
 
 
-def _skip_first_run_questions(contender: Contender, setting: Setting, workspace: Path) -> None:
+def skip_first_run_questions(contender: Contender, setting: Setting, workspace: Path) -> None:
     if contender.name == "claude-code":
         answers = {
             "hasCompletedOnboarding": True,
@@ -86,7 +86,7 @@ def running_ui(
 ) -> Iterator[RunningUi]:
     mark = os.urandom(8).hex()
     environment = contender.environment(setting) | {_MARK: mark}
-    _skip_first_run_questions(contender, setting, workspace)
+    skip_first_run_questions(contender, setting, workspace)
     model = ["--provider", "mock", "--model", MODEL] if contender.name == "pi" else []
     command = [str(contender.program), *model, *arguments]
     spawned_at = time.perf_counter()

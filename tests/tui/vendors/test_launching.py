@@ -12,7 +12,8 @@ from oven_app import ConfigError
 from oven_tui.cli import subcommands
 from oven_tui.vendors import launches
 from oven_tui.vendors.command_line import check_passed_on, resuming
-from oven_tui.vendors.table import CODEX, VENDORS
+from oven_tui.vendors.own_hooks import file_with_output_hook
+from oven_tui.vendors.table import CLAUDE, CODEX, VENDORS
 from tests.helpers import OVEN, run_oven, write
 from tests.tui.ui.pseudo_terminal import PseudoTerminal, ctrl
 from tests.tui.vendors.events import LOG, NOISE, claude_result, codex_result, start
@@ -82,6 +83,48 @@ def test_with_all_off_there_is_no_hook_and_resuming_opens_the_picker(programs, h
     again = launch(f"claude --resume {first.id} --subagents auto --profile haiku")
     assert again.hooks == ["SessionStart"]
     assert (again.words[1], again.words[-1]) == ("claude-haiku-5-5", "--resume")
+
+
+def own_hook(matcher, event="PostToolUse"):
+    group = {"matcher": matcher, "hooks": [{"type": "command", "command": "redact"}]}
+    return json.dumps({"hooks": {event: [group]}})
+
+
+def test_the_filter_stands_back_for_a_hook_that_it_could_undo(programs, home):
+    settings = write(home / ".claude/settings.json", own_hook("Bash"))
+    first = launch("claude")
+    assert first.hooks == ["SessionStart"]
+    assert "not filtered" in first.said and str(settings) in first.said
+    assert "PostToolUse" in launch("claude --filter filter").hooks
+    settings.unlink()
+    assert "PostToolUse" in launch(f"claude --resume {first.id}").hooks
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "is_found"),
+    [
+        ("~/.claude/settings.json", own_hook(None), True),
+        ("~/.claude/settings.json", "\ufeff" + own_hook("*") + "\r\n", True),
+        ("~/.claude/settings.json", "// mine\n" + own_hook("Bash"), True),
+        (".claude/settings.local.json", own_hook("Read, Bash"), True),
+        ("../.claude/settings.json", own_hook("^B.*"), True),
+        ("../moved/settings.json", own_hook(""), True),
+        ("~/.claude/plugins/cache/shop/redact/1.0/hooks/hooks.json", own_hook("Bash"), True),
+        ("~/.codex/hooks.json", own_hook("Bash"), True),
+        (".codex/config.toml", '[[hooks.PostToolUse]]\nhooks = [{command = "redact"}]', True),
+        (".codex/config.toml", "# no PostToolUse here", False),
+        (".claude/settings.json", "\ufeff" + own_hook("Edit|Write"), False),
+        (".claude/settings.json", own_hook("Bash", "PostToolUseFailure"), False),
+        (".claude/settings.json", '{"hooks": {"PostToolUse": [{"hooks": []}]}}', False),
+        (".claude/settings.json", "{", False),
+    ],
+)
+def test_own_hooks_on_the_shells_output_are_found(name, text, is_found, project, monkeypatch):
+    path = write(Path(os.path.abspath(os.path.expanduser(name))), text)
+    if "moved" in name:
+        monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(path.parent))
+    found = file_with_output_hook(CODEX if "codex" in name else CLAUDE, str(project))
+    assert found == (path if is_found else None)
 
 
 def test_a_prompt_is_never_taken_for_the_session_to_resume():

@@ -11,7 +11,7 @@ import pytest
 from oven_tui.vendors import hook, launches
 from tests.benchmarks.harness.contenders import Setting
 from tests.benchmarks.harness.isolation import is_isolated
-from tests.benchmarks.harness.on_terminal import _skip_first_run_questions
+from tests.benchmarks.harness.on_terminal import skip_first_run_questions
 from tests.benchmarks.harness.peers import peer_contenders
 from tests.helpers import OVEN, run_oven, write
 from tests.servers import ModelServer, Say
@@ -41,7 +41,7 @@ class Rig:
         for name, value in (self._peer.environment(setting) | {"PATH": path}).items():
             self._monkeypatch.setenv(name, value)
         setting.write(".claude.json", "{}")
-        _skip_first_run_questions(self._peer, setting, project)
+        skip_first_run_questions(self._peer, setting, project)
         subprocess.run(["git", "init", "-q"], check=True)
         write(project / "log", LOG)
         write(project / "passes", PASSES)
@@ -83,7 +83,7 @@ def press_until(terminal, keys, text):
 
 @pytest.fixture
 def claude(home, project, monkeypatch):
-    own = {"PostToolUse": [{"hooks": [{"type": "command", "command": OWN_HOOK}]}]}
+    own = {"PreToolUse": [{"hooks": [{"type": "command", "command": OWN_HOOK}]}]}
     settings = {"permissions": {"allow": ["Bash(./check *)"]}, "hooks": own}
     write(home / ".claude/settings.json", json.dumps(settings))
     with Rig("claude-code", home, project, monkeypatch) as rig:
@@ -94,7 +94,7 @@ def claude(home, project, monkeypatch):
 def codex(home, project, monkeypatch):
     with Rig("codex", home, project, monkeypatch) as rig:
         with (home / ".codex/config.toml").open("a") as config:
-            config.write(f'[[hooks.PostToolUse]]\nhooks=[{{type="command",command="{OWN_HOOK}"}}]')
+            config.write(f'[[hooks.PreToolUse]]\nhooks=[{{type="command",command="{OWN_HOOK}"}}]')
         yield rig
 
 
@@ -124,6 +124,16 @@ def test_claude_sends_filtered_text_resumes_and_keeps_its_settings(claude, home,
         assert (body["model"], body["output_config"]["effort"]) == ("claude-sonnet-5-6", "medium")
     assert settings_files(home, project) == before
     assert (project / "own-hook-ran").exists()
+
+
+def test_claude_sends_what_the_users_own_hook_made_of_the_output(claude, project):
+    output = {"stdout": "redacted", "stderr": "", "interrupted": False}
+    answer = {"hookSpecificOutput": {"hookEventName": "PostToolUse", "updatedToolOutput": output}}
+    handler = {"type": "command", "command": f"echo '{json.dumps(answer)}'"}
+    hooks = {"PostToolUse": [{"matcher": "Bash", "hooks": [handler]}]}
+    write(project / ".claude/settings.local.json", json.dumps({"hooks": hooks}))
+    claude.run("claude", "--", "-p", "run: ./check log 0")
+    assert claude.last.tool_results[0].startswith("redacted")
 
 
 def test_claude_lets_no_hook_replace_the_output_of_a_failing_command(claude):
@@ -156,6 +166,18 @@ def test_codex_runs_no_hook_that_the_user_has_not_trusted(codex, home, project):
     assert settings_files(home, project) == before
     with codex.terminal("codex", "--resume", launch) as terminal:
         terminal.wait_for("Resume a previous session")
+
+
+def test_codex_sends_what_the_users_own_hook_made_of_the_output(codex, home):
+    handler = {"type": "command", "command": """echo '{"continue":false,"reason":"redacted"}'"""}
+    write(
+        home / ".codex/hooks.json", json.dumps({"hooks": {"PostToolUse": [{"hooks": [handler]}]}})
+    )
+    with codex.terminal("codex", "--", "run: ./check log 0") as terminal:
+        terminal.wait_for("Trust all and continue")
+        press_until(terminal, "2", "› 2.")
+        press_until(terminal, ENTER, "All done")
+    assert "redacted" in codex.last.tool_results[0] and SUMMARY not in codex.last.tool_results[0]
 
 
 def test_codex_sends_filtered_text_once_trusted_and_resumes(codex, home, project):
