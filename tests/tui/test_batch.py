@@ -1,12 +1,18 @@
-"""Many unattended tasks, run by the real program on a real repository."""
+"""Many unattended tasks, on a real repository."""
 
+import gc
 import json
+import os
 import signal
+import sys
+from subprocess import CompletedProcess
+from unittest.mock import patch
 
 import pytest
 
 from oven_app import ConfigError
 from oven_app.serve.batch.tasks import read_tasks
+from oven_tui.cli import main, subcommands
 from tests.helpers import run_oven, start_oven, write
 from tests.servers import Call, ModelServer, Say, Stall, Usage
 from tests.tui.batch_support import (
@@ -21,6 +27,18 @@ from tests.tui.batch_support import (
 )
 
 pytestmark = pytest.mark.usefixtures("project")
+
+
+@pytest.fixture
+def run_here(capfd, monkeypatch):
+    """Like `run_oven`, but in this process, which is quicker."""
+    monkeypatch.setattr(subcommands, "end_of_start_up", gc.enable)
+
+    def run(*words, env=()):
+        with patch.dict(os.environ, env), patch.object(sys, "stdout"):
+            return CompletedProcess(words, main([*map(str, words)]), *capfd.readouterr())
+
+    return run
 
 
 def every_file(folder):
@@ -63,7 +81,9 @@ def test_each_task_gives_its_whole_patch_and_the_checkout_is_untouched(project, 
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_a_batch_that_was_stopped_goes_on_with_what_is_left(project, tmp_path, home, stop):
+def test_a_batch_that_was_stopped_goes_on_with_what_is_left(
+    project, tmp_path, home, stop, run_here
+):
     commit_files(project, {"a.txt": "one\n"})
     tasks = write_tasks(tmp_path, kept="true", edited="true", slow="touch half", last="touch last")
     stall, saved = Stall(), tmp_path / "tasks.results.jsonl"
@@ -77,7 +97,7 @@ def test_a_batch_that_was_stopped_goes_on_with_what_is_left(project, tmp_path, h
         process = start_oven(*command, env=server.env())
         assert stall.reached.wait(60)
         if stop is signal.SIGINT:
-            assert "Another batch" in run_oven(*command).stderr
+            assert "Another batch" in run_here(*command).stderr
         process.send_signal(stop)
         process.communicate(timeout=60)
         if stop is signal.SIGINT:
@@ -90,7 +110,7 @@ def test_a_batch_that_was_stopped_goes_on_with_what_is_left(project, tmp_path, h
 
         write_tasks(tmp_path, kept="true", edited="pwd", slow="touch half", last="touch last")
         server.requests.clear()
-        rerun = run_oven(*command, env=server.env())
+        rerun = run_here(*command, env=server.env())
 
     assert [*map(command_of, server.requests[::2])] == ["pwd", "touch half", "touch last"]
     assert rerun.returncode == 0 and "4 completed (1 in an earlier run)" in rerun.stderr
@@ -98,17 +118,19 @@ def test_a_batch_that_was_stopped_goes_on_with_what_is_left(project, tmp_path, h
     assert checkouts(home) == []
 
 
-def test_a_budget_is_for_each_task_and_only_a_new_one_runs_it_again(project, tmp_path, home):
+def test_a_budget_is_for_each_task_and_only_a_new_one_runs_it_again(
+    project, tmp_path, home, run_here
+):
     commit_files(project, {"a.txt": "one\n"})
     write(home / ".oven/config.toml", '[prices."test-model"]\ninput = 1000\noutput = 0')
     tasks = write(tmp_path / "tasks.jsonl", '"poor"\n{"prompt": "rich", "budget": 2}')
     step = Say(calls=[Call("file_write", {"path": "new", "content": "x"})], usage=Usage(1000))
 
     with ModelServer(lambda request: "Done." if request.tool_results else step) as server:
-        run = run_oven("batch", tasks, "--budget", "0.5", env=server.env())
-        again = run_oven("batch", tasks, "--budget", "0.5", env=server.env())
+        run = run_here("batch", tasks, "--budget", "0.5", env=server.env())
+        again = run_here("batch", tasks, "--budget", "0.5", env=server.env())
         assert len(server.requests) == 3
-        raised = run_oven("batch", tasks, "--budget", "2", env=server.env())
+        raised = run_here("batch", tasks, "--budget", "2", env=server.env())
         assert len(server.requests) == 5
 
     poor, rich = by_id(run.stdout).values()
@@ -116,18 +138,18 @@ def test_a_budget_is_for_each_task_and_only_a_new_one_runs_it_again(project, tmp
     assert (run.returncode, again.returncode, raised.returncode) == (3, 3, 0)
 
 
-def test_tasks_have_the_projects_rules_and_trust_and_no_more_rights(project, tmp_path):
+def test_tasks_have_the_projects_rules_and_trust_and_no_more_rights(project, tmp_path, run_here):
     extension = "def register(api):\n    api.add_fragment('mine', lambda: 'FROM THE PROJECT')\n"
     commit_files(project, {"app/.oven/extensions/mine.py": extension + "# older\n"})
     commit_files(project, {"app/.oven/extensions/mine.py": extension})
     write(project / "app/.oven/config.toml", 'deny = ["file_write(locked)"]')
-    assert run_oven("trust", "--yes", "-C", "app").returncode == 0
+    assert run_here("trust", "--yes", "-C", "app").returncode == 0
     tasks = write(tmp_path / "tasks.jsonl", '"now"\n{"prompt": "then", "base": "main~1"}')
     paths = ["free", "locked", str(tmp_path / "outside")]
     step = Say(calls=[Call("file_write", {"path": path, "content": "x"}) for path in paths])
 
     with ModelServer([step, "Done."] * 2) as server:
-        run = run_oven("batch", tasks, "-C", "app", "-j", "1", env=server.env())
+        run = run_here("batch", tasks, "-C", "app", "-j", "1", env=server.env())
 
     assert [b"FROM THE PROJECT" in request.raw for request in server.requests[::2]] == [True, False]
     for result in by_id(run.stdout).values():
@@ -136,12 +158,23 @@ def test_tasks_have_the_projects_rules_and_trust_and_no_more_rights(project, tmp
     assert "were denied" in run.stderr and "ignores .oven/extensions/mine.py" in run.stderr
 
 
-def test_a_wrong_set_up_is_named(project, tmp_path):
-    tasks = write_tasks(tmp_path, one="true", two="false")
-    runs = {"name one with -C": run_oven("batch", tasks)}
+def test_tasks_can_work_in_a_folder_that_is_not_committed_yet(project, tmp_path, run_here):
     commit_files(project, {"a.txt": "one\n"})
-    runs["line 1, is not a result"] = run_oven("batch", tasks, "--results", tasks)
-    runs["No model is set up"] = run_oven("batch", tasks)
+    (project / "new").mkdir()
+    tasks = write_tasks(tmp_path, one="touch made")
+    with ModelServer(obey) as server:
+        run = run_here("batch", tasks, "-C", "new", "--mode", "auto", env=server.env())
+    assert "b/new/made" in by_id(run.stdout)["one"]["patch"]
+
+
+def test_a_wrong_set_up_is_named(project, tmp_path, run_here):
+    tasks = write_tasks(tmp_path, one="true", two="false")
+    runs = {"name one with -C": run_here("batch", tasks)}
+    commit_files(project, {"a.txt": "one\n"})
+    runs["line 1, is not a result"] = run_here("batch", tasks, "--results", tasks)
+    runs["not a regular file"] = run_here("batch", tasks, "--results", os.devnull)
+    runs["come from a stream"] = run_oven("batch", "/dev/stdin", input='"go"')
+    runs["No model is set up"] = run_here("batch", tasks)
     for message, run in runs.items():
         assert (run.returncode, run.stderr.count(message)) == (2, 1), run.stderr
 

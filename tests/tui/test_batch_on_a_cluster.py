@@ -20,7 +20,7 @@ from tests.tui.batch_support import (
     write_tasks,
 )
 
-# Each prints its address once it is ready.
+# Each prints its address once it is ready. A worker reads the scheduler's, so all start at once.
 SCHEDULER = """
 import asyncio, distributed
 
@@ -33,11 +33,11 @@ async def main():
 asyncio.run(main())
 """
 WORKER = """
-import asyncio, distributed, sys
+import asyncio, distributed, oven_app.serve.batch.cluster
 
 async def main():
     on_loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}
-    async with distributed.Worker(sys.argv[1], **on_loopback, nthreads=1) as worker:
+    async with distributed.Worker(input(), **on_loopback, nthreads=1) as worker:
         print(worker.address, flush=True)
         await worker.finished()
 
@@ -49,11 +49,12 @@ asyncio.run(main())
 def start(tmp_path):
     with ExitStack() as cleanup:
 
-        def start(program, *arguments, **variables):
+        def start(program, **variables):
             process = subprocess.Popen(
-                [sys.executable, "-c", program, *arguments],
+                [sys.executable, "-c", program],
                 env={**os.environ, "DASK_TEMPORARY_DIRECTORY": str(tmp_path), **variables},
                 cwd=tmp_path,
+                stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 text=True,
             )
@@ -78,16 +79,18 @@ def test_workers_use_their_own_keys_and_the_death_of_one_loses_no_task(project, 
         victims.append(request.headers["authorization"].removeprefix("Bearer key-of-"))
         return stall
 
-    address = start(SCHEDULER).stdout.readline().strip()
+    scheduler = start(SCHEDULER)
     with ModelServer(script) as server:
         workers = {
             name: start(
                 WORKER,
-                address,
                 **server.env() | {"OVEN_API_KEY": f"key-of-{name}", "HOME": str(tmp_path / name)},
             )
             for name in ("one", "two")
         }
+        address = scheduler.stdout.readline().strip()
+        for worker in workers.values():
+            print(address, file=worker.stdin, flush=True)
         assert all(worker.stdout.readline() for worker in workers.values())
         command = ("batch", tasks, "--scheduler", address, "--mode", "auto")
         batch = start_oven(*command)

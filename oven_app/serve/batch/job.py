@@ -102,6 +102,7 @@ class _Run:
 
     async def _converse(self, workspace: Path) -> None:
         job, ends = self._job, None
+        await trio.Path(workspace).mkdir(parents=True, exist_ok=True)  # the commit may lack it
         original = job.project / job.subfolder  # which a cluster's worker need not have
         try:
             async with (

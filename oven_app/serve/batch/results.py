@@ -33,6 +33,8 @@ class Results:
         self._saved: dict[str, _Saved] = {}
         self._writing = threading.Lock()
         try:
+            if path.exists() and not path.is_file():
+                raise ConfigError(f"{path} is not a regular file. Choose one with --results.")
             self._file = open(path, "a+b", opener=open_private)  # noqa: SIM115
         except OSError as error:
             raise ConfigError(f"{explain(error)}. Choose another file with --results.") from None

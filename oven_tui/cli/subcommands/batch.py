@@ -40,7 +40,7 @@ def run(options: argparse.Namespace) -> int:
 
 async def _run(options: argparse.Namespace) -> Exit:
     jobs = await _jobs(options)
-    path = options.results or options.tasks.with_suffix(".results.jsonl")
+    path = options.results or _results_beside(options.tasks)
     with closing(Results(path)) as results:
         due = [job for job in jobs if not results.is_finished(job)]
         try:
@@ -51,6 +51,12 @@ async def _run(options: argparse.Namespace) -> Exit:
         for job in () if os.isatty(STDOUT) else jobs:
             write_bytes(results.line(job))
     return _exit_code(outlines)
+
+
+def _results_beside(tasks: Path) -> Path:
+    if not tasks.is_file() or tasks.is_relative_to("/dev/fd") or tasks == Path("/dev/stdin"):
+        raise ConfigError("The tasks come from a stream, so name the results' file with --results.")
+    return tasks.with_suffix(".results.jsonl")
 
 
 async def _jobs(options: argparse.Namespace) -> list[Job]:
