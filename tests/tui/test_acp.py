@@ -1,4 +1,4 @@
-"""An editor, played by the official ACP SDK, drives the real program."""
+"""An editor, played by the official ACP SDK, drives the agent."""
 
 import asyncio
 import base64
@@ -9,14 +9,19 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 from contextlib import asynccontextmanager
+from unittest.mock import patch
 
 import acp
 import pytest
+import trio
 from acp import RequestError, schema
 from PIL import Image
 
+from oven_app.serve.acp.jsonrpc import Peer
+from oven_app.serve.acp.server import Server
 from tests.app.features.mcp.support import tiny_entry
 from tests.helpers import OVEN, start_oven, write
 from tests.servers import Call, Cut, ModelServer, Refuse, Say, Stall
@@ -55,6 +60,12 @@ class Editor:
             outcome=schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
         )
 
+    async def greet(self, agent):
+        self.agent = agent
+        assert (await agent.initialize(protocol_version=1)).protocol_version == 1
+        await self.open()
+        return self
+
     async def open(self, **options):
         self.session = (await self.agent.new_session(cwd=os.getcwd(), **options)).session_id
         return self.session
@@ -84,16 +95,35 @@ class Editor:
 
 
 @asynccontextmanager
-async def editor_with(server, *flags):
+async def editor_with_program(server):
     editor = Editor()
     env = {**os.environ, **(server.env() if server else {})}
     options = {"env": env, "transport_kwargs": {"stderr": subprocess.PIPE}}
-    async with acp.spawn_agent_process(editor, OVEN, "acp", *flags, **options) as (agent, process):
-        editor.agent = agent
-        assert (await agent.initialize(protocol_version=1)).protocol_version == 1
-        await editor.open()
-        yield editor
+    async with acp.spawn_agent_process(editor, OVEN, "acp", **options) as (agent, process):
+        yield await editor.greet(agent)
     assert await process.stderr.read() == b""
+
+
+@asynccontextmanager
+async def editor_with(server, **keywords):
+    """The agent is on a thread of this process, which is quicker."""
+
+    async def serve():
+        async with trio.SocketStream(trio.socket.from_stdlib_socket(far)) as stream:
+            await Server(Peer(stream.receive_some, stream.send_all), keywords).serve()
+
+    editor, (near, far) = Editor(), socket.socketpair()
+    reader, writer = await asyncio.open_connection(sock=near, limit=2**24)
+    with patch.dict(os.environ, server.env()):
+        serving = asyncio.create_task(asyncio.to_thread(trio.run, serve))
+        agent = acp.connect_to_agent(editor, writer, reader)
+        try:
+            yield await editor.greet(agent)
+        finally:
+            writer.write_eof()
+            await serving
+            await agent.close()
+            writer.close()
 
 
 @on_asyncio
@@ -107,7 +137,7 @@ async def test_a_turn_is_streamed_with_its_calls_and_is_replayed_by_another_proc
     ]
     script = [Say("Looking at the cart.", calls, thinking="Where is it?"), "Fixed.", "Again."]
     with ModelServer(script, window=100_000) as server:
-        async with editor_with(server) as live:
+        async with editor_with_program(server) as live:
             assert await live.say("fix the total") == "end_turn"
         async with editor_with(server) as later:
             (listed,) = (await later.agent.list_sessions(cwd=str(project))).sessions
@@ -259,7 +289,7 @@ async def test_retries_failures_and_limits_are_told(project):
     script = [Cut("A reply that is long enough to be cut in two.", after=2), "Whole."]
     script += [Refuse(401, "wrong key"), Say("Half", finish="length"), looking]
     with ModelServer(script) as server:
-        async with editor_with(server, "--max-steps", "1") as editor:
+        async with editor_with(server, max_steps=1) as editor:
             await editor.say("one")
             chunks = editor.seen("agent_message_chunk")
             assert "broke off" in chunks[-2].content.text and chunks[-1].content.text == "Whole."
@@ -274,7 +304,7 @@ async def test_retries_failures_and_limits_are_told(project):
 @on_asyncio
 async def test_with_no_model_a_prompt_says_so_and_commands_still_work(project):
     write(project / ".oven/extensions/mine.py", "def register(api):\n    print('noise')\n")
-    async with editor_with(None) as editor:
+    async with editor_with_program(None) as editor:
         editor.choices = ["Reject"]
         with pytest.raises(RequestError, match="No model is set up"):
             await editor.say("hello")
