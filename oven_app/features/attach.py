@@ -47,7 +47,7 @@ class Door:
         try:
             await client.serve()
         except Exception as error:
-            log.info("An attached client left: %s", explain(error))
+            log.warning("An attached client was dropped: %s", explain(error))
 
     def remove(self) -> None:
         if self._path:

@@ -13,6 +13,7 @@ from oven_app.errors import CommandError
 from oven_app.state import AppState
 
 MAX_LINE_BYTES = 32 * 2**20
+LOST = "The connection broke before the session had closed. Its process may have been killed."
 Ref = int | str | None
 
 
@@ -93,10 +94,16 @@ def write_command(command: Command, ref: Ref) -> bytes:
 
 def read_output(line: bytes) -> Line | Event | None:
     """None for an event of a feature that the reader has not loaded."""
-    data = jsontext.loads(line)
-    if is_member(Line, data["type"]):
-        return from_data(data, Line)
-    return from_data(data, Event) if is_member(Event, data["type"]) else None
+    try:
+        data = jsontext.loads(line)
+        if is_member(Line, data["type"]):
+            return from_data(data, Line)
+        return from_data(data, Event) if is_member(Event, data["type"]) else None
+    except Exception:
+        raise CommandError(
+            "The session sent a line that this version of oven cannot read. "
+            "Attach with the version that runs it."
+        ) from None
 
 
 def json_schema() -> dict[str, Any]:

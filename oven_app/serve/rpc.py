@@ -8,6 +8,7 @@ import trio
 from oven import OvenError
 from oven.errors import explain
 from oven.invoke import NOBODY_TO_ASK
+from oven.schema import parse
 from oven.values import to_json
 from oven_app.app import App
 from oven_app.commands import Respond, Shutdown
@@ -22,7 +23,9 @@ from oven_app.serve.protocol import (
     read_envelope,
 )
 
+# How long a client gets to read the end. One that is only attached must not hold up an exit.
 FAREWELL_SECONDS = 2
+ATTACHED_FAREWELL_SECONDS = 0.5
 MAX_UNANSWERED = 10_000  # past this, input waits for the client to read its replies
 
 
@@ -42,41 +45,54 @@ class Client:
         self._lines = Lines(receive, MAX_LINE_BYTES)
         self._events = app.subscribe()
         self._state_sent = app.state
-        self._is_mid_line = False
+        self._is_gone = False
         self._writing = trio.StrictFIFOLock()
         self._unanswered = trio.Semaphore(MAX_UNANSWERED)
         self._answered = trio.Event()
 
     async def serve(self) -> None:
-        """Returns when the app has closed. Raises what `send` raises once the client is gone."""
-        async with self._events:
-            await self._send(to_json(State(self._state_sent)) + b"\n")
+        """Returns when the app has closed, or the client has gone and what it asked for is done."""
+        # Shielded, so that no line is cut and the client learns how things ended.
+        talk, ended = trio.CancelScope(shield=True), trio.Event()
+        async with self._events, trio.open_nursery() as nursery:
+            nursery.start_soon(self._talk, talk, ended)
             try:
-                async with trio.open_nursery() as nursery:
-                    reading = trio.CancelScope()
-                    nursery.start_soon(self._read, nursery, reading)
-                    nursery.start_soon(self._relay_states)
-                    await self._relay_events()
-                    reading.cancel()
-            except* trio.Cancelled:
-                # The client should learn how things ended, if it is still reading.
-                with trio.move_on_after(FAREWELL_SECONDS, shield=True):
-                    if self._owns_app:
+                await ended.wait()
+            except trio.Cancelled:
+                if self._owns_app:
+                    talk.relative_deadline = FAREWELL_SECONDS
+                    with trio.CancelScope(shield=True):
                         await self._app.send(Shutdown())
-                        await self._relay_events()
-                    await self._write()
+                else:
+                    talk.relative_deadline = ATTACHED_FAREWELL_SECONDS
+                    self._events.close()
                 raise
 
-    async def _relay_events(self) -> None:
-        while await self._events.wait():
+    async def _talk(self, scope: trio.CancelScope, ended: trio.Event) -> None:
+        with scope:
+            await self._deliver([to_json(State(self._state_sent))])
+            async with trio.open_nursery() as nursery:
+                reading = trio.CancelScope()
+                nursery.start_soon(self._read, nursery, reading)
+                await self._relay()
+                if not self._is_gone:  # what it wrote before it left still counts
+                    reading.cancel()
+        ended.set()
+
+    async def _relay(self) -> None:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._relay_states)
+            while await self._events.wait():
+                await self._write()
             await self._write()
+            nursery.cancel_scope.cancel()
 
     async def _relay_states(self) -> None:
         async for _ in self._app.watch():
             await self._write()
 
     async def _read(self, nursery: trio.Nursery, scope: trio.CancelScope) -> None:
-        with scope:
+        with scope, suppress(trio.BrokenResourceError):
             async for line in self._lines:
                 await self._unanswered.acquire()
                 await nursery.start(self._answer, line)
@@ -89,7 +105,10 @@ class Client:
         ref = None
         try:
             data = read_envelope(line)
-            ref, send = data.get("ref"), self._app.run if data.get("wait") else self._app.send
+            ref = data.get("ref")
+            send = (
+                self._app.run if parse(data.get("wait") or False, bool, "wait") else self._app.send
+            )
             answer = to_json(Done.of(ref, await send(read_command(data))))
         except (OvenError, TypeError) as error:  # the latter: a reply with no JSON form
             answer = to_json(Error(ref, explain(error)))
@@ -104,10 +123,15 @@ class Client:
             if (state := self._app.state) is not self._state_sent:
                 self._state_sent = state
                 lines.append(to_json(State(state)))
-            if (lines or answers) and not self._is_mid_line:
-                self._is_mid_line = True  # for good, if the write is cancelled
-                await self._send(b"\n".join([*lines, *answers, b""]))
-                self._is_mid_line = False
+            await self._deliver([*lines, *answers])
+
+    async def _deliver(self, lines: list[bytes]) -> None:
+        try:
+            if lines and not self._is_gone:
+                await self._send(b"\n".join([*lines, b""]))
+        except trio.BrokenResourceError:
+            self._is_gone = True
+            self._events.close()
 
     async def _finish_and_close(self) -> None:
         """What was asked for still runs, but nobody is left to approve anything."""

@@ -52,6 +52,9 @@ async def _read_line(prompt: str, *, hidden: bool = False) -> str:
         try:
             os.write(STDERR, prompt.encode())
             return (await terminal.receive_some()).decode(errors="replace").strip()
+        except trio.Cancelled:  # as when someone who is attached answers first
+            say("(no longer asked)")
+            raise
         finally:
             with suppress(termios.error):  # the terminal may have gone
                 termios.tcsetattr(descriptor, termios.TCSANOW, usual)

@@ -72,6 +72,8 @@ class Client:
 
     def how_to_resume(self) -> str:
         state = self._state
+        if state and self._connection.app_lives_on:
+            return f"The session goes on. Come back with: oven attach {state.session_id}"
         return f"Resume with: oven --session {state.session_id}" if state and state.saved else ""
 
     async def _take(self, events: list[Event]) -> None:

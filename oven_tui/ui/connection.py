@@ -19,6 +19,8 @@ class Update(NamedTuple):
 class Connection(Protocol):
     """Its methods run on the UI's asyncio loop."""
 
+    app_lives_on: bool  # after the UI has left
+
     async def receive(self) -> Update | None:
         """The latest state and the events since the last call, once there is any news.
 
@@ -34,6 +36,8 @@ class Connection(Protocol):
 
 class LocalConnection:
     """To an app on a thread of this process, which closes with it."""
+
+    app_lives_on = False
 
     def __init__(self, **keywords: Any) -> None:
         self._bridge = Bridge(**keywords, attended=True)

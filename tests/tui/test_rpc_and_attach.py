@@ -1,8 +1,11 @@
 """Other processes drive an app by JSON lines."""
 
 import json
+import os
+import shlex
 import signal
 import subprocess
+import sys
 
 import jsonschema
 import pytest
@@ -11,10 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from oven.testing import ScriptedProvider, call
-from oven_app import ConfigError, OvenError, Slash, open_app, to_data
-from oven_app.serve import sockets
+from oven_app import ConfigError, OvenError, Phase, Slash, TurnEnded, open_app, to_data
+from oven_app.serve import rpc, sockets
 from oven_app.serve.lines import Lines
-from oven_app.serve.protocol import MAX_LINE_BYTES, read_command, read_envelope
+from oven_app.serve.protocol import MAX_LINE_BYTES, read_command, read_envelope, read_output
+from tests.app.features.safety.driving import drive, needs_bubblewrap
 from tests.helpers import OVEN, run_oven, start_oven, until, write
 from tests.servers import Call, ModelServer, Say, Stall
 
@@ -72,6 +76,7 @@ def test_bad_lines_get_errors_and_every_line_fits_the_schema(tmp_path):
         {"type": "get_history", "ref": "d"},
     ]
     bad = ["{", "[]", "x" * (MAX_LINE_BYTES + 10), {"type": "dance"}, {"type": "prompt", "ref": 1}]
+    bad += [{"type": "cancel", "wait": "soon"}]
     script = [Say(calls=[Call("file_read", {"path": str(tmp_path / "outside")})]), "ok"]
     with ModelServer(script) as server:
         lines = parsed(
@@ -85,6 +90,7 @@ def test_bad_lines_get_errors_and_every_line_fits_the_schema(tmp_path):
         "The line is over 33,55",
         "`text` is missing",
         "`type` must be one of ",
+        "`wait` must be true or",
     ]
     done = {line["ref"]: line for line in lines if line["type"] == "done"}
     assert sorted(done) == ["a", "b", "c", "d"]
@@ -134,6 +140,48 @@ async def test_a_client_approves_while_others_stall_or_die(home, project, tmp_pa
     assert not socket.exists()
 
 
+async def test_what_a_client_asked_for_runs_though_it_left_at_once(home, project):
+    async with open_app(provider=ScriptedProvider(["done"])) as app:
+        events = app.subscribe(TurnEnded)
+        with sockets.connect(home / ".oven", str(project), None) as client:
+            client.sendall(as_lines({"type": "prompt", "text": "go", "wait": True}).encode())
+        with trio.fail_after(60):
+            assert (await anext(events)).result.status == "completed"
+
+
+async def test_a_client_that_is_behind_when_the_app_closes_gets_the_end(home, project, monkeypatch):
+    monkeypatch.setattr(rpc, "ATTACHED_FAREWELL_SECONDS", 60)
+    lines = []
+
+    async def read(client):
+        await until(app, lambda state: state.phase is Phase.CLOSED)
+        lines.extend([json.loads(line) async for line in Lines(client.receive_some, 10**8)])
+
+    provider = ScriptedProvider(["w" * 500_000])
+    async with trio.open_nursery() as nursery, open_app(provider=provider) as app:
+        client = connect(home, project)
+        await client.receive_some()
+        nursery.start_soon(read, client)
+        await app.prompt("go")
+    await client.aclose()
+    assert (story(lines)[-1][0], lines[-1]["state"]["phase"]) == ("completed", "closed")
+
+
+@needs_bubblewrap
+async def test_a_sandboxed_command_cannot_reach_the_socket(home):
+    async with drive(no_session=False) as driver:
+        (path,) = (home / ".oven/run").iterdir()
+        program = f"import socket; socket.socket(socket.AF_UNIX).connect('{path}'); print(6 * 7)"
+        command = shlex.join([os.path.realpath(sys.executable), "-IS", "-c", program])
+        assert (await trio.run_process(command, shell=True, capture_stdout=True)).stdout == b"42\n"
+        assert "FileNotFoundError" in str(await driver.bash(command))
+
+
+def test_a_line_from_another_version_is_a_clear_error():
+    with pytest.raises(OvenError, match="this version of oven cannot read"):
+        read_output(b'{"type": "state", "state": {"mode": "unheard of"}}')
+
+
 async def test_attach_follows_the_session_and_never_guesses(home, project):
     with pytest.raises(ConfigError, match="No session is live"):
         connect(home, project)
@@ -149,7 +197,7 @@ async def test_attach_follows_the_session_and_never_guesses(home, project):
 
 
 VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.text(max_size=3),
+    st.none() | st.booleans() | st.integers() | st.text("a1é\0", max_size=3),
     lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.just("type"), inner),
 )
 FIELDS = st.sampled_from(["type", "text", "images", "id", "mode", "name", "last", "schema"])

@@ -1,12 +1,15 @@
 """Join a session that is live in another process."""
 
 import argparse
-import os
+import socket
+from contextlib import suppress
 from pathlib import Path
 
+from oven_app import CommandError, Phase, local_home
 from oven_app.serve import sockets
+from oven_app.serve.protocol import LOST, State, read_output
 from oven_tui import ui
-from oven_tui.cli.arguments import add_folder_flag, app_keywords
+from oven_tui.cli.arguments import add_folder_flag
 from oven_tui.cli.exits import Exit
 from oven_tui.cli.output import write_bytes
 
@@ -18,13 +21,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    home = Path(os.environ.get("OVEN_HOME") or "~/.oven").expanduser().resolve()
-    workspace = Path(app_keywords(options).get("cwd", ".")).resolve()
-    with sockets.connect(home, str(workspace), options.id) as connection:
-        if not options.json:
-            from oven_tui.ui.remote import RemoteConnection
+    workspace = Path(options.app_cwd or ".").expanduser().resolve()
+    with sockets.connect(local_home(), str(workspace), options.id) as connection:
+        if options.json:
+            _print_lines(connection)
+            return Exit.COMPLETED
+        from oven_tui.ui.remote import RemoteConnection
 
-            return ui.run_on(lambda: RemoteConnection(connection))
-        while lines := connection.recv(1 << 20):
-            write_bytes(lines)
-    return Exit.COMPLETED
+        return ui.run_on(lambda: RemoteConnection(connection))
+
+
+def _print_lines(connection: socket.socket) -> None:
+    has_closed = False
+    with suppress(ConnectionResetError), connection.makefile("rb") as lines:
+        for line in (line for line in lines if line.endswith(b"\n")):
+            write_bytes(line)
+            if isinstance(output := read_output(line), State):
+                has_closed = output.state.phase is Phase.CLOSED
+    if not has_closed:
+        raise CommandError(LOST)
