@@ -21,6 +21,7 @@ from acp import RequestError, schema
 from PIL import Image
 
 from oven_app.serve.acp.jsonrpc import Peer
+from oven_app.serve.acp.prompts import read_prompt
 from oven_app.serve.acp.server import Server
 from tests.app.features.mcp.support import tiny_entry
 from tests.helpers import OVEN, start_oven, write
@@ -257,6 +258,24 @@ async def test_links_context_and_images_reach_the_model(project):
     sent = server.requests[0].raw.decode()
     for part in ("!compare", "what the link holds", "what is not saved yet", encoded):
         assert part in sent
+
+
+@pytest.mark.parametrize("start", ["file:", "file://localhost"])
+async def test_other_spellings_of_a_link_to_a_file_are_read_too(start):
+    command = await read_prompt([{"type": "resource_link", "uri": f"{start}/my%20notes"}])
+    assert command.text == '@"/my notes"'
+
+
+@on_asyncio
+async def test_loading_an_open_session_that_is_not_saved_keeps_it():
+    with ModelServer(["Hello.", "Again."]) as server:
+        async with editor_with(server, no_session=True) as editor:
+            await editor.say("hi")
+            await editor.agent.load_session(cwd=os.getcwd(), session_id=editor.session)
+            await editor.say("more")
+            with pytest.raises(RequestError, match="must be one of") as refused:
+                await editor.agent.set_session_mode(session_id=editor.session, mode_id="wild")
+    assert (editor.text(), refused.value.code) == ("Hello.Hello.Again.", -32602)
 
 
 @on_asyncio

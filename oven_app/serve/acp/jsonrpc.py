@@ -11,6 +11,7 @@ import trio
 
 from oven import OvenError, jsontext
 from oven.errors import explain, root_cause
+from oven.schema import InvalidValue
 from oven_app.serve.lines import Lines, Receive
 from oven_app.serve.protocol import MAX_LINE_BYTES
 from oven_app.serve.rpc import FAREWELL_SECONDS
@@ -127,7 +128,8 @@ class Peer:
         except Exception as error:
             if not isinstance(cause := root_cause(error), OvenError):
                 log.exception("A call failed")
-            code = cause.code if isinstance(cause, RpcError) else Code.FAILED
+            code = Code.INVALID_PARAMS if isinstance(cause, InvalidValue) else Code.FAILED
+            code = cause.code if isinstance(cause, RpcError) else code
             await call.reply(error={"code": code, "message": explain(error)})
         else:
             await call.reply(result=result or {})

@@ -56,9 +56,8 @@ def _joined(before: str, after: str) -> str:
 
 def _mention(uri: str) -> str:
     """A file becomes an `@file`, so that it is read through the gate."""
-    if not uri.startswith("file:///"):
+    if not uri.startswith("file:/") or (link := urlsplit(uri)).netloc not in ("", "localhost"):
         return uri
-    link = urlsplit(uri)
     return f'@"{unquote(link.path)}"' + (f" ({link.fragment})" if link.fragment else "")
 
 

@@ -75,8 +75,7 @@ class Server:
                 self._sessions[session_id] = session, closed
                 if replay:
                     await outlet.replay()
-                modes = {"currentModeId": app.state.mode, "availableModes": MODES}
-                await call.reply(result={"sessionId": session_id, "modes": modes})
+                await call.reply(result=_describe(session))
                 await session.serve()
         finally:
             self._sessions.pop(session_id, None)
@@ -87,6 +86,12 @@ class Server:
 
     async def _resume(self, call: Call, *, replay: bool = False) -> None:
         if (session_id := take(call.params, "sessionId", str)) in self._sessions:
+            session, _ = self._find(call)
+            if not session.app.state.saved:  # closing would lose it
+                if replay:
+                    await session.outlet.replay()
+                await call.reply(result=_describe(session))
+                return
             await self._close(call)  # its folder and its MCP servers may have changed
         await self._open(call, session_id, replay=replay)
 
@@ -126,6 +131,12 @@ class Server:
         if (session_id := take(call.params, "sessionId", str)) not in self._sessions:
             raise RpcError(f"Session {session_id[:100]!r} is not open. Load it.", Code.NOT_FOUND)
         return self._sessions[session_id]
+
+
+def _describe(session: Session) -> Json:
+    state = session.app.state
+    modes = {"currentModeId": state.mode, "availableModes": MODES}
+    return {"sessionId": state.session_id, "modes": modes}
 
 
 def _folder(call: Call) -> str:

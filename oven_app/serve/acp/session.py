@@ -34,7 +34,7 @@ class _Work:
 
 class Session:
     def __init__(self, app: App, outlet: Outlet) -> None:
-        self.app, self._outlet = app, outlet
+        self.app, self.outlet = app, outlet
         self._one_prompt = trio.StrictFIFOLock()
         self._prompts: set[trio.CancelScope] = set()
         self._work: _Work | None = None
@@ -48,7 +48,7 @@ class Session:
         async with trio.open_nursery() as self._tasks:
             self._serving.set()
             self._tasks.start_soon(self._relay_requests)
-            await self._outlet.relay()
+            await self.outlet.relay()
             await self._one_prompt.acquire()  # the last prompt still needs the nursery
             self._tasks.cancel_scope.cancel()
         self._one_prompt.release()
@@ -107,18 +107,18 @@ class Session:
             self._news.unpark_all()
 
     async def _conclude(self, outcome: Any) -> str:
-        await self._outlet.flush()
-        await self._outlet.offer_commands()  # a turn may write one, and a reload may load some
-        last_stop = self._outlet.updates.last_stop
+        await self.outlet.flush()
+        await self.outlet.offer_commands()  # a turn may write one, and a reload may load some
+        last_stop = self.outlet.updates.last_stop
         match outcome:
             case OvenError():
                 raise outcome
             case Reply() if markdown := reply_markdown(outcome):
-                await self._outlet.say(markdown)
+                await self.outlet.say(markdown)
             case TurnResult(status="cancelled"):
                 return "cancelled"
             case TurnResult(status="failed", error=str(error), limit_reached=True):
-                await self._outlet.say(error)
+                await self.outlet.say(error)
                 return "max_tokens" if last_stop is Stop.LENGTH else "max_turn_requests"
             case TurnResult(status="failed", error=str(error)):
                 raise RpcError(error, Code.FAILED)
@@ -134,7 +134,7 @@ class Session:
         async for state in self.app.watch():
             if state.phase is not Phase.CANCELLING:
                 break
-        await self._outlet.flush()
+        await self.outlet.flush()
 
     async def _relay_requests(self) -> None:
         await self._prompted.wait()  # trust is asked about at once, but editors expect a turn
@@ -154,19 +154,19 @@ class Session:
                 case NoAnswer.CANCELLED:
                     self._tasks.start_soon(self.cancel)
                 case NoAnswer.WILL_BE_TYPED if isinstance(request, Question):
-                    await self._outlet.say(f"{request.text}\n\n*Your next message is the answer.*")
+                    await self.outlet.say(f"{request.text}\n\n*Your next message is the answer.*")
                     self._question = request
                     self._news.unpark_all()
 
     async def _ask(self, request: Request) -> Answer | NoAnswer:
         if isinstance(request, Approval):
-            return await ask_approval(self._outlet, request, self.app.state.workspace)
+            return await ask_approval(self.outlet, request, self.app.state.workspace)
         assert isinstance(request, Question)
         if request.secret:
-            await self._outlet.say(NO_SECRETS)
+            await self.outlet.say(NO_SECRETS)
             return Answer(False)
         if request.choices:
-            return await ask_choice(self._outlet, request)
+            return await ask_choice(self.outlet, request)
         if request.body:
-            await self._outlet.say(request.body)
+            await self.outlet.say(request.body)
         return NoAnswer.WILL_BE_TYPED
