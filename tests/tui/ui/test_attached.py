@@ -26,7 +26,7 @@ def test_it_steers_approves_cancels_follows_a_switch_and_leaves(open_ui, project
         ui.type("turn left", ENTER)
         owner.wait_for("↳ steer  turn left")
         first.release()
-        ui.wait_for("a key, or")
+        ui.wait_for("No, and say")
         ui.type("y")
         assert b"turn left" in server.wait_for_requests(2)[1].raw
         assert (project / "made").exists()
