@@ -1,5 +1,6 @@
 """Bytes from the terminal, as the keys and pastes that the user meant."""
 
+import re
 import sys
 import time
 
@@ -13,6 +14,10 @@ NEWLINE_SEQUENCES = ("\x1b[13;2u", "\x1b[27;2;13~", "\x1b[13;3u", "\x1b[27;3;13~
 # A paste without brackets may stall this long and still be the same paste.
 PASTE_GAP_SECONDS = 0.5
 MAX_TYPED_LINES = 8
+READ_BYTES = 65_536
+PASTE_START = "\x1b[200~"
+_PASTE_END = re.compile(r"201~|\A.{0,2}~")  # it may be split between two reads
+_CONTROL_KEY = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _NEED_THE_APP = (Keys.Enter, Keys.Tab, Keys.BackTab, Keys.Up, Keys.ControlR)
 
 
@@ -20,15 +25,15 @@ class Keyboard(Vt100Input):
     def __init__(self) -> None:
         super().__init__(sys.stdin)
         ANSI_SEQUENCES.update(dict.fromkeys(NEWLINE_SEQUENCES, Keys.ControlJ))
-        self._paste: list[str] = []
+        self._bracketed: list[str] = []  # the pieces so far of a paste in brackets
+        self._paste: list[str] = []  # and of one without
         self._pasted_at = -PASTE_GAP_SECONDS
         self._held: list[KeyPress] | None = []
 
     def typed_ahead(self) -> list[KeyPress]:
         """What was typed before the terminal was raw, when Enter still arrived as a line feed."""
-        enter = KeyPress(Keys.Enter, "\r")
-        keys = [enter if key.data == "\n" else key for key in self._read_all()]
-        return self._hold(self._without_paste(keys) + self._end_paste())
+        keys = self._keys_in(self._read_all().replace("\n", "\r"))
+        return self._hold(keys + self._end_paste())
 
     def hold(self, keys: list[KeyPress]) -> None:
         """These keys wait for the app, and so do all that follow."""
@@ -40,7 +45,7 @@ class Keyboard(Vt100Input):
         return held
 
     def read_keys(self) -> list[KeyPress]:
-        return self._hold(self._without_paste(self._read_all()))
+        return self._hold(self._keys_in(self._read_all()))
 
     def flush_keys(self) -> list[KeyPress]:
         """Called once the input has been quiet for a moment."""
@@ -49,22 +54,30 @@ class Keyboard(Vt100Input):
             keys.append(_Flush)  # it is not the start of an Alt chord, so do not wait for the rest
         return self._hold(keys)
 
-    def _read_all(self) -> list[KeyPress]:
-        keys = []
-        while more := super().read_keys():
-            keys += more
-        return keys
+    def _read_all(self) -> str:
+        return "".join(iter(lambda: self.stdin_reader.read(READ_BYTES), ""))
 
-    def _without_paste(self, keys: list[KeyPress]) -> list[KeyPress]:
-        """Nobody types text on both sides of Enter within one read, so that is a paste."""
-        text = "".join(key.data for key in keys)
-        is_text = all(len(key.key) == 1 or key.data in ("\r", "\n", "\t") for key in keys)
-        goes_on = len(keys) > 1 and time.monotonic() - self._pasted_at < PASTE_GAP_SECONDS
-        has_lines = "\r" in text.strip("\r\n") or text.count("\n") > MAX_TYPED_LINES
-        if is_text and (self._paste or goes_on or has_lines):
+    def _keys_in(self, text: str) -> list[KeyPress]:
+        if self.vt100_parser._in_bracketed_paste:
+            # The parser searches all of the paste for its end each time that it is fed.
+            self._bracketed.append(text)
+            if not _PASTE_END.search(text):
+                return []
+            text, self._bracketed = "".join(self._bracketed), []
+        elif self._is_bare_paste(text):
             self._paste.append(text)
             return []
+        self.vt100_parser.feed(text)
+        keys, self._buffer = self._buffer, []
         return self._end_paste() + keys
+
+    def _is_bare_paste(self, text: str) -> bool:
+        """Nobody types text on both sides of Enter within one read."""
+        inner = text.strip("\r\n")
+        if max(inner.count("\r"), inner.count("\n")) > MAX_TYPED_LINES:
+            return PASTE_START not in text
+        goes_on = len(text) > 1 and time.monotonic() - self._pasted_at < PASTE_GAP_SECONDS
+        return bool(self._paste or goes_on or "\r" in inner) and not _CONTROL_KEY.search(text)
 
     def _end_paste(self) -> list[KeyPress]:
         if not self._paste:

@@ -13,7 +13,7 @@ from oven_tui.ui.terminal import ESCAPE_SECONDS, Region, Terminal
 KEPT_ITEMS = 200
 MAX_ROWS = 20_000
 FAR = 10**9
-_KEYS = " ↑↓ scroll · space/b page · g/G ends · esc closes "
+_KEYS = " esc closes · ↑↓ scroll · space/b page · g/G ends "
 
 
 class Viewer:

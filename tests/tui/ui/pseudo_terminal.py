@@ -115,7 +115,7 @@ class PseudoTerminal:
         return termios.tcgetattr(self._master)
 
     def type(self, *keys):
-        data = "".join(keys).encode()
+        data = memoryview("".join(keys).encode())
         while data:
             data = data[os.write(self._master, data) :]
 

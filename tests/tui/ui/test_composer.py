@@ -25,18 +25,20 @@ def test_a_paste_is_folded_submits_nothing_and_can_be_edited(open_ui, project):
 
     ui.type("raw ")
     ui.wait_for_draft("raw ")
-    ui.type("\r".join(LINES) + "\r")  # as from a terminal without bracketed paste
+    ui.type(
+        "\r".join(LINES).replace("row 500", "row\f500") + "\r"
+    )  # as from a terminal without bracketed paste
     ui.wait_for("› raw [paste 3:")
     ui.type(ctrl("g"))
     ui.wait_for("  edited")
     assert len(server.requests) == 1
     ui.type(ENTER)
-    assert last_prompt(server, 2).rstrip() == "raw " + "\n".join([*LINES[:-1], "edited"])
+    assert last_prompt(server, 2).split() == ["raw", *" ".join(LINES[:-1]).split(), "edited"]
 
 
 def test_a_huge_prompt_stays_folded_when_it_is_shown_and_when_it_returns(open_ui):
     ui, server = open_ui([Stall(), "Unused."])
-    ui.type(pasted("x" * 100_000), ENTER)
+    ui.type(pasted("x" * 3_000_000), ENTER)
     server.wait_for_requests(1)
     ui.wait_for("esc esc to stop")
     assert ui.transcript.count("x") < 2_000
