@@ -37,6 +37,11 @@ _BETWEEN_WORDS = re.compile(rb"(?:\\\n)*(?:[ \t](?:[ \t]|\\\n)*)")
 _BETWEEN_COMMANDS = re.compile(rb"(?:\\\n)*(?:[ \t\n](?:[ \t\n]|\\\n)*)")
 _QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)""", re.DOTALL)
 
+# The grammar's scanner gives what follows `{`, `{1` or `{1..` to C's `isdigit`, which past U+00FF
+# reads outside its table and can crash the process. A spacer keeps such characters away.
+_BEFORE_WIDE_CHARACTER = re.compile(r"\{[0-9.]*(?=[^\0-\xff])")
+_SPACER = "\2"
+
 
 class Word(NamedTuple):
     value: str  # without its quotes; `UNKNOWN` if it holds a variable or a substitution
@@ -55,8 +60,9 @@ class Script:
 
 
 def parse_script(text: str) -> Script:
-    script, source = Script(), text.encode(errors="replace")
-    if len(source) > MAX_SCRIPT_BYTES or "\0" in text or UNKNOWN in text:
+    spaced = _BEFORE_WIDE_CHARACTER.sub(lambda match: match[0] + _SPACER, text)
+    script, source = Script(), spaced.encode(errors="replace")
+    if len(source) > MAX_SCRIPT_BYTES or any(mark in text for mark in ("\0", UNKNOWN, _SPACER)):
         return Script(is_readable=False)
     parser = Parser(_BASH)
     source = without_heredocs(source, parser)
@@ -228,4 +234,4 @@ def _unquote(match: re.Match[str]) -> str:
 
 
 def _text(node: Node) -> str:
-    return (node.text or b"").decode(errors="replace")
+    return (node.text or b"").decode(errors="replace").replace(_SPACER, "")

@@ -195,3 +195,10 @@ f() { local a=(1 2); printf '%s\n' "${a[0]}"; }; if ! f; then time f; fi; cat <<
 
 def test_everyday_commands_are_readable():
     assert [text for text in EVERYDAY.split("---") if not take_apart(text)[0].is_readable] == []
+
+
+def test_no_character_after_a_brace_crashes_the_parser():
+    for code in range(0x10000, 0x110000, 0x2000):
+        for word in (f"{{{chr(code)}}}", f"{{12{chr(code)}"):
+            script, (part,) = take_apart(f"echo {word} '{word}' {{1..{chr(code)}}}")
+            assert script.is_readable and part.values == ["echo", word, word, UNKNOWN]
