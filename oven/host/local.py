@@ -7,6 +7,7 @@ from contextlib import AbstractAsyncContextManager
 from trio.to_thread import run_sync
 
 from oven.host import disk
+from oven.host.errands import run_errand
 from oven.host.processes import Children
 from oven.host.protocol import FileInfo, Process
 
@@ -19,16 +20,16 @@ class LocalHost:
         self._children = Children()
 
     async def resolve(self, path: str) -> str:
-        return await run_sync(disk.resolve, path, abandon_on_cancel=True)
+        return await run_errand(disk.resolve, path)
 
     async def stat(self, path: str) -> FileInfo | None:
-        return await run_sync(disk.describe, path, abandon_on_cancel=True)
+        return await run_errand(disk.describe, path)
 
     async def list_folder(self, path: str) -> list[str]:
-        return await run_sync(lambda: sorted(os.listdir(path)), abandon_on_cancel=True)
+        return await run_errand(lambda: sorted(os.listdir(path)))
 
     async def read(self, path: str, offset: int = 0, size: int = -1) -> bytes:
-        return await run_sync(disk.read, path, offset, size, abandon_on_cancel=True)
+        return await run_errand(disk.read, path, offset, size)
 
     async def write(self, path: str, data: bytes) -> None:
         await run_sync(disk.write, path, data)
