@@ -1,4 +1,4 @@
-"""The time of `glob` and `grep` in a large repository, against ripgrep's own for the same search."""
+"""The time of `glob` and `grep` in a large repository, against ripgrep's for the same search."""
 
 import shutil
 import subprocess
