@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import trio
 from attrs import evolve
 
-from oven.events import CallEnded
+from oven.events import CallDoneEarly, CallEnded
 from oven.invoke import Invocation
 from oven.messages import ToolCall, ToolResult
 
@@ -62,6 +62,8 @@ async def run_calls(agent: "Agent", calls: list[ToolCall]) -> None:
         await slot.run()
         while saved < len(slots) and slots[saved].result:
             save_next()
+        if slot.result and slot in slots[saved:]:
+            agent.emit(CallDoneEarly(slot.invocation.call.id, slot.result.is_error))
 
     try:
         async with AsyncExitStack() as stack:

@@ -85,6 +85,14 @@ class CallDenied(Event):
 
 
 @frozen
+class CallDoneEarly(Event):
+    """A call is done, but its `CallEnded` waits for those of earlier calls."""
+
+    call_id: str
+    is_error: bool
+
+
+@frozen
 class CallEnded(Event):
     """A call's result is saved. Comes once for every call, in the order asked."""
 

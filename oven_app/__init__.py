@@ -23,6 +23,7 @@ from oven import (
 from oven.errors import explain, root_cause
 from oven.events import (
     CallDenied,
+    CallDoneEarly,
     CallEnded,
     CallStarted,
     Delta,
@@ -97,6 +98,7 @@ __all__ = [
     "BlockingApp",
     "Bridge",
     "CallDenied",
+    "CallDoneEarly",
     "CallEnded",
     "CallStarted",
     "Cancel",

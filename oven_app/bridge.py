@@ -1,6 +1,7 @@
 """An app on a thread of its own, for callers without trio."""
 
 import threading
+from collections import deque
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
@@ -23,13 +24,17 @@ class Bridge:
         self.opened: Future[App] = Future()
         self._closed: Future[None] = Future()
         self._leave = trio.Event()
+        self._unstarted: deque[Callable[[], Awaitable[None]]] = deque()
         # Running futures cannot be cancelled: whoever gives up on one must still `close`.
         self.opened.set_running_or_notify_cancel()
         self._closed.set_running_or_notify_cancel()
         threading.Thread(target=self._run, args=[options], name="oven", daemon=True).start()
 
     def call(self, function: Callable[[App], Awaitable[T]]) -> Future[T]:
-        """Run `function(app)` on the app's thread. Cancelling the future cancels it."""
+        """Run `function(app)` on the app's thread, after earlier calls have started.
+
+        Cancelling the future cancels it.
+        """
         app, scope, future = self.opened.result(), trio.CancelScope(), Future[T]()
 
         async def run() -> None:
@@ -45,7 +50,9 @@ class Bridge:
             if self._leave.is_set():
                 _fail(future, CommandError(CLOSED))
             else:
-                self._calls.start_soon(run)
+                self._unstarted.append(run)
+                # trio starts new tasks in any order, so each takes the oldest call.
+                self._calls.start_soon(self._run_oldest)
 
         future.add_done_callback(lambda _: future.cancelled() and self._soon(scope.cancel))
         if not self._soon(start):
@@ -56,6 +63,9 @@ class Bridge:
         """Done once the app has saved and ended its children."""
         self.opened.add_done_callback(lambda _: self._soon(self._leave.set))
         return self._closed
+
+    async def _run_oldest(self) -> None:
+        await self._unstarted.popleft()()
 
     def _soon(self, function: Callable[[], object]) -> bool:
         try:

@@ -84,5 +84,6 @@ def not_found(session_id: str) -> ConfigError:
 
 def in_use(session_id: str) -> ConfigError:
     return ConfigError(
-        f"Session {session_id} is in use by another oven. Close that one, or start a new session."
+        f"Session {session_id} is in use by another oven. Close that one, or join it with "
+        f"`oven attach {session_id}`."
     )

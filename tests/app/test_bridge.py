@@ -1,15 +1,21 @@
 """The app from programs that have no trio."""
 
 import asyncio
+from concurrent.futures import wait
+from functools import partial
 
 import pytest
 
 from oven.testing import ScriptedProvider, call
 from oven_app import (
+    App,
+    Bridge,
     CommandError,
     ConfigError,
+    Mode,
     Phase,
     Prompt,
+    SetMode,
     Slash,
     TurnEnded,
     open_blocking_app,
@@ -32,6 +38,18 @@ def test_a_blocking_script_prompts_observes_and_watches():
     assert app.state.phase is Phase.CLOSED
     with pytest.raises(CommandError, match="closed"):
         app.prompt("3")
+
+
+def test_commands_sent_without_waiting_arrive_in_order():
+    bridge = Bridge(provider=ScriptedProvider([]))
+    app = bridge.opened.result()
+    try:
+        for _ in range(30):
+            modes = [SetMode(Mode.ASK), SetMode(Mode.PLAN)]
+            wait([bridge.call(partial(App.send, command=command)) for command in modes])
+            assert app.state.mode is Mode.PLAN
+    finally:
+        bridge.close().result()
 
 
 def test_an_error_while_opening_reaches_the_caller():

@@ -6,6 +6,7 @@ import time
 
 from oven_app import (
     AppState,
+    CallDoneEarly,
     CallEnded,
     CallStarted,
     Event,
@@ -39,12 +40,15 @@ class _Running:
         self.since = time.monotonic()
         self.output = ""
         self.line_ends = 0
+        self.outcome: Span | None = None  # its mark, once it only waits to be reported
 
     def add(self, text: str) -> None:
         self.output = (self.output + text)[-KEPT_CHARS:]
         self.line_ends += text.count("\n")
 
     def lines(self, width: int, rows: int) -> list[Line]:
+        if self.outcome:
+            return [calls.headline(self.outcome, self.call, self.subject, [], width)]
         seconds = time.monotonic() - self.since
         timer = [(theme.QUIET, theme.DOT + duration(seconds))] if seconds >= 1 else []
         head = calls.headline((theme.ACCENT, "●"), self.call, self.subject, timer, width)
@@ -114,6 +118,8 @@ class Activity:
             case CallStarted(call, subject):
                 self._running[call.id] = _Running(call, subject)
                 self._retry, self._doing = None, "Working"
+            case CallDoneEarly(call_id, is_error) if call_id in self._running:
+                self._running[call_id].outcome = calls.mark(is_error)
             case CallEnded(call, _, result):
                 running = self._running.pop(call.id, None)
                 if running and result.summary == calls.CANCELLED:

@@ -39,7 +39,7 @@ def finished(
     facts = diff.totals() if diff else _facts(one_line(result.summary))
     if seconds >= 0.1:
         facts += _facts(f"{seconds:.1f}s" if seconds < 10 else duration(seconds))
-    lines = [headline(_mark(result), call, subject, facts, width)]
+    lines = [headline(mark(result.is_error), call, subject, facts, width)]
     if diff:
         rows = diff.lines(width, DIFF_ROWS)  # a line of a minified file is thousands of rows
         left_out = max(len(diff) - DIFF_ROWS, 0) + len(rows[2 * DIFF_ROWS :])
@@ -58,7 +58,7 @@ def finished(
 
 def unfolded(call: ToolCall, subject: str, result: ToolResult, width: int) -> list[Line]:
     first, *rest = lines_of(subject)
-    head = [_mark(result), (theme.STRONG, f" {one_line(call.name)} "), *first]
+    head = [mark(result.is_error), (theme.STRONG, f" {one_line(call.name)} "), *first]
     return [head, *rest, *(Diff(result.diff).lines(width) or output_lines(result.text))]
 
 
@@ -99,5 +99,5 @@ def _facts(text: str) -> Line:
     return [(theme.QUIET, theme.DOT + text)] if text else []
 
 
-def _mark(result: ToolResult) -> Span:
-    return (theme.BAD, "✗") if result.is_error else (theme.GOOD, "✓")
+def mark(is_error: bool) -> Span:
+    return (theme.BAD, "✗") if is_error else (theme.GOOD, "✓")

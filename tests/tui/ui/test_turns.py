@@ -100,9 +100,11 @@ def test_commands_pickers_and_the_shell(open_ui):
     assert "Esc again" not in ui.text
 
 
-def test_running_calls_stand_in_the_order_asked(open_ui):
+def test_running_calls_stand_in_the_order_asked_and_one_that_is_done_says_so(open_ui):
     calls = [Call("bash", {"command": f"sleep 30{number}"}) for number in range(6)]
+    calls.append(Call("bash", {"command": "false"}))
     ui, _ = open_ui([Say(calls=calls)], "--mode", "auto", "go")
+    ui.wait_for("✗ bash false")
     assert ui.until(lambda: ui.text.count("● bash") == 6), ui.text
     assert re.findall(r"sleep 30(\d)", ui.text) == list("012345")
     ui.type(ctrl("c"))
