@@ -12,6 +12,7 @@ from oven_app import (
     Phase,
     Prompt,
     Reply,
+    Shell,
     Slash,
     Steer,
     parse_input,
@@ -80,7 +81,8 @@ class Submission:
             if isinstance(command, Prompt):
                 self._composer.restore(command.text)
         else:
-            if isinstance(reply, Reply):
+            # The line of a shell command's call says it all.
+            if isinstance(reply, Reply) and not isinstance(command, Shell):
                 self._present(reply)
 
     def _pick(self, line: str) -> None:

@@ -10,7 +10,7 @@ from oven_app import Approval
 from oven_tui.inert import revealed
 from oven_tui.ui.composer import Composer
 from oven_tui.ui.field import Field
-from oven_tui.ui.regions.options import ALWAYS, Options
+from oven_tui.ui.regions.options import ALWAYS, YES, Options
 from oven_tui.ui.regions.request_dialog import RequestDialog, Responder
 from oven_tui.ui.render import calls, theme
 from oven_tui.ui.render.diff import Diff
@@ -29,7 +29,7 @@ class ApprovalDialog(RequestDialog):
         self._diff = Diff(request.diff)
         self._rows = lru_cache(maxsize=1)(self._render_rows)
         self._was_printed = False
-        actions: dict[str, tuple[str, Callable[[], None]]] = {"y": ("Yes", self.answer)}
+        actions: dict[str, tuple[str, Callable[[], None]]] = {YES: ("Yes", self.answer)}
         if rule := request.rule:
             actions[ALWAYS] = f"Always allow {revealed(rule)}", partial(self._always, rule)
             actions["e"] = "Always, but edit the rule first", self._edit_rule

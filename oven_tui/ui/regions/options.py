@@ -13,12 +13,13 @@ from oven_tui.ui.regions.menu import Menu
 from oven_tui.ui.render import theme
 from oven_tui.ui.render.text import Line, paragraph
 
+YES = "y"
 ALWAYS = "a"  # too lasting an answer to give by starting a word
 REACTION_SECONDS = 0.5
 
 
 class Options:
-    """Someone may just have paused in a draft, or begun one before they could see the options.
+    """Someone may just have paused in a draft, or begun one before they could see a yes on offer.
 
     Then a key answers only if no other follows it.
     """
@@ -37,7 +38,7 @@ class Options:
         keys.add("enter", filter=when)(self._choose)
         is_new = Condition(lambda: time.monotonic() - self._offered_at < REACTION_SECONDS)
         for number, letter in enumerate(actions, 1):
-            must_be_alone = when if letter == ALWAYS else when & (has_draft | is_new)
+            must_be_alone = when & {ALWAYS: when, YES: has_draft | is_new}.get(letter, has_draft)
             for key in (letter, str(number)):
                 act = partial(self._act, letter)
                 keys.add(key, filter=when)(act)

@@ -58,6 +58,17 @@ def test_esc_esc_stops_a_turn_that_keeps_asking(open_ui):
     assert len(server.requests) == 1
 
 
+def test_a_stopped_shell_command_is_reported_once(open_ui):
+    ui, _ = open_ui((), "!echo begun; sleep 300")
+    ui.wait_for("\n  begun")
+    ui.type(ctrl("c"))
+    ui.wait_for("· cancelled")
+    ui.wait_until_gone("esc esc to stop")
+    ui.type("/queue", ENTER)
+    ui.wait_for("Nothing is queued.")
+    assert ui.transcript.lower().count("cancelled") == 1
+
+
 def test_ctrl_c_clears_then_stops_then_quits(open_ui):
     ui, server = open_ui([Stall()], "start")
     server.wait_for_requests(1)

@@ -62,13 +62,15 @@ def test_keys_in_flight_never_answer_and_hidden_characters_show(open_ui, project
 
 
 def test_a_key_pressed_at_the_first_sight_of_a_request_answers_it(open_ui, project):
-    calls = [Call("bash", {"command": f"touch {name}", "unsandboxed": True}) for name in "abc"]
+    calls = [Call("bash", {"command": f"touch {name}", "unsandboxed": True}) for name in "abcd"]
     question = Stall(Say(calls=[Call("ask_user", {"question": "Which?", "choices": ["x", "z"]})]))
     ui, server = open_ui([Say(calls=calls), question, "Done."], "go")
     for name, key in zip("abc", ("y", ENTER, "1"), strict=True):
         ui.wait_for(f"Allow bash?\n  touch {name}")
         ui.type(key)
-    ui.wait_for("✓ bash touch c")
+    ui.wait_for("Allow bash?\n  touch d")
+    ui.type("nskip it", ENTER)
+    ui.wait_for("The user said no. skip it")
     assert all((project / name).exists() for name in "abc")
 
     ui.type("a draft")
