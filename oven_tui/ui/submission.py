@@ -12,6 +12,7 @@ from oven_app import (
     Phase,
     Prompt,
     Reply,
+    SetMode,
     Shell,
     Slash,
     Steer,
@@ -81,8 +82,8 @@ class Submission:
             if isinstance(command, Prompt):
                 self._composer.restore(command.text)
         else:
-            # The line of a shell command's call says it all.
-            if isinstance(reply, Reply) and not isinstance(command, Shell):
+            # The line of a shell command's call says it all, as the status does for a mode.
+            if isinstance(reply, Reply) and not isinstance(command, Shell | SetMode):
                 self._present(reply)
 
     def _pick(self, line: str) -> None:

@@ -64,6 +64,7 @@ def test_commands_pickers_and_the_shell(open_ui):
     ui.type(SHIFT_TAB, "early", ENTER)  # before the prompt is even drawn
     ui.wait_for("Answered.")
     assert "ask · test-model" in ui.text
+    assert "Mode:" not in ui.transcript
     assert "read-only" in server.requests[0].raw.decode()
 
     ui.type("/rene", BACKSPACE * 2, "su", TAB)  # Tab comes before the menu does
