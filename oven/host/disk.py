@@ -10,6 +10,8 @@ from contextlib import suppress
 
 from oven.host.protocol import FileInfo
 
+_CHUNK_BYTES = 65_536
+
 
 def resolve(path: str) -> str:
     try:
@@ -29,10 +31,18 @@ def describe(path: str) -> FileInfo | None:
 
 
 def read(path: str, offset: int, size: int) -> bytes:
-    _regular(path)  # merely opening a device or a FIFO can have effects
+    status = _regular(path)  # merely opening a device or a FIFO can have effects
     with open(path, "rb", opener=_open_without_waiting) as file:
         file.seek(offset)
-        return file.read(size) or b""
+        if size < 0:
+            return file.read() or b""
+        # A read allocates all that it asks for. The stated size is only a guess at what is
+        # there: a file may grow, and those of /proc state none.
+        pieces, wanted = [], max(status.st_size - offset, _CHUNK_BYTES)
+        while size and (piece := file.read(min(size, wanted))):
+            pieces.append(piece)
+            size, wanted = size - len(piece), _CHUNK_BYTES
+        return b"".join(pieces)
 
 
 def write(path: str, data: bytes) -> None:

@@ -1,5 +1,8 @@
 import os
 import resource
+import subprocess
+import sys
+import tracemalloc
 from contextlib import contextmanager
 
 import pytest
@@ -59,3 +62,23 @@ async def test_a_fifo_is_refused_without_waiting(project):
         await host.read(path)
     with pytest.raises(OSError, match="Not a regular file"):
         await host.write(path, b"")
+
+
+async def test_a_small_file_takes_little_memory_whatever_the_limit(script):
+    tracemalloc.start()
+    try:
+        data = await LocalHost().read(str(script), size=20_000_000)
+        _, peak = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert data == b"the original" and peak < 1_000_000
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+async def test_a_file_that_states_no_size_is_read_up_to_the_limit():
+    variables = {"FIRST": "a" * 100_000, "SECOND": "b" * 100_000}
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(["/bin/sh", "-c", "echo; read line"], env=variables, **pipes) as child:
+        child.stdout.readline()
+        data = await LocalHost().read(f"/proc/{child.pid}/environ", 6, 150_000)
+    assert data == (b"a" * 100_000 + b"\0SECOND=" + b"b" * 100_000)[:150_000]
