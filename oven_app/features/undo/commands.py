@@ -15,6 +15,7 @@ from oven_app.features.undo.journal import Journal
 from oven_app.features.undo.keeper import Keeper
 from oven_app.features.undo.records import Checkpoint, Reversal, new_step
 from oven_app.features.undo.reversing import MAX_LISTED, Outcome, files_by_exchange, reverse
+from oven_app.features.undo.snapshots import saving_the_session
 from oven_app.features.undo.wording import some_of
 from oven_app.sessions.records import Entry
 
@@ -157,7 +158,8 @@ class Commands:
         attempt = unfinished or Reversal(new_step(), self._workspace, "undo")
 
         def begin() -> str:
-            trio.from_thread.run_sync(self._session.append, attempt)
+            with saving_the_session():
+                trio.from_thread.run_sync(self._session.append, attempt)
             return attempt.step
 
         outcome = await self._reverse(marks, flags, begin)

@@ -1,8 +1,8 @@
 """One session's journal, as the event loop sees it: opened when first needed, used on a thread."""
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 import trio
@@ -83,7 +83,8 @@ class Snapshots:
         async with self._lock:
             step = "" if file else self._step_of.get(agent_id, "")
             if not step:
-                self.record(step := new_step())
+                with saving_the_session():
+                    self.record(step := new_step())
                 try:
                     await self._run(lambda journal: journal.begin(step, file, _go_on))
                 except OvenError as error:
@@ -138,3 +139,13 @@ class Snapshots:
 
 def _go_on() -> None:
     trio.from_thread.check_cancelled()
+
+
+@contextmanager
+def saving_the_session() -> Iterator[None]:
+    """The session reports a failure in whole sentences, which cannot follow "because"."""
+    try:
+        yield
+    except OvenError as error:
+        cause = explain(error.__cause__ or error)
+        raise OvenError(f"the session could not be saved ({cause})") from error

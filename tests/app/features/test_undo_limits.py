@@ -1,5 +1,6 @@
 """Where snapshots are costly or impossible."""
 
+import errno
 import os
 import shutil
 import stat
@@ -7,8 +8,9 @@ import stat
 import pytest
 
 from oven.testing import MemoryHost, call
-from oven_app import Answer, Capability, Notice, tool
+from oven_app import Answer, Capability, CommandError, Notice, tool
 from oven_app.features.undo import scan
+from oven_app.sessions.memory import MemoryLog
 from tests.app.features.undo_support import commit_all, driving, git, tree
 from tests.helpers import write
 
@@ -216,3 +218,34 @@ async def test_installed_files_do_not_crowd_the_projects_own_out_of_the_list(pro
     async with driving() as oven:
         await oven.turn("mkdir .venv; touch .venv/{1..50} cart.py")
         assert (await oven.slash("undo")).text.splitlines()[1] == "  cart.py (removed)"
+
+
+@pytest.fixture
+def fill_disk_at(monkeypatch):
+    """Fails the next write to the session that holds a record of this type."""
+    append, failing = MemoryLog.append, []
+
+    def append_or_fail(log, lines):
+        if failing and f'"type":"{failing[0]}"'.encode() in lines:
+            failing.clear()
+            raise OSError(errno.ENOSPC, "No space left on device")
+        append(log, lines)
+
+    monkeypatch.setattr(MemoryLog, "append", append_or_fail)
+    return failing.append
+
+
+async def test_a_full_disk_is_named_within_one_sentence(project, fill_disk_at):
+    cause = "the session could not be saved (No space left on device)."
+    async with driving(no_session=True) as oven:
+        fill_disk_at("checkpoint")
+        await oven.turn(call("file_write", path="a", content="x"))
+        warning = f"Undo does not cover every change here, because {cause}"
+        assert oven.app.state.warnings == (warning,)
+
+        await oven.turn(call("file_write", path="b", content="x"))
+        fill_disk_at("reversal")
+        with pytest.raises(CommandError) as refusal:
+            await oven.slash("undo")
+        assert str(refusal.value).startswith(f"Could not restore the files: {cause} Mend")
+    assert (project / "b").exists()
