@@ -9,7 +9,7 @@ from typing import Any
 import trio
 from attrs import evolve
 
-from oven import Agent, AssistantMessage, OvenError
+from oven import Agent, AssistantMessage, OvenError, UserMessage
 from oven.errors import explain, root_cause
 from oven.messages import NOTHING_SPENT
 from oven_app.commands import (
@@ -47,6 +47,7 @@ class Actor:
         self._in_turn = False
         runtime.registry.before_request.add(self, self._let_steering_join, order=-1000)
         runtime.registry.before_finish.add(self, self._is_steered, order=-1000)
+        runtime.registry.on_input.add(self, self._refuse_unchecked_schema, order=1000)
 
     @property
     def _phase(self) -> Phase:
@@ -203,6 +204,16 @@ class Actor:
 
     async def _is_steered(self, agent: Agent, reply: AssistantMessage) -> bool:
         return agent.is_main and bool(self._queue.steering())
+
+    async def _refuse_unchecked_schema(self, message: UserMessage) -> UserMessage:
+        """Among the input hooks, as one of them may give the turn its schema."""
+        turn = self._runtime.turn
+        if turn and turn.prompt.schema is not None and not turn.schema_is_checked:
+            raise ConfigError(
+                "A schema needs the feature `structured`, which is not running. "
+                "Take it out of `disabled`, or leave out the schema."
+            )
+        return message
 
 
 async def _run_exclusive(item: Input, scope: trio.CancelScope) -> Any:

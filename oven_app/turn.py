@@ -31,6 +31,7 @@ class Turn:
         self.usage = NOTHING_SPENT  # of every agent, while the turn ran
         self.steps = 0  # likewise
         self.denials: list[Denial] = []
+        self.schema_is_checked = False  # set by the feature that holds the answer to it
         self.output: Any = None
         self.steered_by: list[Letter] = []
         self._runtime = runtime

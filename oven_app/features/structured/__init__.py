@@ -35,6 +35,7 @@ class StructuredAnswers:
                     importlib.import_module, f"{__name__}.contract"
                 )
                 self._contract = await module.contract_for(self._api.host, schema)
+                turn.schema_is_checked = True
         return message
 
     def instruct(self, agent: Agent) -> None:
