@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from oven_tui.cli import subcommands
+from oven_tui.cli.typos import likely_meant, refuse_unknown
 
 _APP = "app_"  # marks a flag that goes to `open_app` under the rest of its name
 
@@ -45,8 +46,8 @@ def add_app_flags(parser: argparse.ArgumentParser) -> None:
         choices=["ask", "plan", "agent", "auto"],
         help="what runs without asking (default: agent)",
     )
-    for verb in ("allow", "deny"):
-        example = f"{verb} calls such as 'bash(git status *)'; may be repeated"
+    for verb, command in (("allow", "npm install"), ("deny", "git push")):
+        example = f"{verb} calls such as 'bash({command} *)'; may be repeated"
         add(rights, f"--{verb}", name=verb, metavar="RULE", action="append", help=example)
     add(rights, "--max-steps", name="max_steps", metavar="N", help="most requests in one turn")
     add(rights, "--budget", name="budget", metavar="USD", help="most money to spend")
@@ -91,7 +92,8 @@ def build_flag_parser() -> argparse.ArgumentParser:
     parser = _Parser(
         prog="oven",
         usage="oven [options] [PROMPT]\n       oven -p [options] PROMPT\n       oven COMMAND ...",
-        description="A coding agent. Without -p, it opens its terminal UI.",
+        description="A coding agent. Without -p, it opens its terminal UI. "
+        "`oven -p /docs` lists the pages of the manual.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
@@ -128,8 +130,20 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("prompt", nargs="*", metavar="PROMPT", help="what to do")
     # argparse loses track of `--` when flags and words are intermixed.
     end = words.index("--") if "--" in words else len(words)
-    options = parser.parse_intermixed_args(words[:end])
+    options, unknown = parser.parse_known_intermixed_args(words[:end])
+    refuse_unknown(parser, unknown)
+    if len(words) == 1 and options.prompt and " " not in words[0]:
+        _catch_mistaken_command(parser, words[0])
     options.prompt = " ".join([*options.prompt, *words[end + 1 :]])
     if not options.print and (options.output_format or options.schema):
         parser.error("--output-format and --schema need -p")
     return options
+
+
+def _catch_mistaken_command(parser: argparse.ArgumentParser, word: str) -> None:
+    """As a prompt, `oven doctr` would start a paid turn that may change files."""
+    if word == "help":
+        parser.print_help()
+        parser.exit()
+    if meant := likely_meant(word, subcommands.names()):
+        parser.error(f"did you mean the command {meant}? To send a prompt: oven -- {word}")

@@ -13,18 +13,21 @@ from oven_tui.cli.standard_streams import keep_stdout_for_results
 
 
 def send_one(command: Command, options: argparse.Namespace, **keywords: Any) -> Reply:
-    async def relay(notices: Subscription) -> None:
+    async def relay(notices: Subscription, said: tuple[str, ...]) -> None:
         async for notice in notices:
-            mention(notice)
+            # A command that reloads meets the same warnings again.
+            if isinstance(notice, Notice) and notice.text not in said:
+                mention(notice)
 
     async def send() -> Reply:
         async with (
             trio.open_nursery() as nursery,
-            open_app(**keywords | app_keywords(options)) as app,
+            # Else `oven attach` would see a live session where there is no conversation.
+            open_app(disabled=["attach"], **keywords | app_keywords(options)) as app,
         ):
             for warning in app.state.warnings:
                 say(f"oven: {warning}")
-            nursery.start_soon(relay, app.subscribe(Notice))
+            nursery.start_soon(relay, app.subscribe(Notice), app.state.warnings)
             reply: Reply = await app.send(command)
         return reply
 

@@ -3,7 +3,7 @@
 import os
 import select
 
-from oven_app import Event, Notice, Reply, Retrying, to_json
+from oven_app import Choice, Event, Notice, Reply, Retrying, to_json
 from oven_tui.cli.exits import say
 from oven_tui.inert import inert
 
@@ -34,8 +34,12 @@ def write_json_lines(*values: object) -> None:
 
 def reply_text(reply: Reply) -> str:
     """Choices become the lines that would select them."""
-    rows = (f"{choice.value}  {choice.label}  {choice.description}" for choice in reply.choices)
-    return "\n".join([reply.text, *rows, reply.draft]).strip("\n")
+    return "\n".join([reply.text, *map(_choice_line, reply.choices), reply.draft]).strip("\n")
+
+
+def _choice_line(choice: Choice) -> str:
+    label = "" if choice.label in choice.value.split() else choice.label
+    return "  ".join(filter(None, [choice.value, label, choice.description]))
 
 
 def mention(event: Event) -> None:

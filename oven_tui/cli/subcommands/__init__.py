@@ -10,6 +10,7 @@ import os
 from types import ModuleType
 
 from oven_tui.cli.exits import end_of_start_up
+from oven_tui.cli.typos import refuse_unknown
 
 
 def names() -> list[str]:
@@ -34,7 +35,11 @@ def run(name: str, words: list[str]) -> int:
     module = load(name)
     parser = argparse.ArgumentParser(f"oven {name}", description=module.__doc__, allow_abbrev=False)
     module.add_arguments(parser)
-    options = parser.parse_args(words)
+    options, unknown = parser.parse_known_args(words)
+    if unknown[:1] == ["--"] and "words" in options:
+        options.words += unknown[1:]  # argparse fills a positional only once: `hi --flag -- more`
+    else:
+        refuse_unknown(parser, unknown)
     end_of_start_up()
     exit_code: int = module.run(options)
     return exit_code

@@ -1,7 +1,7 @@
 """Print a shell's completion script.
 
-For bash, put `eval "$(oven completion bash)"` in ~/.bashrc. For zsh, save the output as `_oven`
-in a folder of $fpath.
+For bash, save it in a file and `source` that in ~/.bashrc. For zsh, save it as `_oven` in a folder
+of $fpath.
 """
 
 import argparse
@@ -24,11 +24,10 @@ def run(options: argparse.Namespace) -> int:
         subcommands.load(name).add_arguments(
             commands.add_parser(name, help=subcommands.summary(name))
         )
+    kinds = {"DIR": shtab.DIRECTORY, "FILE": shtab.FILE, "PATH": shtab.FILE, "TASKS": shtab.FILE}
     for each in (parser, *commands.choices.values()):
         for action in each._actions:
-            if kind := {"DIR": shtab.DIRECTORY, "FILE": shtab.FILE, "PATH": shtab.FILE}.get(
-                str(action.metavar)
-            ):
+            if kind := kinds.get(str(action.metavar)):
                 vars(action)["complete"] = kind
     write_text(shtab.complete(parser, options.shell))
     return Exit.COMPLETED
