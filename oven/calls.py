@@ -1,8 +1,8 @@
 """Scheduling the calls of one reply.
 
 They run at the same time, except that a file rewrite waits for the file reads before it and
-holds up every call after it. The user is asked in the model's order, and results are saved in
-that order. A call only ever waits for earlier ones, so nothing can deadlock.
+holds up every call after it. They start, ask the user and are saved in the model's order. A call
+only ever waits for earlier ones, so nothing can deadlock.
 """
 
 from contextlib import AsyncExitStack
@@ -20,23 +20,22 @@ if TYPE_CHECKING:
 
 
 class _Slot:
-    def __init__(self, agent: "Agent", call: ToolCall, earlier: list["_Slot"]) -> None:
+    def __init__(self, agent: "Agent", call: ToolCall, previous: "_Slot | None") -> None:
         self.invocation = Invocation(agent, call, self._wait_for_turn_to_ask)
-        self.earlier = earlier
+        self.previous = previous
         self.result: ToolResult | None = None
         self.done_asking = trio.Event()
         self.done = trio.Event()
 
     async def _wait_for_turn_to_ask(self) -> None:
-        for other in self.earlier:
-            await other.done_asking.wait()
+        earlier = self.previous
+        while earlier:
+            if not earlier.done_asking.is_set():
+                await earlier.done_asking.wait()
+            earlier = earlier.previous
 
     async def run(self) -> None:
-        mine = self.invocation
-        for other in self.earlier:
-            if other.invocation.rewrites or (mine.rewrites and other.invocation.reads):
-                await other.done.wait()
-        self.result = await mine.run(cleared=self.done_asking.set)
+        self.result = await self.invocation.run(cleared=self.done_asking.set)
         self.done_asking.set()
         self.done.set()
 
@@ -48,7 +47,7 @@ async def run_calls(agent: "Agent", calls: list[ToolCall]) -> None:
 
     def make_slots() -> None:
         for call in calls[len(slots) :]:
-            slots.append(_Slot(agent, call, slots.copy()))
+            slots.append(_Slot(agent, call, slots[-1] if slots else None))
 
     def save_next() -> None:
         nonlocal saved
@@ -65,14 +64,27 @@ async def run_calls(agent: "Agent", calls: list[ToolCall]) -> None:
         if slot.result and slot in slots[saved:]:
             agent.emit(CallDoneEarly(slot.invocation.call.id, slot.result.is_error))
 
+    async def start_in_order(nursery: trio.Nursery) -> None:
+        reads: list[_Slot] = []  # since the last rewrite
+        for slot in slots:
+            # trio shuffles the tasks that start together. File reads may, as they share a thread.
+            if slot.previous and not slot.invocation.reads:
+                await trio.lowlevel.checkpoint()
+            while slot.invocation.rewrites and reads:
+                await reads.pop().done.wait()
+            nursery.start_soon(run_and_save, slot)
+            if slot.invocation.rewrites:
+                await slot.done.wait()
+            elif slot.invocation.reads:
+                reads.append(slot)
+
     try:
         async with AsyncExitStack() as stack:
             for bracket in agent.hooks.around_calls:
                 await stack.enter_async_context(bracket(agent, calls))
             make_slots()  # only now, as a bracket may wait for the tools that the calls name
             nursery = await stack.enter_async_context(trio.open_nursery())
-            for slot in slots:
-                nursery.start_soon(run_and_save, slot)
+            await start_in_order(nursery)
     finally:
         make_slots()
         while saved < len(slots):

@@ -209,3 +209,11 @@ async def test_its_work_and_its_denials_outlast_a_failing_provider():
         await app.prompt("go")
         assert (await app.send(Slash("agents"))).choices[0].description == "failed"
     assert all(words in report(provider) for words in ("Down.", "in a.py", "Denied: file_read"))
+
+
+async def test_those_of_one_reply_start_in_the_order_asked():
+    prompts = [f"job {number}" for number in range(12)]
+    provider = models([[task(prompt) for prompt in prompts], "ok"], lambda request: "done")
+    async with open_app(provider=provider, max_subagents=1) as app:
+        await app.prompt("go")
+    assert [request.messages[0].text for request in of_subagents(provider)] == prompts
