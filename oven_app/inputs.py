@@ -34,25 +34,24 @@ class Input(NamedTuple):
 
 class InputQueue:
     def __init__(self, on_change: Callable[[tuple[Queued, ...]], None]) -> None:
-        self._waiting: list[Input] = []
+        self._waiting: dict[int, Input] = {}
+        self._described: dict[int, Queued] = {}  # once each, as the queue may be long
         self._ids = itertools.count(1)
         self._on_change = on_change
 
     def add(self, letter: Letter, handler: Handler | None = None) -> Input:
         item = Input(next(self._ids), letter, handler)
-        self._set([*self._waiting, item])
+        self._waiting[item.id], self._described[item.id] = item, item.describe()
+        self._on_change(tuple(self._described.values()))
         return item
 
-    def find(self, matches: Callable[[Input], bool] = lambda item: True) -> list[Input]:
-        return [item for item in self._waiting if matches(item)]
+    def find(self, matches: Callable[[Input], bool] | None = None) -> list[Input]:
+        return list(filter(matches, self._waiting.values()))
 
     def steering(self) -> list[Input]:
-        return self.find(lambda item: isinstance(item.letter.command, Steer))
+        return [self._waiting[id] for id, each in self._described.items() if each.kind == "steer"]
 
     def remove(self, item: Input) -> Input:
-        self._set(self.find(lambda other: other is not item))
+        del self._waiting[item.id], self._described[item.id]
+        self._on_change(tuple(self._described.values()))
         return item
-
-    def _set(self, waiting: list[Input]) -> None:
-        self._waiting = waiting
-        self._on_change(tuple(item.describe() for item in waiting))
