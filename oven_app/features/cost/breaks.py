@@ -1,10 +1,11 @@
 """Which event made the provider read the conversation anew."""
 
 import time
+from contextlib import suppress
 
 from attrs import evolve, frozen
 
-from oven import Agent, AssistantMessage
+from oven import Agent, AssistantMessage, OvenError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.sessions.records import Record
 
@@ -40,7 +41,7 @@ class BreakLog:
         saved, spent = self.saved, self._api.session.timeline.spent
         has_cache = spent.prompt or _last_reply(self._api.agent)
         if has_cache and cause not in saved.pending:
-            self._api.session.append(evolve(saved, pending=(*saved.pending, cause)))
+            self._save(evolve(saved, pending=(*saved.pending, cause)))
 
     def on_history(self, cause: str) -> None:
         # A reload appends notes. If it changes the tools, that is an event of its own.
@@ -60,7 +61,7 @@ class BreakLog:
                 causes = (UNEXPLAINED,)
         if causes:
             new = CacheBreak(causes, round(time.time()), usage.prompt, usage.cache_read)
-            self._api.session.append(CacheBreaks(saved.count + 1, (*saved.latest, new)[-KEPT:]))
+            self._save(CacheBreaks(saved.count + 1, (*saved.latest, new)[-KEPT:]))
         return reply
 
     def lines(self) -> list[str]:
@@ -74,6 +75,10 @@ class BreakLog:
         if saved.pending:
             lines.append(f"  next request: {', '.join(saved.pending)}")
         return lines
+
+    def _save(self, breaks: CacheBreaks) -> None:
+        with suppress(OvenError):  # a full disk is reported when something that matters is lost
+            self._api.session.append(breaks)
 
 
 def _last_reply(agent: Agent) -> AssistantMessage | None:

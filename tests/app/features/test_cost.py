@@ -1,5 +1,6 @@
 """Prices, the bill, and the cache that keeps it low."""
 
+import errno
 import re
 import time
 from datetime import UTC, datetime
@@ -31,6 +32,7 @@ from oven_app import (
 from oven_app.features.cost.rates import money, rates_at
 from oven_app.features.models import catalog
 from oven_app.features.models.catalog_query import describe
+from oven_app.sessions.jsonl import JsonlLog
 from tests.app.features.served import settings_for
 from tests.helpers import until, write
 from tests.servers import APIS, Call, ModelServer, Say, Stall, Usage
@@ -233,3 +235,17 @@ async def test_a_cancelled_reply_counts_as_far_as_the_server_had_reported():
             await app.send(Cancel())
             ended = await anext(event async for event in events if isinstance(event, TurnEnded))
     assert ended.result.usage.input == app.state.usage.input == 500_000
+
+
+async def test_a_full_disk_is_not_blamed_on_the_count_of_cache_breaks(monkeypatch):
+    def append_unless_a_break(log, lines, append=JsonlLog.append):
+        if b'"cache_breaks"' in lines:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        append(log, lines)
+
+    monkeypatch.setattr(JsonlLog, "append", append_unless_a_break)
+    async with open_app(provider=ScriptedProvider(["one", "two"])) as app:
+        await app.prompt("first")
+        await app.send(SetMode(Mode.ASK))
+        assert (await app.prompt("second")).text == "two"
+    assert not app.state.warnings
