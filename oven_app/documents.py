@@ -2,14 +2,19 @@
 
 import re
 import textwrap
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+import trio
 
 from oven import OvenError, jsontext
 from oven.errors import explain
 from oven.host import Host
 from oven_app.files import decode_text, names_in
+
+T = TypeVar("T")
 
 MAX_BYTES = 500_000
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
@@ -64,6 +69,28 @@ async def read_text(host: Host, path: Path) -> str:
 
 async def read_document(host: Host, path: Path) -> Document:
     return parse_document(path, await read_text(host, path))
+
+
+async def read_each(
+    paths: Sequence[Path], read: Callable[[Path], Awaitable[T]], warn: Callable[[str], None]
+) -> list[T]:
+    """In order, without the bad ones. All are read at once, so the host needs few threads."""
+    found: dict[Path, T] = {}
+    bad: dict[Path, BadDocument] = {}
+
+    async def read_one(path: Path) -> None:
+        try:
+            found[path] = await read(path)
+        except BadDocument as error:
+            bad[path] = error
+
+    if paths:
+        async with trio.open_nursery() as nursery:
+            for path in paths:
+                nursery.start_soon(read_one, path)
+    for path in sorted(bad):
+        warn(str(bad[path]))
+    return [found[path] for path in paths if path in found]
 
 
 def parse_document(path: Path, text: str) -> Document:

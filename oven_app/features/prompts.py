@@ -4,7 +4,7 @@ import re
 from functools import partial
 
 from oven_app.commands import Prompt
-from oven_app.documents import BadDocument, markdown_files, read_document
+from oven_app.documents import markdown_files, read_document, read_each
 from oven_app.extensions.api import ExtensionApi
 
 # A file in a cloned repository must not replace /undo or /permissions.
@@ -66,12 +66,8 @@ async def register(api: ExtensionApi) -> None:
     for name, (description, template) in BUILT_IN.items():
         add(name, description, template, "[focus]", BELOW_BUILT_INS - 2)  # users may replace these
     for base in dict.fromkeys([api.config.home, api.config.workspace / ".oven"]):
-        for path in await markdown_files(api.host, base / "commands"):
-            try:
-                document = await read_document(api.host, path)
-            except BadDocument as error:
-                api.warn(str(error))
-                continue
+        paths = await markdown_files(api.host, base / "commands")
+        for document in await read_each(paths, partial(read_document, api.host), api.warn):
             description = document.line("description") or document.body.partition("\n")[0]
-            usage = document.line("argument_hint")
-            add(slash_name(path.stem), description[:100], document.body, usage, BELOW_BUILT_INS)
+            name, usage = slash_name(document.path.stem), document.line("argument_hint")
+            add(name, description[:100], document.body, usage, BELOW_BUILT_INS)

@@ -8,7 +8,7 @@ from oven import Capability, ToolContext, ToolError, tool
 from oven.errors import explain
 from oven.gate import RUN, Decision, Verdict
 from oven_app.commands import Prompt
-from oven_app.documents import BadDocument, markdown_files, read_document
+from oven_app.documents import BadDocument, markdown_files, read_document, read_each
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.instructions import project_folders
 from oven_app.features.prompts import BELOW_BUILT_INS, fill_in, slash_name
@@ -38,24 +38,25 @@ async def _find_skills(api: ExtensionApi) -> dict[str, Skill]:
     skills: dict[str, Skill] = {}
     for place in dict.fromkeys(in_project + users):
         try:
-            for name in await names_in(api.host, place):
-                if skill := await _read_skill(api, place / name, is_users=place in users):
-                    skills.setdefault(skill.name, skill)
+            folders = [place / name for name in await names_in(api.host, place)]
         except OSError as error:
             api.warn(f"Skills were skipped: {explain(error)}.")
+            continue
+        read = partial(_read_skill, api, is_users=place in users)
+        for skill in filter(None, await read_each(folders, read, api.warn)):
+            skills.setdefault(skill.name, skill)
     return skills
 
 
 async def _read_skill(api: ExtensionApi, folder: Path, *, is_users: bool) -> Skill | None:
-    paths = await markdown_files(api.host, folder)
+    try:
+        paths = await markdown_files(api.host, folder)
+    except OSError as error:
+        raise BadDocument(folder, explain(error)) from None
     if not (path := next((path for path in paths if path.name.lower() == "skill.md"), None)):
         return None
-    try:
-        document = await read_document(api.host, path)
-        description = document.line("description", required=True)
-    except BadDocument as error:
-        api.warn(str(error))
-        return None
+    document = await read_document(api.host, path)
+    description = document.line("description", required=True)
     return Skill(
         slash_name(document.line("name") or folder.name),
         description[:MAX_DESCRIPTION_CHARS],

@@ -2,13 +2,14 @@
 
 import re
 import time
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import trio
 
 from oven import ToolError, jsontext
-from oven_app.documents import BadDocument, Document, markdown_files, read_document
+from oven_app.documents import BadDocument, Document, markdown_files, read_document, read_each
 from oven_app.extensions.api import ExtensionApi
 from oven_app.files import workspace_key, write_atomically
 
@@ -50,23 +51,24 @@ class Shelf:
         }
         self._team_folder = workspace / ".oven" / "memory"
 
-    async def all(self) -> dict[tuple[str, str], Memory]:
+    async def all(self, only_id: str | None = None) -> dict[tuple[str, str], Memory]:
         """By scope and id. One's own memory hides the team's of the same id."""
         places = list(self.folders.items())
         if self._team_folder != self.folders["user"]:
             places.insert(1, ("workspace", self._team_folder))
         memories = {}
         for scope, folder in places:
-            for path in await markdown_files(self._api.host, folder):
-                try:
-                    memory = as_memory(scope, await read_document(self._api.host, path))
-                    memories[scope, memory.id] = memory
-                except BadDocument as error:
-                    self._api.warn(str(error))
+            paths = await markdown_files(self._api.host, folder)
+            wanted = [path for path in paths if only_id in (None, _id_of(path))]
+            for memory in await read_each(wanted, partial(self._read, scope), self._api.warn):
+                memories[scope, memory.id] = memory
         return memories
 
+    async def _read(self, scope: str, path: Path) -> Memory:
+        return as_memory(scope, await read_document(self._api.host, path))
+
     async def get(self, scope: str, memory_id: str) -> Memory:
-        if memory := (await self.all()).get((scope, memory_id.lower())):
+        if memory := (await self.all(memory_id.lower())).get((scope, memory_id.lower())):
             return memory
         raise ToolError(f"There is no {scope} memory {memory_id!r}. Check the scope and the id.")
 
@@ -106,7 +108,7 @@ class Shelf:
 
 
 def as_memory(scope: str, document: Document) -> Memory:
-    memory_id = re.sub(r"\s+", "-", document.path.stem.lower())
+    memory_id = _id_of(document.path)
     if not _SLUG.fullmatch(memory_id):
         raise BadDocument(document.path, "its name may have only letters, digits, `-` and `_`")
     description = document.line("description", required=True)
@@ -114,6 +116,10 @@ def as_memory(scope: str, document: Document) -> Memory:
         raise BadDocument(document.path, f"`kind` must be fact or preference, not {kind!r}")
     updated = document.line("updated")[:10]
     return Memory(scope, memory_id, kind, description, document.body, updated, document.path)
+
+
+def _id_of(path: Path) -> str:
+    return re.sub(r"\s+", "-", path.stem.lower())
 
 
 def _check(memory_id: str, description: str, body: str) -> None:

@@ -1,9 +1,10 @@
 """The kinds of subagent: three built in, and the user's own from `agents/*.md`."""
 
 import re
+from pathlib import Path
 from typing import NamedTuple
 
-from oven_app.documents import BadDocument, Document, markdown_files, read_document
+from oven_app.documents import BadDocument, Document, markdown_files, read_document, read_each
 from oven_app.extensions.api import ExtensionApi
 
 DEFAULT_STEPS = 60
@@ -46,13 +47,13 @@ BUILT_IN = [
 async def load_roles(api: ExtensionApi) -> dict[str, Role]:
     """A project's roles choose a model and tools, so they need its trust."""
     roles, config = {role.name: role for role in BUILT_IN}, api.config
+
+    async def read(path: Path) -> Role:
+        return _role(await read_document(api.host, path))
+
     for base in [config.home, *[config.workspace / ".oven"] * config.project_is_trusted]:
-        for path in await markdown_files(api.host, base / "agents"):
-            try:
-                role = _role(await read_document(api.host, path))
-                roles[role.name] = role
-            except BadDocument as error:
-                api.warn(str(error))
+        paths = await markdown_files(api.host, base / "agents")
+        roles |= {role.name: role for role in await read_each(paths, read, api.warn)}
     return roles
 
 
