@@ -139,6 +139,7 @@ class Session:
 
     def read(self, first_file: int = 1) -> Iterator[Entry]:
         """Blocks. Every entry as it was written, undone or not."""
+        self.damaged = []
         for file in range(first_file, self._log.files + 1):
 
             def note_damage(line: int, file: int = file) -> None:
@@ -181,7 +182,7 @@ class Session:
             first_file = max(first_file - files_read, 1)  # doubling keeps the whole cost linear
 
     def _fold(self, first_file: int) -> Timeline:
-        timeline, self.damaged = Timeline(), []
+        timeline = Timeline()
         with paused():
             for entry in self.read(first_file):
                 timeline.add(entry)

@@ -1,5 +1,8 @@
 """What a sequence of entries adds up to, once undo and redo are applied."""
 
+from bisect import bisect_right
+from collections import defaultdict
+
 from oven import AssistantMessage, Message, UserMessage
 from oven.messages import NOTHING_SPENT, Origin
 from oven_app.sessions.records import Amended, Cleared, Entry, Record, Restored, Rewound, Spent
@@ -17,7 +20,9 @@ class Timeline:
         self.reaches_back = False
         self._amended: dict[int, Message] = {}
         self._lasting: dict[str, Record] = {}
-        self._rewinding: dict[str, Record] = {}
+        self._rewinding = defaultdict[str, list[Record]](list)  # those of `branch`, by tag
+        # `next_n` as each entry joined `branch`. It never falls, unlike the numbers after a redo.
+        self._joined_at: list[int] = []
 
     def add(self, entry: Entry) -> None:
         self.next_n = max(self.next_n, entry.n + 1)
@@ -25,7 +30,7 @@ class Timeline:
             self.starts_at = entry.n
         match value := entry.value:
             case Message():
-                self.branch.append(entry)
+                self._join(entry)
                 self.undone.clear()
                 if isinstance(value, AssistantMessage):
                     self.spent += value.usage
@@ -36,22 +41,21 @@ class Timeline:
             case Rewound(to):
                 self.rewound_at = entry.n
                 self.reaches_back |= to < self.starts_at
-                self.undone.append([later for later in self.branch if later.n >= to])
-                self._set_branch([earlier for earlier in self.branch if earlier.n < to])
+                self.undone.append(self._take_from(to))
             case Restored():
-                self._set_branch(self.branch + (self.undone.pop() if self.undone else []))
+                for undone in self.undone.pop() if self.undone else ():
+                    self._join(undone)
             case Record(rewinds=True):
-                self.branch.append(entry)
-                self._rewinding[value.tag] = value
+                self._join(entry)
             case Record():
                 self._lasting[value.tag] = value
 
     def latest(self, tag: str) -> Record | None:
-        return self._lasting.get(tag) or self._rewinding.get(tag)
+        return self._lasting.get(tag) or next(reversed(self._rewinding.get(tag, ())), None)
 
     def carried(self) -> list[Record]:
-        records = (*self._lasting.values(), *self._rewinding.values())
-        return [record for record in records if record.carried]
+        rewinding = (records[-1] for records in self._rewinding.values() if records)
+        return [record for record in (*self._lasting.values(), *rewinding) if record.carried]
 
     def messages(self) -> list[Message]:
         """What the model sees."""
@@ -74,7 +78,21 @@ class Timeline:
             if isinstance(entry.value, UserMessage) and entry.value.origin is Origin.PROMPT
         ]
 
-    def _set_branch(self, branch: list[Entry]) -> None:
-        self.branch = branch
-        records = (entry.value for entry in branch if isinstance(entry.value, Record))
-        self._rewinding = {record.tag: record for record in records}
+    def _join(self, entry: Entry) -> None:
+        self.branch.append(entry)
+        self._joined_at.append(self.next_n)
+        if isinstance(entry.value, Record):
+            self._rewinding[entry.value.tag].append(entry.value)
+
+    def _take_from(self, n: int) -> list[Entry]:
+        """Remove those numbered `n` and above, without a look at the branch before them."""
+        start = bisect_right(self._joined_at, n)
+        recent = self.branch[start:]
+        del self.branch[start:], self._joined_at[start:]
+        for _, _, value in recent:
+            if isinstance(value, Record):
+                self._rewinding[value.tag].pop()
+        for entry in recent:
+            if entry.n < n:
+                self._join(entry)
+        return [entry for entry in recent if entry.n >= n]
