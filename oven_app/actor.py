@@ -12,6 +12,7 @@ from attrs import evolve
 from oven import Agent, AssistantMessage, OvenError, UserMessage
 from oven.errors import explain, root_cause
 from oven.messages import NOTHING_SPENT
+from oven.wording import suggest
 from oven_app.commands import (
     Cancel,
     Command,
@@ -23,7 +24,6 @@ from oven_app.commands import (
     TakeBack,
     TurnResult,
 )
-from oven_app.config.settings import suggest
 from oven_app.errors import CommandError, ConfigError
 from oven_app.extensions.containment import resolved
 from oven_app.extensions.registry import Handler
@@ -120,7 +120,7 @@ class Actor:
         if isinstance(command, Slash):
             known = registry.slash_commands_by_name()
             if command.name not in known:
-                near = suggest(command.name, list(known))
+                near = suggest(command.name, known)
                 raise CommandError(f"There is no /{command.name}.{near} /help lists the commands.")
             run, exclusive = known[command.name].handler
             return Handler(lambda slash: run(slash.arguments.strip()), exclusive)

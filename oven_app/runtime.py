@@ -21,6 +21,7 @@ from oven import (
 from oven.events import CallDenied, Emit, Event, Notice, Replied
 from oven.host import Host
 from oven.messages import NOTHING_SPENT
+from oven.wording import count, some_of
 from oven_app.bus import Bus
 from oven_app.commands import Denial
 from oven_app.config.settings import Config
@@ -157,8 +158,8 @@ class Runtime:
         self.session = session
         self.agent.history, self.agent.cache_key = session.history, session.id
         if damaged := session.damaged:
-            places = ", ".join(damaged[:5]) + (", ..." if damaged[5:] else "")
-            self.warn(f"Session {session.id}: skipped {len(damaged)} damaged line(s) ({places}).")
+            lines = count(len(damaged), "damaged line")
+            self.warn(f"Session {session.id}: skipped {lines} ({some_of(damaged, 5)}).")
         if (header := session.latest(Header)) and header.workspace != workspace:
             self.warn(
                 f"Session {session.id} began in {header.workspace}; it goes on in this folder."

@@ -17,7 +17,7 @@ from oven.provider import ModelRequest
 from oven.providers import claude
 from oven.providers.codec import Codec, Transcript, bound_data
 from oven.providers.failures import Failure, from_error, overflow
-from oven.providers.reply import Decoder, Draft, Json, arguments_text, count
+from oven.providers.reply import Decoder, Draft, Json, arguments_text, tokens_in
 
 TOOL_CHANGE_BETAS = "mid-conversation-tool-changes-2026-07-01,inline-tools-2026-09-15"
 _MARKER = b',"cache_control":{"type":"ephemeral"}'
@@ -213,11 +213,11 @@ class AnthropicDecoder(Decoder):
         """Later figures are running totals."""
         self._counts |= {name: value for name, value in (usage or {}).items() if value is not None}
         self.usage = Usage(
-            input=count(self._counts, "input_tokens"),
-            output=count(self._counts, "output_tokens"),
-            cache_read=count(self._counts, "cache_read_input_tokens"),
-            cache_write=count(self._counts, "cache_creation_input_tokens"),
-            reasoning=count(self._counts, "output_tokens_details", "thinking_tokens"),
+            input=tokens_in(self._counts, "input_tokens"),
+            output=tokens_in(self._counts, "output_tokens"),
+            cache_read=tokens_in(self._counts, "cache_read_input_tokens"),
+            cache_write=tokens_in(self._counts, "cache_creation_input_tokens"),
+            reasoning=tokens_in(self._counts, "output_tokens_details", "thinking_tokens"),
         )
 
     def _finish(self, reason: str) -> None:

@@ -1,6 +1,6 @@
 """OpenAI Chat Completions, and the many servers that speak something like it."""
 
-from itertools import count as count_from
+from itertools import count
 from typing import Any
 
 from oven import jsontext
@@ -73,7 +73,7 @@ class ChatCodec(Codec):
             taken = transcript.call_ids.values()
             if issued_here and ":" in call.id and call.id not in taken:
                 return call.id
-            names = (f"functions.{call.name}:{number}" for number in count_from(len(taken)))
+            names = (f"functions.{call.name}:{number}" for number in count(len(taken)))
             return next(name for name in names if name not in taken)
         return fit_id(call.id, r"[\w-]{1,40}", 24)
 

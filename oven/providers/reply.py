@@ -108,7 +108,7 @@ class Decoder(ABC):
         return draft is next(last for last in reversed(self.drafts) if last.kind is ToolCall)
 
 
-def count(fields: Any, *path: str) -> int:
+def tokens_in(fields: Any, *path: str) -> int:
     """A number of tokens. Servers leave them out or send null at any depth."""
     for name in path:
         fields = fields.get(name) if isinstance(fields, dict) else None
@@ -118,21 +118,21 @@ def count(fields: Any, *path: str) -> int:
 def openai_usage(usage: Json, prompt: str, output: str) -> Usage:
     """Both OpenAI formats count cached tokens inside the prompt, under different names."""
     read = (
-        count(usage, f"{prompt}_details", "cached_tokens")
-        or count(usage, "prompt_cache_hit_tokens")  # DeepSeek
-        or count(usage, "cached_tokens")  # Kimi
+        tokens_in(usage, f"{prompt}_details", "cached_tokens")
+        or tokens_in(usage, "prompt_cache_hit_tokens")  # DeepSeek
+        or tokens_in(usage, "cached_tokens")  # Kimi
     )
-    written = count(usage, f"{prompt}_details", "cache_write_tokens")
-    sent, received = count(usage, prompt), count(usage, output)
+    written = tokens_in(usage, f"{prompt}_details", "cache_write_tokens")
+    sent, received = tokens_in(usage, prompt), tokens_in(usage, output)
     # Gemini and xAI count thinking only in the total.
-    unlisted = max(0, count(usage, "total_tokens") - sent - received) if sent else 0
+    unlisted = max(0, tokens_in(usage, "total_tokens") - sent - received) if sent else 0
     cost = usage.get("cost")  # OpenRouter
     return Usage(
         input=max(0, sent - read - written),
         output=received + unlisted,
         cache_read=read,
         cache_write=written,
-        reasoning=count(usage, f"{output}_details", "reasoning_tokens") or unlisted,
+        reasoning=tokens_in(usage, f"{output}_details", "reasoning_tokens") or unlisted,
         cost=float(cost) if isinstance(cost, int | float) else None,
     )
 

@@ -11,8 +11,9 @@ from oven.host import Host
 from oven.messages import ToolResult
 from oven.tooling import Capability, ToolContext, tool
 from oven.tools.images import MAX_SOURCE_BYTES, is_image, load_image
-from oven.tools.text import MAX_FILE_BYTES, Encoding, count, line_break, shown
+from oven.tools.text import MAX_FILE_BYTES, Encoding, line_break, shown
 from oven.tools.versions import version
+from oven.wording import count
 
 MAX_LINES = 2_000
 MAX_LINE_CHARS = 2_000

@@ -15,7 +15,8 @@ from oven.messages import ToolResult
 from oven.tooling import Capability, ToolContext, tool
 from oven.tools.globs import compile_glob
 from oven.tools.searchers import MAX_LINE_CHARS, find_lines, list_files, parse_hits
-from oven.tools.text import count, shown
+from oven.tools.text import shown
+from oven.wording import count
 
 MAX_FILES = 200
 MAX_MATCHES = 100

@@ -18,7 +18,7 @@ from oven.messages import ToolResult
 from oven.tooling import Capability, Tool, ToolContext, tool
 from oven.tools.jobs import Job, Jobs
 from oven.tools.output import Output, pump
-from oven.tools.text import count
+from oven.wording import count
 
 DEFAULT_TIMEOUT = 120
 MAX_TIMEOUT = 3_600

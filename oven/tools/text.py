@@ -66,7 +66,3 @@ def split_lines(text: str, separator: str = "") -> list[str]:
     separator = separator or line_break(text)
     *lines, last = text.split(separator)
     return [line + separator for line in lines] + [last] * bool(last)
-
-
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -16,7 +16,7 @@ from oven.invoke import Invocation
 from oven.messages import ToolResult
 from oven.tooling import Capability, ToolContext, tool
 from oven.tools.images import is_image, load_image
-from oven.tools.text import count
+from oven.wording import count
 
 if TYPE_CHECKING:
     from oven.providers.transport import Connections

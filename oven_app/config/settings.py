@@ -10,6 +10,7 @@ from attrs import Attribute
 from oven.errors import explain
 from oven.host import Host, expand_path
 from oven.schema import InvalidValue, fields_of, parse_fields
+from oven.wording import suggest
 from oven_app.config import trust
 from oven_app.errors import ConfigError
 from oven_app.files import decode_text
@@ -68,7 +69,7 @@ class Config:
         warnings = []
         for layer in self.layers:
             for key in sorted(layer.values.keys() - self.kinds.keys()):
-                near = suggest(key, list(self.kinds))
+                near = suggest(key, self.kinds)
                 message = f"In {layer.source}: `{key}` is not a setting.{near}"
                 if layer.source == OPTIONS:
                     raise ConfigError(message)
@@ -133,12 +134,6 @@ def positive(_: object, attribute: "Attribute[Any]", value: float | None) -> Non
     """An attrs validator for a setting."""
     if value is not None and not value > 0:
         raise InvalidValue(attribute.name, f"must be above 0, not {value}")
-
-
-def suggest(word: str, known: "set[str] | list[str]") -> str:
-    import difflib
-
-    return "".join(f" Did you mean `{near}`?" for near in difflib.get_close_matches(word, known, 1))
 
 
 async def read_file(host: Host, path: Path) -> Layer:

@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple
 from oven import Mode, OvenError
 from oven.errors import explain
 from oven.host import Host
+from oven.wording import some_of
 from oven_app.config.tree import read_tree
 from oven_app.files import decode_text, workspace_key
 
@@ -137,8 +138,7 @@ async def save_decision(
 def warning_for(review: Review) -> str:
     if review.problem:
         return f"This project cannot be trusted, so its set-up is ignored: {review.problem}"
-    names = [item.name for item in review.items]
-    listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
+    listed = some_of([item.name for item in review.items], 5)
     state = "has changed since it was" if review.decision == "trusted" else "is not"
     return f"This project {state} trusted, so oven ignores {listed}. See `oven trust` or /trust."
 

@@ -10,7 +10,8 @@ from attrs import frozen
 
 from oven.errors import explain, root_cause
 from oven.values import remember_classes
-from oven_app.config.settings import Config, suggest
+from oven.wording import suggest
+from oven_app.config.settings import Config
 from oven_app.errors import ConfigError
 from oven_app.extensions import sources
 from oven_app.extensions.access import Version

@@ -4,7 +4,7 @@ from functools import partial
 
 from oven import Agent
 from oven.tools.jobs import Job, Jobs
-from oven.tools.text import count
+from oven.wording import count
 from oven_app.commands import Choice, Reply, TurnResult
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi

@@ -11,8 +11,7 @@ from oven.gate import offers
 from oven.invoke import clip
 from oven.messages import ToolSpec
 from oven.tooling import tool
-from oven.tools.text import count
-from oven_app.config.settings import suggest
+from oven.wording import count, some_of, suggest
 from oven_app.extensions.api import ExtensionApi
 
 MAX_DESCRIBED = 5
@@ -47,8 +46,7 @@ def _describe(spec: ToolSpec) -> str:
 
 
 def _list_names(specs: list[ToolSpec]) -> str:
-    more = f" and {len(specs) - MAX_NAMED} more" if specs[MAX_NAMED:] else ""
-    return ", ".join(spec.name for spec in specs[:MAX_NAMED]) + more
+    return some_of([spec.name for spec in specs], MAX_NAMED)
 
 
 def register(api: ExtensionApi) -> None:
@@ -79,7 +77,7 @@ def register(api: ExtensionApi) -> None:
                 arguments = jsontext.loads(arguments.encode(errors="replace"))
         tools = deferred()
         if name not in tools:
-            near = suggest(name, list(tools))
+            near = suggest(name, tools)
             problem = f"tool_search offers no {name!r}.{near} Call your other tools directly."
         elif not isinstance(arguments, dict):
             problem = "`arguments` must be an object."

@@ -9,6 +9,7 @@ from attrs import Attribute, field, frozen
 from oven import ToolContext, ToolResult
 from oven.hooks import RunCall
 from oven.schema import InvalidValue
+from oven.wording import count, some_of
 from oven_app.commands import Reply
 from oven_app.extensions.api import ExtensionApi
 from oven_app.sessions.records import Record
@@ -72,7 +73,7 @@ def register(api: ExtensionApi) -> None:
             before, after = saved.original_chars, saved.delivered_chars
             rows.append(
                 f"Output filter: saved {before - after:,} of {before:,} characters "
-                f"({1 - after / before:.0%}) in {saved.results:,} result(s)"
+                f"({1 - after / before:.0%}) in {count(saved.results, 'result')}"
             )
         if saved.observed_chars:
             rows.append(f"Output filter: would have saved {saved.observed_chars:,} characters")

@@ -1,6 +1,6 @@
 """`/queue`: the input that waits, and a way to take it back."""
 
-from oven.tools.text import count
+from oven.wording import count
 from oven_app.commands import Choice, Reply, TakeBack
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi

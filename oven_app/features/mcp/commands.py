@@ -5,9 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from oven import ToolError
-from oven.tools.text import count
+from oven.wording import count, suggest
 from oven_app.commands import Reply, Slash
-from oven_app.config.settings import suggest
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.mcp import USAGE, Written, editing

@@ -6,7 +6,7 @@ from typing import Any
 from oven import ToolError, ToolResult, jsontext
 from oven.messages import Image
 from oven.tools.images import load_image
-from oven.tools.text import count
+from oven.wording import count
 
 Json = dict[str, Any]
 MAX_IMAGES = 10

@@ -9,7 +9,8 @@ from urllib.parse import urlsplit
 from attrs import Factory, evolve, field, frozen
 
 from oven.schema import InvalidValue, fields_of, parse
-from oven_app.config.settings import positive, suggest
+from oven.wording import suggest
+from oven_app.config.settings import positive
 from oven_app.features.secrets import is_real_key
 
 _SLIP_LIKENESS = 0.85
@@ -82,7 +83,7 @@ def _known_keys(values: Mapping[str, Any], kind: type) -> dict[str, Any]:
         if name := fields.get(re.sub(r"[_-]", "", key.lower())):
             known[name] = value
         elif get_close_matches(key.lower(), fields, cutoff=_SLIP_LIKENESS):
-            raise InvalidValue(key, f"is not known.{suggest(key.lower(), list(fields.values()))}")
+            raise InvalidValue(key, f"is not known.{suggest(key.lower(), fields.values())}")
     return known
 
 

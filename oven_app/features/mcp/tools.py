@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from oven import Capability, Tool, ToolContext, ToolError, ToolResult
 from oven.messages import ToolSpec
-from oven.tools.text import count
+from oven.wording import count
 from oven_app.features.mcp.catalog import alias_of
 from oven_app.features.mcp.content import as_result, describe_resource
 from oven_app.features.mcp.server import Server

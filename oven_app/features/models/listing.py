@@ -1,12 +1,12 @@
 """What can be used: `/models`, and the picker and completion of `/model`."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 
 import trio
 
 from oven import OvenError
 from oven.providers import EFFORTS, Endpoint
+from oven.wording import table
 from oven_app.commands import Choice, Reply, SetModel
 from oven_app.errors import CommandError, ConfigError
 from oven_app.features.models.current import CurrentModel
@@ -82,12 +82,6 @@ def complete(current: CurrentModel, typed: str) -> list[Choice]:
         for label, description in known.items()
         if typed.lower() in label.lower()
     ]
-
-
-def table(rows: Iterable[tuple[str, str]], indent: int = 0) -> str:
-    rows = list(rows)
-    width = max((len(first) for first, _ in rows), default=0)
-    return "\n".join(f"{' ' * indent}{first:{width}}  {rest}".rstrip() for first, rest in rows)
 
 
 async def _ask_own_sites(current: CurrentModel) -> dict[str, str]:

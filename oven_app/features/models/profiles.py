@@ -4,11 +4,11 @@ import re
 from collections.abc import MutableMapping
 from typing import Any
 
+from oven.wording import table
 from oven_app.commands import Reply
 from oven_app.config.editing import Change, edit_settings
 from oven_app.errors import ConfigError
 from oven_app.features.models.current import CurrentModel
-from oven_app.features.models.listing import table
 from oven_app.features.models.selection import BUILT_IN_PROFILES
 from oven_app.features.models.settings import Profile, Rank, checked_effort, strongest
 

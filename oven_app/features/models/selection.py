@@ -7,7 +7,7 @@ from attrs import evolve, frozen
 from oven.events import Event
 from oven.providers import Api
 from oven.providers.presets import PRESETS
-from oven_app.config.settings import suggest
+from oven.wording import suggest
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.models.keys import Keys
@@ -163,7 +163,7 @@ class Selector:
 
     def by_profile(self, name: str) -> ModelChoice:
         if not (profile := self.profiles.get(name)):
-            near = suggest(name, list(self.profiles))
+            near = suggest(name, self.profiles)
             raise ConfigError(f"There is no profile `{name}`.{near} See `oven profile list`.")
         return evolve(self.resolve(profile, f"[profiles.{name}]"), profile=name)
 

@@ -10,8 +10,9 @@ from attrs import frozen
 from oven import OvenError, Tool, ToolContext
 from oven.errors import explain
 from oven.gate import Decision
+from oven.wording import suggest
 from oven_app.config.editing import edit_settings
-from oven_app.config.settings import Config, Layer, read_file, suggest
+from oven_app.config.settings import Config, Layer, read_file
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.permissions.rules import MalformedRule, Rule, parse_rules

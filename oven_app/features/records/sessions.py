@@ -5,6 +5,7 @@ import time
 
 from oven import OvenError
 from oven.errors import explain
+from oven.wording import count
 from oven_app.commands import Reply
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
@@ -59,9 +60,9 @@ def _prune(store: Store, workspace: str | None, days: float, preview: bool) -> R
     old = [session for session in old if session.id not in in_use]
     ids = [session.id for session in old]
     deleted, problems = ([], []) if preview else _delete_each(store, ids)
-    done = f"Would delete {len(old):,}" if preview else f"Deleted {len(deleted):,}"
+    verb, number = ("Would delete", len(old)) if preview else ("Deleted", len(deleted))
     where = "in this folder" if workspace else "in all folders"
-    lines = [f"{done} session(s) {where}, unchanged for {days:g} days."]
+    lines = [f"{verb} {count(number, 'session')} {where}, unchanged for {days:g} days."]
     if preview and old:
         lines.append(_listing(old, with_folders=not workspace).text)
     lines += [f"Kept session {session_id}, which is in use." for session_id in in_use]

@@ -5,6 +5,7 @@ from typing import Any
 
 from oven.invoke import clip
 from oven.values import to_json
+from oven.wording import count
 from oven_app.commands import Reply
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
@@ -44,7 +45,7 @@ def _rows(account: Data) -> Iterator[tuple[str, str]]:
     yield from _several("Tool errors", [_facts(each) for each in account["tool_errors"]])
     yield from _several("Records", [f"{tag}: {_facts(r)}" for tag, r in account["records"].items()])
     if damaged := account["damaged_lines"]:
-        yield "Damage", f"{damaged} line(s) could not be read"
+        yield "Damage", f"{count(damaged, 'line')} could not be read"
 
 
 def _turn(number: int, turn: Data) -> str:

@@ -7,6 +7,7 @@ from functools import partial
 import trio
 
 from oven import OvenError, UserMessage
+from oven.wording import count, fenced
 from oven_app.commands import Choice, Reply
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
@@ -16,7 +17,7 @@ from oven_app.features.undo.keeper import Keeper
 from oven_app.features.undo.records import Checkpoint, Reversal, new_step
 from oven_app.features.undo.reversing import MAX_LISTED, Outcome, files_by_exchange, reverse
 from oven_app.features.undo.snapshots import saving_the_session
-from oven_app.features.undo.wording import some_of
+from oven_app.features.undo.wording import some_paths
 from oven_app.sessions.records import Entry
 
 NOT_LOCAL = "Files are left as they are: on this host, undo covers only the conversation."
@@ -106,9 +107,8 @@ class Commands:
             if not changes:
                 return nothing
             text = report.patch(journal, changes)
-            fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
             data = {"files": [change.path for change in changes], "diff": text}
-            return Reply(f"{fence}diff\n{text}{fence}", markdown=True, data=data)
+            return Reply(fenced(text, "diff"), markdown=True, data=data)
 
         return await self._keeper.snapshots().use(compare)
 
@@ -132,7 +132,7 @@ class Commands:
     def _tell_model(self, outcome: Outcome, reversal: Reversal) -> None:
         if outcome.step:
             self._session.append(reversal)
-            names = some_of(outcome.files, MAX_LISTED)
+            names = some_paths(outcome.files, MAX_LISTED)
             self._api.agent.note(f"The user restored other versions of: {names}.", outcome.step)
 
     async def _go_back(self, entry: Entry, marks: Marks | None, flags: Collection[str]) -> Outcome:
@@ -226,9 +226,9 @@ def _is_undo(mark: Checkpoint | Reversal) -> bool:
 
 
 def _headline(start: str, verb: str, outcome: Outcome) -> str:
-    if not (count := len(outcome.files)):
+    if not outcome.files:
         return f"{start}."
-    return f"{start} and {verb} {count:,} file{'s' * (count > 1)}:"
+    return f"{start} and {verb} {count(len(outcome.files), 'file')}:"
 
 
 def _flags(command: str, words: list[str], allowed: Collection[str] = _FLAGS) -> set[str]:

@@ -8,7 +8,7 @@ from oven_app.features.undo.journal import Journal
 from oven_app.features.undo.restore import by_path, is_cache
 from oven_app.features.undo.scan import GENERATED
 from oven_app.features.undo.tree import Change, Version, digest_of, parents
-from oven_app.features.undo.wording import readable, some_of
+from oven_app.features.undo.wording import readable, some_paths
 
 MAX_COMPARED_BYTES = 1_000_000
 MAX_DIFF_CHARS = 1_000_000
@@ -65,7 +65,9 @@ def gap_lines(gaps: Iterable[tuple[str, str]]) -> list[str]:
     for path, reason in gaps:
         paths_by_reason.setdefault(reason, {}).update({path: None} if path else {})
     return [
-        f"Not covered: {some_of(list(paths))} ({reason})." if paths else f"Not covered: {reason}."
+        f"Not covered: {some_paths(list(paths))} ({reason})."
+        if paths
+        else f"Not covered: {reason}."
         for reason, paths in paths_by_reason.items()
     ]
 

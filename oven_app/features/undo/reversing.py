@@ -10,7 +10,7 @@ from oven_app.features.undo import report
 from oven_app.features.undo.journal import Journal
 from oven_app.features.undo.restore import carry_out, plan_reversal
 from oven_app.features.undo.tree import Change
-from oven_app.features.undo.wording import some_of
+from oven_app.features.undo.wording import some_paths
 
 MAX_LISTED = 40
 _EXPIRED = "steps whose snapshots are gone"
@@ -47,7 +47,7 @@ def reverse(
     gaps = gaps + [(path, reason) for step, path, reason in vault.gaps() if step in steps]
     notes = report.gap_lines(gaps + plan.gaps + [("", _EXPIRED)] * bool(steps - vault.steps()))
     if plan.conflicts:
-        names = some_of(plan.conflicts)
+        names = some_paths(plan.conflicts)
         if "--preview" in flags:
             notes.insert(0, f"It would stop at a conflict. Changed since: {names}.")
         elif "--keep" in flags:

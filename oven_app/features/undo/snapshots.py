@@ -11,7 +11,7 @@ from oven import OvenError
 from oven.errors import explain
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.undo.records import Checkpoint, Limits, new_step
-from oven_app.features.undo.wording import some_of
+from oven_app.features.undo.wording import some_paths
 
 if TYPE_CHECKING:
     from oven_app.features.undo.journal import Journal
@@ -57,7 +57,7 @@ class Snapshots:
                 return
             self.is_prepared = True
             if left_out:
-                self._api.notify(f"Undo does not cover what is too large: {some_of(left_out)}.")
+                self._api.notify(f"Undo does not cover what is too large: {some_paths(left_out)}.")
 
     async def left_out(self) -> list[str]:
         """The folders that snapshots do not look into, with any that came since the last turn."""

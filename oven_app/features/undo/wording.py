@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+from oven.wording import some_of
+
 
 def readable(path: str) -> str:
     """A name may hold line breaks, control characters, or bytes that are not text."""
     return path if path.isprintable() else repr(path)
 
 
-def some_of(paths: Sequence[str], most: int = 8) -> str:
-    rest = len(paths) - most
-    return ", ".join(map(readable, paths[:most])) + f" and {rest:,} more" * (rest > 0)
+def some_paths(paths: Sequence[str], most: int = 8) -> str:
+    return some_of([readable(path) for path in paths], most)

@@ -1,0 +1,35 @@
+"""Counts, lists and tables in messages, for people and for models."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def some_of(names: Sequence[str], most: int) -> str:
+    """Such as "a, b and 3 more"."""
+    listed = ", ".join(names[:most])
+    return f"{listed} and {len(names) - most:,} more" if len(names) > most else listed
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence to append, with its leading space. Empty if no known word is close."""
+    from difflib import get_close_matches
+
+    near = get_close_matches(word, list(known), 1)
+    return f" Did you mean `{near[0]}`?" if near else ""
+
+
+def table(rows: Iterable[tuple[str, str]], indent: int = 0) -> str:
+    """Two aligned columns."""
+    rows = list(rows)
+    width = max((len(first) for first, _ in rows), default=0)
+    return "\n".join(f"{' ' * indent}{first:{width}}  {rest}".rstrip() for first, rest in rows)
+
+
+def fenced(text: str, language: str = "") -> str:
+    """A Markdown code block, whose fence is longer than any run of backticks inside it."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return "\n".join([fence + language, text.removesuffix("\n"), fence])
