@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Callable, Mapping
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import trio
@@ -13,7 +12,7 @@ from oven.events import Emit, Retrying
 from oven.messages import AssistantMessage, Usage
 from oven.provider import ModelRequest, Provider
 from oven.providers.codec import Codec, Encoded
-from oven.providers.endpoint import Endpoint
+from oven.providers.endpoint import APIS, Endpoint
 from oven.providers.failures import Failure, from_response
 from oven.providers.reply import Decoder
 from oven.providers.stream import Stream
@@ -30,20 +29,28 @@ MAX_DOCUMENT = 32 * 2**20
 # Gets what the server had counted for an attempt that failed or was cancelled.
 OnDiscarded = Callable[[Usage], None]
 
-_CODECS = {
-    "openai-chat": ("chat", "ChatCodec"),
-    "openai-responses": ("responses", "ResponsesCodec"),
-    "anthropic": ("anthropic", "AnthropicCodec"),
-}
-
 
 def connect(endpoint: Endpoint, on_discarded: OnDiscarded = lambda usage: None) -> Provider:
     """Does no I/O: the first request opens the connection."""
-    if endpoint.api not in _CODECS:
-        raise OvenError(f"Unknown API {endpoint.api!r}. Use one of: {', '.join(_CODECS)}.")
-    module, name = _CODECS[endpoint.api]
-    codec = getattr(import_module(f"oven.providers.{module}"), name)(endpoint)
-    return HttpProvider(codec, on_discarded)
+    return HttpProvider(_codec_for(endpoint), on_discarded)
+
+
+def _codec_for(endpoint: Endpoint) -> Codec:
+    """Only the format in use is imported."""
+    match endpoint.api:
+        case "openai-chat":
+            from oven.providers.chat import ChatCodec
+
+            return ChatCodec(endpoint)
+        case "openai-responses":
+            from oven.providers.responses import ResponsesCodec
+
+            return ResponsesCodec(endpoint)
+        case "anthropic":
+            from oven.providers.anthropic import AnthropicCodec
+
+            return AnthropicCodec(endpoint)
+    raise OvenError(f"Unknown API {endpoint.api!r}. Use one of: {', '.join(APIS)}.")
 
 
 class HttpProvider:

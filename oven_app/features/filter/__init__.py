@@ -1,17 +1,16 @@
 """Every new tool result passes the output filter. What it leaves out is stored first."""
 
-import importlib
 from typing import Any, Literal
 
-import trio
 from attrs import Attribute, field, frozen
 
 from oven import ToolContext, ToolResult
 from oven.hooks import RunCall
 from oven.schema import InvalidValue
-from oven.wording import count, some_of
+from oven.wording import count
 from oven_app.commands import Reply
 from oven_app.extensions.api import ExtensionApi
+from oven_app.features import preload
 from oven_app.sessions.records import Record
 from oven_app.state import Row
 
@@ -49,23 +48,21 @@ class FilterSavings(Record):
 
 def register(api: ExtensionApi) -> None:
     settings = api.config.read(FilterSettings)
-    loaded: dict[str, Any] = {}
-
-    async def module(name: str) -> Any:
-        if name not in loaded:
-            path = f"{__name__}.{name}"
-            loaded[name] = await trio.to_thread.run_sync(importlib.import_module, path)
-        return loaded[name]
 
     async def filter_result(context: ToolContext, run: RunCall) -> ToolResult:
         result = await run(context)
         if len(result.text) > MIN_CHARS and context.tool.name not in ("file_read", "recall"):
-            result = await (await module("delivery")).deliver(api, settings, context, result)
+            await preload(f"{__name__}.delivery")
+            from oven_app.features.filter.delivery import deliver
+
+            result = await deliver(api, settings, context, result)
         return result
 
-    async def show_output(arguments: str) -> Reply:
-        reply: Reply = await (await module("recovery")).show_output(api, arguments)
-        return reply
+    async def slash_output(arguments: str) -> Reply:
+        await preload(f"{__name__}.recovery")
+        from oven_app.features.filter.recovery import show_output
+
+        return await show_output(api, arguments)
 
     def savings() -> list[Row]:
         saved, rows = api.session.latest(FilterSavings) or FilterSavings(), []
@@ -84,6 +81,6 @@ def register(api: ExtensionApi) -> None:
     api.add_slash_command(
         "output",
         "Show the original of a filtered output",
-        show_output,
+        slash_output,
         usage="ID [FIRST-LAST] [text]",
     )

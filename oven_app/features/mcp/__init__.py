@@ -1,9 +1,7 @@
 """MCP servers. This file runs at every start; the rest loads once there is a server."""
 
-import importlib
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import trio
 from attrs import Factory, frozen
 
 from oven import OvenError
@@ -12,6 +10,7 @@ from oven_app.commands import Choice, Reply
 from oven_app.config.settings import OPTIONS
 from oven_app.config.trust import MCP_FILE
 from oven_app.extensions.api import ExtensionApi
+from oven_app.features import preload
 
 if TYPE_CHECKING:
     from oven_app.features.mcp.hub import Hub
@@ -66,13 +65,16 @@ async def register(api: ExtensionApi) -> None:
         if hub:
             hub.offer()
         elif entries or running:
-            module = await trio.to_thread.run_sync(importlib.import_module, f"{__name__}.hub")
-            hub = await module.Hub.open(api, entries, running)
+            await preload(f"{__name__}.hub")
+            from oven_app.features.mcp.hub import Hub
 
-    async def run(arguments: str) -> Reply:
-        module = await trio.to_thread.run_sync(importlib.import_module, f"{__name__}.commands")
-        reply: Reply = await module.run(api, running, entries, arguments)
-        return reply
+            hub = await Hub.open(api, entries, running)
+
+    async def slash_mcp(arguments: str) -> Reply:
+        await preload(f"{__name__}.commands")
+        from oven_app.features.mcp.commands import run
+
+        return await run(api, running, entries, arguments)
 
     def complete(typed: str) -> list[Choice]:
         lines = (
@@ -83,4 +85,6 @@ async def register(api: ExtensionApi) -> None:
         return [Choice(line, f"/mcp {line}") for line in lines if line.startswith(typed)]
 
     api.on_history(follow_history)
-    api.add_slash_command("mcp", "Show or change MCP servers", run, usage=USAGE, complete=complete)
+    api.add_slash_command(
+        "mcp", "Show or change MCP servers", slash_mcp, usage=USAGE, complete=complete
+    )

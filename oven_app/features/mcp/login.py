@@ -9,7 +9,7 @@ import trio
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.mcp.problems import NeedsLogin
-from oven_app.features.mcp.server import Server, load_sdk
+from oven_app.features.mcp.server import Server, preload_sdk
 
 
 async def log_in(api: ExtensionApi, server: Server) -> None:
@@ -34,7 +34,7 @@ async def log_in(api: ExtensionApi, server: Server) -> None:
     try:
         await (await server.site()).log_in(challenge, open_url)
     except Exception as error:
-        raise CommandError(server.says((await load_sdk()).problem_of(error))) from None
+        raise await _refusal(server, error) from None
 
 
 async def log_out(server: Server) -> None:
@@ -42,7 +42,7 @@ async def log_out(server: Server) -> None:
     try:
         await (await server.site()).log_out()
     except Exception as error:
-        raise CommandError(server.says((await load_sdk()).problem_of(error))) from None
+        raise await _refusal(server, error) from None
 
 
 def _check_is_http(server: Server) -> None:
@@ -50,3 +50,10 @@ def _check_is_http(server: Server) -> None:
         raise CommandError(server.trouble)
     if not server.entry.url:
         raise CommandError(server.says("is a program and has no login. Give it a token in `env`"))
+
+
+async def _refusal(server: Server, error: Exception) -> CommandError:
+    await preload_sdk()
+    from oven_app.features.mcp.link import problem_of
+
+    return CommandError(server.says(problem_of(error)))

@@ -1,13 +1,11 @@
 """One server's life: connecting in the background, serving requests, and connecting again."""
 
-import importlib
 import math
 import shlex
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from enum import StrEnum
-from functools import partial
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 import trio
 
@@ -17,6 +15,7 @@ from oven.host import expand_path
 from oven.values import from_data, to_data
 from oven_app.cache import recall, remember
 from oven_app.extensions.api import ExtensionApi
+from oven_app.features import preload
 from oven_app.features.mcp.catalog import Catalog
 from oven_app.features.mcp.child import Child, launch
 from oven_app.features.mcp.entries import Entry
@@ -44,10 +43,9 @@ class State(StrEnum):
     INVALID = "invalid"
 
 
-async def load_sdk() -> Any:
-    """The `link` module."""
-    name = f"{__package__}.link"
-    return await trio.to_thread.run_sync(importlib.import_module, name, abandon_on_cancel=True)
+async def preload_sdk() -> None:
+    """Before any import of `link` or `web`."""
+    await preload(f"{__package__}.link")
 
 
 class Server:
@@ -128,9 +126,11 @@ class Server:
             raise ToolError(self.says(problem) + outcome) from None
 
     async def site(self) -> "Site":
-        make = partial((await load_sdk()).Site, self.entry, self._api.config.home / "mcp")
-        site: Site = await trio.to_thread.run_sync(make, abandon_on_cancel=True)
-        return site
+        await preload_sdk()
+        from oven_app.features.mcp.web import Site
+
+        tokens = self._api.config.home / "mcp"
+        return await trio.to_thread.run_sync(Site, self.entry, tokens, abandon_on_cancel=True)
 
     async def connected(self) -> "Link":
         if self.state not in (State.CONNECTING, State.CONNECTED):
@@ -204,9 +204,11 @@ class Server:
                 async with AsyncExitStack() as stack:
                     # First, so that the program starts up while the SDK is imported.
                     child = await self._launch(stack) if entry.command else None
-                    sdk = await load_sdk()
+                    await preload_sdk()
+                    from oven_app.features.mcp.link import Link
+
                     with trio.move_on_after(entry.connect_timeout) as limit:
-                        link = sdk.Link(child or await self.site(), modern=self._is_modern)
+                        link = Link(child or await self.site(), modern=self._is_modern)
                         async with link.opened():
                             await self._serve(link, limit)
                     seconds = f"{entry.connect_timeout:g} s"

@@ -32,7 +32,7 @@ class Abandoned(Exception):
     pass
 
 
-async def set_up(current: CurrentModel, _: str) -> str:
+async def set_up(current: CurrentModel) -> str:
     if not current.api.attended:
         raise ConfigError(
             "/setup asks questions, and nobody is here to answer. Run `oven` in a terminal, or "

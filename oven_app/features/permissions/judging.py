@@ -1,22 +1,17 @@
 """The verdict on a call: deny rules first, then ask rules and guards, then allow rules."""
 
-import importlib
 import posixpath
-import sys
-
-import trio
 
 from oven import Mode, ToolContext
 from oven.gate import RUN, Decision, Verdict
 from oven.host import expand_path
 from oven.tooling import Capability
 from oven.tools.search import withholding
+from oven_app.features import preload
 from oven_app.features.permissions.files import Objection
 from oven_app.features.permissions.paths import is_within, read_key_head
 from oven_app.features.permissions.policy import Policy
 from oven_app.features.permissions.rules import FILE_READERS, FILE_WRITERS, Rule, matches
-
-_COMMANDS = "oven_app.features.permissions.commands"
 
 
 async def judge_call(policy: Policy, context: ToolContext, verdict: Verdict) -> Verdict:
@@ -28,8 +23,7 @@ async def judge_call(policy: Policy, context: ToolContext, verdict: Verdict) -> 
     if by_name and by_name.decision is Decision.DENY:
         return Verdict(Decision.DENY, by_name.reason)
     if context.tool.name == "bash" and isinstance(context.arguments.get("command"), str):
-        if not hasattr(sys.modules.get(_COMMANDS), "judge_command"):
-            await trio.to_thread.run_sync(importlib.import_module, _COMMANDS)  # and tree-sitter
+        await preload(f"{__package__}.commands")  # and tree-sitter
         from oven_app.features.permissions.commands import judge_command
 
         verdict = await judge_command(policy, context, verdict)

@@ -1,14 +1,12 @@
 """Accounting for sessions: listing them, showing what happened in one, and deleting them."""
 
-import importlib
-from functools import partial
-
 import trio
 from attrs import frozen
 
 from oven import Agent
 from oven_app.commands import Reply
 from oven_app.extensions.api import ExtensionApi
+from oven_app.features import preload
 from oven_app.sessions.records import Record
 
 
@@ -30,18 +28,22 @@ def register(api: ExtensionApi) -> None:
         if limits != api.session.latest(RunLimits):
             api.session.append(limits)
 
-    async def run(module: str, arguments: str) -> Reply:
-        def work() -> Reply:
-            command = importlib.import_module(f"{__name__}.{module}")
-            reply: Reply = command.run(api, arguments.split())
-            return reply
+    async def slash_sessions(arguments: str) -> Reply:
+        await preload(f"{__name__}.sessions")
+        from oven_app.features.records.sessions import run
 
-        return await trio.to_thread.run_sync(work)
+        return await trio.to_thread.run_sync(run, api, arguments.split())
+
+    async def slash_show(arguments: str) -> Reply:
+        await preload(f"{__name__}.show")
+        from oven_app.features.records.show import run
+
+        return await trio.to_thread.run_sync(run, api, arguments.split())
 
     api.before_request(save_limits, order=-3000)  # before any limit can end the turn
     api.add_slash_command(
-        "sessions", "List or delete sessions", partial(run, "sessions"), usage="[all|rm ID|prune]"
+        "sessions", "List or delete sessions", slash_sessions, usage="[all|rm ID|prune]"
     )
     api.add_slash_command(
-        "show", "Show a session's status, limits and result", partial(run, "show"), usage="[id]"
+        "show", "Show a session's status, limits and result", slash_show, usage="[id]"
     )

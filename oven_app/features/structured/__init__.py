@@ -4,7 +4,6 @@ The schema arrives as a note and the value is the model's last answer, so the to
 prompt stay as they are, and it works with every provider.
 """
 
-import importlib
 from typing import TYPE_CHECKING
 
 import trio
@@ -12,6 +11,7 @@ import trio
 from oven import Agent, AssistantMessage, OvenError, UserMessage
 from oven.messages import Origin
 from oven_app.extensions.api import ExtensionApi
+from oven_app.features import preload
 
 if TYPE_CHECKING:
     from oven_app.features.structured.contract import Contract
@@ -31,10 +31,10 @@ class StructuredAnswers:
         if message.origin is Origin.PROMPT and (turn := self._api.turn):
             self._contract, self._attempts = None, 0
             if (schema := turn.prompt.schema) is not None:
-                module = await trio.to_thread.run_sync(
-                    importlib.import_module, f"{__name__}.contract"
-                )
-                self._contract = await module.contract_for(self._api.host, schema)
+                await preload(f"{__name__}.contract")
+                from oven_app.features.structured.contract import contract_for
+
+                self._contract = await contract_for(self._api.host, schema)
                 turn.schema_is_checked = True
         return message
 

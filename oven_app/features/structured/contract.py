@@ -1,6 +1,5 @@
 """What an answer must fit: a JSON Schema, its file, the built-in report, or a Python type."""
 
-import importlib
 import os
 import re
 from collections.abc import Callable
@@ -66,8 +65,9 @@ async def _contract_for(host: Host, schema: Any) -> Contract:
         return Contract(_text(schema_of(schema)), partial(_type_problems, schema))
 
     def build() -> Contract:
-        validation = importlib.import_module("oven_app.features.structured.validation")
-        problems_with = validation.checker_for(schema, name)
+        from oven_app.features.structured.validation import checker_for
+
+        problems_with = checker_for(schema, name)
         return Contract(_text(schema), problems_with)
 
     return await trio.to_thread.run_sync(build)

@@ -1,16 +1,16 @@
 """Taking back exchanges and the file changes that they made, and bringing them back."""
 
-import importlib
-from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Any
-
-import trio
+from typing import TYPE_CHECKING
 
 from oven_app.commands import Redo, Reply, Undo
 from oven_app.extensions.api import ExtensionApi
+from oven_app.features import preload
 from oven_app.features.undo.keeper import Keeper
 from oven_app.features.undo.records import Limits
+
+if TYPE_CHECKING:
+    from oven_app.features.undo.commands import Commands
 
 _FLAGS = "[--keep|--force]"
 
@@ -24,18 +24,28 @@ def register(api: ExtensionApi) -> None:
     api.on_history(lambda _: keeper.release(keep=api.session))
     api.on_close(keeper.release, lasting=True)
 
-    async def run(name: str, arguments: str) -> Reply:
-        module = await trio.to_thread.run_sync(importlib.import_module, f"{__name__}.commands")
-        reply: Reply = await getattr(module.Commands(api, keeper), name)(arguments)
-        return reply
+    async def commands() -> "Commands":
+        await preload(f"{__name__}.commands")
+        from oven_app.features.undo.commands import Commands
 
-    def add(name: str, description: str, usage: str, *, exclusive: bool = True) -> None:
-        handler: Callable[[str], Awaitable[Any]] = partial(run, name)
-        api.add_slash_command(name, description, handler, usage=usage, exclusive=exclusive)
+        return Commands(api, keeper)
 
-    api.add_command(Undo, lambda undo: run("undo", "--preview" * undo.preview), exclusive=True)
-    api.add_command(Redo, lambda _: run("redo", ""), exclusive=True)
-    add("undo", "Take back the last exchange and its file changes", _FLAGS)
-    add("redo", "Bring back what was undone", _FLAGS)
-    add("rewind", "Go back to an earlier prompt", "[number] [both|code|conversation]")
-    add("diff", "Show what this session changed", "", exclusive=False)
+    async def undo(arguments: str) -> Reply:
+        return await (await commands()).undo(arguments)
+
+    async def redo(arguments: str) -> Reply:
+        return await (await commands()).redo(arguments)
+
+    async def rewind(arguments: str) -> Reply:
+        return await (await commands()).rewind(arguments)
+
+    async def diff(arguments: str) -> Reply:
+        return await (await commands()).diff(arguments)
+
+    api.add_command(Undo, lambda asked: undo("--preview" if asked.preview else ""), exclusive=True)
+    api.add_command(Redo, lambda _: redo(""), exclusive=True)
+    add = partial(api.add_slash_command, exclusive=True)
+    add("undo", "Take back the last exchange and its file changes", undo, usage=_FLAGS)
+    add("redo", "Bring back what was undone", redo, usage=_FLAGS)
+    add("rewind", "Go back to an earlier prompt", rewind, usage="[number] [both|code|conversation]")
+    api.add_slash_command("diff", "Show what this session changed", diff)

@@ -3,6 +3,7 @@
 import os
 from functools import lru_cache
 from pathlib import PurePath
+from typing import TYPE_CHECKING
 
 import trio
 
@@ -12,8 +13,10 @@ from oven.hooks import RunCall
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.permissions.policy import is_builtin_bash, policy_of
 from oven_app.features.undo.records import MB, Limits
-from oven_app.features.undo.snapshots import Snapshots
 from oven_app.sessions.session import Session
+
+if TYPE_CHECKING:
+    from oven_app.features.undo.snapshots import Snapshots
 
 _HOME = "this is the home folder, or holds it"
 # These may write, but never in the workspace.
@@ -37,8 +40,10 @@ class Keeper:
     def is_busy(self) -> bool:
         return any(snapshots.users for snapshots in self._open.values())
 
-    def snapshots(self) -> Snapshots:
+    def snapshots(self) -> "Snapshots":
         if (session := self._api.session) not in self._open:
+            from oven_app.features.undo.snapshots import Snapshots
+
             self._open[session] = Snapshots(self._api, self.limits)
         return self._open[session]
 
@@ -105,7 +110,7 @@ class Keeper:
             return f"the file is over {self.limits.undo_max_file_mb:g} MB"
         return snapshots.fault
 
-    async def _begin(self, snapshots: Snapshots, context: ToolContext) -> str | None:
+    async def _begin(self, snapshots: "Snapshots", context: ToolContext) -> str | None:
         file = _named_file(context)
         # A single file can have its snapshot in any folder.
         if not (obstacle := snapshots.fault if file else await self._obstacle_to(None)):
@@ -126,7 +131,7 @@ class Keeper:
         self._api.warn(f"Undo does not cover every change here, because {obstacle}.")
         return None
 
-    async def _end(self, snapshots: Snapshots, context: ToolContext, step: str | None) -> None:
+    async def _end(self, snapshots: "Snapshots", context: ToolContext, step: str | None) -> None:
         try:
             if step:
                 await snapshots.end(context.agent.id, step)
