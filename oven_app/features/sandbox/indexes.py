@@ -9,8 +9,8 @@ from contextlib import suppress
 
 import trio
 
-from oven_app.features.sandbox.mounts import git_folders, repository_around
 from oven_app.features.sandbox.namespaces import Namespaces
+from oven_app.repository import git_folders, repository_around
 
 _SECONDS = 30
 _COPY = """index=$1 copy=$2; shift 2
@@ -47,7 +47,7 @@ def _by_index(hidden: list[str]) -> list[tuple[str, str, tuple[int, int], list[s
             by_top.setdefault(top, []).append(path)
     found = []
     for top, paths in by_top.items():
-        index = os.path.join(next(iter(git_folders(f"{top}/.git")), f"{top}/.git"), "index")
+        index = os.path.join(git_folders(top)[0], "index")
         with suppress(OSError):
             info = os.stat(index)
             found.append((top, os.path.realpath(index), (info.st_ino, info.st_ctime_ns), paths))

@@ -3,15 +3,14 @@
 import glob
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from typing import NamedTuple
 
 from oven.gate import Decision
-from oven.host import disk
 from oven_app.features.permissions.files import OPEN_IN_OVEN_HOME, FileRules
 from oven_app.features.permissions.paths import is_within
 from oven_app.features.permissions.survey import Findings
 from oven_app.features.sandbox.namespaces import Namespaces
+from oven_app.repository import linked_folders, repository_around
 
 # Other programs keep their sockets here. Commands get the sandbox's own folders instead.
 SHARED_FOLDERS = ("/tmp", "/var/tmp", "/run")
@@ -31,7 +30,7 @@ def needed_paths(workspace: str, environ: Mapping[str, str]) -> list[str]:
     paths = [environ.get("HOME", ""), *environ.get("PATH", "").split(":"), "/run/current-system"]
     paths = [path for path in paths if not is_within(path, workspace)]
     if top := repository_around(workspace):
-        linked = git_folders(f"{top}/.git")
+        linked = linked_folders(f"{top}/.git")
         paths += [top, *(path for path in linked if os.path.isfile(f"{path}/HEAD"))]
     covered = (
         path
@@ -104,26 +103,9 @@ def _unwritable(files: FileRules, findings: Findings) -> Iterator[str]:
     for path in findings.control:
         yield path
         if path.endswith("/.git"):
-            yield from git_folders(path)
+            yield from linked_folders(path)
             # People link these to files that they keep in the working tree.
             yield from filter(os.path.islink, (f"{path}/hooks", f"{path}/config"))
-
-
-def repository_around(folder: str) -> str | None:
-    """The top of its working tree."""
-    return next((top for top in (folder, *_parents(folder)) if os.path.exists(f"{top}/.git")), None)
-
-
-def git_folders(git: str) -> list[str]:
-    """Where a `.git` file points, as in a worktree or a submodule."""
-    folders: list[str] = []
-    with suppress(OSError, ValueError):
-        for folder, file in ((os.path.dirname(git), ".git"), (None, "commondir")):
-            folder = folder or folders[0]
-            text = os.fsdecode(disk.read(f"{folder}/{file}", 0, 4_096))
-            target = os.path.join(folder, text.removeprefix("gitdir:").strip())
-            folders.append(os.path.realpath(target))
-    return folders
 
 
 def _named_by_rules(files: FileRules, *, writing: bool) -> Iterator[str]:

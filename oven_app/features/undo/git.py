@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 from oven_app.files import make_private_folder
+from oven_app.repository import git_folders, repository_around
 
 _SECONDS = 30
 _BATCH = 200  # objects held in memory at once
@@ -23,8 +24,7 @@ class Git:
         self._workspace = Path(workspace)
         self._own_folder = own_folder
         self._search_path = search_path
-        above = (self._workspace, *self._workspace.parents)
-        self._top = next((top for top in above if os.path.exists(top / ".git")), above[0])
+        self._top = Path(repository_around(workspace) or workspace)
         self._work_tree = self._top
 
     def ignored(self, folders: Collection[str]) -> set[str]:
@@ -66,13 +66,7 @@ class Git:
 
     @cached_property
     def _repository(self) -> Path:
-        """In a linked worktree or a submodule, `.git` is a file that points to it."""
-        folder = self._top / ".git"
-        for pointer in ("", "commondir"):
-            if os.path.isfile(file := folder / pointer):
-                target = os.fsdecode(file.read_bytes()).removeprefix("gitdir:").strip()
-                folder = file.parent / target.replace("\0", "")
-        return folder
+        return Path(git_folders(str(self._top))[-1])
 
     def _run(self, given: bytes, *arguments: str) -> bytes:
         make_private_folder(self._own_folder / "refs")
