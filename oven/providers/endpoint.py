@@ -1,7 +1,9 @@
 """Where a model is, and how its server differs from others that speak the same format."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, Literal, get_args
+from urllib.parse import urlsplit
 
 from attrs import Factory, field, frozen
 
@@ -78,3 +80,16 @@ def nearest_effort(effort: str, accepted: tuple[str, ...]) -> str:
         return effort
     higher = EFFORTS[EFFORTS.index(effort) :]
     return next((level for level in higher if level in accepted), accepted[-1])
+
+
+def is_web_url(url: str) -> bool:
+    """Whether it is http or https, and names a host and a port that can exist."""
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
+def is_sendable_header(name: str, value: str) -> bool:
+    return bool(re.fullmatch(r"[!-9;-~]+", name)) and value.isascii() and value.isprintable()

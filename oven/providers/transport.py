@@ -3,7 +3,6 @@
 import base64
 import ipaddress
 import os
-import re
 import socket
 import ssl
 import sys
@@ -15,6 +14,7 @@ from typing import cast
 import trio
 
 from oven.errors import Fault
+from oven.providers.endpoint import is_sendable_header
 from oven.providers.failures import MANY_RETRIES, Failure
 
 # httpx imports its command line, and with it click, rich and pygments, wherever they are installed.
@@ -51,7 +51,7 @@ class Connections:
     ) -> None:
         """Raises `Failure`, or what the receiver raised. Only connecting has a time limit."""
         for name, value in headers.items():
-            if not (value.isascii() and value.isprintable() and re.fullmatch(r"[!-9;-~]+", name)):
+            if not is_sendable_header(name, value):
                 summary = f"cannot be sent its {name!r} header, which has a forbidden character"
                 raise Failure(summary, "Copy the key or header again.", Fault.AUTH)
         request = httpx.Request(

@@ -110,18 +110,14 @@ async def _get(url: str) -> _Response:
 
 
 def _connect(url: str) -> "Connections":
+    from oven.providers.endpoint import is_web_url
     from oven.providers.transport import Connections
 
     with suppress(ValueError):
-        parts = urlsplit(url)
+        place = urlsplit(url).netloc
         # With a login or a backslash, a URL can seem to name another host than it does.
-        misleading = "@" in parts.netloc or "\\" in parts.netloc or not url.isprintable()
-        if (
-            parts.scheme in ("http", "https")
-            and parts.hostname
-            and parts.port != 0
-            and not misleading
-        ):
+        misleading = "@" in place or "\\" in place or not url.isprintable()
+        if is_web_url(url) and not misleading:
             return Connections(url)
     raise ToolError(f"{url!r} cannot be fetched. Write it like https://host/page, with no login.")
 

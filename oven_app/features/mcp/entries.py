@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any, Literal
-from urllib.parse import urlsplit
 
 from attrs import Factory, evolve, field, frozen
 
+from oven.providers.endpoint import is_sendable_header, is_web_url
 from oven.schema import InvalidValue, fields_of, parse
 from oven.wording import suggest
 from oven_app.config.settings import positive
@@ -124,15 +124,10 @@ def _fill_in(entry: Entry, variables: Mapping[str, str]) -> Entry:
 
 
 def _check_http(entry: Entry) -> None:
-    try:
-        url = urlsplit(entry.url)
-        is_valid = url.scheme in ("http", "https") and url.hostname and url.port != 0
-    except ValueError:
-        is_valid = False
-    if not is_valid:
+    if not is_web_url(entry.url):
         raise InvalidValue("url", "must be like https://host/mcp or http://localhost:8080/mcp")
     for name, value in entry.headers.items():
-        if not (re.fullmatch(r"[!-9;-~]+", name) and value.isascii() and value.isprintable()):
+        if not is_sendable_header(name, value):
             raise InvalidValue(f"headers.{name}", "has a forbidden character. Copy it again")
     if entry.oauth.client_secret and not entry.oauth.issuer:
         raise InvalidValue("oauth.issuer", "must name the one server that may get the secret")

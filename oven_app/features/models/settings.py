@@ -1,11 +1,11 @@
 """The settings that say which model to use, and how strong each one's source is."""
 
 from enum import IntEnum
-from urllib.parse import urlsplit
 
 from attrs import Factory, field, frozen
 
 from oven.providers import EFFORTS, Api
+from oven.providers.endpoint import is_web_url
 from oven_app.config.settings import OPTIONS, Config, Layer, positive
 from oven_app.errors import ConfigError
 
@@ -70,13 +70,9 @@ def _rank(config: Config, layer: Layer) -> Rank:
 
 
 def checked_url(url: str, source: str | None) -> str:
-    try:
-        parts = urlsplit(url := url.strip())
-        has_no_gaps = url.isprintable() and " " not in url
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and has_no_gaps:
-            return url
-    except ValueError:
-        pass
+    url = url.strip()
+    if is_web_url(url) and url.isprintable() and " " not in url:
+        return url
     raise ConfigError(
         f"In {source}: the base URL must begin with http:// or https:// and name a host, "
         "like http://localhost:8080/v1."
