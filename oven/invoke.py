@@ -59,12 +59,7 @@ class Invocation:
                 cleared()
             result = await self._execute(context)
         except Exception as error:
-            cause = root_cause(error)
-            if isinstance(cause, LimitReached):
-                raise
-            if not isinstance(cause, OvenError | OSError):
-                log.exception("%s failed", self.call.name)
-            result = ToolResult(explain(error), is_error=True)
+            result = failed_result(self.call.name, error)
         return evolve(result, text=clip(result.text) if result.text.strip() else "(no output)")
 
     def cancelled(self) -> ToolResult:
@@ -144,6 +139,16 @@ class Invocation:
                 return await run(context)
             finally:
                 self.seconds = trio.current_time() - self._started_at
+
+
+def failed_result(tool_name: str, error: Exception) -> ToolResult:
+    """What the model reads of an error. A limit is raised again, as it ends the turn."""
+    cause = root_cause(error)
+    if isinstance(cause, LimitReached):
+        raise error
+    if not isinstance(cause, OvenError | OSError):
+        log.error("%s failed", tool_name, exc_info=error)
+    return ToolResult(explain(error), is_error=True)
 
 
 async def _wrapped(wrap: WrapCall, inner: RunCall, context: ToolContext) -> ToolResult:

@@ -7,6 +7,9 @@ import tempfile
 from pathlib import Path
 
 from oven.host import Host
+from oven_app.errors import ConfigError
+
+MAX_SMALL_BYTES = 1_000_000
 
 
 def make_private_folder(folder: Path) -> None:
@@ -53,3 +56,11 @@ async def names_in(host: Host, folder: Path) -> list[str]:
         return await host.list_folder(str(folder))
     except (FileNotFoundError, NotADirectoryError):
         return []
+
+
+async def read_small_text(host: Host, path: str, name: str) -> str:
+    """Settings, a schema or the like. `name` begins the message for a file that is too large."""
+    data = await host.read(path, size=MAX_SMALL_BYTES + 1)
+    if len(data) > MAX_SMALL_BYTES:
+        raise ConfigError(f"{name} is over {MAX_SMALL_BYTES:,} bytes. Is it the right file?")
+    return decode_text(data)

@@ -13,13 +13,13 @@ from oven.schema import InvalidValue, fields_of, parse_fields
 from oven.wording import suggest
 from oven_app.config import trust
 from oven_app.errors import ConfigError
-from oven_app.files import decode_text
+from oven_app.files import read_small_text
 from oven_app.home import written_home
 
 T = TypeVar("T")
 
 OPTIONS = "the options"
-MAX_FILE_BYTES = 1_000_000
+USER_FILE = "config.toml"
 _FROM_VARIABLES = ("model", "api", "api_key", "base_url", "context_window", "idle_timeout")
 
 
@@ -40,6 +40,10 @@ class Config:
         self.trust_as = workspace  # the folder whose record of trust counts
         self.unsettled: trust.Review | None = None  # what awaits the user's word on trust
         self.kinds: dict[str, type] = {}  # the class that reads each key
+
+    @property
+    def user_file(self) -> Path:
+        return self.home / USER_FILE
 
     def read(self, kind: type[T]) -> T:
         """An attrs class whose fields are top-level keys. Tables merge and lists add up."""
@@ -88,7 +92,7 @@ async def load_config(
     options = {key: value for key, value in options.items() if value is not None}
     written = str(options.pop("home", "") or written_home(host.environ))
     home = Path(await host.resolve(expand_path(host, ".", written)))
-    config = Config(home, workspace, [await read_file(host, home / "config.toml")], [])
+    config = Config(home, workspace, [await read_file(host, home / USER_FILE)], [])
     config.trust_as = trust_as or workspace
     if not ignore_project:
         await _add_project(host, config)
@@ -138,17 +142,15 @@ def positive(_: object, attribute: "Attribute[Any]", value: float | None) -> Non
 
 async def read_file(host: Host, path: Path) -> Layer:
     try:
-        data = await host.read(str(path), size=MAX_FILE_BYTES + 1)
+        text = await read_small_text(host, str(path), name=str(path))
     except (FileNotFoundError, NotADirectoryError):
         return Layer(str(path), {})
     except OSError as error:
         raise ConfigError(f"Could not read the settings: {explain(error)}.") from None
-    if len(data) > MAX_FILE_BYTES:
-        raise ConfigError(f"{path} is over {MAX_FILE_BYTES:,} bytes. Is it the right file?")
     import tomllib
 
     try:
-        values = tomllib.loads(decode_text(data))
+        values = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid TOML in UTF-8: {error}.") from None
     return Layer(str(path), {key.lower().replace("-", "_"): value for key, value in values.items()})

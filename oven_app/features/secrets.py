@@ -1,31 +1,19 @@
 """Provider keys stay out of children's environments, the conversation and the project's files."""
 
-import logging
 import re
 from collections.abc import Callable
 from typing import Any
 
 from attrs import evolve, frozen
 
-from oven import (
-    Agent,
-    Capability,
-    LimitReached,
-    OvenError,
-    ProviderError,
-    ToolContext,
-    ToolResult,
-    UserMessage,
-)
-from oven.errors import explain, root_cause
+from oven import Agent, Capability, ProviderError, ToolContext, ToolResult, UserMessage
 from oven.gate import Decision, Verdict
 from oven.hooks import RunCall
+from oven.invoke import failed_result
 from oven.messages import Text
 from oven.providers.presets import PRESETS
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.masking import MASK_PATTERN, mask_for, text_masker
-
-log = logging.getLogger(__name__)
 
 KEY_VARIABLES = {"OVEN_API_KEY"}.union(*(preset.key_variables for preset in PRESETS.values()))
 MIN_KEY_CHARS = 12
@@ -95,11 +83,7 @@ class Secrets:
         try:
             result = await run(evolve(context, host=host, progress=progress))
         except Exception as error:
-            if isinstance(cause := root_cause(error), LimitReached):
-                raise
-            if not isinstance(cause, OvenError):
-                log.exception("%s failed", context.tool.name)
-            result = ToolResult(explain(error), is_error=True)
+            result = failed_result(context.tool.name, error)
         if rest := masker.flush():
             show(rest)
         fields = ("text", "summary", "diff", "details")

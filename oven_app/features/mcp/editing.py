@@ -67,7 +67,7 @@ def parse_addition(words: list[str]) -> tuple[str, dict[str, Any], bool]:
 
 async def add(api: ExtensionApi, name: str, entry: dict[str, Any], in_project: bool) -> Path:
     config = api.config
-    path = config.workspace / MCP_FILE if in_project else config.home / "config.toml"
+    path = config.workspace / MCP_FILE if in_project else config.user_file
 
     def insert(servers: Table) -> None:
         if name in servers:

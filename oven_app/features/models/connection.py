@@ -28,6 +28,7 @@ class Window(NamedTuple):
 
 UNKNOWN_WINDOW = Window(0, "")
 ASSUMED_WINDOW = Window(128_000, "assumed; set `context_window` if that is wrong")
+FROM_SETTINGS = "from the settings"
 FROM_SERVER = "from the server"
 HEAD_START = 0.1  # seconds for the first request to get on its way before its price is looked up
 WINDOW_PATIENCE = 2.0  # seconds from the start of a search, which then goes on unawaited
@@ -65,20 +66,15 @@ class Connection:
         self.is_local = site.is_local  # asked at every step
         self.settings = settings = selector.settings
         given = settings.context_window or site.settings.context_window
-        self.window = Window(given, "from the settings") if given else UNKNOWN_WINDOW
+        self.window = Window(given, FROM_SETTINGS) if given else UNKNOWN_WINDOW
         self.on_window: Callable[[], None] = lambda: None
         self._api, self._keys = api, selector.keys
-        self._endpoint = Endpoint(
-            api=site.preset.api,
-            base_url=site.preset.base_url,
-            model=choice.model,
-            name=choice.name,
-            headers=site.settings.headers,
+        self._endpoint = evolve(
+            site.endpoint(choice.model, choice.name),
             effort=choice.effort,
             max_output=settings.max_output,
             idle_timeout=settings.idle_timeout,
             first_event_timeout=settings.first_event_timeout,
-            quirks=site.preset.quirks,
         )
         self._providers: list[Provider] = []  # one for each key it has had, the current one last
         self._connecting = trio.Lock()

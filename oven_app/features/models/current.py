@@ -9,6 +9,7 @@ from oven_app.errors import CommandError, ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.models.connection import (
     ASSUMED_WINDOW,
+    FROM_SETTINGS,
     Connection,
     Window,
     connections,
@@ -51,7 +52,7 @@ class CurrentModel:
         if self.connection:
             return self.connection.window
         given = self.selector.settings.context_window
-        return Window(given, "from the settings") if given else ASSUMED_WINDOW
+        return Window(given, FROM_SETTINGS) if given else ASSUMED_WINDOW
 
     @property
     def _is_given(self) -> bool:

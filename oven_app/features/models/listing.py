@@ -5,7 +5,7 @@ from contextlib import suppress
 import trio
 
 from oven import OvenError
-from oven.providers import EFFORTS, Endpoint
+from oven.providers import EFFORTS
 from oven.wording import table
 from oven_app.commands import Choice, Reply, SetModel
 from oven_app.errors import CommandError, ConfigError
@@ -22,14 +22,8 @@ async def fetch(
     current: CurrentModel, site: Site, key: Key | None, seconds: float
 ) -> dict[str, int]:
     """A site's models and their windows. Completion knows them from then on."""
-    endpoint = Endpoint(
-        api=site.preset.api,
-        base_url=site.preset.base_url,
-        model="",
-        name=site.name,
-        key=await current.selector.keys.value_of(key),
-        headers=site.settings.headers,
-        quirks=site.preset.quirks,
+    endpoint = site.endpoint(
+        model="", name=site.name, key=await current.selector.keys.value_of(key)
     )
     models = _fetched(current)[site.name] = await list_models(endpoint, seconds)
     return models

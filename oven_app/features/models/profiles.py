@@ -33,7 +33,7 @@ async def manage(current: CurrentModel, arguments: str) -> Reply | str:
 
 
 async def edit(current: CurrentModel, change: Change) -> None:
-    await edit_settings(current.api.config.home / "config.toml", change)
+    await edit_settings(current.api.config.user_file, change)
 
 
 def put(settings: MutableMapping[str, Any], section: str, name: str, **values: str) -> None:

@@ -66,7 +66,7 @@ def _rank(config: Config, layer: Layer) -> Rank:
         return Rank.FLAGS
     if layer.source.startswith("OVEN_"):
         return Rank.ENVIRONMENT
-    return Rank.USER if layer.source == str(config.home / "config.toml") else Rank.PROJECT
+    return Rank.USER if layer.source == str(config.user_file) else Rank.PROJECT
 
 
 def checked_url(url: str, source: str | None) -> str:

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from attrs import evolve
 
-from oven.providers import Api
+from oven.providers import Api, Endpoint
 from oven.providers.presets import PRESETS, Preset
 from oven_app.config.settings import Config
 from oven_app.errors import ConfigError
@@ -53,6 +53,17 @@ class Site(NamedTuple):
     @property
     def needs_key(self) -> bool:
         return bool(self.settings.key_variable or not (self.preset.local or self.has_own_address))
+
+    def endpoint(self, model: str, name: str, key: str = "") -> Endpoint:
+        return Endpoint(
+            api=self.preset.api,
+            base_url=self.preset.base_url,
+            model=model,
+            name=name,
+            key=key,
+            headers=self.settings.headers,
+            quirks=self.preset.quirks,
+        )
 
 
 def public_url(url: str) -> str:

@@ -15,9 +15,7 @@ from oven.schema import parse, schema_of
 from oven_app.errors import ConfigError
 from oven_app.features.structured import InvalidAnswer
 from oven_app.features.structured.report import REPORT
-from oven_app.files import decode_text
-
-MAX_SCHEMA_BYTES = 1_000_000
+from oven_app.files import read_small_text
 
 
 class Contract(NamedTuple):
@@ -76,15 +74,15 @@ async def _contract_for(host: Host, schema: Any) -> Contract:
 async def _read(host: Host, written: str, name: str) -> Any:
     try:
         path = await host.resolve(expand_path(host, "", written))
-        data = await host.read(path, size=MAX_SCHEMA_BYTES + 1)
+        text = await read_small_text(host, path, name)
+    except ConfigError:
+        raise
     except (OSError, OvenError) as error:
         raise ConfigError(
             f"Could not read the schema ({explain(error)}). Give a JSON Schema file, or `report`."
         ) from None
-    if len(data) > MAX_SCHEMA_BYTES:
-        raise ConfigError(f"{name} is over {MAX_SCHEMA_BYTES:,} bytes. Is it the right file?")
     try:
-        return jsontext.loads(decode_text(data))
+        return jsontext.loads(text)
     except ValueError as error:
         raise ConfigError(f"{name} is not valid JSON in UTF-8: {error}.") from None
 
