@@ -23,6 +23,9 @@ from oven_app.features.permissions.rules import FILE_READERS, FILE_WRITERS, Rule
 # oven's home holds sessions and keys. These folders of it hold only what is meant for the model.
 OPEN_IN_OVEN_HOME = ("skills",)
 
+# The kinds of rule that restrict, the stricter first, and how a reason says what each does.
+RESTRICTIONS = {Decision.DENY: "forbids", Decision.ASK: "asks about"}
+
 
 class PathRule(NamedTuple):
     decision: Decision
@@ -69,7 +72,7 @@ class FileRules(NamedTuple):
 
     def restriction(self, paths: Iterable[str], *, writing: bool) -> Objection | None:
         """The deny or ask rule for any of the spellings of a path."""
-        for decision, effect in ((Decision.DENY, "forbids"), (Decision.ASK, "asks about")):
+        for decision, effect in RESTRICTIONS.items():
             for path in paths:
                 if rule := self.find(decision, path, writing=writing):
                     return Objection(decision, f"The rule {rule} {effect} {self.shown(path)}.")

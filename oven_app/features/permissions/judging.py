@@ -8,7 +8,7 @@ from oven.host import expand_path
 from oven.tooling import Capability
 from oven.tools.search import withholding
 from oven_app.features import preload
-from oven_app.features.permissions.files import Objection
+from oven_app.features.permissions.files import RESTRICTIONS, Objection
 from oven_app.features.permissions.paths import is_within, read_key_head
 from oven_app.features.permissions.policy import Policy
 from oven_app.features.permissions.rules import FILE_READERS, FILE_WRITERS, Rule, matches
@@ -39,7 +39,7 @@ async def judge_call(policy: Policy, context: ToolContext, verdict: Verdict) -> 
 
 
 def _restriction_by_name(policy: Policy, context: ToolContext) -> Objection | None:
-    for decision, effect in ((Decision.DENY, "forbids"), (Decision.ASK, "asks about")):
+    for decision, effect in RESTRICTIONS.items():
         if rule := _rule_by_name(policy, decision, context):
             return Objection(decision, f"The rule {rule} {effect} this call.")
     return None
