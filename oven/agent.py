@@ -140,7 +140,7 @@ class Agent:
         self.emit(Replied(reply))
 
     async def _has_more_to_do(self, reply: AssistantMessage) -> bool:
-        for objects in self.hooks.before_finish:
-            if await objects(self, reply):
+        for wants_more in self.hooks.before_finish:
+            if await wants_more(self, reply):
                 return True
         return False

@@ -92,9 +92,10 @@ async def open_app(
         await loader.load()
         for tool in tools:
             runtime.registry.tools.add(loader, as_tool(tool), order=1)
-        runtime.store = (
-            MemoryStore() if no_session else store or [runtime.store, *runtime.registry.stores][-1]
-        )
+        if no_session:
+            runtime.store = MemoryStore()
+        elif not store and (offered := list(runtime.registry.stores)):
+            runtime.store = offered[-1]
         await runtime.open_session(session or (await _latest(runtime) if continue_latest else None))
         return runtime
 

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import trio
@@ -149,11 +150,9 @@ async def get_json(endpoint: Endpoint, url: str, timeout: float = 10.0) -> Any:
         if limit.cancelled_caught:
             raise Failure(f"did not answer within {timeout:g} s", "Check the base URL.")
         status, headers = answer[0]
-        try:
-            if status == 200:
+        if status == 200:
+            with suppress(ValueError):
                 return jsontext.loads(bytes(body))
-        except ValueError:
-            pass
         raise from_response(status, headers, bytes(body))
     except Failure as failure:
         raise failure.report(endpoint) from None

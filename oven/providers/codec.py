@@ -203,11 +203,9 @@ class Codec(ABC):
         if isinstance(turn[0], AssistantMessage):
             return self.assistant_turn(parts, transcript)
         items = self.user_turn(results, parts)
-        return (
-            items + self.tool_change(change, transcript)
-            if change.added or change.removed
-            else items
-        )
+        if change.added or change.removed:
+            items += self.tool_change(change, transcript)
+        return items
 
     def _replayed(self, message: AssistantMessage, transcript: Transcript) -> Iterator[Part]:
         issued_here = message.model == self.endpoint.name
@@ -222,14 +220,14 @@ class Codec(ABC):
                 # A name that the model made up must not get every later request refused.
                 name = re.sub(r"[^\w-]", "_", part.name, flags=re.ASCII)[:64] or "unnamed"
                 yield evolve(part, id=transcript.call_ids[part.id], name=name)
-            elif part.opaque if isinstance(part, Thinking) else part.text.strip():
+            elif has_content(part) or (isinstance(part, Thinking) and part.opaque):
                 yield part
 
 
 def bound_data(part: Text | Thinking | ToolCall, name: str, transcript: Transcript) -> Any:
     """Opaque data that is valid only after exactly what preceded it when it was issued."""
-    intact = part.opaque and part.opaque.get("prefix") == transcript.fingerprint
-    return part.opaque.get(name) if part.opaque and intact else None
+    opaque = part.opaque or {}
+    return opaque.get(name) if opaque.get("prefix") == transcript.fingerprint else None
 
 
 def fit_id(call_id: str, allowed: str, length: int) -> str:

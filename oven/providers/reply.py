@@ -165,14 +165,14 @@ def _is_shallow(value: object, levels: int) -> bool:
 
 def _unique_id(given: str, earlier: Container[str], siblings: Container[str]) -> str:
     """Keeps the server's own form, which some models need to see again."""
-    while given in earlier or given in siblings:
-        numbered = re.fullmatch(r"(.+:)([0-9]{1,9})", given)
-        if not numbered:
-            break
+
+    def is_taken(call_id: str) -> bool:
+        return call_id in earlier or call_id in siblings
+
+    while is_taken(given) and (numbered := re.fullmatch(r"(.+:)([0-9]{1,9})", given)):
         given = f"{numbered[1]}{int(numbered[2]) + 1}"
-    else:
-        if re.fullmatch(r"\w[\w.:-]{0,127}", given, re.ASCII):
-            return given
+    if not is_taken(given) and re.fullmatch(r"\w[\w.:-]{0,127}", given, re.ASCII):
+        return given
     return f"call_{os.urandom(12).hex()}"
 
 

@@ -54,8 +54,9 @@ async def pump(process: Process, output: Output, progress: Callable[[str], None]
             live.add(chunk)
             budget -= len(chunk) + 500  # many small pieces are a flood too
         if (now := trio.current_time()) >= window_end:
-            window_end, budget = now + _WINDOW_SECONDS, _WINDOW_BYTES - len(chunk or b"")
-            budget, holding = 0 if holding else budget, False
+            window_end = now + _WINDOW_SECONDS
+            budget = 0 if holding else _WINDOW_BYTES - len(chunk or b"")
+            holding = False
         else:
             holding = budget < 0
         ended = chunk == b""

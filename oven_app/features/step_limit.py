@@ -19,16 +19,16 @@ class StepSettings:
 def register(api: ExtensionApi) -> None:
     default = STEPS_BETWEEN_QUESTIONS if api.attended else UNATTENDED_STEPS
     limit = api.config.read(StepSettings).max_steps or default
-    extensions: dict[int, int] = {}  # how often the user let the running turn go on
+    renewals: dict[int, int] = {}  # how often the user let the running turn go on
 
     async def check(agent: Agent) -> None:
-        if not (turn := api.turn) or turn.steps < limit * (1 + extensions.get(turn.id, 0)):
+        if not (turn := api.turn) or turn.steps < limit * (1 + renewals.get(turn.id, 0)):
             return
         reason = f"This turn has taken {turn.steps} steps."
         question = Approval("continue", f"{limit} more steps", reason)
         if not (agent.ask and (await agent.ask(question)).allow):
             raise LimitReached(f"{reason} That is its limit; raise it with --max-steps.")
-        extensions[turn.id] = extensions.get(turn.id, 0) + 1
+        renewals[turn.id] = renewals.get(turn.id, 0) + 1
 
     api.before_request(check, order=-50)  # after compaction, which takes a step too
-    api.after_turn(lambda _: extensions.clear())
+    api.after_turn(lambda _: renewals.clear())

@@ -91,9 +91,8 @@ class Trust:
         await trust.save_decision(api.host, before.home, before.workspace, review, trusted=trusted)
         await api.extensions.reload()
         # A reload keeps the mode, unless the choice of mode is what was just decided on.
-        if (mode := _mode_in(api.config)) != _mode_in(before) and api.state.mode == _mode_in(
-            before
-        ):
+        old_mode, mode = _mode_in(before), _mode_in(api.config)
+        if mode != old_mode and api.state.mode == old_mode:
             await api.send(SetMode(mode))
         review = await review_project(api.host, api.config)
         if review.is_trusted:

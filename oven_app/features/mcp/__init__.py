@@ -14,6 +14,7 @@ from oven_app.features import preload
 
 if TYPE_CHECKING:
     from oven_app.features.mcp.hub import Hub
+    from oven_app.features.mcp.server import Server
 
 KEY = "mcp_servers"
 USAGE = "[NAME | add | remove | reconnect | login | logout]"
@@ -56,7 +57,7 @@ async def find_entries(api: ExtensionApi) -> dict[str, Written]:
 
 async def register(api: ExtensionApi) -> None:
     entries = await find_entries(api)
-    running: dict[str, Any] = api.shared("mcp", dict)
+    running: dict[str, Server] = api.shared("mcp", dict)
     hub: Hub | None = None
 
     async def follow_history(_: str) -> None:

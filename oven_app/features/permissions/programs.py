@@ -97,7 +97,7 @@ def only_reads(part: Part) -> bool:
     has_globs = any(word.is_glob for word in part.words)
     match program:
         case "git":
-            return _git_only_reads(arguments[arguments[:1] == ["--no-pager"] :])
+            return _git_only_reads(arguments[1:] if arguments[:1] == ["--no-pager"] else arguments)
         case "find":
             return not any(argument.startswith(_FIND_ACTIONS) for argument in arguments)
         case "sed":

@@ -34,17 +34,23 @@ class SandboxSettings:
     sandbox: Options = Factory(Options)
 
 
+class InUse:
+    """Outlives a reload."""
+
+    sandbox: "Sandbox | None" = None  # until a call needs it
+
+
 def register(api: ExtensionApi) -> None:
     options = api.config.read(SandboxSettings).sandbox
-    started: list[Sandbox] = api.shared("sandbox", list)
+    in_use = api.shared("sandbox", InUse)
 
     def sandbox() -> "Sandbox":
-        if not started:
+        if not in_use.sandbox:
             from oven_app.features.sandbox.confining import Sandbox
 
-            started.append(Sandbox(api))
-        started[0].options = options
-        return started[0]
+            in_use.sandbox = Sandbox(api)
+        in_use.sandbox.options = options
+        return in_use.sandbox
 
     async def applies_to(context: ToolContext) -> bool:
         wanted = is_builtin_bash(context.tool) and context.agent.rights is not Mode.AUTO
@@ -56,7 +62,7 @@ def register(api: ExtensionApi) -> None:
     async def judge(context: ToolContext, verdict: Verdict) -> Verdict:
         if verdict.decision is not Decision.ASK:
             return verdict
-        if started and await started[0].temporary_file(context):
+        if in_use.sandbox and await in_use.sandbox.temporary_file(context):
             return RUN
         writes_in_tmp = context.tool.capability is Capability.WRITE and (
             posixpath.dirname(context.path or "") == "/tmp"
@@ -73,7 +79,9 @@ def register(api: ExtensionApi) -> None:
     async def wrap_call(context: ToolContext, run: RunCall) -> ToolResult:
         if await confines(context):
             return await sandbox().run(context, run)
-        return await (started[0].run_unconfined(context, run) if started else run(context))
+        if in_use.sandbox:
+            return await in_use.sandbox.run_unconfined(context, run)
+        return await run(context)
 
     async def doctor() -> list[Row]:
         if problem := await sandbox().problem():
@@ -81,8 +89,8 @@ def register(api: ExtensionApi) -> None:
         return [Row("Sandbox: commands run in bubblewrap.", "completed")]
 
     def after_turn(_: object) -> None:
-        for running in started:
-            running.caches_are_stale = True  # the user may install things between turns
+        if in_use.sandbox:
+            in_use.sandbox.caches_are_stale = True  # the user may install things between turns
 
     def withdraw() -> None:
         if policy.confines is confines:

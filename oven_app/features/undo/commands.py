@@ -150,7 +150,8 @@ class Commands:
         since = max([timeline.rewound_at, *(entry.n for entry, _ in timeline.prompts())])
         marks = _marks([entry for entry in timeline.branch if entry.n > since])
         reversals = [mark for mark in marks if isinstance(mark, Reversal)]
-        return next((last for last in reversals[-1:] if _is_undo(last) and last.step), None)
+        last = reversals[-1] if reversals else None
+        return last if last and _is_undo(last) and last.step else None
 
     async def _reverse_resumably(self, marks: Marks, flags: Collection[str]) -> Outcome:
         """All attempts share a step that is saved first, so that redo finds what each replaced."""
@@ -175,7 +176,8 @@ class Commands:
             return Outcome(notes=report.gap_lines(gaps))
         if self._keeper.is_busy:
             raise CommandError("A subagent is still changing files. Wait for it, or stop it.")
-        for folder in {mark.workspace for mark in marks if mark.step} - {self._workspace}:
+        if elsewhere := {mark.workspace for mark in marks if mark.step} - {self._workspace}:
+            folder = min(elsewhere)
             raise CommandError(
                 f"Those changes were made in {folder}, not in this folder. Undo them from there, "
                 "or take back only the conversation with /rewind."

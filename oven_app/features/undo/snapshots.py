@@ -88,7 +88,9 @@ class Snapshots:
                 try:
                     await self._run(lambda journal: journal.begin(step, file, _go_on))
                 except OvenError as error:
-                    self.obstacle, self.fault = str(error), str(error) if file else self.fault
+                    self.obstacle = str(error)
+                    if file:
+                        self.fault = str(error)
                     raise
             if not file:
                 self._step_of[agent_id] = step
