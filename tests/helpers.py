@@ -1,12 +1,16 @@
 """Small things that many tests need."""
 
 import os
+import resource
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 from oven import ToolResult
+from oven.testing import ScriptedProvider
+from oven_app import GetHistory, open_app
 
 OVEN = str(Path(sys.executable).with_name("oven"))
 
@@ -38,6 +42,18 @@ def results(request):
     return [message for message in request.messages if isinstance(message, ToolResult)]
 
 
+async def results_of(*steps, **options):
+    """Run a turn in which the model takes these steps. Returns their results, and the warnings."""
+    provider = ScriptedProvider([*steps, "done"])
+    async with open_app(provider=provider, **options) as app:
+        await app.prompt("go")
+    return results(provider.requests[-1]), app.state.warnings
+
+
+async def texts(app):
+    return [message.text for message in await app.send(GetHistory())]
+
+
 async def until(app, condition):
     """The first state of the app that meets the condition."""
     async for state in app.watch():
@@ -53,3 +69,29 @@ def eventually(condition, seconds=60):
         assert time.monotonic() < deadline, "it did not happen in time"
         time.sleep(0.01)
     return outcome
+
+
+@contextmanager
+def disk_full_after(size):
+    """No file can grow past this many bytes."""
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, usual[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+
+
+def git(*arguments, cwd=None):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    done = subprocess.run(["git", *identity, *arguments], cwd=cwd, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.decode()
+
+
+def make_repository(folder):
+    """With one commit, of all that the folder holds."""
+    folder.mkdir(exist_ok=True)
+    git("init", cwd=folder)
+    git("add", "-A", cwd=folder)
+    git("commit", "--allow-empty", "-m", "First", cwd=folder)

@@ -11,7 +11,6 @@ from oven_app import (
     CommandError,
     Complete,
     ConfigError,
-    GetHistory,
     Lagged,
     Mode,
     Notice,
@@ -31,7 +30,7 @@ from oven_app import (
     tool,
 )
 from oven_app.bus import MAX_BACKLOG_EVENTS
-from tests.helpers import results, until
+from tests.helpers import results, texts, until
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -55,10 +54,6 @@ def deploy(target: str) -> str:
 
 async def idle(app):
     await until(app, lambda state: state.phase is Phase.IDLE and not state.queue)
-
-
-async def texts(app):
-    return [message.text for message in await app.send(GetHistory())]
 
 
 async def test_a_turn_as_events():

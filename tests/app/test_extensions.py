@@ -8,7 +8,7 @@ from oven import Capability, tool
 from oven.testing import ScriptedProvider, call
 from oven_app import CommandError, ConfigError, Panel, Row, SetModel, Slash, ToolResult, open_app
 from oven_app.sessions.memory import MemoryStore
-from tests.helpers import results, run_oven, write
+from tests.helpers import results_of, run_oven, write
 
 EXAMPLES = Path(__file__).parents[2] / "examples/extensions"
 
@@ -19,13 +19,6 @@ def says(text):
 
 def start(*script, **options):
     return open_app(provider=ScriptedProvider([*script, "done"]), **options)
-
-
-async def results_of(*calls, **options):
-    provider = ScriptedProvider([list(calls), "done"])
-    async with open_app(provider=provider, **options) as app:
-        await app.prompt("go")
-    return results(provider.requests[-1]), app.state.warnings
 
 
 def install(folder, monkeypatch):
@@ -159,7 +152,7 @@ async def test_the_example_tool_counts(project):
 
 async def test_the_example_guard_refuses_only_lock_files(project):
     calls = [call("file_write", path=name, content="x") for name in ("uv.lock", "a.txt")]
-    await results_of(*calls, extensions=[EXAMPLES / "protect_lock_files.py"], mode="auto")
+    await results_of(calls, extensions=[EXAMPLES / "protect_lock_files.py"], mode="auto")
     assert [path.name for path in project.iterdir()] == ["a.txt"]
 
 

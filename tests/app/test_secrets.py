@@ -1,3 +1,5 @@
+from functools import partial
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -6,7 +8,7 @@ from oven import Capability, ProviderError, ToolContext, ToolResult, tool
 from oven.testing import ScriptedProvider, call
 from oven_app import OutputDelta, Shell, Steer, open_app, to_json
 from oven_app.extensions.masking import mask_for, text_masker
-from tests.helpers import results, write
+from tests.helpers import results, results_of, write
 
 KEY = "sk-live-9f8e7d6c5b4a39281706"
 MASK = mask_for(KEY)
@@ -17,11 +19,7 @@ def key(home, monkeypatch):
     monkeypatch.setenv("OVEN_API_KEY", KEY)
 
 
-async def results_of(*calls, **options):
-    provider = ScriptedProvider([*calls, "done"])
-    async with open_app(provider=provider, **{"mode": "auto", **options}) as app:
-        await app.prompt("go")
-    return results(provider.requests[-1])
+run = partial(results_of, mode="auto")
 
 
 async def test_no_child_gets_a_key(project, monkeypatch):
@@ -42,9 +40,7 @@ async def test_no_child_gets_a_key(project, monkeypatch):
 
 
 async def test_a_key_that_the_user_passes_on_is_still_masked(project):
-    [result] = await results_of(
-        call("bash", command="echo $OVEN_API_KEY"), pass_keys=["OVEN_API_KEY"]
-    )
+    [result], _ = await run(call("bash", command="echo $OVEN_API_KEY"), pass_keys=["OVEN_API_KEY"])
     assert result.text == MASK
 
 
@@ -93,7 +89,7 @@ async def test_a_key_reaches_no_request_session_log_or_live_output(project, home
 async def test_a_dummy_key_masks_nothing(project, monkeypatch, dummy):
     monkeypatch.setenv("OVEN_API_KEY", dummy)
     monkeypatch.setenv("STAGE", dummy)
-    [result] = await results_of(call("bash", command="echo a $STAGE run"))
+    [result], _ = await run(call("bash", command="echo a $STAGE run"))
     assert result.text == f"a {dummy} run"
 
 
@@ -106,7 +102,7 @@ async def test_a_dummy_key_masks_nothing(project, monkeypatch, dummy):
 )
 async def test_changing_a_file_keeps_its_real_key(project, change):
     file = write(project / "a.ini", f"key = {KEY}\n")
-    _, changed = await results_of(call("file_read", path="a.ini"), change)
+    [_, changed], _ = await run(call("file_read", path="a.ini"), change)
     assert file.read_text() == f"token = {KEY}\n"
     assert KEY not in repr(changed)
 
@@ -114,7 +110,7 @@ async def test_changing_a_file_keeps_its_real_key(project, change):
 async def test_an_edit_that_asks_first_keeps_the_key_too(project):
     file = write(project.parent / "outside.ini", f"key = {KEY}\n")
     edit = call("file_edit", path=str(file), old_string=MASK, new_string=f"'{MASK}'")
-    await results_of(edit, mode="agent", on_request=lambda request: True)
+    await run(edit, mode="agent", on_request=lambda request: True)
     assert file.read_text() == f"key = '{KEY}'\n"
 
 
@@ -127,7 +123,7 @@ async def test_an_edit_that_asks_first_keeps_the_key_too(project):
     ],
 )
 async def test_a_mask_is_refused_where_it_would_be_written(project, attempt):
-    [result] = await results_of(attempt)
+    [result], _ = await run(attempt)
     assert result.is_error and "mask for a secret" in result.text
     assert not (project / "copy").exists()
 

@@ -1,16 +1,13 @@
+from functools import partial
+
 import pytest
 import trio
 
-from oven.testing import ScriptedProvider, call
-from oven_app import ConfigError, open_app
-from tests.helpers import eventually, results, write
+from oven.testing import call
+from oven_app import ConfigError
+from tests.helpers import eventually, results_of, write
 
-
-async def run(*calls, **options):
-    provider = ScriptedProvider([*calls, "all done"])
-    async with open_app(provider=provider, **{"mode": "auto", **options}) as app:
-        await app.prompt("go")
-    return results(provider.requests[-1]), app.state.warnings
+run = partial(results_of, mode="auto")
 
 
 async def test_a_formatter_gets_any_file_name_as_text_and_any_size_of_content(project):
@@ -49,7 +46,7 @@ async def test_the_end_of_a_turn_and_a_request_are_announced(project):
     reading = call("file_read", path="../outside")
     _, [warning] = await run(reading, hooks=hooks, mode="agent", on_request=answer)
     assert (project / "asked").read_text() == "../outside\n"
-    assert (project / "ended").read_text() == "completed: all done\n"
+    assert (project / "ended").read_text() == "completed: done\n"
     assert "Exit code 3" in warning
 
 

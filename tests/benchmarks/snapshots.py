@@ -9,8 +9,8 @@ from unittest.mock import patch
 import trio
 
 from oven.testing import call
-from tests.app.features.undo_support import commit_all, driving, git, sh
-from tests.helpers import write
+from tests.app.features.undo_support import driving, sh
+from tests.helpers import git, make_repository, write
 
 from .harness import Bench
 
@@ -48,7 +48,7 @@ def run(bench: Bench) -> None:
                 write(folder / str(number // 50) / str(number), os.urandom(100).hex() * 20)
             git(folder, "init", "-q")
             git(folder, "config", "gc.auto", "0")
-            commit_all(folder)
+            make_repository(folder)
             git(folder, "gc", "-q")
             for name, disabled in (("without undo", ["undo"]), ("with undo", [])):
                 print(f"  {files:,} files, {name}:", trio.run(measure, folder, count, disabled))

@@ -1,7 +1,6 @@
 """The smallest form of each fault that the campaign has found."""
 
 import os
-import resource
 import sqlite3
 from contextlib import contextmanager
 from unittest.mock import patch
@@ -15,18 +14,8 @@ from oven_app.features.undo.vault import Vault
 from oven_app.sessions.jsonl import JsonlStore
 from tests.app.features.served import settings_for
 from tests.app.features.undo_support import driving, tree
-from tests.helpers import write
+from tests.helpers import disk_full_after, write
 from tests.servers import ModelServer, Say, Usage
-
-
-@contextmanager
-def files_of_at_most(size):
-    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, usual[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
 
 
 @contextmanager
@@ -100,7 +89,7 @@ async def test_a_message_that_did_not_fit_leaves_no_torn_line(project, home):
         await driver.turn(prompt="first")
         (file,) = home.glob(".oven/sessions/*/*/*.jsonl")
         saved = file.read_bytes()
-        with files_of_at_most(len(saved) + 20):
+        with disk_full_after(len(saved) + 20):
             assert (await driver.app.prompt("second")).status == "failed"
         assert file.read_bytes() == saved
         await driver.turn(prompt="third")
@@ -111,7 +100,7 @@ async def test_a_message_that_did_not_fit_leaves_no_torn_line(project, home):
 async def test_a_first_prompt_that_did_not_fit_leaves_no_session(project, home):
     store = JsonlStore(home / ".oven/sessions")
     async with driving() as driver:
-        with files_of_at_most(20):
+        with disk_full_after(20):
             assert (await driver.app.prompt("first")).status == "failed"
         assert store.list() == []
         await driver.turn(prompt="second")

@@ -12,7 +12,6 @@ from oven.testing import ScriptedProvider, call
 from oven_app import (
     Cancel,
     Compact,
-    GetHistory,
     HistoryChanged,
     Phase,
     Prompt,
@@ -23,7 +22,7 @@ from oven_app import (
     open_app,
     tool,
 )
-from tests.helpers import results, until, write
+from tests.helpers import results, texts, until, write
 from tests.servers import APIS, Call, ModelServer, Say
 from tests.servers import Usage as Reported
 
@@ -55,10 +54,6 @@ def summary_requests(provider):
 
 def counted(text, prompt_tokens):
     return AssistantMessage((Text(text),), usage=Usage(input=prompt_tokens, cost=0.25))
-
-
-async def texts(app):
-    return [message.text for message in await app.send(GetHistory())]
 
 
 @pytest.mark.parametrize("api", APIS)

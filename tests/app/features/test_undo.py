@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from oven import UserMessage
 from oven.testing import ScriptedProvider, call
 from oven_app import Answer, Cancel, CommandError, GetHistory, OutputDelta, Prompt, Redo, Undo
-from tests.app.features.undo_support import commit_all, driving, git, sh, tree
-from tests.helpers import write
+from tests.app.features.undo_support import driving, sh, tree
+from tests.helpers import git, make_repository, write
 
 
 async def prompts_of(oven):
@@ -52,14 +52,14 @@ async def test_preview_names_the_files_and_changes_nothing(project):
 async def test_brings_back_uncommitted_work_and_leaves_the_repository_alone(project):
     write(project / ".gitignore", "local/\n*.cfg\n")
     write(project / "a.txt", "committed\n")
-    commit_all(project)
+    make_repository(project)
     write(project / "a.txt", "stashed\n")
-    git(project, "stash", "-q")
+    git("stash", "-q", cwd=project)
     write(project / "a.txt", "uncommitted\n")
     write(project / "local/notes", "ignored\n")
     write(project / "my.cfg", "ignored too\n")
     write(project / "nested/file", "in a repository with no commit\n")
-    git(project / "nested", "init", "-q")
+    git("init", "-q", cwd=project / "nested")
     before = tree(project)
     async with driving() as oven:
         await oven.turn("git reset -q --hard && rm -r local my.cfg nested/file")
@@ -177,12 +177,12 @@ async def test_nothing_is_written_through_a_link_that_replaced_a_folder(project,
 async def test_a_subfolder_of_a_repository_is_undone_alone(project):
     write(project / "one/file", "1")
     write(project / "two/file", "2")
-    commit_all(project)
+    make_repository(project)
     async with driving(cwd=project / "one") as oven:
         await oven.turn("rm file")
         write(project / "two/file", "mine")
         await oven.slash("undo")
-    assert git(project, "status", "--short") == " M two/file\n"
+    assert git("status", "--short", cwd=project) == " M two/file\n"
 
 
 async def test_snapshots_are_not_applied_to_another_folder(project, tmp_path):

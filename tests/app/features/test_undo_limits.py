@@ -11,8 +11,8 @@ from oven.testing import MemoryHost, call
 from oven_app import Answer, Capability, CommandError, Notice, tool
 from oven_app.features.undo import scan
 from oven_app.sessions.memory import MemoryLog
-from tests.app.features.undo_support import commit_all, driving, git, tree
-from tests.helpers import write
+from tests.app.features.undo_support import driving, tree
+from tests.helpers import git, make_repository, write
 
 
 @pytest.fixture
@@ -137,13 +137,13 @@ async def test_a_large_repository_is_not_copied_and_its_filters_bend_nothing(
 ):
     fill(project, 30, size=100_000)
     write(home / ".gitconfig", "[core]\nautocrlf = true\n")
-    git(project, "init", "-q")
-    git(project, "config", "filter.x.clean", "tr a-z A-Z")
+    git("init", "-q", cwd=project)
+    git("config", "filter.x.clean", "tr a-z A-Z", cwd=project)
     write(project / ".gitattributes", "*.up filter=x\n")
     write(project / "same size.up", "lower\n")
     (project / "dos.txt").write_bytes(b"a\r\nb\r\n")
-    commit_all(project)
-    git(project, "config", "core.fsmonitor", f"touch {home}/ran")
+    make_repository(project)
+    git("config", "core.fsmonitor", f"touch {home}/ran", cwd=project)
     before, repository = tree(project), tree(project / ".git")
     async with driving() as oven:
         await oven.turn("touch f0")
@@ -158,7 +158,7 @@ async def test_a_large_repository_is_not_copied_and_its_filters_bend_nothing(
 
 async def test_a_project_that_an_outer_repository_ignores_is_covered(project, few_is_many):
     write(project / ".gitignore", "*\n")
-    git(project, "init", "-q")
+    git("init", "-q", cwd=project)
     fill(project / "inner/source", 12)
     before = tree(project)
     async with driving(cwd=project / "inner") as oven:
@@ -169,7 +169,7 @@ async def test_a_project_that_an_outer_repository_ignores_is_covered(project, fe
 
 async def test_files_are_copied_once_the_repository_is_gone(project, few_is_many):
     fill(project, 12)
-    commit_all(project)
+    make_repository(project)
     before = tree(project)
     async with driving() as oven:
         await oven.turn("rm -rf .git", "rm f*")
@@ -179,7 +179,7 @@ async def test_files_are_copied_once_the_repository_is_gone(project, few_is_many
 
 async def test_undo_works_without_git(project, few_is_many, monkeypatch, tmp_path):
     fill(project, 12)
-    commit_all(project)
+    make_repository(project)
     monkeypatch.setenv("PATH", str(tmp_path))
     async with driving(mode="agent", tools=[generate]) as oven:
         await oven.turn(call("generate"))

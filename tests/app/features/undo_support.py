@@ -2,7 +2,6 @@
 
 import os
 import stat
-import subprocess
 from contextlib import asynccontextmanager
 
 from oven.testing import ScriptedProvider, call
@@ -24,19 +23,6 @@ def tree(root):
                     content = file.read()
             found[os.path.relpath(path, root)] = (mode, content)
     return found
-
-
-def git(folder, *arguments):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-    done = subprocess.run(["git", *identity, *arguments], cwd=folder, capture_output=True)
-    assert done.returncode == 0, done.stderr
-    return done.stdout.decode()
-
-
-def commit_all(folder):
-    git(folder, "init", "-q")
-    git(folder, "add", "-A")
-    git(folder, "commit", "-qm", "start")
 
 
 def sh(command, **arguments):

@@ -1,23 +1,12 @@
 import os
-import resource
 import subprocess
 import sys
 import tracemalloc
-from contextlib import contextmanager
 
 import pytest
 
 from oven.host import LocalHost
-
-
-@contextmanager
-def disk_full_after(size):
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+from tests.helpers import disk_full_after
 
 
 @pytest.fixture

@@ -59,18 +59,6 @@ async def drive(**settings):
         yield driver
 
 
-def git(*arguments, cwd=None):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
-    subprocess.run(["git", *identity, *arguments], cwd=cwd, check=True, capture_output=True)
-
-
-def make_repository(folder):
-    folder.mkdir(exist_ok=True)
-    git("init", cwd=folder)
-    git("add", ".", cwd=folder)
-    git("commit", "--allow-empty", "-m", "First", cwd=folder)
-
-
 @cache
 def _bubblewrap_works():
     probe = "command -v nsenter && bwrap --unshare-user --unshare-all --bind / / --proc /proc true"

@@ -11,10 +11,10 @@ from oven.testing import ScriptedProvider, call
 from oven_app import Shell, Slash
 from oven_app.features.permissions import removal
 from oven_app.features.undo import scan
-from tests.helpers import results, write
+from tests.helpers import git, make_repository, results, write
 
 from . import driving
-from .driving import YES, git, make_repository, needs_bubblewrap
+from .driving import YES, needs_bubblewrap
 
 pytestmark = needs_bubblewrap
 drive = partial(driving.drive, disabled=[], no_session=False)

@@ -13,10 +13,10 @@ from oven.testing import call
 from oven.tooling import Capability, tool
 from oven_app import Slash
 from oven_app.errors import ConfigError
-from tests.helpers import write
+from tests.helpers import make_repository, write
 
 from . import driving
-from .driving import ALWAYS, NO, NO_SANDBOX, YES, make_repository
+from .driving import ALWAYS, NO, NO_SANDBOX, YES
 
 drive = partial(driving.drive, sandbox=NO_SANDBOX)
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nhunter2\n"

@@ -15,10 +15,10 @@ from oven.testing import ScriptedProvider, call
 from oven.tooling import Capability, tool
 from oven.tools.shell import bash_tool
 from oven_app import SetMode, Slash
-from tests.helpers import eventually, results, start_oven, write
+from tests.helpers import eventually, git, make_repository, results, start_oven, write
 from tests.servers import Call, ModelServer, Say
 
-from .driving import ALWAYS, NO, YES, drive, git, make_repository, needs_bubblewrap
+from .driving import ALWAYS, NO, YES, drive, needs_bubblewrap
 
 pytestmark = needs_bubblewrap
 PYTHON = os.path.realpath(sys.executable)
