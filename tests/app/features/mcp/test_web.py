@@ -9,6 +9,7 @@ import threading
 
 import pytest
 
+from oven_app import CommandError
 from tests.app.features.mcp.http_server import Site
 from tests.app.features.mcp.support import driving, together, use
 from tests.helpers import write
@@ -112,6 +113,14 @@ async def test_a_client_that_was_registered_by_hand_logs_in_and_learns_of_a_revo
             site.access_token = site.refresh_token = "revoked"
             assert "needs a login" in (await oven.act("echo")).text
             assert await oven.states() == {"tiny": "needs login"}
+
+
+async def test_a_server_with_a_token_in_its_entry_has_no_other_login():
+    with Site() as site:
+        entry = {"url": site.url, "headers": {"Authorization": "Bearer mine"}}
+        async with driving({"tiny": entry}) as oven:
+            with pytest.raises(CommandError, match="tiny has a login in its entry"):
+                await oven.mcp("login tiny")
 
 
 async def test_discovery_that_hangs_is_given_up():
