@@ -1,5 +1,6 @@
 """`/export`: the conversation as a Markdown file."""
 
+import io
 import re
 from collections.abc import Iterable, Iterator
 
@@ -22,9 +23,7 @@ def register(api: ExtensionApi) -> None:
         if not (messages := _conversation(session.timeline.branch)):
             raise CommandError("There is nothing to export yet.")
         path = await _free_path(api, written.strip("\"'"))
-        blocks = [f"# oven session {session.id}"]
-        blocks += await trio.to_thread.run_sync(list, _blocks(messages))
-        await api.host.write(path, ("\n\n".join(blocks) + "\n").encode(errors="replace"))
+        await api.host.write(path, await trio.to_thread.run_sync(_document, session.id, messages))
         return Reply(f"Exported the conversation to {path}", data={"path": path})
 
     api.add_slash_command(
@@ -35,14 +34,17 @@ def register(api: ExtensionApi) -> None:
 def _conversation(branch: list[Entry]) -> list[Message]:
     """All that is not undone, without the copies that a compacted history begins with."""
     messages: list[Message] = []
+    history: list[Message] = []  # since the last compaction
     before_compaction: list[Message] = []
     for _, _, value in branch:
         if isinstance(value, Cleared):
-            before_compaction = messages[::-1]
-        elif isinstance(value, Message) and value not in before_compaction:
-            messages.append(value)
-            if isinstance(value, AssistantMessage):
-                before_compaction = []
+            before_compaction, history = history[::-1], []
+        elif isinstance(value, Message):
+            history.append(value)
+            if value not in before_compaction:
+                messages.append(value)
+                if isinstance(value, AssistantMessage):
+                    before_compaction = []
     return messages
 
 
@@ -58,6 +60,14 @@ async def _free_path(api: ExtensionApi, written: str) -> str:
     while await api.host.stat(path := f"{stem}-{number}.md" if number > 1 else f"{stem}.md"):
         number += 1
     return path
+
+
+def _document(session_id: str, messages: Iterable[Message]) -> bytes:
+    """Built in place, as a session may be hundreds of MB."""
+    document = io.BytesIO()
+    document.write(f"# oven session {session_id}\n".encode())
+    document.writelines(f"\n{block}\n".encode(errors="replace") for block in _blocks(messages))
+    return document.getvalue()
 
 
 def _blocks(messages: Iterable[Message]) -> Iterator[str]:
@@ -88,5 +98,5 @@ def _blocks(messages: Iterable[Message]) -> Iterator[str]:
 
 def _fenced(text: str, language: str = "") -> str:
     """The fence is longer than any run of backticks inside it."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("```+", text))])
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"

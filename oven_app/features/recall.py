@@ -1,6 +1,7 @@
 """`recall`: what compaction or the output filter left out is never lost for good."""
 
 import itertools
+from collections.abc import Callable
 from typing import Annotated
 
 import trio
@@ -9,21 +10,14 @@ from oven import Capability, Message, ToolError, tool
 from oven.transcript import plain_text, speaker
 from oven_app.extensions.api import ExtensionApi
 from oven_app.sessions.records import Cleared
+from oven_app.sessions.session import Session
+from oven_app.sessions.timeline import Timeline
 
 MAX_HITS = 20
 SNIPPET_CHARS = 400
 
 
 def register(api: ExtensionApi) -> None:
-    async def earlier_messages() -> dict[str, Message]:
-        """Those that the model no longer sees, by id, the latest first."""
-        await api.session.load_all_files()
-        latest_first = reversed(api.session.timeline.branch)
-        hidden = itertools.dropwhile(
-            lambda entry: not isinstance(entry.value, Cleared), latest_first
-        )
-        return {f"m{n}": value for n, _, value in hidden if isinstance(value, Message)}
-
     @tool(Capability.READ)
     async def recall(
         query: str = "",
@@ -37,32 +31,48 @@ def register(api: ExtensionApi) -> None:
         if id and not id.startswith("m"):
             artifacts = Artifacts(api.session.folder())
             return await trio.to_thread.run_sync(artifacts.excerpt, id, query, offset, column)
-        messages = await earlier_messages()
         if not id:
-            return await trio.to_thread.run_sync(_search, messages, query)
-        if id not in messages:
+            return await trio.to_thread.run_sync(_search, api.session, query)
+        messages = await trio.to_thread.run_sync(_earlier, api.session, lambda key, _: key == id)
+        if not messages:
             raise ToolError(f"There is no message {id!r}. Search with `query` for its id.")
         return excerpt(plain_text(messages[id]).split("\n"), query, offset, column)
 
     api.add_tool(recall)
 
 
-def _search(messages: dict[str, Message], query: str) -> str:
+def _earlier(session: Session, wanted: Callable[[str, Message], bool]) -> dict[str, Message] | None:
+    """Blocks. Of those that the model no longer sees, the wanted ones by id, the latest first.
+
+    Only these are held, as a session may be hundreds of MB. None if nothing was compacted.
+    """
+    timeline = Timeline()
+    for entry in session.read():
+        trio.from_thread.check_cancelled()
+        if not isinstance(entry.value, Message) or wanted(f"m{entry.n}", entry.value):
+            timeline.add(entry)
+    latest_first = reversed(timeline.branch)
+    hidden = list(itertools.dropwhile(lambda e: not isinstance(e.value, Cleared), latest_first))
+    return {f"m{n}": v for n, _, v in hidden if isinstance(v, Message)} if hidden else None
+
+
+def _search(session: Session, query: str) -> str:
     from oven_app.sessions.artifacts import around
 
-    if not messages:
+    def has_the_words(_: str, message: Message) -> bool:
+        lowered = plain_text(message).lower()
+        return bool(lowered) and all(word in lowered for word in words)
+
+    words, hits = query.lower().split(), []
+    if (messages := _earlier(session, has_the_words)) is None:
         return (
             "Nothing has been compacted: you see the whole conversation. For output, give its id."
         )
-    words, hits = query.lower().split(), []
     for message_id, message in messages.items():
         text = plain_text(message)
         lowered = text.lower()
-        if text and all(word in lowered for word in words):
-            position = max(lowered.find(query.lower()), lowered.find(words[0])) if words else 0
-            hits.append(
-                f"{message_id} ({speaker(message)}): {around(text, position, SNIPPET_CHARS)}"
-            )
+        position = max(lowered.find(query.lower()), lowered.find(words[0])) if words else 0
+        hits.append(f"{message_id} ({speaker(message)}): {around(text, position, SNIPPET_CHARS)}")
     if len(hits) > MAX_HITS:
         # The oldest as well as the latest: what started a topic is what a summary loses first.
         half = MAX_HITS // 2

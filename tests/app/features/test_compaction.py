@@ -270,3 +270,16 @@ async def test_the_request_survives_an_answer_that_did_not_end_the_turn():
         await app.prompt("the exact request")
     sent = provider.requests[-1].messages[0].text
     assert "the summary" in sent and sent.endswith("the exact request")
+
+
+async def test_recall_leaves_out_what_was_undone():
+    provider = model("one", "two", call("recall", query="code word"), "found")
+    async with open_app(provider=provider) as app:
+        await app.prompt("the code word is marzipan")
+        await app.prompt("the code word is nougat")
+        await app.send(Slash("undo"))
+        await app.send(Compact())
+        await app.prompt("what is the code word?")
+
+    (hits,) = results(provider.requests[-1])
+    assert hits.text.partition(" ")[2] == "(user prompt): the code word is marzipan"
