@@ -106,7 +106,9 @@ async def _start(stack: AsyncExitStack, host: Host, command: str, cwd: str) -> P
             host.spawn(["bash", "-c", command], cwd=cwd, env=env)
         )
     except ValueError:
-        raise ToolError("The command holds a NUL or half a character. Use an escape.") from None
+        raise ToolError(
+            "The command holds a NUL, or a character that the locale lacks. Use an escape."
+        ) from None
     except OSError as error:
         if error.errno == errno.E2BIG:
             raise ToolError("The command is too long. Write it to a file and run that.") from None

@@ -1,6 +1,7 @@
 """`/doctor`: what every feature says about its set-up, without using the network."""
 
 import os
+import shutil
 import sys
 
 from oven_app.commands import Reply
@@ -22,7 +23,11 @@ def register(api: ExtensionApi) -> None:
             home_row = Row(
                 f"Home: cannot write in {existing}. Fix that or set OVEN_HOME.", "failed"
             )
-        return [Row(f"Python {sys.version.split()[0]} on {sys.platform}", "completed"), home_row]
+        rows = [Row(f"Python {sys.version.split()[0]} on {sys.platform}", "completed"), home_row]
+        path = api.host.environ.get("PATH")
+        if api.host_is_local and not any(shutil.which(name, path=path) for name in ("rg", "git")):
+            rows.append(Row("Search: glob and grep fail. Install ripgrep or git.", "pending"))
+        return rows
 
     async def examine(_: str) -> Reply:
         rows = await api.report("doctor")

@@ -23,5 +23,9 @@ and what you did not."""
 def register(api: ExtensionApi) -> None:
     api.add_fragment("role", ROLE, order=-100)
     # What varies most comes last, so that sessions share the longest cached prefix.
-    api.add_fragment("workspace", f"Workspace: {api.config.workspace} ({sys.platform})", order=80)
+    api.add_fragment(
+        "workspace",
+        f"Workspace: {api.config.workspace} ({sys.platform}). Paths may be relative to it.",
+        order=80,
+    )
     api.add_fragment("date", lambda: time.strftime("Date: %Y-%m-%d"), order=90, live=True)

@@ -72,6 +72,8 @@ class PrintRun:
             write_json_lines({"type": "result", "seq": self._last_seq + 1, **to_data(result)})
         for denial in result.denials:
             say(f"oven: denied {denial.tool}: {denial.subject}")
+        if result.denials:
+            say("oven: --allow and --mode grant more; --output-format json gives the reasons.")
         if result.status == "completed":
             return Exit.COMPLETED
         say(f"oven: {result.error or 'Cancelled.'}")

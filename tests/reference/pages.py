@@ -1,14 +1,17 @@
-"""One function for each page. What is registered comes from an app that runs in memory."""
+"""One function for each page. What is registered comes from an app in an empty folder."""
 
 import importlib
 import inspect
 import pkgutil
+import tempfile
+from contextlib import AsyncExitStack, aclosing
 from typing import get_args, get_type_hints
 
 import attrs
 import grimp
 
-from oven.testing import MemoryHost, ScriptedProvider
+from oven.host import LocalHost
+from oven.testing import ScriptedProvider
 from oven_app import Command, Event, ExtensionApi, features, open_app
 from oven_app.sessions.memory import MemoryStore
 from tests.reference.source import fields, own_doc, signature
@@ -20,11 +23,16 @@ async def make_pages():
     for module in pkgutil.walk_packages(features.__path__, f"{features.__name__}."):
         importlib.import_module(module.name)
     apis = []
-    parts = {"host": MemoryHost({"/w/": ""}), "store": MemoryStore()}
-    provider = ScriptedProvider(())
-    async with open_app(
-        cwd="/w", provider=provider, attended=True, extensions=[apis.append], **parts
-    ):
+    async with AsyncExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        # A local host, as memory is off on any other. It finds no program, so no sandbox starts.
+        host = await stack.enter_async_context(
+            aclosing(LocalHost({"HOME": folder, "PATH": folder}))
+        )
+        parts = {"host": host, "store": MemoryStore(), "provider": ScriptedProvider(())}
+        await stack.enter_async_context(
+            open_app(cwd=folder, attended=True, extensions=[apis.append], **parts)
+        )
         [api] = apis
         return {
             "commands": family_page("Commands", Command, "What a front end can send."),

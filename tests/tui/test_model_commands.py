@@ -64,6 +64,12 @@ def test_doctor_fails_and_says_why(oven, home, name, content, problem):
     assert code == 1 and "FAILED" in text and problem in text
 
 
+def test_doctor_warns_when_nothing_can_search(oven, server, monkeypatch, tmp_path):
+    assert "Search" not in oven("doctor")[1]
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "Install ripgrep or git" in oven("doctor")[1]
+
+
 def test_a_spent_budget_exits_with_3(home):
     write(home / ".oven/config.toml", "[prices.test-model]\ninput = 100\noutput = 100")
     step = Say(calls=[Call("glob", {"pattern": "*"})], usage=Usage(10_000, 0))

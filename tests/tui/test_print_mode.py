@@ -121,6 +121,7 @@ def test_without_a_terminal_what_would_ask_is_denied_and_listed(tmp_path):
     (denial,) = json.loads(done.stdout)["denials"]
     assert (denial["tool"], denial["subject"]) == ("file_write", outside)
     assert "outside the workspace" in denial["reason"]
+    assert "--allow" in done.stderr
     assert not Path(outside).exists()
 
 

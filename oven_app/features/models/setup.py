@@ -103,15 +103,15 @@ class Setup:
                 nursery.start_soon(probe, site)
         if not found:
             hosts = ", ".join(site.host for site in local.values())
-            raise ConfigError(f"No server has a model at {hosts}. Start one, or give its address.")
+            return await self._describe_site("", f"No server has a model at {hosts}."), ""
         answer = await self._ask("Which model?", *sorted(found)[:MAX_OFFERED])
         name, _, model = answer.partition("/")
         if name in local:
             return local[name], model
         return local[min(found).partition("/")[0]], answer
 
-    async def _describe_site(self, url: str) -> Site:
-        url = url or await self._ask("What is its base URL? For example https://host/v1")
+    async def _describe_site(self, url: str, why: str = "") -> Site:
+        url = url or await self._ask("What is its base URL? For example https://host/v1", body=why)
         url = checked_url(url, "your answer")
         api = parse(await self._ask("Which API does it speak?", *APIS), Api, "api")
         site = server_site(url, api)

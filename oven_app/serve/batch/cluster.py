@@ -15,7 +15,10 @@ from oven_app.serve.batch.running import Runner
 try:
     import distributed
 except ImportError:
-    raise ConfigError("--scheduler needs Dask: pip install 'oven-agent[cluster]'") from None
+    raise ConfigError(
+        "--scheduler needs Dask. Install oven with its extra; in a clone: "
+        "uv tool install '.[cluster]'"
+    ) from None
 
 # Little of Dask has annotations.
 dask: Any = distributed

@@ -1,6 +1,6 @@
 """The protocol's reference servers. They listen on every interface, so these tests are opt-in.
 
-docs/mcp.md has the command that runs them in a private network namespace.
+docs/testing.md has the command that runs them in a private network namespace.
 """
 
 import os

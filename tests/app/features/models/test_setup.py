@@ -77,6 +77,14 @@ async def test_local_servers_are_searched_for_models(serve, configure):
     assert person.questions[1].choices == ("vllm/test-model",)
 
 
+async def test_a_local_server_that_is_not_found_is_asked_for(serve, configure):
+    server = serve()
+    configure("".join(f'providers.{n}.base_url = "{server.url}/nothing"\n' for n in LOCAL_PRESETS))
+    person = Person("A server on this machine", f"{server.url}/v1", "openai-chat", "test")
+    assert (await set_up(person))[1] == "local/test-model"
+    assert "No server has a model at" in person.questions[1].body
+
+
 @pytest.mark.parametrize(
     ("key", "problem"), [("sk-wrong-0123456789", "denied access"), ("a\nb", "line break")]
 )
