@@ -1,4 +1,4 @@
-"""Opt-in: the vendors' real programs against the scripted server. See docs/claude-and-codex.md."""
+"""Opt-in: the vendors' real programs against the scripted server. See docs/testing.md."""
 
 import json
 import os
