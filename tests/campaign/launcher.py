@@ -11,7 +11,6 @@ import json
 import os
 import pkgutil
 import resource
-import select
 import signal
 import subprocess
 import sys
@@ -150,8 +149,13 @@ def _injure(report, filler=None, room=None, seconds=0):
 
 
 def _ends_within(pid, seconds):
-    with open(os.pidfd_open(pid), "rb") as ending:
-        return bool(select.select([ending], [], [], max(seconds, 0))[0])
+    """Polls, as some builds of Python, such as conda's, have no `os.pidfd_open`."""
+    deadline = time.monotonic() + seconds
+    while not os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+        if (left := deadline - time.monotonic()) <= 0:
+            return False
+        time.sleep(min(left, 0.002))
+    return True
 
 
 def _reap_orphans():
