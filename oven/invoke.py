@@ -18,6 +18,7 @@ from oven.host import expand_path
 from oven.messages import ToolCall, ToolResult
 from oven.schema import InvalidValue
 from oven.tooling import Capability, Tool, ToolContext
+from oven.wording import clip
 
 if TYPE_CHECKING:
     from oven.agent import Agent
@@ -60,7 +61,8 @@ class Invocation:
             result = await self._execute(context)
         except Exception as error:
             result = failed_result(self.call.name, error)
-        return evolve(result, text=clip(result.text) if result.text.strip() else "(no output)")
+        text = clip(result.text, MAX_RESULT_CHARS) if result.text.strip() else "(no output)"
+        return evolve(result, text=text)
 
     def cancelled(self) -> ToolResult:
         if self._started_at is None:
@@ -168,11 +170,3 @@ def _signature(tool: Tool) -> str:
     required = parameters.get("required", ())
     names = (name + "?" * (name not in required) for name in parameters.get("properties", ()))
     return f"{tool.name}({', '.join(names)})"
-
-
-def clip(text: str, limit: int = MAX_RESULT_CHARS) -> str:
-    """The head and tail of a text that is over the limit."""
-    if len(text) <= limit:
-        return text
-    half = limit // 2
-    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"

@@ -11,6 +11,7 @@ from oven.messages import (
     UserMessage,
 )
 from oven.values import to_json
+from oven.wording import clip
 
 
 def speaker(message: Message) -> str:
@@ -29,6 +30,12 @@ def parts_of(message: Message) -> tuple[Part, ...]:
 def plain_text(message: Message) -> str:
     """Leaves out reasoning, which must not reach another model as text."""
     return "\n".join(filter(None, map(_part_text, parts_of(message))))
+
+
+def labelled(message: Message, limit: int | None = None) -> str:
+    """The text under the name of its speaker, clipped if there is a limit."""
+    text = plain_text(message)
+    return f"[{speaker(message)}]\n{text if limit is None else clip(text, limit)}"
 
 
 def _part_text(part: Part) -> str:

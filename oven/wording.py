@@ -1,4 +1,4 @@
-"""Counts, lists and tables in messages, for people and for models."""
+"""Counts, lists, tables and excerpts in messages, for people and for models."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -31,5 +31,13 @@ def table(rows: Iterable[tuple[str, str]], indent: int = 0) -> str:
 
 def fenced(text: str, language: str = "") -> str:
     """A Markdown code block, whose fence is longer than any run of backticks inside it."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return "\n".join([fence + language, text.removesuffix("\n"), fence])
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("```+", text))])
+    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+
+
+def clip(text: str, limit: int) -> str:
+    """The head and tail of a text that is over the limit."""
+    if len(text) <= limit:
+        return text
+    half = limit // 2
+    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"

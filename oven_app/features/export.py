@@ -1,7 +1,6 @@
 """`/export`: the conversation as a Markdown file."""
 
 import io
-import re
 from collections.abc import Iterable, Iterator
 
 import trio
@@ -10,6 +9,7 @@ from oven import AssistantMessage, Message, ToolCall, ToolResult, UserMessage
 from oven.host import expand_path
 from oven.messages import Image, Origin, Text
 from oven.values import to_json
+from oven.wording import fenced
 from oven_app.commands import Reply
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
@@ -80,7 +80,7 @@ def _blocks(messages: Iterable[Message]) -> Iterator[str]:
             case UserMessage(parts, origin):
                 yield (speaker := "## Summary" if origin is Origin.SUMMARY else "## You")
                 yield message.typed
-                yield from (_fenced(part.text) for part in parts[1:] if isinstance(part, Text))
+                yield from (fenced(part.text) for part in parts[1:] if isinstance(part, Text))
                 yield from ("(image)" for part in parts if isinstance(part, Image))
             case AssistantMessage():
                 if speaker != "## oven":
@@ -90,13 +90,7 @@ def _blocks(messages: Iterable[Message]) -> Iterator[str]:
             case ToolResult(call_id=call_id) if call := calls.get(call_id):
                 yield f"**{call.name}**" + " (failed)" * message.is_error
                 if message.diff:
-                    yield _fenced(message.diff, "diff")
+                    yield fenced(message.diff, "diff")
                 else:
-                    yield _fenced(to_json(call.arguments).decode(), "json")
-                    yield _fenced(message.text)
-
-
-def _fenced(text: str, language: str = "") -> str:
-    """The fence is longer than any run of backticks inside it."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("```+", text))])
-    return f"{fence}{language}\n{text.rstrip()}\n{fence}"
+                    yield fenced(to_json(call.arguments).decode(), "json")
+                    yield fenced(message.text)

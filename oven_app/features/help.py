@@ -1,5 +1,6 @@
 """Finding slash commands: `/help` and completion."""
 
+from oven.wording import table
 from oven_app.commands import Choice, Complete, Reply
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.containment import resolved
@@ -16,9 +17,7 @@ def register(api: ExtensionApi) -> None:
 
     def show_help(_: str) -> Reply:
         listed = commands()
-        width = max(len(choice.label) for choice in listed)
-        lines = (f"{choice.label:{width}}  {choice.description}" for choice in listed)
-        return Reply("\n".join(lines), data=listed)
+        return Reply(table((choice.label, choice.description) for choice in listed), data=listed)
 
     async def complete(request: Complete) -> Reply | CompleteMention:
         if half_typed(request.line):

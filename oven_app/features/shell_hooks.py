@@ -10,9 +10,9 @@ from oven import Approval, OvenError, ToolContext, ToolResult
 from oven.errors import explain
 from oven.hooks import RunCall
 from oven.host import Host, HostWrapper
-from oven.invoke import clip
 from oven.tools.shell import run_command
 from oven.values import to_json
+from oven.wording import clip
 from oven_app.commands import TurnResult
 from oven_app.config.settings import positive
 from oven_app.events import Asked

@@ -8,10 +8,9 @@ from attrs import evolve
 
 from oven import Capability, Tool, ToolCall, ToolContext, ToolResult, jsontext
 from oven.gate import offers
-from oven.invoke import clip
 from oven.messages import ToolSpec
 from oven.tooling import tool
-from oven.wording import count, some_of, suggest
+from oven.wording import clip, count, some_of, suggest
 from oven_app.extensions.api import ExtensionApi
 
 MAX_DESCRIBED = 5

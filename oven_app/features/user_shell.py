@@ -8,9 +8,10 @@ from attrs import evolve
 from oven import ToolCall, ToolError, ToolResult, UserMessage
 from oven.errors import explain
 from oven.events import CallEnded, CallStarted, OutputDelta
-from oven.invoke import clip
+from oven.invoke import MAX_RESULT_CHARS
 from oven.messages import Origin, Text
 from oven.tools.shell import run_command
+from oven.wording import clip
 from oven_app.commands import Reply, Shell
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.jobs import job_table
@@ -35,7 +36,7 @@ def register(api: ExtensionApi) -> None:
         except (ToolError, OSError) as error:
             result = ToolResult(explain(error), is_error=True)
         finally:
-            result = evolve(result, text=clip(result.text), call_id=call.id)
+            result = evolve(result, text=clip(result.text, MAX_RESULT_CHARS), call_id=call.id)
             api.publish(CallEnded(call, shell.command, result, trio.current_time() - started))
         # Outside the note: the model takes a note for oven's own word, and anyone can write output.
         said = result.text.replace("<note>", "<note\\>") or "(no output)"

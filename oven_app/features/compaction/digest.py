@@ -8,9 +8,9 @@ import re
 from collections.abc import Sequence
 
 from oven import Agent, AssistantMessage, Capability, Message, ToolResult, UserMessage
-from oven.invoke import clip
 from oven.messages import Origin, Part, Stop, Text
 from oven.transcript import plain_text
+from oven.wording import clip
 
 MAX_FILES = 200
 MAX_LAST_STEP_CHARS = 12_000

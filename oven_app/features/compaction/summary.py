@@ -4,9 +4,9 @@ from attrs import evolve
 
 from oven import Agent, History, Message, OvenError, ProviderError, ToolResult, UserMessage
 from oven.errors import Fault
-from oven.invoke import clip
 from oven.messages import Origin, Stop
-from oven.transcript import plain_text, speaker
+from oven.transcript import labelled
+from oven.wording import clip
 from oven_app.extensions.api import ExtensionApi
 
 AGENT_ID = "compaction"
@@ -76,6 +76,4 @@ async def _ask(writer: Agent, request: str) -> str:
 
 
 def _entry(message: Message) -> str:
-    text = plain_text(message)
-    shown = clip(text, RESULT_CHARS) if isinstance(message, ToolResult) else text
-    return f"[{speaker(message)}]\n{shown}"
+    return labelled(message, RESULT_CHARS if isinstance(message, ToolResult) else None)

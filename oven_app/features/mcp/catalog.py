@@ -7,7 +7,7 @@ from typing import Any
 from attrs import frozen
 
 from oven import jsontext
-from oven.invoke import clip
+from oven.wording import clip
 from oven_app.features.mcp.schemas import Hopeless, NotPortable, portable
 
 PREFIX = "mcp__"

@@ -9,9 +9,9 @@ from attrs import evolve
 
 from oven import Agent, ToolCall, ToolContext, ToolResult
 from oven.hooks import RunCall
-from oven.invoke import clip
 from oven.schema import InvalidValue
 from oven.values import to_json
+from oven.wording import clip
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.mcp import Written
 from oven_app.features.mcp.catalog import Catalog, prefix_of

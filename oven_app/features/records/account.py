@@ -5,9 +5,9 @@ from typing import Any
 from attrs import evolve
 
 from oven import AssistantMessage, ToolCall, ToolResult, UserMessage
-from oven.invoke import clip
 from oven.messages import NOTHING_SPENT, Origin
 from oven.values import to_data
+from oven.wording import clip
 from oven_app.features.records import RunLimits
 from oven_app.features.records.times import iso
 from oven_app.sessions.records import (

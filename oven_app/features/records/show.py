@@ -3,9 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from oven.invoke import clip
 from oven.values import to_json
-from oven.wording import count
+from oven.wording import clip, count
 from oven_app.commands import Reply
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi

@@ -11,7 +11,7 @@ from referencing import Registry, Resource
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
-from oven.invoke import clip
+from oven.wording import clip
 from oven_app.errors import ConfigError
 
 MAX_PROBLEMS = 10

@@ -5,9 +5,9 @@ from typing import Annotated
 from attrs import evolve, field, frozen
 
 from oven import Agent, AssistantMessage, Capability, Tool, ToolError, ToolResult, tool
-from oven.invoke import clip
 from oven.tools.jobs import Job
-from oven.transcript import plain_text, speaker
+from oven.transcript import labelled
+from oven.wording import clip as clip
 from oven_app.commands import Choice, Reply
 from oven_app.config.settings import positive
 from oven_app.errors import CommandError
@@ -56,7 +56,7 @@ def _task_tool(api: ExtensionApi, crew: Crew, roles: dict[str, Role]) -> Tool:
 
 def _transcript(member: Subagent) -> Reply:
     messages = member.agent.history.messages if member.agent else []
-    entries = (f"[{speaker(m)}]\n{clip(plain_text(m), SHOWN_MESSAGE_CHARS)}" for m in messages)
+    entries = (labelled(message, SHOWN_MESSAGE_CHARS) for message in messages)
     return Reply("\n\n".join([member.label, *entries]), data=tuple(messages))
 
 

@@ -20,9 +20,9 @@ from oven import (
 )
 from oven.calls import run_calls
 from oven.events import CallDenied, Event
-from oven.invoke import clip
 from oven.messages import Stop
 from oven.transcript import plain_text
+from oven.wording import clip
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.models.current import CurrentModel
 from oven_app.features.subagents.roles import Role

@@ -6,7 +6,8 @@ import posixpath
 from attrs import Factory, define
 
 from oven import Approval, ToolCall, ToolResult
-from oven_app.serve.acp.content import diff_fields, fenced, markdown_content
+from oven.wording import fenced
+from oven_app.serve.acp.content import diff_fields, markdown_content
 from oven_app.serve.acp.jsonrpc import Json
 
 LIVE_OUTPUT_CHARS = 4_000  # each update replaces the last, so only the tail is sent

@@ -1,8 +1,9 @@
-"""Text and diffs, in the shapes that an editor shows."""
+"""Text and diffs, in the shapes that an editor shows. It reads unfenced text as Markdown."""
 
 import posixpath
 import re
 
+from oven.wording import fenced
 from oven_app.commands import Reply
 from oven_app.serve.acp.jsonrpc import Json
 
@@ -15,12 +16,6 @@ def text_block(text: str) -> Json:
 
 def markdown_content(text: str) -> Json:
     return {"type": "content", "content": text_block(text)}
-
-
-def fenced(text: str) -> str:
-    """Editors read all text as Markdown. This keeps it as it is."""
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}\n{text.rstrip()}\n{fence}"
 
 
 def reply_markdown(reply: Reply) -> str:

@@ -4,8 +4,9 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from oven import Answer, Approval, Question
+from oven.wording import fenced
 from oven_app.serve.acp.calls import KINDS, change, new_id, title
-from oven_app.serve.acp.content import diff_fields, fenced, markdown_content
+from oven_app.serve.acp.content import diff_fields, markdown_content
 from oven_app.serve.acp.jsonrpc import Json, RpcError, take
 from oven_app.serve.acp.outlet import Outlet
 
