@@ -14,7 +14,6 @@ from oven.host import Host, LocalHost, expand_path
 from oven.tooling import as_tool
 from oven_app.actor import Actor
 from oven_app.app import App
-from oven_app.collector import collector
 from oven_app.commands import Shutdown
 from oven_app.config.settings import load_config
 from oven_app.desk import OnRequest
@@ -22,6 +21,7 @@ from oven_app.errors import ConfigError
 from oven_app.extensions.hosts import DiscreetHost
 from oven_app.extensions.loader import Extensions
 from oven_app.extensions.sources import Given
+from oven_app.garbage import collector
 from oven_app.mailbox import Letter
 from oven_app.runtime import Runtime
 from oven_app.sessions.jsonl import JsonlStore

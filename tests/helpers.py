@@ -13,6 +13,7 @@ from oven.testing import ScriptedProvider
 from oven_app import GetHistory, open_app
 
 OVEN = str(Path(sys.executable).with_name("oven"))
+IDENTITY = "-c user.name=Test -c user.email=test@example.invalid"
 
 
 def run_oven(*arguments, env=None, **options):
@@ -82,9 +83,8 @@ def disk_full_after(size):
         resource.setrlimit(resource.RLIMIT_FSIZE, usual)
 
 
-def git(*arguments, cwd=None):
-    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
-    done = subprocess.run(["git", *identity, *arguments], cwd=cwd, capture_output=True)
+def git(*arguments, **options):
+    done = subprocess.run(["git", *IDENTITY.split(), *arguments], capture_output=True, **options)
     assert done.returncode == 0, done.stderr
     return done.stdout.decode()
 

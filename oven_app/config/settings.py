@@ -92,7 +92,7 @@ async def load_config(
     options = {key: value for key, value in options.items() if value is not None}
     written = str(options.pop("home", "") or written_home(host.environ))
     home = Path(await host.resolve(expand_path(host, ".", written)))
-    config = Config(home, workspace, [await read_file(host, home / USER_FILE)], [])
+    config = Config(home, workspace, [await read_layer(host, home / USER_FILE)], [])
     config.trust_as = trust_as or workspace
     if not ignore_project:
         await _add_project(host, config)
@@ -113,7 +113,7 @@ async def _vet_project(host: Host, config: Config) -> tuple[Layer, dict[str, Any
     home, workspace = config.home, config.workspace
     project = Layer(str(workspace / trust.SETTINGS_FILE), {})
     if has_folder := await trust.has_own_folder(host, home, workspace):
-        project = await read_file(host, workspace / trust.SETTINGS_FILE)
+        project = await read_layer(host, workspace / trust.SETTINGS_FILE)
     harmless, risky = trust.split_settings(project.values, config.layers[0].values)
     review = await trust.review_project(
         host, home, workspace, risky, has_folder=has_folder, trust_as=config.trust_as
@@ -140,7 +140,7 @@ def positive(_: object, attribute: "Attribute[Any]", value: float | None) -> Non
         raise InvalidValue(attribute.name, f"must be above 0, not {value}")
 
 
-async def read_file(host: Host, path: Path) -> Layer:
+async def read_layer(host: Host, path: Path) -> Layer:
     try:
         text = await read_small_text(host, str(path), name=str(path))
     except (FileNotFoundError, NotADirectoryError):

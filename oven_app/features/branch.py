@@ -7,23 +7,24 @@ from oven.events import CallEnded, Event
 from oven.host import Host
 from oven_app.events import TurnStarted
 from oven_app.extensions.api import ExtensionApi
+from oven_app.features.instructions import project_folders
 from oven_app.files import decode_text
 
 READ_BYTES = 4_096
 SHORT_HASH = 7
 
 
-async def current_branch(host: Host, workspace: Path) -> str:
+async def current_branch(api: ExtensionApi) -> str:
     """Read from git's files, which is far quicker than starting git."""
     with suppress(OSError, ValueError):
-        for folder in (workspace, *workspace.parents):
-            if info := await host.stat(str(git := folder / ".git")):
-                if info.kind == "file":  # in a worktree or submodule, it names the real one
-                    git = folder / (await _read(host, git)).removeprefix("gitdir: ")
-                head = await _read(host, git / "HEAD")
-                name = head.removeprefix("ref: refs/heads/")
-                # A repository with reftables keeps only a placeholder there.
-                return head[:SHORT_HASH] if name == head else name.removesuffix(".invalid")
+        host, top = api.host, (await project_folders(api))[0]
+        if info := await host.stat(str(git := top / ".git")):
+            if info.kind == "file":  # in a worktree or submodule, it names the real one
+                git = top / (await _read(host, git)).removeprefix("gitdir: ")
+            head = await _read(host, git / "HEAD")
+            name = head.removeprefix("ref: refs/heads/")
+            # A repository with reftables keeps only a placeholder there.
+            return head[:SHORT_HASH] if name == head else name.removesuffix(".invalid")
     return ""
 
 
@@ -33,7 +34,7 @@ async def _read(host: Host, path: Path) -> str:
 
 def register(api: ExtensionApi) -> None:
     async def refresh(_: Event | None = None) -> None:
-        api.set_status(await current_branch(api.host, api.config.workspace))
+        api.set_status(await current_branch(api))
 
     async def after_call(event: CallEnded) -> None:
         if "git" in event.subject or "gh " in event.subject:

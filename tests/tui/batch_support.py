@@ -2,17 +2,9 @@
 
 import json
 import os
-import subprocess
 
-from tests.helpers import write
+from tests.helpers import git, write
 from tests.servers import Call, Refuse, Say
-
-IDENTITY = "-c user.name=test -c user.email=test@example.invalid"
-
-
-def git(*arguments, **options):
-    command = ["git", *IDENTITY.split(), *arguments]
-    return subprocess.run(command, check=True, capture_output=True, **options).stdout.decode()
 
 
 def commit_files(project, files):

@@ -13,18 +13,9 @@ import pytest
 from oven_app import ConfigError
 from oven_app.serve.batch.tasks import read_tasks
 from oven_tui.cli import main, subcommands
-from tests.helpers import run_oven, start_oven, write
+from tests.helpers import IDENTITY, git, run_oven, start_oven, write
 from tests.servers import Call, ModelServer, Say, Stall, Usage
-from tests.tui.batch_support import (
-    IDENTITY,
-    by_id,
-    checkouts,
-    command_of,
-    commit_files,
-    git,
-    obey,
-    write_tasks,
-)
+from tests.tui.batch_support import by_id, checkouts, command_of, commit_files, obey, write_tasks
 
 pytestmark = pytest.mark.usefixtures("project")
 

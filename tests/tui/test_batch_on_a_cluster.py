@@ -8,17 +8,9 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.helpers import eventually, run_oven, start_oven
+from tests.helpers import eventually, git, run_oven, start_oven
 from tests.servers import ModelServer, Stall
-from tests.tui.batch_support import (
-    by_id,
-    checkouts,
-    command_of,
-    commit_files,
-    git,
-    obey,
-    write_tasks,
-)
+from tests.tui.batch_support import by_id, checkouts, command_of, commit_files, obey, write_tasks
 
 # Each prints its address once it is ready. A worker reads the scheduler's, so all start at once.
 SCHEDULER = """

@@ -55,11 +55,17 @@ def register(api: ExtensionApi) -> None:
     shelf = Shelf(api)
 
     # Not renewed after the model's own writes, which it sees until the history changes.
-    shown: list[str] = []
+    shown: str | None = None
 
     async def listing() -> str:
-        shown[:] = shown or [await catalog()]
-        return shown[0]
+        nonlocal shown
+        if shown is None:
+            shown = await catalog()
+        return shown
+
+    def renew(*_: object) -> None:
+        nonlocal shown
+        shown = None
 
     async def catalog() -> str:
         lines = [memory.line for memory in (await shelf.all()).values()]
@@ -73,14 +79,14 @@ def register(api: ExtensionApi) -> None:
         from oven_app.features.memory.managing import manage
 
         reply = await manage(shelf, arguments)
-        shown.clear()
+        renew()
         return reply
 
     for each in _tools(shelf):
         api.add_tool(each)
     api.hide_tools(lambda agent, tool: not agent.is_main and tool.name.startswith("memory_"))
     api.add_fragment("memory", listing, order=60, live=True)
-    api.on_history(lambda _: shown.clear())
+    api.on_history(renew)
     api.add_slash_command(
         "memory", "Manage memories", slash_memory, usage="[show|edit|remove [scope] id]"
     )

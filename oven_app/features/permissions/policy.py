@@ -12,7 +12,7 @@ from oven.errors import explain
 from oven.gate import Decision
 from oven.wording import suggest
 from oven_app.config.editing import edit_settings
-from oven_app.config.settings import Config, Layer, read_file
+from oven_app.config.settings import Config, Layer, read_layer
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.permissions.rules import MalformedRule, Rule, parse_rules
@@ -76,7 +76,7 @@ class Policy:
 
     async def load(self) -> None:
         self._api.config.read(RuleSettings)  # claims the keys
-        layers = [*self._api.config.layers, await read_file(self.host, self.file)]
+        layers = [*self._api.config.layers, await read_layer(self.host, self.file)]
         self.entries = [entry for layer in layers for entry in self._entries_of(layer)]
 
     def _entries_of(self, layer: Layer) -> list[Entry]:

@@ -8,7 +8,7 @@ from typing import Any
 from attrs import frozen
 
 from oven.host import LocalHost
-from oven_app.config.settings import read_file
+from oven_app.config.settings import read_layer
 from oven_app.config.trust import SETTINGS_FILE
 from oven_app.errors import ConfigError
 from oven_app.serve.batch.git import GitError, git, git_line
@@ -61,7 +61,7 @@ class Project:
 
     async def _with_own_rules(self, keywords: dict[str, Any]) -> dict[str, Any]:
         """Rules that narrow must hold even if they are not committed, or not in an older base."""
-        settings = (await read_file(LocalHost(), self.top / self.subfolder / SETTINGS_FILE)).values
+        settings = (await read_layer(LocalHost(), self.top / self.subfolder / SETTINGS_FILE)).values
         return {
             key: [*rules, *keywords.get(key, ())]
             for key in ("deny", "ask")

@@ -9,7 +9,7 @@ ALLOWANCE = 3  # usual thresholds, for each app after the first
 
 
 @contextmanager
-def paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """For work that makes many lasting objects, such as reading a session."""
     was_on = gc.isenabled()
     gc.disable()
