@@ -28,7 +28,7 @@ class Prompt(Command):
 
 @frozen
 class Steer(Prompt):
-    """Join the running turn at its next step. With no turn to join, it is a prompt."""
+    """Join the running turn at its next step. With no turn to join, or a schema, it is a prompt."""
 
 
 @frozen

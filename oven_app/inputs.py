@@ -19,7 +19,8 @@ class Input(NamedTuple):
     def describe(self) -> Queued:
         match command := self.letter.command:
             case Prompt(text):
-                return Queued(self.id, "steer" if isinstance(command, Steer) else "prompt", text)
+                joins = isinstance(command, Steer) and command.schema is None
+                return Queued(self.id, "steer" if joins else "prompt", text)
             case Shell(line):
                 return Queued(self.id, "command", f"!{line}")
             case Slash(name, arguments):

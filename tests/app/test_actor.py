@@ -98,6 +98,17 @@ async def test_steering_joins_the_turn_at_its_next_step(reply):
     assert [end.result.text async for end in ends] == ["noted"]
 
 
+async def test_steering_that_wants_its_own_schema_waits_for_its_own_turn():
+    first = Held("one")
+    async with open_app(provider=ScriptedProvider([first, "7"])) as app:
+        ends = app.subscribe(TurnEnded)
+        await app.send(Prompt("go"))
+        await app.send(Steer("count", schema={"type": "integer"}))
+        first.release.set()
+        await idle(app)
+    assert [end.result.output async for end in ends] == [None, 7]
+
+
 async def test_cancel_keeps_the_text_so_far_and_runs_the_queue():
     provider = ScriptedProvider(["partial " + "word " * 10_000, "next"], word_delay=0.001)
     async with open_app(provider=provider) as app, app.subscribe(TextDelta) as deltas:

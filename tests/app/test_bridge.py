@@ -77,6 +77,8 @@ def test_asyncio_tools_run_on_the_callers_loop_and_a_timeout_cancels_the_turn():
             await started.wait()
             turn.cancel()
             await stopped.wait()
-            return (await anext(ends)).tag, (await app.prompt("2")).text
+            await app.send(Slash("mode", "ask"))
+            modes = {app.state.mode, (await anext(app.watch())).mode}
+            return (await anext(ends)).tag, (await app.prompt("2")).text, modes
 
-    assert asyncio.run(main()) == ("cancelled", "next")
+    assert asyncio.run(main()) == ("cancelled", "next", {"ask"})

@@ -1,7 +1,6 @@
 """Snapshots around every call that can write, and approvals where there can be none."""
 
 import os
-from functools import lru_cache
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
@@ -27,6 +26,7 @@ _BACKGROUND = "what a background command wrote between steps"
 class Keeper:
     def __init__(self, api: ExtensionApi) -> None:
         self.limits = Limits()
+        self._last_parsed = "", True  # each command is looked at by the gate, then by the bracket
         self._api = api
         self._open: dict[Session, Snapshots] = {}
         self._policy = policy_of(api)
@@ -95,7 +95,9 @@ class Keeper:
             return tool.capability is not Capability.READ and tool.name not in _HARMLESS_TOOLS
         if context.agent.rights is Mode.ASK and confines and await confines(context):
             return False
-        return not await trio.to_thread.run_sync(_only_reads, context.arguments["command"])
+        if (command := context.arguments["command"]) != self._last_parsed[0]:
+            self._last_parsed = command, await trio.to_thread.run_sync(_only_reads, command)
+        return not self._last_parsed[1]
 
     async def _obstacle_to(self, file: str | None) -> str:
         home = await self._api.host.resolve(self._api.host.environ.get("HOME") or os.sep)
@@ -140,7 +142,6 @@ class Keeper:
             self._api.warn(f"Undo could not record a step, because {error}.")
 
 
-@lru_cache(16)
 def _only_reads(command: str) -> bool:
     from oven_app.features.permissions.parts import take_apart
     from oven_app.features.permissions.programs import only_reads
