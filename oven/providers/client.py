@@ -10,6 +10,7 @@ import trio
 from oven import jsontext
 from oven.errors import Fault, OvenError
 from oven.events import Emit, Retrying
+from oven.host.errands import run_errand
 from oven.messages import AssistantMessage, Usage
 from oven.provider import ModelRequest, Provider
 from oven.providers.codec import Codec, Encoded
@@ -164,7 +165,7 @@ async def _open(url: str) -> "Connections":
 
         return Connections(url)
 
-    return await trio.to_thread.run_sync(load)
+    return await run_errand(load)
 
 
 def _delay(failure: Failure, retries: int) -> float | None:

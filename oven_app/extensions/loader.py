@@ -9,6 +9,7 @@ import trio
 from attrs import frozen
 
 from oven.errors import explain, root_cause
+from oven.host.errands import run_errand
 from oven.values import remember_classes
 from oven.wording import suggest
 from oven_app.config.settings import Config
@@ -109,7 +110,7 @@ class Extensions:
         given = await sources.given_sources(host, self._given)
         others = await sources.from_folders(host, config)
         if self.host_is_local:
-            others += await trio.to_thread.run_sync(sources.installed)
+            others += await run_errand(sources.installed)
         winners = {source.name: source for source in reversed(given + others) if source.place}
         weakest_first = ("installed", "user", "project")
         others.sort(key=lambda source: weakest_first.index(source.origin))
@@ -158,6 +159,8 @@ class Extensions:
 
     def _free_name(self, source: Source, staged: list[Extension]) -> str:
         """Status items go by name, and a file may be called like a feature, a function anything."""
+        if source.origin == "built-in":
+            return source.name
         others = [*staged, *(old for old in self.found if old.source.origin == "built-in")]
         taken = {other.api.name for other in others if other.api}
         names = (source.name, *(f"{source.name}-{n}" for n in range(2, len(taken) + 2)))

@@ -93,11 +93,19 @@ def installed() -> list[Source]:
 
 
 def _declaring(folder: str) -> list[str]:
+    try:
+        return _declaring_at(folder, os.stat(folder).st_mtime_ns)
+    except OSError:
+        return []
+
+
+@lru_cache(64)
+def _declaring_at(folder: str, _changed_ns: int) -> list[str]:
+    """Opens a file of every package, so it is repeated only after one has come or gone."""
     found = []
-    with suppress(OSError):
-        for name in os.listdir(folder):
-            if name.endswith((".dist-info", ".egg-info")):
-                with suppress(OSError), open(f"{folder}/{name}/entry_points.txt", "rb", 0) as file:
-                    if ENTRY_POINT_GROUP.encode() in file.read():
-                        found.append(f"{folder}/{name}")
+    for name in os.listdir(folder):
+        if name.endswith((".dist-info", ".egg-info")):
+            with suppress(OSError), open(f"{folder}/{name}/entry_points.txt", "rb", 0) as file:
+                if ENTRY_POINT_GROUP.encode() in file.read():
+                    found.append(f"{folder}/{name}")
     return sorted(found)

@@ -46,9 +46,9 @@ def run(bench: Bench) -> None:
             folder = home.with_name(str(files))
             for number in range(files):
                 write(folder / str(number // 50) / str(number), os.urandom(100).hex() * 20)
-            git(folder, "init", "-q")
-            git(folder, "config", "gc.auto", "0")
+            git("init", "-q", cwd=folder)
+            git("config", "gc.auto", "0", cwd=folder)
             make_repository(folder)
-            git(folder, "gc", "-q")
+            git("gc", "-q", cwd=folder)
             for name, disabled in (("without undo", ["undo"]), ("with undo", [])):
                 print(f"  {files:,} files, {name}:", trio.run(measure, folder, count, disabled))
