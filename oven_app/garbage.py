@@ -5,7 +5,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-ALLOWANCE = 3  # usual thresholds, for each app after the first
+ALLOWANCE = 10  # usual thresholds, for each app after the first
 
 
 @contextmanager
