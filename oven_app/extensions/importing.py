@@ -19,6 +19,9 @@ from oven.host import Host
 from oven_app.config.tree import read_tree
 from oven_app.extensions.sources import Register, Source
 
+# Files are stamped by a coarser clock, so one saved just after an import can look older than it.
+_FILE_CLOCK_LAG_SECONDS = 0.05
+
 
 def _nothing() -> None:
     return None
@@ -66,7 +69,8 @@ def _reimport(name: str, current: Code) -> Code:
     assert isinstance(current.stamp, float)
     old, now = _modules_of(name), time.time()
     files = [Path(module.__file__) for module in old.values() if module.__file__]
-    changed = [file for file in files if not file.exists() or file.stat().st_ctime > current.stamp]
+    since = current.stamp - _FILE_CLOCK_LAG_SECONDS
+    changed = [file for file in files if not file.exists() or file.stat().st_ctime > since]
     if not changed:
         return current
 
