@@ -2,6 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from oven.lazy import lazy
+
+if TYPE_CHECKING:
+    import difflib
+else:
+    difflib = lazy("difflib")
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
@@ -16,9 +24,7 @@ def some_of(names: Sequence[str], most: int) -> str:
 
 def suggest(word: str, known: Iterable[str]) -> str:
     """A sentence to append, with its leading space. Empty if no known word is close."""
-    from difflib import get_close_matches
-
-    near = get_close_matches(word, list(known), 1)
+    near = difflib.get_close_matches(word, list(known), 1)
     return f" Did you mean `{near[0]}`?" if near else ""
 
 
@@ -41,3 +47,9 @@ def clip(text: str, limit: int) -> str:
         return text
     half = limit // 2
     return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"
+
+
+def words_of(text: str) -> set[str]:
+    """`listIssues`, `list_issues` and "list an issue" have words in common."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold()
+    return {word.removesuffix("s") for word in re.findall(r"[^\W_]{2,}", spaced)}

@@ -1,92 +1,109 @@
 """The runtime. Commands go in; events and state come out. These are its public names."""
 
-import logging
+from oven.lazy import lazy_exports
 
-from oven import (
-    Answer,
-    Approval,
-    AssistantMessage,
-    Capability,
-    Message,
-    Mode,
-    OvenError,
-    Question,
-    Request,
-    ToolCall,
-    ToolContext,
-    ToolError,
-    ToolResult,
-    Usage,
-    UserMessage,
-    tool,
-)
-from oven.errors import explain, root_cause
-from oven.events import (
-    CallDenied,
-    CallDoneEarly,
-    CallEnded,
-    CallStarted,
-    Delta,
-    Event,
-    Notice,
-    OutputDelta,
-    Replied,
-    Retrying,
-    StepStarted,
-    TextDelta,
-    ThinkingDelta,
-)
-from oven.messages import Image, Origin, Text, Thinking
-from oven.values import from_data, to_data, to_json
-from oven_app.app import App
-from oven_app.blocking import BlockingApp, open_blocking_app
-from oven_app.bridge import Bridge
-from oven_app.bus import Subscription
-from oven_app.commands import (
-    Cancel,
-    Choice,
-    Command,
-    Compact,
-    Complete,
-    Denial,
-    GetHistory,
-    Prompt,
-    Redo,
-    Reply,
-    Respond,
-    SetMode,
-    SetModel,
-    Shell,
-    Shutdown,
-    Slash,
-    Steer,
-    TakeBack,
-    TurnResult,
-    Undo,
-    parse_input,
-)
-from oven_app.errors import CommandError, ConfigError
-from oven_app.events import (
-    Asked,
-    Cancelled,
-    Completed,
-    Failed,
-    HistoryChanged,
-    Lagged,
-    Steered,
-    TurnEnded,
-    TurnStarted,
-)
-from oven_app.extensions.api import ExtensionApi
-from oven_app.home import local_home
-from oven_app.opening import open_app
-from oven_app.phases import Phase
-from oven_app.sessions.records import Record
-from oven_app.state import AppState, Panel, Queued, Row
-
-# Without a handler, logging would print tracebacks on standard error.
-for _package in ("oven", "oven_app"):
-    logging.getLogger(_package).addHandler(logging.NullHandler())
+TYPE_CHECKING = False  # `typing` is slow to import
+if TYPE_CHECKING:
+    from oven import (
+        Answer,
+        Approval,
+        AssistantMessage,
+        Capability,
+        Message,
+        Mode,
+        OvenError,
+        Question,
+        Request,
+        ToolCall,
+        ToolContext,
+        ToolError,
+        ToolResult,
+        Usage,
+        UserMessage,
+        tool,
+    )
+    from oven.errors import explain, root_cause
+    from oven.events import (
+        CallDenied,
+        CallDoneEarly,
+        CallEnded,
+        CallStarted,
+        Delta,
+        Event,
+        Notice,
+        OutputDelta,
+        Replied,
+        Retrying,
+        StepStarted,
+        TextDelta,
+        ThinkingDelta,
+    )
+    from oven.messages import Image, Origin, Text, Thinking
+    from oven.values import from_data, to_data, to_json
+    from oven_app.app import App
+    from oven_app.blocking import BlockingApp, open_blocking_app
+    from oven_app.bridge import Bridge
+    from oven_app.commands import (
+        Cancel,
+        Choice,
+        Command,
+        Compact,
+        Complete,
+        Denial,
+        GetHistory,
+        Prompt,
+        Redo,
+        Reply,
+        Respond,
+        SetMode,
+        SetModel,
+        Shell,
+        Shutdown,
+        Slash,
+        Steer,
+        TakeBack,
+        TurnResult,
+        Undo,
+        parse_input,
+    )
+    from oven_app.errors import CommandError, ConfigError
+    from oven_app.events import (
+        Asked,
+        Cancelled,
+        Completed,
+        Failed,
+        HistoryChanged,
+        Lagged,
+        Steered,
+        TurnEnded,
+        TurnStarted,
+    )
+    from oven_app.extensions.api import ExtensionApi
+    from oven_app.opening import open_app
+    from oven_app.runtime.bus import Subscription
+    from oven_app.sessions.records import Record
+    from oven_app.state import AppState, Panel, Phase, Queued, Row
+    from oven_app.storage.home import local_home
+else:
+    __getattr__ = lazy_exports(
+        __name__,
+        "oven",
+        "oven.errors",
+        "oven.events",
+        "oven.messages",
+        "oven.values",
+        "oven_app.errors",
+        "oven_app.commands",
+        "oven_app.events",
+        "oven_app.state",
+        "oven_app.storage.home",
+        "oven_app.opening",
+        "oven_app.extensions.api",
+        "oven_app.runtime.bus",
+        "oven_app.sessions.records",
+        "oven_app.blocking",
+        "oven_app.bridge",
+    )
 
 __all__ = [
     "Answer",

@@ -7,11 +7,11 @@ from attrs import evolve
 
 from oven.events import Event
 from oven.schema import parse
-from oven_app.bus import Subscription
 from oven_app.commands import Command, Prompt, TurnResult
-from oven_app.runtime import Runtime
+from oven_app.runtime.bus import Subscription
+from oven_app.runtime.parts import Runtime
+from oven_app.runtime.watch import Watcher
 from oven_app.state import AppState
-from oven_app.watch import Watcher
 
 
 class App:

@@ -11,8 +11,8 @@ import trio
 
 from oven_app.app import App
 from oven_app.errors import CommandError
-from oven_app.mailbox import CLOSED
 from oven_app.opening import open_app
+from oven_app.runtime.mailbox import CLOSED
 
 T = TypeVar("T")
 

@@ -116,6 +116,11 @@ class GetHistory(Command):
 
 
 @frozen
+class ListExtensions(Command):
+    """Replies with each feature and extension, and what became of it."""
+
+
+@frozen
 class Shutdown(Command):
     """Cancel what is running, save, and close the app."""
 

@@ -12,18 +12,21 @@ import trio
 from oven import Provider, Tool
 from oven.host import Host, LocalHost, expand_path
 from oven.tooling import as_tool
-from oven_app.actor import Actor
+from oven_app import models, safety
 from oven_app.app import App
 from oven_app.commands import Shutdown
 from oven_app.config.settings import load_config
-from oven_app.desk import OnRequest
+from oven_app.core import completion, history, jobs, modes, structured, system_prompt, trust
+from oven_app.core import extensions as extension_commands
 from oven_app.errors import ConfigError
-from oven_app.extensions.hosts import DiscreetHost
-from oven_app.extensions.loader import Extensions
-from oven_app.extensions.sources import Given
-from oven_app.garbage import collector
-from oven_app.mailbox import Letter
-from oven_app.runtime import Runtime
+from oven_app.extensions.loader import Loader
+from oven_app.extensions.sources import Given, Register
+from oven_app.runtime.actor import Actor
+from oven_app.runtime.hosts import EnvFilteringHost
+from oven_app.runtime.mailbox import PendingCommand
+from oven_app.runtime.parts import Runtime
+from oven_app.runtime.user_requests import OnRequest
+from oven_app.safety import secrets
 from oven_app.sessions.jsonl import JsonlStore
 from oven_app.sessions.memory import MemoryStore
 from oven_app.sessions.store import Store
@@ -59,7 +62,6 @@ async def open_app(
         raise ConfigError("A session cannot be both resumed and left unsaved. Choose one.")
 
     async def assemble(nursery: trio.Nursery, cleanup: AsyncExitStack) -> Runtime:
-        cleanup.enter_context(collector.allowing_for_an_app())
         the_host = host or LocalHost()
         if host is None:
             cleanup.push_async_callback(the_host.aclose)
@@ -76,7 +78,7 @@ async def open_app(
         config = await read_config()
         runtime: Runtime = Runtime(
             config,
-            DiscreetHost(the_host, lambda: runtime.registry),
+            EnvFilteringHost(the_host, lambda: runtime.registry),
             store or JsonlStore(config.home / "sessions"),
             nursery,
             provider=provider,
@@ -84,10 +86,8 @@ async def open_app(
             attended=attended,
         )
         cleanup.push_async_callback(runtime.aclose)
-        is_local = isinstance(the_host, LocalHost)
-        loader = Extensions(
-            runtime, extensions, read_config, host_is_local=is_local, has_front_end=attended
-        )
+        loader = Loader(runtime, extensions, read_config)
+        loader.core = _core(loader)
         cleanup.push_async_callback(loader.unload)
         await loader.load()
         for tool in tools:
@@ -107,11 +107,28 @@ async def open_app(
             try:
                 yield app
             finally:
-                runtime.mailbox.post(Letter(Shutdown()))
+                runtime.mailbox.post(PendingCommand(Shutdown()))
         except BaseException as error:
             failure = error
     if failure:
         raise failure
+
+
+def _core(loader: Loader) -> dict[str, Register]:
+    """In the order of loading: each may use the services of those before it."""
+    return {
+        "secrets": secrets.register,
+        "permissions": safety.register,
+        "models": models.register,
+        "modes": modes.register,
+        "system_prompt": system_prompt.register,
+        "history": history.register,
+        "completion": completion.register,
+        "structured": structured.register,
+        "job_table": jobs.register,
+        "trust": partial(trust.register, loader=loader),
+        "reload": partial(extension_commands.register, loader=loader),
+    }
 
 
 async def _live(

@@ -1,12 +1,22 @@
 """What is true now. It holds no history, so publishing it costs the same at any length."""
 
+from enum import StrEnum
 from typing import Any, Literal
 
 from attrs import Factory, frozen
 
 from oven import Mode, Request, Usage
 from oven.messages import NOTHING_SPENT
-from oven_app.phases import Phase
+
+
+class Phase(StrEnum):
+    IDLE = "idle"
+    TURN = "turn"
+    SETTLING = "settling"  # what is due after a turn, such as compaction
+    TASK = "task"  # a command that needs the conversation to itself
+    CANCELLING = "cancelling"
+    CLOSING = "closing"
+    CLOSED = "closed"
 
 
 @frozen

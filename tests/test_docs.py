@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from oven_app.phases import TRANSITIONS
+from oven_app.runtime.phases import TRANSITIONS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "AGENTS.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -31,6 +31,10 @@ class Process(Protocol):
 
 class Host(Protocol):
     @property
+    def is_local(self) -> bool:
+        """Whether its paths and processes are this machine's. The sandbox and undo need that."""
+
+    @property
     def environ(self) -> Mapping[str, str]: ...
 
     async def resolve(self, path: str) -> str:

@@ -13,6 +13,10 @@ class HostWrapper:
         self.inner = inner
 
     @property
+    def is_local(self) -> bool:
+        return getattr(self.inner, "is_local", False)  # a host that does not say is not
+
+    @property
     def environ(self) -> Mapping[str, str]:
         return self.inner.environ
 

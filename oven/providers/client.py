@@ -10,7 +10,8 @@ import trio
 from oven import jsontext
 from oven.errors import Fault, OvenError
 from oven.events import Emit, Retrying
-from oven.host.errands import run_errand
+from oven.host.thread_batch import run_batched
+from oven.lazy import lazy
 from oven.messages import AssistantMessage, Usage
 from oven.provider import ModelRequest, Provider
 from oven.providers.codec import Codec, Encoded
@@ -20,7 +21,12 @@ from oven.providers.reply import Decoder
 from oven.providers.stream import Stream
 
 if TYPE_CHECKING:
-    from oven.providers.transport import Connections
+    from oven.providers import anthropic, chat, responses, transport
+else:
+    anthropic = lazy("oven.providers.anthropic")
+    chat = lazy("oven.providers.chat")
+    responses = lazy("oven.providers.responses")
+    transport = lazy("oven.providers.transport")
 
 FIRST_BACKOFF = 0.5
 MAX_BACKOFF = 30.0
@@ -41,17 +47,11 @@ def _codec_for(endpoint: Endpoint) -> Codec:
     """Only the format in use is imported."""
     match endpoint.api:
         case "openai-chat":
-            from oven.providers.chat import ChatCodec
-
-            return ChatCodec(endpoint)
+            return chat.ChatCodec(endpoint)
         case "openai-responses":
-            from oven.providers.responses import ResponsesCodec
-
-            return ResponsesCodec(endpoint)
+            return responses.ResponsesCodec(endpoint)
         case "anthropic":
-            from oven.providers.anthropic import AnthropicCodec
-
-            return AnthropicCodec(endpoint)
+            return anthropic.AnthropicCodec(endpoint)
     raise OvenError(f"Unknown API {endpoint.api!r}. Use one of: {', '.join(APIS)}.")
 
 
@@ -60,7 +60,7 @@ class HttpProvider:
         self.endpoint = codec.endpoint
         self._on_discarded = on_discarded
         self._codec = codec
-        self._connections: Connections | None = None
+        self._connections: transport.Connections | None = None
         self._opening = trio.Lock()
 
     @property
@@ -110,7 +110,7 @@ class HttpProvider:
             raise
 
     async def _receive(
-        self, connections: "Connections", encoded: Encoded, decoder: Decoder
+        self, connections: "transport.Connections", encoded: Encoded, decoder: Decoder
     ) -> None:
         stream = Stream(self.endpoint, decoder)
         try:
@@ -159,13 +159,11 @@ async def get_json(endpoint: Endpoint, url: str, timeout: float = 10.0) -> Any:
         raise failure.report(endpoint) from None
 
 
-async def _open(url: str) -> "Connections":
-    def load() -> "Connections":
-        from oven.providers.transport import Connections
+async def _open(url: str) -> "transport.Connections":
+    def load() -> "transport.Connections":
+        return transport.Connections(url)
 
-        return Connections(url)
-
-    return await run_errand(load)
+    return await run_batched(load)
 
 
 def _delay(failure: Failure, retries: int) -> float | None:

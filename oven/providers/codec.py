@@ -4,6 +4,7 @@ A conversation is a series of turns, each a run of messages from one side. A tur
 once and its bytes are kept, so a step costs the same however long the conversation is.
 """
 
+import hashlib
 import re
 import weakref
 import zlib
@@ -233,8 +234,6 @@ def bound_data(part: Text | Thinking | ToolCall, name: str, transcript: Transcri
 def fit_id(call_id: str, allowed: str, length: int) -> str:
     if re.fullmatch(allowed, call_id, re.ASCII):
         return call_id
-    import hashlib
-
     return hashlib.sha256(call_id.encode(errors="replace")).hexdigest()[:length]
 
 

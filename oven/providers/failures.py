@@ -3,11 +3,17 @@
 import re
 import time
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oven import jsontext
 from oven.errors import Fault, ProviderError
+from oven.lazy import lazy
 from oven.providers.endpoint import Endpoint
+
+if TYPE_CHECKING:
+    from email import utils
+else:
+    utils = lazy("email.utils")
 
 MANY_RETRIES = 8  # about two minutes, to outlast an overload
 FEW_RETRIES = 2
@@ -171,10 +177,8 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", value := headers.get(name, "")):
             return float(value) * unit
-    from email.utils import parsedate_to_datetime
-
     try:
-        date = parsedate_to_datetime(headers.get("retry-after", ""))
+        date = utils.parsedate_to_datetime(headers.get("retry-after", ""))
         return max(0.0, date.timestamp() - time.time())
     except ValueError:
         return None

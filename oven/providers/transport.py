@@ -5,22 +5,18 @@ import ipaddress
 import os
 import socket
 import ssl
-import sys
 import urllib.request
 from collections.abc import AsyncIterable, Callable, Mapping
 from functools import cache
 from typing import cast
 
+import httpcore  # noqa: F401  httpx would import it later, on the event loop
+import httpx
 import trio
 
 from oven.errors import Fault
 from oven.providers.endpoint import is_sendable_header
 from oven.providers.failures import MANY_RETRIES, Failure
-
-# httpx imports its command line, and with it click, rich and pygments, wherever they are installed.
-sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
-import httpcore  # noqa: E402, F401  httpx would import it later, on the event loop
-import httpx  # noqa: E402
 
 CONNECT_TIMEOUT = 10.0
 KEEP_ALIVE = 90.0

@@ -34,6 +34,8 @@ class MemoryHost:
     A small stand-in for ripgrep, which knows no ignore files, serves `glob` and `grep`.
     """
 
+    is_local = False
+
     def __init__(
         self,
         files: Mapping[str, str | bytes] | None = None,

@@ -3,16 +3,24 @@
 import posixpath
 from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 import trio
 from attrs import evolve
 
 from oven.errors import ToolError
+from oven.lazy import lazy
 from oven.messages import ToolResult
 from oven.tooling import Capability, ToolContext, tool
 from oven.tools.reading import read_existing
 from oven.tools.text import MAX_FILE_BYTES, RAW_BYTE, SPELLED_BYTE, Encoding, line_break
 from oven.tools.versions import require_seen, version
+
+if TYPE_CHECKING:
+    from oven.tools import diffs, replacing
+else:
+    diffs = lazy("oven.tools.diffs")
+    replacing = lazy("oven.tools.replacing")
 
 # The file's new bytes, and the result to give once they are written.
 Plan = tuple[bytes, ToolResult]
@@ -46,11 +54,11 @@ async def _plan_edit(context: ToolContext) -> Plan:
     data, arguments = await _read_to_change(context), context.arguments
 
     def plan() -> Plan:
-        from oven.tools.replacing import replace
-
         encoding = Encoding.of(data)
         before, new = encoding.decode(data), _whole_characters(arguments["new_string"])
-        change = replace(before, arguments["old_string"], new, arguments.get("replace_all", False))
+        change = replacing.replace(
+            before, arguments["old_string"], new, arguments.get("replace_all", False)
+        )
         written = encoding.encode(change.text)
         result = _describe(context, "Edited", before, change.text)
         remark = f" Replaced {change.times:,} places." if change.times > 1 else ""
@@ -78,11 +86,9 @@ def _whole_characters(text: str) -> str:
 
 
 def _describe(context: ToolContext, verb: str, before: str, after: str) -> ToolResult:
-    from oven.tools.diffs import unified
-
     assert context.path
     name = context.path.removeprefix(posixpath.join(context.agent.workspace, ""))
-    diff = unified(name, before, after)
+    diff = diffs.unified(name, before, after)
     summary = f"+{diff.added} -{diff.removed}"
     return ToolResult(f"{verb} {name} ({summary}).", summary=summary, diff=diff.text)
 

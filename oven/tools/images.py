@@ -3,11 +3,21 @@
 import base64
 import io
 import re
+from typing import TYPE_CHECKING
 
 import trio
 
 from oven.errors import ToolError
+from oven.lazy import lazy
 from oven.messages import Image
+
+if TYPE_CHECKING:
+    from PIL import ExifTags, ImageOps
+    from PIL import Image as Pillow
+else:
+    ExifTags = lazy("PIL.ExifTags")
+    ImageOps = lazy("PIL.ImageOps")
+    Pillow = lazy("PIL.Image")
 
 MAX_SIDE = 2_000  # the strictest limit, which applies to a request with many images
 MAX_BYTES = 3_700_000  # under 5 MB as base64
@@ -33,11 +43,9 @@ async def load_image(data: bytes) -> Image:
 
 
 def _load(data: bytes) -> Image:
-    from PIL.Image import DecompressionBombError
-
     try:
         kind, data = _fit(data)
-    except DecompressionBombError:
+    except Pillow.DecompressionBombError:
         limit = MAX_SOURCE_PIXELS // 10**6
         raise ToolError(f"The image has over {limit} megapixels. Shrink it first.") from None
     except (OSError, SyntaxError, ValueError):
@@ -46,9 +54,6 @@ def _load(data: bytes) -> Image:
 
 
 def _fit(data: bytes) -> tuple[str, bytes]:
-    from PIL import ExifTags, ImageOps
-    from PIL import Image as Pillow
-
     with Pillow.open(io.BytesIO(data), formats=_FORMATS) as source:
         if source.width * source.height > MAX_SOURCE_PIXELS:
             raise Pillow.DecompressionBombError

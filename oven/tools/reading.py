@@ -2,18 +2,24 @@
 
 import codecs
 import posixpath
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import trio
 
 from oven.errors import ToolError
 from oven.host import Host
+from oven.lazy import lazy
 from oven.messages import ToolResult
 from oven.tooling import Capability, ToolContext, tool
 from oven.tools.images import MAX_SOURCE_BYTES, is_image, load_image
 from oven.tools.text import MAX_FILE_BYTES, Encoding, line_break, shown
 from oven.tools.versions import version
 from oven.wording import count
+
+if TYPE_CHECKING:
+    import difflib
+else:
+    difflib = lazy("difflib")
 
 MAX_LINES = 2_000
 MAX_LINE_CHARS = 2_000
@@ -68,11 +74,11 @@ async def read_existing(host: Host, path: str) -> bytes:
 
 
 async def _advice(host: Host, path: str) -> str:
-    from difflib import get_close_matches
-
     folder, name = posixpath.split(path)
     try:
-        similar = get_close_matches(name, (await host.list_folder(folder))[:1_000], cutoff=0.75)
+        similar = difflib.get_close_matches(
+            name, (await host.list_folder(folder))[:1_000], cutoff=0.75
+        )
     except OSError:
         similar = []
     return f"Did you mean {' or '.join(map(shown, similar))}?" if similar else "Find it with glob."

@@ -13,13 +13,21 @@ from attrs import evolve
 from oven.errors import ToolError
 from oven.gate import Decision, judge
 from oven.invoke import Invocation
+from oven.lazy import lazy
 from oven.messages import ToolResult
 from oven.tooling import Capability, ToolContext, tool
 from oven.tools.images import is_image, load_image
 from oven.wording import count
 
 if TYPE_CHECKING:
+    from oven.providers import endpoint, failures, transport
     from oven.providers.transport import Connections
+    from oven.tools import pages
+else:
+    endpoint = lazy("oven.providers.endpoint")
+    failures = lazy("oven.providers.failures")
+    pages = lazy("oven.tools.pages")
+    transport = lazy("oven.providers.transport")
 
 MAX_BYTES = 4 * 2**20
 MAX_SECONDS = 30  # for each request, and again for turning the page into text
@@ -90,15 +98,13 @@ def _same_site(url: str, target: str) -> bool:
 
 
 async def _get(url: str) -> _Response:
-    from oven.providers.failures import Failure
-
     response = _Response()
     try:
         with trio.move_on_after(MAX_SECONDS) as timer, suppress(_Enough):
             connections = await trio.to_thread.run_sync(_connect, url, abandon_on_cancel=True)
             async with aclosing(connections):
                 await connections.request("GET", {"accept": _ACCEPT}, None, response.begin)
-    except Failure as failure:
+    except failures.Failure as failure:
         raise ToolError(f"{url} {failure}{': ' * bool(failure.detail)}{failure.detail}.") from None
     except zlib.error:
         raise ToolError(f"{url} sent damaged data. Try again.") from None
@@ -110,15 +116,12 @@ async def _get(url: str) -> _Response:
 
 
 def _connect(url: str) -> "Connections":
-    from oven.providers.endpoint import is_web_url
-    from oven.providers.transport import Connections
-
     with suppress(ValueError):
         place = urlsplit(url).netloc
         # With a login or a backslash, a URL can seem to name another host than it does.
         misleading = "@" in place or "\\" in place or not url.isprintable()
-        if is_web_url(url) and not misleading:
-            return Connections(url)
+        if endpoint.is_web_url(url) and not misleading:
+            return transport.Connections(url)
     raise ToolError(f"{url!r} cannot be fetched. Write it like https://host/page, with no login.")
 
 
@@ -128,9 +131,7 @@ async def _present(url: str, response: _Response) -> ToolResult:
         return ToolResult(f"Image {url}", images=(await load_image(body),), summary="image")
 
     def convert() -> str:
-        from oven.tools.pages import page_text
-
-        return page_text(body, response.headers.get("content-type", ""), url)
+        return pages.page_text(body, response.headers.get("content-type", ""), url)
 
     with trio.move_on_after(MAX_SECONDS):
         text = await trio.to_thread.run_sync(convert, abandon_on_cancel=True)

@@ -4,12 +4,18 @@ import fcntl
 import os
 from collections.abc import Callable, MutableMapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import trio
 
+from oven.lazy import lazy
 from oven_app.errors import ConfigError
-from oven_app.files import make_private_folder, open_private, write_atomically
+from oven_app.storage.files import make_private_folder, open_private, write_atomically
+
+if TYPE_CHECKING:
+    import tomlkit
+else:
+    tomlkit = lazy("tomlkit")
 
 Change = Callable[[MutableMapping[str, Any]], object]
 
@@ -20,8 +26,6 @@ async def edit_settings(path: Path, change: Change) -> None:
 
 
 def _edit(path: Path, change: Change) -> None:
-    import tomlkit
-
     make_private_folder(path.parent)
     lock = open_private(path.with_name(f".{path.name}.lock"), os.O_RDWR)
     try:

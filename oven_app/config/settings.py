@@ -3,18 +3,24 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from attrs import Attribute
 
 from oven.errors import explain
 from oven.host import Host, expand_path
+from oven.lazy import lazy
 from oven.schema import InvalidValue, fields_of, parse_fields
 from oven.wording import suggest
 from oven_app.config import trust
 from oven_app.errors import ConfigError
-from oven_app.files import read_small_text
-from oven_app.home import written_home
+from oven_app.storage.files import read_small_text
+from oven_app.storage.home import written_home
+
+if TYPE_CHECKING:
+    import tomllib
+else:
+    tomllib = lazy("tomllib")
 
 T = TypeVar("T")
 
@@ -147,8 +153,6 @@ async def read_layer(host: Host, path: Path) -> Layer:
         return Layer(str(path), {})
     except OSError as error:
         raise ConfigError(f"Could not read the settings: {explain(error)}.") from None
-    import tomllib
-
     try:
         values = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:

@@ -10,7 +10,7 @@ from oven.errors import explain
 from oven.host import Host
 from oven.wording import some_of
 from oven_app.config.tree import read_tree
-from oven_app.files import decode_text, workspace_key
+from oven_app.storage.files import decode_text, workspace_key
 
 SETTINGS_FILE = ".oven/config.toml"
 # Beside the settings, these can run code, widen rights, hide output or redirect a key.

@@ -6,20 +6,18 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from oven import OvenError, ToolContext, ToolResult
+from oven import AssistantMessage, OvenError, ToolContext, ToolResult, UserMessage
 from oven.errors import explain, root_cause
+from oven.gate import Decision, Verdict
 from oven.hooks import RunCall, WrapCall
 from oven_app.errors import CommandError
+from oven_app.runtime.registry import resolved
 from oven_app.state import Row
 
 T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 FAULTS = (Exception, SystemExit)  # code that was once a script may call `sys.exit`
-
-
-async def resolved(value: T | Awaitable[T]) -> T:
-    return await value if inspect.isawaitable(value) else value
 
 
 def as_rows(rows: Iterable[object]) -> tuple[Row, ...]:
@@ -40,6 +38,24 @@ class Containment:
 
     def report(self, error: BaseException) -> None:
         self._warn(self._logged(error))
+
+    def for_slot(self, slot: str, hook: Callable[..., Any]) -> Callable[..., Any]:
+        """What happens when a hook breaks depends on its job."""
+        match slot:
+            case "judge":
+                reason = f"The guard of the extension {self._name} is broken."
+                return self.hook(hook, lambda *_: Verdict(Decision.DENY, reason), Verdict)
+            case "wrap_call":
+                return self.wrapper(hook)
+            case "on_input":
+                return self.hook(hook, lambda message: message, UserMessage | None)
+            case "after_reply":
+                return self.hook(hook, lambda _, reply: reply, AssistantMessage)
+            case "hide_tool" | "hide_variable":
+                return self.plain(hook, False)
+            case "after_turn" | "on_close":
+                return self.listener(hook)
+        return self.hook(hook, lambda *_: None)
 
     def command(self, handler: Callable[..., Any]) -> Callable[..., Any]:
         """Whoever asked gets the error. A plain handler stays plain, so that it runs at once."""

@@ -3,26 +3,26 @@
 import logging
 import traceback
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import trio
 from attrs import frozen
 
 from oven.errors import explain, root_cause
-from oven.host.errands import run_errand
+from oven.host.thread_batch import run_batched
 from oven.values import remember_classes
 from oven.wording import suggest
 from oven_app.config.settings import Config
 from oven_app.errors import ConfigError
 from oven_app.extensions import sources
-from oven_app.extensions.access import Version
-from oven_app.extensions.api import Lifecycle
-from oven_app.extensions.containment import FAULTS, resolved
+from oven_app.extensions.api import ExtensionApi
+from oven_app.extensions.containment import FAULTS
 from oven_app.extensions.importing import Code, load_code
-from oven_app.extensions.sources import Given, Source
-
-if TYPE_CHECKING:
-    from oven_app.runtime import Runtime
+from oven_app.extensions.owner import Owner, Registration
+from oven_app.extensions.services import Catalog
+from oven_app.extensions.sources import Given, Register, Source
+from oven_app.runtime.parts import Runtime
+from oven_app.runtime.registry import resolved
 
 log = logging.getLogger(__name__)
 
@@ -39,27 +39,25 @@ class Extension(NamedTuple):
     status: Literal["loaded", "kept", "failed", "disabled", "shadowed"]
     problem: str = ""
     is_new: bool = False  # whether its code differs from what ran before
-    api: Lifecycle | None = None
-    version: Version | None = None
+    api: ExtensionApi | None = None
+    owner: Owner | None = None
+    registration: Registration | None = None
     code: Code | None = None
 
 
-class Extensions:
+class Loader:
     def __init__(
         self,
-        runtime: "Runtime",
+        runtime: Runtime,
         given: Sequence[Given],
         read_config: Callable[[], Awaitable[Config]],
-        *,
-        host_is_local: bool,
-        has_front_end: bool,
     ) -> None:
         self.found: list[Extension] = []
-        self.host_is_local = host_is_local
-        self.has_front_end = has_front_end  # a person answers requests, not a program
+        self.core: dict[str, Register] = {}  # loaded first, and never switched off
         self._runtime = runtime
         self._given = given
         self._read_config = read_config
+        runtime.registry.services.add(self, Catalog(runtime.registry))
 
     async def load(self) -> None:
         """All or nothing where the settings are at fault; else each extension for itself.
@@ -104,27 +102,40 @@ class Extensions:
     async def unload(self) -> None:
         await self._switch(self.found, [])
 
+    def describe(self, extension: Extension) -> dict[str, Any]:
+        source, registry, owner = extension.source, self._runtime.registry, extension.registration
+        tools = registry.tools.owned_by(owner) + registry.deferred_tools.owned_by(owner)
+        return {
+            "name": source.name,
+            "origin": source.origin,
+            "place": source.place,
+            "status": extension.status,
+            "problem": extension.problem,
+            "tools": list(dict.fromkeys(tool.name for tool in tools)),  # one may be both
+            "slash_commands": [each.name for each in registry.slash_commands.owned_by(owner)],
+        }
+
     async def _plan(self) -> list[tuple[Source, Extension | None]]:
         """In the order of loading, which lets the more specific replace the others' tools."""
         host, config = self._runtime.host, self._runtime.config
         given = await sources.given_sources(host, self._given)
         others = await sources.from_folders(host, config)
-        if self.host_is_local:
-            others += await run_errand(sources.installed)
+        if host.is_local:
+            others += await run_batched(sources.installed)
         winners = {source.name: source for source in reversed(given + others) if source.place}
         weakest_first = ("installed", "user", "project")
         others.sort(key=lambda source: weakest_first.index(source.origin))
-        every = list(dict.fromkeys(sources.built_in() + others + given))
+        core = [Source(name, "core", "", register) for name, register in self.core.items()]
+        every = list(dict.fromkeys(core + sources.built_in() + others + given))
 
         disabled = {name.lower() for name in config.read(LoaderSettings).disabled}
-        names = {source.name.lower() for source in every}
+        names = {source.name.lower() for source in every if source.origin != "core"}
         for name in sorted(disabled - names):
-            self._runtime.warn(
-                f"`disabled` names {name}, which is not there.{suggest(name, names)}"
-            )
+            problem = "cannot be switched off" if name in self.core else "is not there"
+            self._runtime.warn(f"`disabled` names {name}, which {problem}.{suggest(name, names)}")
 
         def skipped(source: Source) -> Extension | None:
-            if source.name.lower() in disabled:
+            if source.name.lower() in disabled and source.origin != "core":
                 return Extension(source, "disabled")
             competes = source.origin != "built-in" and source.place
             is_shadowed = competes and winners[source.name] != source
@@ -135,19 +146,20 @@ class Extensions:
     async def _stage(
         self, source: Source, old: Extension | None, staged: list[Extension]
     ) -> Extension:
-        api = (old and old.api) or Lifecycle(self._free_name(source, staged), self._runtime, self)
-        new = Extension(source, "loaded", api=api, version=Version())
+        owner = (old and old.owner) or Owner(self._free_name(source, staged), self._runtime)
+        api, registration = (old and old.api) or ExtensionApi(owner), Registration()
+        new = Extension(source, "loaded", api=api, owner=owner, registration=registration)
         restore_classes = remember_classes()
         try:
             code = await load_code(self._runtime.host, source, old.code if old else None)
             new = new._replace(code=code, is_new=not old or code is not old.code)
-            assert new.version
-            api.use(new.version)
+            owner.current = registration
             await resolved(code.register(api))
         except BaseException as error:
             restore_classes()
             await _retire(new, old, rejected=True)
-            if isinstance(error, ConfigError) or not isinstance(error, FAULTS):
+            is_fatal = isinstance(error, ConfigError) or source.origin == "core"
+            if is_fatal or not isinstance(error, FAULTS):
                 raise
             log.exception("%s did not load", api.name)
             problem = f"The extension {api.name} did not load: {_describe(error, source)}"
@@ -159,7 +171,7 @@ class Extensions:
 
     def _free_name(self, source: Source, staged: list[Extension]) -> str:
         """Status items go by name, and a file may be called like a feature, a function anything."""
-        if source.origin == "built-in":
+        if source.origin in ("core", "built-in"):
             return source.name
         others = [*staged, *(old for old in self.found if old.source.origin == "built-in")]
         taken = {other.api.name for other in others if other.api}
@@ -170,24 +182,25 @@ class Extensions:
         is_rollback = staying is self.found
         heirs = {extension.source: extension for extension in staying if extension.api}
         self.found = staying
-        self._runtime.registry.rank([extension.version for extension in staying])
+        self._runtime.registry.rank([extension.registration for extension in staying])
         for extension in reversed(leaving):
             await _retire(extension, heirs.get(extension.source), rejected=is_rollback)
 
 
 async def _retire(leaving: Extension, heir: Extension | None, *, rejected: bool) -> None:
-    api, version, code = leaving.api, leaving.version, leaving.code
-    if not api or not version or (heir and heir.version is version):
+    owner, registration, code = leaving.owner, leaving.registration, leaving.code
+    if not owner or not registration or (heir and heir.registration is registration):
         return
     with trio.CancelScope(shield=True):
-        if heir and heir.version:
+        if heir and heir.registration:
             # The same code may show things from state that outlives it, and not show them again.
-            shown = ({} if heir.is_new or rejected else version.shown) | heir.version.shown
-            api.use(heir.version)
-            await api.retire(version)
-            api.show_only(shown)
+            still_shown = {} if heir.is_new or rejected else registration.shown
+            shown = still_shown | heir.registration.shown
+            owner.current = heir.registration
+            await owner.retire(registration)
+            owner.show_only(shown)
         else:
-            await api.unload()
+            await owner.unload()
     if code and code is not (heir and heir.code):
         (code.reject if rejected else code.release)()
 

@@ -1,25 +1,32 @@
 """Where features and extensions are found."""
 
+import importlib
 import os
-import pkgutil
+import re
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from oven.host import Host, expand_path
-from oven_app import features
+from oven.lazy import lazy
 from oven_app.config.settings import Config
 from oven_app.errors import ConfigError
-from oven_app.files import names_in
+from oven_app.storage.files import names_in
+
+if TYPE_CHECKING:
+    from importlib import metadata
+else:
+    metadata = lazy("importlib.metadata")
 
 ENTRY_POINT_GROUP = "oven.extensions"
+FEATURES = "oven_app.features"
 
 Register = Callable[[Any], Any]
 Given = Register | str | os.PathLike[str]
-Origin = Literal["built-in", "installed", "user", "project", "given"]
+Origin = Literal["core", "built-in", "installed", "user", "project", "given"]
 
 
 class Source(NamedTuple):
@@ -30,14 +37,10 @@ class Source(NamedTuple):
 
 
 def built_in() -> list[Source]:
-    return _built_in(*((folder, *os.listdir(folder)) for folder in features.__path__))
-
-
-@lru_cache(1)
-def _built_in(*_listings: object) -> list[Source]:
-    """Looks into every folder, so it is repeated only when a name has come or gone."""
-    names = (module.name for module in pkgutil.iter_modules(features.__path__))
-    return [Source(name, "built-in", f"{features.__name__}.{name}") for name in names]
+    folders = importlib.import_module(FEATURES).__path__
+    files = sorted(file for folder in folders for file in os.listdir(folder))
+    names = (file.removesuffix(".py") for file in files if re.fullmatch(r"[a-z]\w*(\.py)?", file))
+    return [Source(name, "built-in", f"{FEATURES}.{name}") for name in names]
 
 
 async def given_sources(host: Host, given: Sequence[Given]) -> list[Source]:
@@ -83,12 +86,10 @@ def installed() -> list[Source]:
     folders = [folder for folder in sys.path if os.path.abspath(folder) != os.getcwd()]
     if not (declaring := [path for folder in folders for path in _declaring(folder)]):
         return []
-    from importlib.metadata import Distribution
-
     return [
         Source(point.name, "installed", f"{point.module}:{point.attr or 'register'}")
         for path in declaring
-        for point in Distribution.at(path).entry_points.select(group=ENTRY_POINT_GROUP)
+        for point in metadata.Distribution.at(path).entry_points.select(group=ENTRY_POINT_GROUP)
     ]
 
 

@@ -4,18 +4,25 @@ import logging
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import trio
 
 from oven.errors import explain
+from oven.lazy import lazy
 from oven_app.extensions.api import ExtensionApi
 from oven_app.serve import sockets
 from oven_app.sessions.jsonl import JsonlStore
 
+if TYPE_CHECKING:
+    from oven_app.serve import rpc
+else:
+    rpc = lazy("oven_app.serve.rpc")
+
 log = logging.getLogger(__name__)
 
 
-class Door:
+class AttachListener:
     """Outlives a reload, so that clients stay attached. It follows the open session."""
 
     def __init__(self, api: ExtensionApi) -> None:
@@ -41,9 +48,7 @@ class Door:
         await trio.serve_listeners(self._serve, [listener])
 
     async def _serve(self, stream: trio.SocketStream) -> None:
-        from oven_app.serve.rpc import Client
-
-        client = Client(self._api.app, stream.receive_some, stream.send_all, owns_app=False)
+        client = rpc.Client(self._api.app, stream.receive_some, stream.send_all, owns_app=False)
         try:
             await client.serve()
         except Exception as error:
@@ -57,6 +62,6 @@ class Door:
 
 def register(api: ExtensionApi) -> None:
     if api.host_is_local:
-        door = api.shared("attach", lambda: Door(api))
+        door = api.shared("attach", lambda: AttachListener(api))
         api.on_history(door.on_history)
         api.on_close(door.remove, lasting=True)

@@ -7,8 +7,8 @@ from oven.events import CallEnded, Event
 from oven.host import Host
 from oven_app.events import TurnStarted
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features.instructions import project_folders
-from oven_app.files import decode_text
+from oven_app.project.repository import project_folders
+from oven_app.storage.files import decode_text
 
 READ_BYTES = 4_096
 SHORT_HASH = 7
@@ -17,7 +17,7 @@ SHORT_HASH = 7
 async def current_branch(api: ExtensionApi) -> str:
     """Read from git's files, which is far quicker than starting git."""
     with suppress(OSError, ValueError):
-        host, top = api.host, (await project_folders(api))[0]
+        host, top = api.host, (await project_folders(api.host, api.config.workspace))[0]
         if info := await host.stat(str(git := top / ".git")):
             if info.kind == "file":  # in a worktree or submodule, it names the real one
                 git = top / (await _read(host, git)).removeprefix("gitdir: ")
@@ -40,7 +40,7 @@ def register(api: ExtensionApi) -> None:
         if "git" in event.subject or "gh " in event.subject:
             await refresh()
 
-    if api.extensions.has_front_end:
+    if api.has_front_end:
         api.start_task(refresh)
         api.observe(refresh, TurnStarted)
         api.observe(after_call, CallEnded)

@@ -6,9 +6,11 @@ from oven import Agent, AssistantMessage, LimitReached, OvenError, Usage
 from oven_app.config.settings import OPTIONS, positive
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features.cost.prices import Prices, how_to_set_a_price
-from oven_app.features.cost.rates import money
-from oven_app.features.models.connection import accountants, connection_to
+from oven_app.extensions.services import DiscardedUsage
+from oven_app.models.connection import connection_to
+from oven_app.models.prices import Prices, how_to_set_a_price
+from oven_app.models.rates import money
+from oven_app.stages import AfterReply, BeforeFinish, BeforeRequest
 from oven_app.state import Row
 
 
@@ -29,7 +31,7 @@ class Spending:
 def register(api: ExtensionApi) -> None:
     if not (budget := api.config.read(BudgetSettings).budget):
         return
-    prices, spending = Prices(api), api.shared("spending", Spending)
+    prices, spending = api.service(Prices), api.shared("spending", Spending)
 
     async def require_price(model: str) -> None:
         # A provider made in Python may price its own replies, which only its first one can show.
@@ -69,15 +71,14 @@ def register(api: ExtensionApi) -> None:
             spending.usd += reply.usage.cost
         return reply
 
-    async def count_discarded(model: str, usage: Usage) -> None:
-        cost = (await prices.priced(model, usage)).cost
-        spending.usd += cost or 0.0
+    def count_discarded(usage: Usage) -> None:
+        spending.usd += usage.cost or 0.0
 
-    accountants(api)[api.name] = count_discarded
+    api.provide(DiscardedUsage(count_discarded))
     api.on_history(refuse_at_start)
-    api.before_request(check, order=-50)  # after compaction, whose own request costs money
-    api.after_reply(count, order=1000)
-    api.before_finish(require_accounts, order=-2000)
+    api.before_request(check, stage=BeforeRequest.LIMIT)
+    api.after_reply(count, stage=AfterReply.COUNT)
+    api.before_finish(require_accounts, stage=BeforeFinish.LIMIT)
     api.add_to_report(
         "cost", lambda: [Row(f"Budget: {money(spending.usd)} of {money(budget)} spent in this run")]
     )

@@ -1,5 +1,6 @@
 """What a front end's composer needs kept: its settings, and this folder's earlier prompts."""
 
+import json
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from oven.values import to_json
 from oven_app.commands import Choice, Reply
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
-from oven_app.files import make_private_folder, open_private, workspace_key
 from oven_app.sessions.memory import MemoryStore
+from oven_app.stages import OnInput
+from oven_app.storage.files import make_private_folder, open_private, workspace_key
 
 MAX_PROMPTS = 1_000
 MAX_PROMPT_CHARS = 20_000  # a longer one is only in its session
@@ -31,7 +33,7 @@ def register(api: ExtensionApi) -> None:
         return api.config.home / "prompts" / f"{workspace_key(api.agent.workspace)}.jsonl"
 
     async def remember(message: UserMessage) -> UserMessage:
-        is_kept = api.extensions.has_front_end and not isinstance(api.store, MemoryStore)
+        is_kept = api.has_front_end and not isinstance(api.store, MemoryStore)
         if is_kept and message.origin in TYPED and len(message.typed) <= MAX_PROMPT_CHARS:
             with suppress(OSError):  # the session's own write reports a full disk
                 await trio.to_thread.run_sync(_append, file(), message.typed)
@@ -49,7 +51,7 @@ def register(api: ExtensionApi) -> None:
 
     api.set_slice({"vi_mode": True} if api.config.read(ComposerSettings).vi_mode else None)
     api.add_slash_command("history", "Search your earlier prompts", history)
-    api.on_input(remember, order=2000)  # after secrets are masked
+    api.on_input(remember, stage=OnInput.RECORD)
 
 
 def _append(path: Path, text: str) -> None:
@@ -60,8 +62,6 @@ def _append(path: Path, text: str) -> None:
 
 def _read(path: Path) -> dict[str, str]:
     """The latest prompts, oldest first and each once, by their place in the file."""
-    import json
-
     places: dict[str, int] = {}
     with suppress(FileNotFoundError), path.open("rb") as file:
         place = file.seek(max(path.stat().st_size - READ_BYTES, 0))

@@ -6,6 +6,7 @@ import sys
 
 from oven_app.commands import Reply
 from oven_app.extensions.api import ExtensionApi
+from oven_app.extensions.services import Catalog
 from oven_app.state import Row
 
 MARKS = {"completed": "ok", "failed": "FAILED", "pending": "warning"}
@@ -30,7 +31,7 @@ def register(api: ExtensionApi) -> None:
         return rows
 
     async def examine(_: str) -> Reply:
-        rows = await api.report("doctor")
+        rows = await own_rows() + await api.service(Catalog).report("doctor")
         said = "\n".join(row.text for row in rows)
         rows += [Row(warning, "pending") for warning in api.state.warnings if warning not in said]
         lines = (
@@ -39,5 +40,4 @@ def register(api: ExtensionApi) -> None:
         )
         return Reply("\n".join(lines), data=tuple(rows))
 
-    api.add_to_report("doctor", own_rows, order=-100)
     api.add_slash_command("doctor", "Check the set-up, offline", examine)

@@ -4,6 +4,7 @@ import sys
 import time
 
 from oven_app.extensions.api import ExtensionApi
+from oven_app.stages import Section
 
 ROLE = """\
 You are oven, a coding agent working in the user's terminal.
@@ -21,11 +22,12 @@ and what you did not."""
 
 
 def register(api: ExtensionApi) -> None:
-    api.add_fragment("role", ROLE, order=-100)
-    # What varies most comes last, so that sessions share the longest cached prefix.
+    api.add_fragment("role", ROLE, stage=Section.ROLE)
     api.add_fragment(
         "workspace",
         f"Workspace: {api.config.workspace} ({sys.platform}). Paths may be relative to it.",
-        order=80,
+        stage=Section.SESSION,
     )
-    api.add_fragment("date", lambda: time.strftime("Date: %Y-%m-%d"), order=90, live=True)
+    api.add_fragment(
+        "date", lambda: time.strftime("Date: %Y-%m-%d"), stage=Section.SESSION, live=True
+    )

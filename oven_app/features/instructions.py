@@ -8,21 +8,14 @@ from weakref import WeakKeyDictionary
 from oven import Agent, ToolContext, ToolResult
 from oven.errors import explain
 from oven.hooks import RunCall
-from oven_app.documents import BadDocument, markdown_files, read_text
 from oven_app.extensions.api import ExtensionApi
+from oven_app.project.documents import BadDocument, markdown_files, read_text
+from oven_app.project.repository import project_folders
+from oven_app.stages import Section
 
 FILE_NAMES = ("agents.md", "claude.md")
 # What other people wrote for their own projects is no instruction for this one.
 DEPENDENCY_FOLDERS = {"node_modules", "site-packages", "vendor"}
-
-
-async def project_folders(api: ExtensionApi) -> list[Path]:
-    """From the repository root down to the workspace. Outside a repository, the workspace."""
-    upwards = [api.config.workspace, *api.config.workspace.parents]
-    for depth, folder in enumerate(upwards):
-        if await api.host.stat(str(folder / ".git")):
-            return upwards[depth::-1]
-    return upwards[:1]
 
 
 async def read_instructions(api: ExtensionApi, folders: list[Path]) -> str:
@@ -57,7 +50,10 @@ class Instructions:
 
     async def general(self) -> str:
         if self._general is None:
-            folders = [self._api.config.home, *await project_folders(self._api)]
+            folders = [
+                self._api.config.home,
+                *await project_folders(self._api.host, self._api.config.workspace),
+            ]
             self._general = await read_instructions(self._api, folders)
         return self._general
 
@@ -86,7 +82,7 @@ class Instructions:
 
 def register(api: ExtensionApi) -> None:
     instructions = Instructions(api)
-    api.add_fragment("instructions", instructions.general, order=50, live=True)
+    api.add_fragment("instructions", instructions.general, stage=Section.PROJECT, live=True)
     api.wrap_call(instructions.notice)
     api.before_request(instructions.tell)
     api.after_turn(instructions.forget)

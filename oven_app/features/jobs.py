@@ -1,7 +1,5 @@
 """Background jobs as the user sees them: `/jobs`, a status item, and word of their end."""
 
-from functools import partial
-
 from oven import Agent
 from oven.tools.jobs import Job, Jobs
 from oven.wording import count
@@ -11,8 +9,8 @@ from oven_app.extensions.api import ExtensionApi
 
 
 def job_table(api: ExtensionApi) -> Jobs:
-    """The app's one table, for any feature. Its jobs outlast a reload and end with the app."""
-    return api.shared("jobs", lambda: Jobs(partial(api.start_task, lasting=True)))
+    """The app's one table. Its jobs outlast a reload and end with the app."""
+    return api.service(Jobs)
 
 
 def register(api: ExtensionApi) -> None:

@@ -9,7 +9,7 @@ from oven.events import Delta, Event
 from oven.values import to_json
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
-from oven_app.files import make_private_folder, open_private
+from oven_app.storage.files import make_private_folder, open_private
 
 MAX_LINE_CHARS = 2_000
 

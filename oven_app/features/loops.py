@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 from oven import Agent, AssistantMessage, LimitReached, Message, ToolCall, ToolResult, UserMessage
 from oven.messages import Origin
 from oven_app.extensions.api import ExtensionApi
+from oven_app.stages import BeforeRequest
 
 TELL_AT = 3
 STOP_AT = 5
@@ -94,4 +95,4 @@ def register(api: ExtensionApi) -> None:
                 "Try another way, or say what blocks you. Repeating it will end the turn."
             )
 
-    api.before_request(check, order=-200)  # after steering; before compaction hides the step
+    api.before_request(check, stage=BeforeRequest.REVIEW)

@@ -1,15 +1,12 @@
 """Slash commands that are prompts: a few built in, and each Markdown file in `commands/`."""
 
-import re
 from functools import partial
 
 from oven_app.commands import Prompt
-from oven_app.documents import markdown_files, read_document, read_each
 from oven_app.extensions.api import ExtensionApi
-
-# A file in a cloned repository must not replace /undo or /permissions.
-BELOW_BUILT_INS = -10
-_WORD = r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)"""  # quotes group; backslashes stay
+from oven_app.project.documents import markdown_files, read_document, read_each
+from oven_app.project.templates import fill_in, slash_name
+from oven_app.stages import Precedence
 
 BUILT_IN = {
     "init": (
@@ -37,37 +34,18 @@ BUILT_IN = {
 }
 
 
-def slash_name(name: str) -> str:
-    return re.sub(r"[^\w:-]+", "-", name.strip().lower())
-
-
-def fill_in(template: str, arguments: str, *, numbered: bool = True) -> str:
-    """`$ARGUMENTS` is all that was typed and `$1` its first word. What is left over is appended."""
-    places = r"\$(ARGUMENTS|[1-9](?![.,]\d))\b" if numbered else r"\$(ARGUMENTS)\b"
-    words = list(re.finditer(_WORD, arguments))
-
-    def value(place: re.Match[str]) -> str:
-        if place[1] == "ARGUMENTS":
-            return arguments
-        return "".join("".join(word.groups("")) for word in words[int(place[1]) - 1 :][:1])
-
-    text, used = re.sub(places, value, template), re.findall(places, template)
-    left_over = [] if "ARGUMENTS" in used else words[max(map(int, used), default=0) :]
-    return f"{text}\n\n{arguments[left_over[0].start() :]}".strip() if left_over else text
-
-
 async def register(api: ExtensionApi) -> None:
     def run(template: str, arguments: str) -> Prompt:
         return Prompt(fill_in(template, arguments))
 
-    def add(name: str, description: str, template: str, usage: str, order: int) -> None:
-        api.add_slash_command(name, description, partial(run, template), usage=usage, order=order)
+    def add(name: str, description: str, template: str, usage: str, stage: Precedence) -> None:
+        api.add_slash_command(name, description, partial(run, template), usage=usage, stage=stage)
 
     for name, (description, template) in BUILT_IN.items():
-        add(name, description, template, "[focus]", BELOW_BUILT_INS - 2)  # users may replace these
+        add(name, description, template, "[focus]", Precedence.TEMPLATE)
     for base in dict.fromkeys([api.config.home, api.config.workspace / ".oven"]):
         paths = await markdown_files(api.host, base / "commands")
         for document in await read_each(paths, partial(read_document, api.host), api.warn):
             description = document.line("description") or document.body.partition("\n")[0]
             name, usage = slash_name(document.path.stem), document.line("argument_hint")
-            add(name, description[:100], document.body, usage, BELOW_BUILT_INS)
+            add(name, description[:100], document.body, usage, Precedence.FILE)

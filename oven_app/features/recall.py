@@ -2,16 +2,22 @@
 
 import itertools
 from collections.abc import Callable
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import trio
 
 from oven import Capability, Message, ToolError, tool
+from oven.lazy import lazy
 from oven.transcript import plain_text, speaker
 from oven_app.extensions.api import ExtensionApi
 from oven_app.sessions.records import Cleared
 from oven_app.sessions.session import Session
 from oven_app.sessions.timeline import Timeline
+
+if TYPE_CHECKING:
+    from oven_app.sessions import artifacts
+else:
+    artifacts = lazy("oven_app.sessions.artifacts")
 
 MAX_HITS = 20
 SNIPPET_CHARS = 400
@@ -26,17 +32,15 @@ def register(api: ExtensionApi) -> None:
         column: int = 1,
     ) -> str:
         """Search messages from before compaction, or read output that was left out."""
-        from oven_app.sessions.artifacts import Artifacts, excerpt
-
         if id and not id.startswith("m"):
-            artifacts = Artifacts(api.session.folder())
-            return await trio.to_thread.run_sync(artifacts.excerpt, id, query, offset, column)
+            stored = artifacts.Artifacts(api.session.folder())
+            return await trio.to_thread.run_sync(stored.excerpt, id, query, offset, column)
         if not id:
             return await trio.to_thread.run_sync(_search, api.session, query)
         messages = await trio.to_thread.run_sync(_earlier, api.session, lambda key, _: key == id)
         if not messages:
             raise ToolError(f"There is no message {id!r}. Search with `query` for its id.")
-        return excerpt(plain_text(messages[id]).split("\n"), query, offset, column)
+        return artifacts.excerpt(plain_text(messages[id]).split("\n"), query, offset, column)
 
     api.add_tool(recall)
 
@@ -57,8 +61,6 @@ def _earlier(session: Session, wanted: Callable[[str, Message], bool]) -> dict[s
 
 
 def _search(session: Session, query: str) -> str:
-    from oven_app.sessions.artifacts import around
-
     def has_the_words(_: str, message: Message) -> bool:
         lowered = plain_text(message).lower()
         return bool(lowered) and all(word in lowered for word in words)
@@ -72,7 +74,9 @@ def _search(session: Session, query: str) -> str:
         text = plain_text(message)
         lowered = text.lower()
         position = max(lowered.find(query.lower()), lowered.find(words[0])) if words else 0
-        hits.append(f"{message_id} ({speaker(message)}): {around(text, position, SNIPPET_CHARS)}")
+        hits.append(
+            f"{message_id} ({speaker(message)}): {artifacts.around(text, position, SNIPPET_CHARS)}"
+        )
     if len(hits) > MAX_HITS:
         # The oldest as well as the latest: what started a topic is what a summary loses first.
         half = MAX_HITS // 2

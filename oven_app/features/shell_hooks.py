@@ -17,6 +17,7 @@ from oven_app.commands import TurnResult
 from oven_app.config.settings import positive
 from oven_app.events import Asked
 from oven_app.extensions.api import ExtensionApi
+from oven_app.extensions.services import Catalog
 
 MAX_VARIABLE_BYTES = 100_000  # Linux takes no variable over 128 kB
 MAX_OUTPUT_CHARS = 4_000
@@ -93,7 +94,9 @@ class ShellHooks:
 
     async def _failure_of(self, hook: ShellHook, facts: dict[str, str]) -> str:
         api = self._api
-        host = _WithVariables(api.masking(api.host), {**facts, "session": api.session.id})
+        host = _WithVariables(
+            api.service(Catalog).masking(api.host), {**facts, "session": api.session.id}
+        )
         try:
             result = await run_command(
                 host, hook.run, api.agent.workspace, timeout=hook.timeout, progress=lambda _: None
@@ -110,5 +113,5 @@ def register(api: ExtensionApi) -> None:
     if configured := api.config.read(HookSettings).hooks:
         hooks = ShellHooks(api, configured)
         api.wrap_call(hooks.around_call)
-        api.after_turn(hooks.after_turn, order=-100)
+        api.after_turn(hooks.after_turn)
         api.observe(hooks.on_request, Asked)

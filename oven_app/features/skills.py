@@ -8,11 +8,12 @@ from oven import Capability, ToolContext, ToolError, tool
 from oven.errors import explain
 from oven.gate import RUN, Decision, Verdict
 from oven_app.commands import Prompt
-from oven_app.documents import BadDocument, markdown_files, read_document, read_each
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features.instructions import project_folders
-from oven_app.features.prompts import BELOW_BUILT_INS, fill_in, slash_name
-from oven_app.files import names_in
+from oven_app.project.documents import BadDocument, markdown_files, read_document, read_each
+from oven_app.project.repository import project_folders
+from oven_app.project.templates import fill_in, slash_name
+from oven_app.stages import Judge, Precedence, Section
+from oven_app.storage.files import names_in
 
 PLACES = (".oven/skills", ".agents/skills", ".claude/skills")
 MAX_DESCRIPTION_CHARS = 1_024
@@ -31,7 +32,11 @@ class Skill(NamedTuple):
 
 async def _find_skills(api: ExtensionApi) -> dict[str, Skill]:
     """The first of a name wins: the workspace's, the repository's, then the user's."""
-    in_project = [base / place for base in (await project_folders(api))[::-1] for place in PLACES]
+    in_project = [
+        base / place
+        for base in (await project_folders(api.host, api.config.workspace))[::-1]
+        for place in PLACES
+    ]
     users = [api.config.home / "skills"]
     if home := api.host.environ.get("HOME"):
         users += [Path(home, place) for place in PLACES[1:]]
@@ -100,10 +105,10 @@ async def register(api: ExtensionApi) -> None:
 
     for skill in skills.values():
         api.add_slash_command(
-            skill.name, skill.description[:100], partial(use, skill), order=BELOW_BUILT_INS - 1
+            skill.name, skill.description[:100], partial(use, skill), stage=Precedence.SKILL
         )
     if skills:
-        api.judge(let_read, order=-200)  # before the rules, which have the last word
+        api.judge(let_read, stage=Judge.ALLOW)
     if for_model:
         api.add_tool(skill_read)
-        api.add_fragment("skills", _listing(list(for_model.values())), order=40)
+        api.add_fragment("skills", _listing(list(for_model.values())), stage=Section.PROJECT)

@@ -5,6 +5,7 @@ from attrs import field, frozen
 from oven import Agent, Approval, LimitReached
 from oven_app.config.settings import positive
 from oven_app.extensions.api import ExtensionApi
+from oven_app.stages import BeforeRequest
 
 # Asking costs the user a key press; stopping an unattended run costs the run.
 STEPS_BETWEEN_QUESTIONS = 250
@@ -30,5 +31,5 @@ def register(api: ExtensionApi) -> None:
             raise LimitReached(f"{reason} That is its limit; raise it with --max-steps.")
         renewals[turn.id] = renewals.get(turn.id, 0) + 1
 
-    api.before_request(check, order=-50)  # after compaction, which takes a step too
+    api.before_request(check, stage=BeforeRequest.LIMIT)
     api.after_turn(lambda _: renewals.clear())

@@ -1,6 +1,5 @@
 """Tools that no request declares: the model finds them by words and calls them by name."""
 
-import re
 from contextlib import suppress
 from typing import Any
 
@@ -10,19 +9,14 @@ from oven import Capability, Tool, ToolCall, ToolContext, ToolResult, jsontext
 from oven.gate import offers
 from oven.messages import ToolSpec
 from oven.tooling import tool
-from oven.wording import clip, count, some_of, suggest
+from oven.wording import clip, count, some_of, suggest, words_of
 from oven_app.extensions.api import ExtensionApi
+from oven_app.extensions.services import Catalog
 
 MAX_DESCRIBED = 5
 MAX_NAMED = 200
 MAX_DESCRIPTION_CHARS = 2_000
 _NAME_WEIGHT = 3
-
-
-def words_of(text: str) -> set[str]:
-    """`listIssues`, `list_issues` and "list an issue" have words in common."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold()
-    return {word.removesuffix("s") for word in re.findall(r"[^\W_]{2,}", spaced)}
 
 
 def rank(specs: list[ToolSpec], query: str) -> list[ToolSpec]:
@@ -49,8 +43,7 @@ def _list_names(specs: list[ToolSpec]) -> str:
 
 
 def register(api: ExtensionApi) -> None:
-    def deferred() -> dict[str, Tool]:
-        return {found.name: found for found in api.registry.deferred_tools}
+    deferred = api.service(Catalog).deferred_tools
 
     @tool(Capability.READ)
     async def tool_search(context: ToolContext, query: str) -> ToolResult:

@@ -10,11 +10,12 @@ from oven.errors import explain
 from oven.events import CallEnded, CallStarted, OutputDelta
 from oven.invoke import MAX_RESULT_CHARS
 from oven.messages import Origin, Text
+from oven.tools.jobs import Jobs
 from oven.tools.shell import run_command
 from oven.wording import clip
 from oven_app.commands import Reply, Shell
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features.jobs import job_table
+from oven_app.extensions.services import Catalog
 
 
 def register(api: ExtensionApi) -> None:
@@ -26,12 +27,12 @@ def register(api: ExtensionApi) -> None:
         result = ToolResult("Cancelled.", is_error=True, summary="cancelled")
         try:
             result = await run_command(
-                api.masking(api.host),
+                api.service(Catalog).masking(api.host),
                 shell.command,
                 api.agent.workspace,
                 timeout=None,
                 progress=lambda text: api.publish(OutputDelta(text, call.id)),
-                jobs=job_table(api),
+                jobs=api.service(Jobs),
             )
         except (ToolError, OSError) as error:
             result = ToolResult(explain(error), is_error=True)

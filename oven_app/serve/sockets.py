@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from oven_app.errors import ConfigError
-from oven_app.files import make_private_folder, workspace_key
+from oven_app.storage.files import make_private_folder, workspace_key
 
 MAX_ADDRESS_BYTES = 100
 

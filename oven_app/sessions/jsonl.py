@@ -9,8 +9,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from oven_app.files import make_private_folder, open_private, workspace_key, write_atomically
 from oven_app.sessions.store import SessionSummary, in_use, not_found, summarise
+from oven_app.storage.files import (
+    make_private_folder,
+    open_private,
+    workspace_key,
+    write_atomically,
+)
 
 _FILE_NAME = re.compile(r"(\d{4,})\.jsonl")
 _MAX_HEADER_BYTES = 16_384

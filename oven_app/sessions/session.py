@@ -10,7 +10,6 @@ import trio
 from oven import History, Message, OvenError, UserMessage
 from oven.errors import explain
 from oven_app.errors import ConfigError
-from oven_app.garbage import collector_paused
 from oven_app.sessions.records import (
     Amended,
     Cleared,
@@ -183,9 +182,8 @@ class Session:
 
     def _fold(self, first_file: int) -> Timeline:
         timeline = Timeline()
-        with collector_paused():
-            for entry in self.read(first_file):
-                timeline.add(entry)
+        for entry in self.read(first_file):
+            timeline.add(entry)
         return timeline
 
     def _header(self, first: Message) -> Header:

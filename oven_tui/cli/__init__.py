@@ -1,17 +1,26 @@
 """The `oven` command. Each way of running it imports only what it needs."""
 
 import gc
-import importlib
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
+from oven.lazy import lazy
 from oven_tui.cli import arguments, subcommands
 from oven_tui.cli.exits import Exit, complain
+
+if TYPE_CHECKING:
+    from oven_tui import ui
+    from oven_tui.cli import print_mode
+else:
+    print_mode, ui = lazy("oven_tui.cli.print_mode"), lazy("oven_tui.ui")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     # Imports make many objects and no garbage. Whatever runs next calls `end_of_start_up`.
     gc.disable()
+    # Else httpx imports its command line, and with it click, rich and pygments.
+    sys.modules.setdefault("httpx._main", None)  # type: ignore[arg-type]
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         return _run(words)
@@ -28,6 +37,4 @@ def _run(words: list[str]) -> int:
         words.remove(name)
         return subcommands.run(name, words)
     options = arguments.parse(words)
-    front_end = "oven_tui.cli.print_mode" if options.print else "oven_tui.ui"
-    exit_code: int = importlib.import_module(front_end).run(options)
-    return exit_code
+    return print_mode.run(options) if options.print else ui.run(options)

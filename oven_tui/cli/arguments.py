@@ -2,10 +2,16 @@
 
 import argparse
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from oven.lazy import lazy
 from oven_tui.cli import subcommands
 from oven_tui.cli.typos import likely_meant, refuse_unknown
+
+if TYPE_CHECKING:
+    from importlib import metadata
+else:
+    metadata = lazy("importlib.metadata")
 
 _APP = "app_"  # marks a flag that goes to `open_app` under the rest of its name
 
@@ -82,9 +88,7 @@ class _Parser(argparse.ArgumentParser):
 
 class _Version(argparse.Action):
     def __call__(self, parser: argparse.ArgumentParser, *_: Any) -> None:
-        from importlib.metadata import version
-
-        print(f"oven {version('oven-agent')}")
+        print(f"oven {metadata.version('oven-agent')}")
         parser.exit()
 
 

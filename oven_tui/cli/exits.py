@@ -4,6 +4,7 @@ import gc
 import sys
 from enum import IntEnum
 
+import oven_app  # its names load when they are used
 from oven_tui.inert import inert
 
 
@@ -30,7 +31,7 @@ def say(text: str) -> None:
 
 
 def complain(error: BaseException) -> Exit:
-    from oven_app import ConfigError, explain, root_cause
-
-    say(f"oven: {explain(error)}")
-    return Exit.USAGE if isinstance(root_cause(error), ConfigError) else Exit.FAILED
+    say(f"oven: {oven_app.explain(error)}")
+    return (
+        Exit.USAGE if isinstance(oven_app.root_cause(error), oven_app.ConfigError) else Exit.FAILED
+    )

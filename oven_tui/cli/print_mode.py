@@ -119,7 +119,7 @@ class PrintRun:
             piped, self._piped = self._piped, ""
             return evolve(message, parts=(*message.parts, Text(piped))) if piped else message
 
-        api.on_input(complete, order=-3000)  # before the schema is read
+        api.on_input(complete)
 
     async def _command(self) -> Command:
         typed: str = self._options.prompt

@@ -2,12 +2,18 @@
 
 import argparse
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from oven.lazy import lazy
+
+if TYPE_CHECKING:
+    import difflib
+else:
+    difflib = lazy("difflib")
 
 
 def likely_meant(word: str, known: Iterable[str]) -> str:
-    from difflib import get_close_matches
-
-    return " or ".join(get_close_matches(word.lower(), list(known), n=2, cutoff=0.8))
+    return " or ".join(difflib.get_close_matches(word.lower(), list(known), n=2, cutoff=0.8))
 
 
 def refuse_unknown(parser: argparse.ArgumentParser, words: Sequence[str]) -> None:

@@ -7,11 +7,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
+from oven.lazy import lazy
 from oven_tui.cli.arguments import app_keywords
 from oven_tui.cli.exits import Exit, say
 
 if TYPE_CHECKING:
-    from oven_tui.ui.connection import Connection
+    from oven_tui.ui import connection, start
+else:
+    connection = lazy("oven_tui.ui.connection")
+    start = lazy("oven_tui.ui.start")
 
 STDIN, STDOUT = 0, 1
 LOCAL_FLAGS = 3  # their place in the list of terminal settings
@@ -24,23 +28,19 @@ def run(options: argparse.Namespace) -> int:
 def run_local(first_line: str, **keywords: Any) -> int:
     """The UI on an app of its own, which is opened with these keywords."""
 
-    def connect() -> "Connection":
-        from oven_tui.ui.connection import LocalConnection
-
-        return LocalConnection(**keywords)
+    def connect() -> "connection.Connection":
+        return connection.LocalConnection(**keywords)
 
     return run_on(connect, first_line)
 
 
-def run_on(connect: "Callable[[], Connection]", first_line: str = "") -> int:
+def run_on(connect: "Callable[[], connection.Connection]", first_line: str = "") -> int:
     """`connect` is called on another thread once the prompt is drawn, so it may import slowly."""
     if not has_terminal():
         say('oven: the UI needs a terminal. Without one, use -p: oven -p "explain this project"')
         return Exit.USAGE
     with _keys_kept_as_typed():
-        from oven_tui.ui.start import start
-
-        return start(connect, first_line)
+        return start.start(connect, first_line)
 
 
 def has_terminal() -> bool:

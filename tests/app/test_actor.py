@@ -29,7 +29,7 @@ from oven_app import (
     parse_input,
     tool,
 )
-from oven_app.bus import MAX_BACKLOG_EVENTS
+from oven_app.runtime.bus import MAX_BACKLOG_EVENTS
 from tests.helpers import results, texts, until
 
 pytestmark = pytest.mark.usefixtures("project")

@@ -128,11 +128,11 @@ async def test_a_wrapper_is_not_blamed_for_a_tools_bug(project):
 
 
 async def test_a_feature_can_be_switched_off_but_not_replaced_by_a_files_name(project, home):
-    write(home / ".oven/extensions/help.py", says("mine"))
-    async with start(disabled=["Reload", "relaod"]) as app:
+    write(home / ".oven/extensions/completion.py", says("mine"))
+    async with start(disabled=["Export", "exprot"]) as app:
         listed = (await app.send(Slash("help"))).text
-        assert "/who" in listed and "/reload" not in listed
-        assert "Did you mean `reload`" in app.state.warnings[0]
+        assert "/who" in listed and "/export" not in listed
+        assert "Did you mean `export`" in app.state.warnings[0]
 
 
 async def test_an_extension_can_keep_the_sessions(project, home):

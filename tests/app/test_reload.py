@@ -161,14 +161,12 @@ async def test_queued_input_and_lasting_tasks_outlive_a_reload(project):
 
 
 async def test_a_hundred_reloads_leave_no_duplicate_and_no_leak(extension):
-    apis = []
-
     async def census():
         await trio.testing.wait_all_tasks_blocked()
         gc.collect()
         objects = gc.get_objects()
         return {
-            "slots": {name: len(slots.entries) for name, slots in vars(apis[0].registry).items()},
+            "slots": sum(len(o.entries) for o in objects if type(o).__name__ == "Slots"),
             "tasks": trio.lowlevel.current_statistics().tasks_living,
             "importers": len(sys.meta_path),
             "modules": sum(name.startswith("oven_extension") for name in sys.modules),
@@ -176,7 +174,7 @@ async def test_a_hundred_reloads_leave_no_duplicate_and_no_leak(extension):
             "subscriptions": sum(type(o).__name__ == "Subscription" for o in objects),
         }
 
-    async with start(extensions=[apis.append]) as app:
+    async with start() as app:
         await app.prompt("hi")
         for number in range(2, 103):
             extension.write_text(VERSION.format(number=number))

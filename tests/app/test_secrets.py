@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from oven import Capability, ProviderError, ToolContext, ToolResult, tool
 from oven.testing import ScriptedProvider, call
 from oven_app import OutputDelta, Shell, Steer, open_app, to_json
-from oven_app.extensions.masking import mask_for, text_masker
+from oven_app.runtime.masking import mask_for, text_masker
+from oven_app.safety.secrets import KnownKeys
 from tests.helpers import results, results_of, write
 
 KEY = "sk-live-9f8e7d6c5b4a39281706"
@@ -28,7 +29,7 @@ async def test_no_child_gets_a_key(project, monkeypatch):
         monkeypatch.setenv(name, value)
 
     def fill(api):
-        api.shared("secrets", set).add(variables["LATE"])
+        api.service(KnownKeys).add(variables["LATE"])
 
     provider = ScriptedProvider([call("bash", command="env > by_model"), "done"])
     async with open_app(provider=provider, mode="auto", extensions=[fill]) as app:

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from oven_app.serve.batch.running import allow_descriptors
+from oven_app.batch.running import allow_descriptors
 from tests.servers import Say
 from tests.servers.loopback import Connection, HttpRequest, LoopbackServer, whole_response
 

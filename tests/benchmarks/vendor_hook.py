@@ -6,9 +6,9 @@ import sys
 import time
 from statistics import median
 
-from oven_tui.vendors import hook, launches
-from oven_tui.vendors.command_line import HOOK
-from tests.tui.vendors.events import claude_result, codex_result, start
+from oven_tui.launchers import hook, launches
+from oven_tui.launchers.command_line import HOOK
+from tests.tui.launchers.events import claude_result, codex_result, start
 
 from .harness import Bench
 

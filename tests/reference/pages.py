@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import pkgutil
+import re
 import tempfile
 from contextlib import AsyncExitStack, aclosing
 from typing import get_args, get_type_hints
@@ -13,6 +14,8 @@ import grimp
 from oven.host import LocalHost
 from oven.testing import ScriptedProvider
 from oven_app import Command, Event, ExtensionApi, features, open_app
+from oven_app.extensions import signatures
+from oven_app.extensions.services import Catalog
 from oven_app.sessions.memory import MemoryStore
 from tests.reference.source import fields, own_doc, signature
 
@@ -34,12 +37,13 @@ async def make_pages():
             open_app(cwd=folder, attended=True, extensions=[apis.append], **parts)
         )
         [api] = apis
+        catalog = api.service(Catalog)
         return {
             "commands": family_page("Commands", Command, "What a front end can send."),
             "events": family_page("Events", Event, "Each has `seq`, and a subagent's `agent`."),
-            "tools": tools_page(api.registry),
+            "tools": tools_page(api.agent.tools, catalog),
             "settings": settings_page(api.config.kinds),
-            "slash-commands": slash_commands_page(api.registry),
+            "slash-commands": slash_commands_page(catalog),
             "extension-api": api_page(),
             "packages": packages_page(),
         }
@@ -81,10 +85,10 @@ def family_page(title, family, introduction):
     return page(title, f"{introduction} In JSON, `type` names the class.", *blocks)
 
 
-def tools_page(registry):
-    deferred = list(registry.deferred_tools)
+def tools_page(tools, catalog):
+    deferred = list(catalog.deferred_tools().values())
     blocks = []
-    for tool in sorted([*registry.tools, *deferred], key=lambda tool: tool.name):
+    for tool in sorted([*tools, *deferred], key=lambda tool: tool.name):
         schema = tool.spec.parameters
         rows = [
             [
@@ -120,25 +124,32 @@ def settings_page(kinds):
     return page("Settings", introduction, table(["Key", "Type", "Default", "Note"], ordered))
 
 
-def slash_commands_page(registry):
+def slash_commands_page(catalog):
     rows = [
         [code(f"/{name} {command.usage}".strip()), command.description]
-        for name, command in sorted(registry.slash_commands_by_name().items())
+        for name, command in sorted(catalog.slash_commands().items())
     ]
     return page("Slash commands", table(["Command", "What it does"], rows))
 
 
 def api_page():
     blocks = [inspect.getdoc(inspect.getmodule(ExtensionApi))]
-    for part in sorted(ExtensionApi.__mro__[1:-1], key=lambda part: len(part.__mro__)):
-        heading, _, note = own_doc(part).partition(".")
-        blocks += [f"## {heading}", note.strip()]
-        for name, member in vars(part).items():
-            if not name.startswith("_"):
-                function = getattr(member, "fget", member)
-                spelling = signature(function)
-                spelling = spelling if function is member else spelling.replace("() ->", ":")
-                blocks += [f"### {name}", f"```python\n{spelling}\n```", own_doc(function)]
+    source = inspect.getsource(ExtensionApi)
+    attributes = re.findall(r"self\.([a-z]\w*) = .*?(?:  # (.*))?$", source, re.MULTILINE)
+    blocks.append(table(["Attribute", "Note"], [[code(f"api.{n}"), c] for n, c in attributes]))
+    for heading, name in re.findall(r"^    (?:# (.*)|(?:async )?def ([a-z]\w*))", source, re.M):
+        if heading:
+            blocks.append(f"## {heading}")
+            continue
+        member = getattr(ExtensionApi, name)
+        function = getattr(member, "fget", member)
+        spelling = signature(function)
+        spelling = spelling if function is member else spelling.replace("() ->", ":")
+        blocks += [f"### {name}", f"```python\n{spelling}\n```", own_doc(function)]
+    blocks += [
+        "## Hook types",
+        f"```python\n{inspect.getsource(signatures).split(chr(10) * 2)[-1]}```",
+    ]
     return page("Extension API", *blocks)
 
 

@@ -17,7 +17,7 @@ from oven_app import (
     TurnEnded,
     TurnStarted,
 )
-from oven_app.features.prefix import ToolsChanged
+from oven_app.core.system_prompt import ToolsChanged
 from tests.rules.simulation import REQUEST_MARK, SCENARIOS, simulate
 
 # One worker, so that the runs are made once.

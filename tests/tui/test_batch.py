@@ -11,7 +11,7 @@ from unittest.mock import patch
 import pytest
 
 from oven_app import ConfigError
-from oven_app.serve.batch.tasks import read_tasks
+from oven_app.batch.tasks import read_tasks
 from oven_tui.cli import main, subcommands
 from tests.helpers import IDENTITY, git, run_oven, start_oven, write
 from tests.servers import Call, ModelServer, Say, Stall, Usage

@@ -25,7 +25,7 @@ async def main():
 asyncio.run(main())
 """
 WORKER = """
-import asyncio, distributed, oven_app.serve.batch.cluster
+import asyncio, distributed, oven_app.batch.cluster
 
 async def main():
     on_loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "dashboard": False}

@@ -13,9 +13,11 @@ from oven_app.config.settings import positive
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.compaction.digest import digest
-from oven_app.features.compaction.meter import BYTES_PER_TOKEN, Meter, estimate
+from oven_app.features.compaction.meter import Meter
 from oven_app.features.compaction.summary import AGENT_ID, summarise
-from oven_app.features.models.connection import Connection
+from oven_app.models.current import CurrentModel
+from oven_app.models.tokens import BYTES_PER_TOKEN, estimate
+from oven_app.stages import AfterTurn, BeforeRequest, OnInput
 
 # Shares of the window.
 FITS_BELOW = 0.93  # leaves room for the instruction and the summary
@@ -58,7 +60,7 @@ class Compactor:
     async def refuse_oversized(self, message: UserMessage) -> UserMessage:
         """No summary could make room for it, so it must not enter the history."""
         agent, size = self._api.agent, estimate(message)
-        await _expect_window(agent, size)
+        await self._expect_window(agent, size)
         window = self._window(agent)
         room = max(window * FITS_BELOW - self._meter(agent).overhead(agent), window / 4)
         if window and size > room:
@@ -76,7 +78,7 @@ class Compactor:
     async def compact_if_due(self, agent: Agent) -> None:
         if agent.id == AGENT_ID:
             return
-        await _expect_window(agent, tokens := self.measure(agent))
+        await self._expect_window(agent, tokens := self.measure(agent))
         threshold = self._threshold(agent)
         if tokens <= max(threshold, self._not_before.get(agent, 0)):
             return
@@ -152,10 +154,11 @@ class Compactor:
         return summary, room_chars
 
     def _window(self, agent: Agent) -> int:
-        """0 while it is not known. A subagent may have a model of its own."""
-        if isinstance(agent.provider, Connection):
-            return agent.provider.window.tokens
-        return self._api.state.context_window
+        return self._api.service(CurrentModel).window_of(agent)
+
+    async def _expect_window(self, agent: Agent, tokens: int) -> None:
+        if tokens > FITS_ANY_WINDOW:
+            await self._api.service(CurrentModel).expect_window(agent)
 
     def _threshold(self, agent: Agent) -> float:
         settings = self._settings
@@ -166,11 +169,6 @@ class Compactor:
         return self._meters.setdefault(agent, Meter())
 
 
-async def _expect_window(agent: Agent, tokens: int) -> None:
-    if tokens > FITS_ANY_WINDOW and isinstance(agent.provider, Connection):
-        await agent.provider.expect_window()
-
-
 def _has_news(agent: Agent) -> bool:
     """Whether there is more than one prompt or one summary, which is all that a pass leaves."""
     messages = agent.history.messages
@@ -179,11 +177,11 @@ def _has_news(agent: Agent) -> bool:
 
 def register(api: ExtensionApi) -> None:
     compactor = Compactor(api)
-    api.on_input(compactor.refuse_oversized, order=100)
-    api.before_request(compactor.compact_if_due, order=-100)
-    api.on_provider_error(compactor.on_provider_error, order=-100)
-    api.after_turn(compactor.after_turn)
-    api.on_history(compactor.on_history, order=100)
+    api.on_input(compactor.refuse_oversized, stage=OnInput.CHECK)
+    api.before_request(compactor.compact_if_due, stage=BeforeRequest.COMPACT)
+    api.on_provider_error(compactor.on_provider_error)
+    api.after_turn(compactor.after_turn, stage=AfterTurn.COMPACT)
+    api.on_history(compactor.on_history)
     api.add_command(Compact, compactor.on_command, exclusive=True)
     api.add_slash_command("compact", "Summarise the history", Compact, usage="[guidance]")
     api.add_slash_command(

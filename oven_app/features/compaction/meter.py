@@ -1,29 +1,10 @@
 """How many tokens the next request will have: the server's last count plus an estimate."""
 
 from oven import Agent, AssistantMessage, Message
-from oven.messages import Image, Thinking
-from oven.transcript import parts_of, plain_text
 from oven.values import to_json
+from oven_app.models.tokens import BYTES_PER_TOKEN, estimate, estimate_text
 
-BYTES_PER_TOKEN = 4
-IMAGE_TOKENS = 1_600
-MESSAGE_TOKENS = 8  # role markers and ids
 MAX_DENSITY = 3.0
-
-
-def estimate_text(text: str) -> int:
-    size = len(text) if text.isascii() else len(text.encode(errors="replace"))
-    return size // BYTES_PER_TOKEN
-
-
-def estimate(message: Message) -> int:
-    tokens = MESSAGE_TOKENS + estimate_text(plain_text(message))
-    for part in parts_of(message):
-        if isinstance(part, Image):
-            tokens += IMAGE_TOKENS
-        elif isinstance(part, Thinking):
-            tokens += estimate_text(part.text)
-    return tokens
 
 
 class Meter:

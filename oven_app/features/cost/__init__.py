@@ -1,31 +1,18 @@
-"""Prices every reply of every agent, once, and shows the bill."""
+"""`/cost`: the bill, and what broke the cache."""
 
-from attrs import evolve
-
-from oven import Agent, AssistantMessage, Usage
+from oven import Usage
 from oven_app.commands import Reply
+from oven_app.core.system_prompt import ToolsChanged
 from oven_app.extensions.api import ExtensionApi
+from oven_app.extensions.services import Catalog
 from oven_app.features.cost.breaks import BreakLog
-from oven_app.features.cost.prices import Prices, how_to_set_a_price
-from oven_app.features.cost.rates import money
-from oven_app.features.models.connection import accountants
-from oven_app.features.models.selection import EffortChanged
-from oven_app.features.prefix import ToolsChanged
-from oven_app.sessions.records import Spent
+from oven_app.models.prices import Prices, how_to_set_a_price
+from oven_app.models.rates import money
+from oven_app.models.selection import EffortChanged
 
 
 def register(api: ExtensionApi) -> None:
-    prices, breaks = Prices(api), BreakLog(api)
-
-    async def price(agent: Agent, reply: AssistantMessage) -> AssistantMessage:
-        return evolve(reply, usage=await prices.priced(reply.model, reply.usage))
-
-    async def count_discarded(model: str, usage: Usage) -> None:
-        usage = await prices.priced(model, usage)
-        if api.turn:
-            api.turn.usage += usage
-        api.session.append(Spent(api.session.timeline.spent + usage))
-        api.update_state(usage=api.session.timeline.spent)
+    prices, breaks = api.service(Prices), BreakLog(api)
 
     async def cost_line(usage: Usage) -> str:
         model = api.state.model
@@ -46,13 +33,11 @@ def register(api: ExtensionApi) -> None:
             f"Tokens: {usage.prompt:,} in, {usage.output:,} out{thinking}",
             f"Cache: {share:.0%} of input ({cached})",
             *breaks.lines(),
-            *(row.text for row in await api.report("cost")),
+            *(row.text for row in await api.service(Catalog).report("cost")),
         ]
         facts = {"usage": usage, "cache_share": share, "cache_breaks": breaks.saved.latest}
         return Reply("\n".join(lines), data=facts)
 
-    accountants(api)[api.name] = count_discarded
-    api.after_reply(price, order=-100)
     api.after_reply(breaks.after_reply)
     api.on_history(breaks.on_history)
     api.observe(lambda _: breaks.expect("tools changed"), ToolsChanged)

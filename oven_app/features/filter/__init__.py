@@ -1,18 +1,25 @@
 """Every new tool result passes the output filter. What it leaves out is stored first."""
 
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from attrs import Attribute, field, frozen
 
 from oven import ToolContext, ToolResult
 from oven.hooks import RunCall
+from oven.lazy import lazy, loaded
 from oven.schema import InvalidValue
 from oven.wording import count
 from oven_app.commands import Reply
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features import preload
 from oven_app.sessions.records import Record
+from oven_app.stages import WrapCall
 from oven_app.state import Row
+
+if TYPE_CHECKING:
+    from oven_app.features.filter import delivery, recovery
+else:
+    delivery = lazy("oven_app.features.filter.delivery")
+    recovery = lazy("oven_app.features.filter.recovery")
 
 MIN_CHARS = 400  # in a shorter result there is nothing worth a note
 
@@ -52,17 +59,13 @@ def register(api: ExtensionApi) -> None:
     async def filter_result(context: ToolContext, run: RunCall) -> ToolResult:
         result = await run(context)
         if len(result.text) > MIN_CHARS and context.tool.name not in ("file_read", "recall"):
-            await preload(f"{__name__}.delivery")
-            from oven_app.features.filter.delivery import deliver
-
-            result = await deliver(api, settings, context, result)
+            await loaded(delivery)
+            result = await delivery.deliver(api, settings, context, result)
         return result
 
     async def slash_output(arguments: str) -> Reply:
-        await preload(f"{__name__}.recovery")
-        from oven_app.features.filter.recovery import show_output
-
-        return await show_output(api, arguments)
+        await loaded(recovery)
+        return await recovery.show_output(api, arguments)
 
     def savings() -> list[Row]:
         saved, rows = api.session.latest(FilterSavings) or FilterSavings(), []
@@ -76,7 +79,7 @@ def register(api: ExtensionApi) -> None:
             rows.append(f"Output filter: would have saved {saved.observed_chars:,} characters")
         return list(map(Row, rows))
 
-    api.wrap_call(filter_result, order=-200)  # outside masking, so that no secret is stored
+    api.wrap_call(filter_result, stage=WrapCall.FILTER)
     api.add_to_report("cost", savings)
     api.add_slash_command(
         "output",

@@ -9,10 +9,10 @@ from attrs import evolve
 from oven import Capability, OvenError, ToolContext, ToolResult
 from oven.errors import explain
 from oven.invoke import MAX_RESULT_CHARS
+from oven.tools.jobs import Jobs
+from oven.wording import words_of
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.filter import FilterSavings, FilterSettings
-from oven_app.features.jobs import job_table
-from oven_app.features.tool_search import words_of
 from oven_app.filtering import MAX_CHARS, Rule, filter_output
 from oven_app.sessions.artifacts import Artifacts
 from oven_app.sessions.memory import MemoryStore
@@ -63,7 +63,7 @@ def _command_of(api: ExtensionApi, context: ToolContext) -> str:
     tool = context.tool
     if tool.name == "job":
         name = str(context.arguments.get("name", "")).strip().lower()
-        jobs = (job for job in job_table(api) if job.name == name and name.startswith("bash-"))
+        jobs = (job for job in api.service(Jobs) if job.name == name and name.startswith("bash-"))
         return next((job.description for job in jobs), "")
     words = words_of(tool.name)
     if tool.capability is Capability.READ or tool.path or (words & _FETCHES and not words & _RUNS):

@@ -1,42 +1,39 @@
-"""Looking inside oven: its status, queue, context, extensions and manual."""
+"""Looking inside oven: its status, queue, context and manual."""
 
-import importlib
-from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oven import Capability, tool
+from oven.lazy import lazy
+from oven_app.commands import ListExtensions
 from oven_app.extensions.api import ExtensionApi
 
-COMMANDS = {
-    "status": ("Show the model, mode, session and set-up", ""),
-    "queue": ("List what waits for its turn, or take it back", "[id|clear]"),
-    "context": ("Show what fills the window", "[prompt]"),
-    "extensions": ("List the features and extensions", ""),
-    "docs": ("Read the manual", "[page|words]"),
-}
+if TYPE_CHECKING:
+    from oven_app.features.inspectors import context, docs, queue, status
+else:
+    context, docs = lazy(f"{__name__}.context"), lazy(f"{__name__}.docs")
+    queue, status = lazy(f"{__name__}.queue"), lazy(f"{__name__}.status")
 
 
 def register(api: ExtensionApi) -> None:
-    def inspector(name: str) -> Callable[[str], Awaitable[Any]]:
-        async def show(arguments: str) -> Any:
-            # On first use: most runs inspect nothing.
-            return await importlib.import_module(f"{__name__}.{name}").show(api, arguments)
+    def add(name: str, module: Any, description: str, usage: str = "") -> None:
+        api.add_slash_command(name, description, lambda text: module.show(api, text), usage=usage)
 
-        return show
-
-    for name, (description, usage) in COMMANDS.items():
-        api.add_slash_command(name, description, inspector(name), usage=usage)
+    add("status", status, "Show the model, mode, session and set-up")
+    add("queue", queue, "List what waits for its turn, or take it back", "[id|clear]")
+    add("context", context, "Show what fills the window", "[prompt]")
+    add("docs", docs, "Read the manual", "[page|words]")
 
     @tool(Capability.READ)
     async def oven_status() -> str:
         """Your own status: model, mode, session, settings files, extensions and their errors."""
-        return "\n\n".join([(await inspector(name)("")).text for name in ("status", "extensions")])
+        replies = [await status.show(api, ""), await api.send(ListExtensions())]
+        return "\n\n".join(reply.text for reply in replies)
 
     @tool(Capability.READ)
     async def oven_docs(page: str = "") -> str:
         """The docs of oven, which you run in: help, settings, config, hooks, how to write an
         extension. Give a page or words to search for; with neither, lists the pages."""
-        reply = await inspector("docs")(page)
+        reply = await docs.show(api, page)
         listed = (f"{choice.label}: {choice.description}" for choice in reply.choices)
         return "\n".join([reply.text, *listed])
 

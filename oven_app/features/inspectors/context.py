@@ -5,10 +5,11 @@ from collections import Counter
 from oven import AssistantMessage, Message, ToolResult, UserMessage
 from oven.values import to_json
 from oven_app.commands import Reply
+from oven_app.core.system_prompt import SystemPrompt
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features.compaction.meter import estimate, estimate_text
-from oven_app.features.prefix import SystemPrompt
+from oven_app.extensions.services import Catalog
+from oven_app.models.tokens import estimate, estimate_text
 
 TITLES = {"fragments": "System prompt", "tools": "Tool definitions", "messages": "Conversation"}
 MAX_ROWS = 25
@@ -40,7 +41,8 @@ async def _fragments(api: ExtensionApi) -> dict[str, str]:
     """As the session began with them or, before its first request, as it would."""
     if saved := api.session.latest(SystemPrompt):
         return saved.fragments
-    rendered = {name: (await render()).strip() for name, render, _ in api.registry.fragments}
+    fragments = api.service(Catalog).fragments()
+    rendered = {name: (await render()).strip() for name, render, _ in fragments}
     return {name: text for name, text in rendered.items() if text}
 
 

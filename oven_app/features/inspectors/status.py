@@ -2,12 +2,13 @@
 
 from oven_app.commands import Reply
 from oven_app.extensions.api import ExtensionApi
+from oven_app.extensions.services import Catalog
 
 
 async def show(api: ExtensionApi, _: str) -> Reply:
     state, config = api.state, api.config
     sources = [layer.source for layer in config.layers if layer.values]
-    rows = await api.report("status")
+    rows = await api.service(Catalog).report("status")
     lines = [
         f"Workspace: {state.workspace}" + " (trusted)" * config.project_is_trusted,
         f"Mode: {state.mode}",

@@ -6,15 +6,19 @@ from attrs import Factory, frozen
 
 from oven import OvenError
 from oven.errors import explain
+from oven.lazy import lazy, loaded
 from oven_app.commands import Choice, Reply
 from oven_app.config.settings import OPTIONS
 from oven_app.config.trust import MCP_FILE
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features import preload
 
 if TYPE_CHECKING:
-    from oven_app.features.mcp.hub import Hub
+    from oven_app.features.mcp import commands, hub, project_file
     from oven_app.features.mcp.server import Server
+else:
+    commands = lazy("oven_app.features.mcp.commands")
+    hub = lazy("oven_app.features.mcp.hub")
+    project_file = lazy("oven_app.features.mcp.project_file")
 
 KEY = "mcp_servers"
 USAGE = "[NAME | add | remove | reconnect | login | logout]"
@@ -41,10 +45,8 @@ async def find_entries(api: ExtensionApi) -> dict[str, Written]:
     own = (config.layers[0].source, OPTIONS)
     # Read now, with the settings: by the next session the file may not be the one that was trusted.
     if config.project_is_trusted and await api.host.stat(path := str(config.workspace / MCP_FILE)):
-        from oven_app.features.mcp.project_file import read_servers
-
         try:
-            tables.insert(1, (path, await read_servers(api.host, path)))
+            tables.insert(1, (path, await project_file.read_servers(api.host, path)))
         except (OSError, OvenError) as error:
             api.warn(explain(error))
     return {
@@ -58,24 +60,20 @@ async def find_entries(api: ExtensionApi) -> dict[str, Written]:
 async def register(api: ExtensionApi) -> None:
     entries = await find_entries(api)
     running: dict[str, Server] = api.shared("mcp", dict)
-    hub: Hub | None = None
+    open_hub: hub.Hub | None = None
 
     async def follow_history(_: str) -> None:
         """Servers start and stop only here, where a reload is known to have succeeded."""
-        nonlocal hub
-        if hub:
-            hub.offer()
+        nonlocal open_hub
+        if open_hub:
+            open_hub.offer()
         elif entries or running:
-            await preload(f"{__name__}.hub")
-            from oven_app.features.mcp.hub import Hub
-
-            hub = await Hub.open(api, entries, running)
+            await loaded(hub)
+            open_hub = await hub.Hub.open(api, entries, running)
 
     async def slash_mcp(arguments: str) -> Reply:
-        await preload(f"{__name__}.commands")
-        from oven_app.features.mcp.commands import run
-
-        return await run(api, running, entries, arguments)
+        await loaded(commands)
+        return await commands.run(api, running, entries, arguments)
 
     def complete(typed: str) -> list[Choice]:
         lines = (

@@ -12,6 +12,7 @@ from oven.hooks import RunCall
 from oven.schema import InvalidValue
 from oven.values import to_json
 from oven.wording import clip
+from oven_app.core.system_prompt import Toolset
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.mcp import Written
 from oven_app.features.mcp.catalog import Catalog, prefix_of
@@ -19,8 +20,7 @@ from oven_app.features.mcp.entries import Entry, read_entry
 from oven_app.features.mcp.prompts import attach_resources, command_name, run_prompt, usage_of
 from oven_app.features.mcp.server import Server, State
 from oven_app.features.mcp.tools import Offer, declared_tool, offers_of
-from oven_app.features.prefix import Toolset
-from oven_app.features.prompts import BELOW_BUILT_INS
+from oven_app.stages import Precedence
 from oven_app.state import Row
 
 DECLARED_BYTES = 4_000  # if the tools that are known take more, none is declared
@@ -48,7 +48,7 @@ class Hub:
         api.add_secrets(lambda: secrets)
         if names := ", ".join(sorted(name for name in servers if servers[name].is_usable)):
             api.add_fragment("mcp", f"MCP servers, whose tools tool_search finds: {names}.")
-        api.around_calls(hub._await_tools, order=-100)
+        api.around_calls(hub._await_tools)
         api.wrap_call(hub._add_to_search)
         api.on_input(partial(attach_resources, api, servers))
         for report in ("status", "doctor"):
@@ -57,8 +57,8 @@ class Hub:
             server.on_change = partial(hub._follow, server)
             hub._follow(server)
         # Without a person waiting, the app may be open for one command that needs no server.
-        api.before_request(hub._start_soon, order=1000)
-        if api.extensions.has_front_end:
+        api.before_request(hub._start_soon)
+        if api.has_front_end:
             hub._start()
         return hub
 
@@ -133,7 +133,7 @@ class Hub:
         for prompt in server.catalog.prompts if server.catalog else ():
             name, run = command_name(server, prompt), partial(run_prompt, server, prompt)
             about = " ".join(prompt.description.split())[:100]
-            api.add_slash_command(name, about, run, usage=usage_of(prompt), order=BELOW_BUILT_INS)
+            api.add_slash_command(name, about, run, usage=usage_of(prompt), stage=Precedence.FILE)
             self._commands[server.name].append(name)
 
     def _declare(self) -> None:

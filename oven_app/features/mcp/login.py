@@ -3,13 +3,20 @@
 import subprocess
 import sys
 from functools import partial
+from typing import TYPE_CHECKING
 
 import trio
 
+from oven.lazy import lazy
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.mcp.problems import NeedsLogin
 from oven_app.features.mcp.server import Server, preload_sdk
+
+if TYPE_CHECKING:
+    from oven_app.features.mcp import link
+else:
+    link = lazy("oven_app.features.mcp.link")
 
 
 async def log_in(api: ExtensionApi, server: Server) -> None:
@@ -54,6 +61,4 @@ def _check_is_http(server: Server) -> None:
 
 async def _refusal(server: Server, error: Exception) -> CommandError:
     await preload_sdk()
-    from oven_app.features.mcp.link import problem_of
-
-    return CommandError(server.says(problem_of(error)))
+    return CommandError(server.says(link.problem_of(error)))

@@ -7,7 +7,7 @@ from typing import Any
 
 from oven.host import Host
 from oven_app.errors import ConfigError
-from oven_app.files import decode_text
+from oven_app.storage.files import decode_text
 
 TABLE = "mcpServers"
 

@@ -17,7 +17,7 @@ from oven_app.features.mcp.catalog import RemotePrompt
 from oven_app.features.mcp.content import read_blocks
 from oven_app.features.mcp.server import Server
 from oven_app.features.mcp.tools import resource_reader
-from oven_app.features.prompts import slash_name
+from oven_app.project.templates import slash_name
 
 ATTACH_SECONDS = 6  # input handlers have ten in all
 _MENTION = re.compile(r"(?<!\S)@([\w.-]+):(\w[\w+.-]*:\S*[^\s.,;:!?)])")

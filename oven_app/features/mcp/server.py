@@ -12,19 +12,24 @@ import trio
 from oven import ToolError
 from oven.errors import explain
 from oven.host import expand_path
+from oven.lazy import lazy, loaded
 from oven.values import from_data, to_data
-from oven_app.cache import recall, remember
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features import preload
 from oven_app.features.mcp.catalog import Catalog
 from oven_app.features.mcp.child import Child, launch
 from oven_app.features.mcp.entries import Entry
 from oven_app.features.mcp.problems import HandshakeRefused, Lost, NeedsLogin, Problem
-from oven_app.watch import Watch
+from oven_app.runtime.watch import Watch
+from oven_app.storage.cache import recall, remember
 
 if TYPE_CHECKING:
+    from oven_app.features.mcp import link as sdk_link
+    from oven_app.features.mcp import web
     from oven_app.features.mcp.link import Link
     from oven_app.features.mcp.web import Site
+else:
+    sdk_link = lazy("oven_app.features.mcp.link")
+    web = lazy("oven_app.features.mcp.web")
 
 T = TypeVar("T")
 
@@ -45,7 +50,7 @@ class State(StrEnum):
 
 async def preload_sdk() -> None:
     """Before any import of `link` or `web`."""
-    await preload(f"{__package__}.link")
+    await loaded(sdk_link)
 
 
 class Server:
@@ -86,7 +91,7 @@ class Server:
         return self._api.mask(text)
 
     async def open(self) -> None:
-        if self.is_usable and (saved := await recall(self._api, *self._cache_key())):
+        if self.is_usable and (saved := await recall(self._api.config.home, *self._cache_key())):
             with suppress(Exception):  # cattrs has no one error for a file of another shape
                 self.catalog = from_data(saved, Catalog)
         self._api.start_task(self._live, lasting=True)
@@ -127,10 +132,8 @@ class Server:
 
     async def site(self) -> "Site":
         await preload_sdk()
-        from oven_app.features.mcp.web import Site
-
         tokens = self._api.config.home / "mcp"
-        return await trio.to_thread.run_sync(Site, self.entry, tokens, abandon_on_cancel=True)
+        return await trio.to_thread.run_sync(web.Site, self.entry, tokens, abandon_on_cancel=True)
 
     async def connected(self) -> "Link":
         if self.state not in (State.CONNECTING, State.CONNECTED):
@@ -205,10 +208,8 @@ class Server:
                     # First, so that the program starts up while the SDK is imported.
                     child = await self._launch(stack) if entry.command else None
                     await preload_sdk()
-                    from oven_app.features.mcp.link import Link
-
                     with trio.move_on_after(entry.connect_timeout) as limit:
-                        link = Link(child or await self.site(), modern=self._is_modern)
+                        link = sdk_link.Link(child or await self.site(), modern=self._is_modern)
                         async with link.opened():
                             await self._serve(link, limit)
                     seconds = f"{entry.connect_timeout:g} s"
@@ -231,7 +232,7 @@ class Server:
                 catalog = await link.catalog()
                 limit.deadline = math.inf
                 if catalog != self.catalog:
-                    await remember(self._api, to_data(catalog), *self._cache_key())
+                    await remember(self._api.config.home, to_data(catalog), *self._cache_key())
                     self.catalog = catalog
                 await trio.lowlevel.checkpoint_if_cancelled()
                 self._enter(State.CONNECTED, None, link)

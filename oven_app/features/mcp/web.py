@@ -19,7 +19,7 @@ from oven.providers.failures import Failure
 from oven.providers.transport import CONNECT_TIMEOUT, causes_of, is_loopback, tls_context
 from oven_app.features.mcp.entries import Entry
 from oven_app.features.mcp.wire import MAX_LINE_BYTES, WholeLines
-from oven_app.files import make_private_folder
+from oven_app.storage.files import make_private_folder
 
 
 class Site:

@@ -1,9 +1,9 @@
 """`/memory`: the user's view of the memories."""
 
 from oven_app.commands import Reply
-from oven_app.documents import parse_document
 from oven_app.errors import CommandError
 from oven_app.features.memory.shelf import Memory, Shelf, as_memory
+from oven_app.project.documents import parse_document
 
 USAGE = "Use /memory to list them, or /memory show|edit|remove [workspace|user] ID."
 

@@ -9,9 +9,15 @@ from typing import Literal, NamedTuple
 import trio
 
 from oven import ToolError, jsontext
-from oven_app.documents import BadDocument, Document, markdown_files, read_document, read_each
 from oven_app.extensions.api import ExtensionApi
-from oven_app.files import workspace_key, write_atomically
+from oven_app.project.documents import (
+    BadDocument,
+    Document,
+    markdown_files,
+    read_document,
+    read_each,
+)
+from oven_app.storage.files import workspace_key, write_atomically
 
 Scope = Literal["workspace", "user"]
 Kind = Literal["fact", "preference"]

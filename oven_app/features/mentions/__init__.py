@@ -1,42 +1,34 @@
 """`@file` in a prompt: completed from a few of its letters, and attached when sent."""
 
 import re
-
-from attrs import frozen
+from typing import TYPE_CHECKING
 
 from oven import UserMessage
+from oven.lazy import lazy
 from oven.messages import Origin
-from oven_app.commands import Command, Reply
+from oven_app.commands import Choice
 from oven_app.extensions.api import ExtensionApi
+from oven_app.extensions.services import Completer
 
-
-@frozen
-class CompleteMention(Command):
-    """What `Complete` becomes when its line ends in a mention."""
-
-    line: str
-
-
-def half_typed(line: str) -> re.Match[str] | None:
-    return re.search(r'(?<!\S)@("[^"\n]*|\S*)\Z', line) if "@" in line else None
+if TYPE_CHECKING:
+    from oven_app.features.mentions import attaching, finding
+else:
+    attaching = lazy("oven_app.features.mentions.attaching")
+    finding = lazy("oven_app.features.mentions.finding")
 
 
 def register(api: ExtensionApi) -> None:
-    async def complete(command: CompleteMention) -> Reply:
-        from oven_app.features.mentions.finding import Finder
-
-        if not (mention := half_typed(command.line)):
-            return Reply()
-        finder = api.shared("mention finder", lambda: Finder(api.host, api.agent.workspace))
-        before, typed = command.line[: mention.start()], mention[1].strip('"')
-        return Reply(choices=await finder.choices(before, typed))
+    async def complete(line: str) -> tuple[Choice, ...] | None:
+        if not (mention := re.search(r'(?<!\S)@("[^"\n]*|\S*)\Z', line)):
+            return None
+        finder = api.shared("mention finder", lambda: finding.Finder(api.host, api.agent.workspace))
+        before, typed = line[: mention.start()], mention[1].strip('"')
+        return await finder.choices(before, typed)
 
     async def attach(message: UserMessage) -> UserMessage:
         if message.origin not in (Origin.PROMPT, Origin.STEER) or "@" not in message.typed:
             return message
-        from oven_app.features.mentions.attaching import with_attachments
+        return await attaching.with_attachments(api, message)
 
-        return await with_attachments(api, message)
-
-    api.add_command(CompleteMention, complete)
+    api.provide(Completer(complete))
     api.on_input(attach)

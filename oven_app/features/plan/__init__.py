@@ -7,6 +7,7 @@ from oven_app.commands import Prompt, Reply, SetMode, Steer, TurnResult
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.plan.checklist import Checklist, TodoList, is_untold_since_compaction
 from oven_app.sessions.records import Record
+from oven_app.stages import Section
 
 APPROVE, REVISE, DROP = "Approve", "Revise", "Drop"
 _YES = {"approve", "yes", "y"}
@@ -105,11 +106,11 @@ def register(api: ExtensionApi) -> None:
     api.add_tool(planner.checklist.as_tool())
     api.add_tool(planner.submit_tool())
     api.hide_tools(planner.hides)
-    api.add_fragment("plan", planner.instructions, order=96, live=True)
-    api.before_request(planner.remind, order=10)
+    api.add_fragment("plan", planner.instructions, stage=Section.SESSION, live=True)
+    api.before_request(planner.remind)
     api.on_input(planner.checklist.make_room)
     api.on_history(planner.on_history)
-    api.after_turn(planner.after_turn, order=-100)
+    api.after_turn(planner.after_turn)
     api.add_slash_command(
         "plan", "Plan before changing anything", planner.slash_plan, usage="[request]"
     )

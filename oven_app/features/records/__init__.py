@@ -1,13 +1,22 @@
 """Accounting for sessions: listing them, showing what happened in one, and deleting them."""
 
+from typing import TYPE_CHECKING
+
 import trio
 from attrs import frozen
 
 from oven import Agent
+from oven.lazy import lazy, loaded
 from oven_app.commands import Reply
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features import preload
 from oven_app.sessions.records import Record
+from oven_app.stages import BeforeRequest
+
+if TYPE_CHECKING:
+    from oven_app.features.records import sessions, show
+else:
+    sessions = lazy("oven_app.features.records.sessions")
+    show = lazy("oven_app.features.records.show")
 
 
 @frozen
@@ -29,18 +38,14 @@ def register(api: ExtensionApi) -> None:
             api.session.append(limits)
 
     async def slash_sessions(arguments: str) -> Reply:
-        await preload(f"{__name__}.sessions")
-        from oven_app.features.records.sessions import run
-
-        return await trio.to_thread.run_sync(run, api, arguments.split())
+        await loaded(sessions)
+        return await trio.to_thread.run_sync(sessions.run, api, arguments.split())
 
     async def slash_show(arguments: str) -> Reply:
-        await preload(f"{__name__}.show")
-        from oven_app.features.records.show import run
+        await loaded(show)
+        return await trio.to_thread.run_sync(show.run, api, arguments.split())
 
-        return await trio.to_thread.run_sync(run, api, arguments.split())
-
-    api.before_request(save_limits, order=-3000)  # before any limit can end the turn
+    api.before_request(save_limits, stage=BeforeRequest.RECORD)
     api.add_slash_command(
         "sessions", "List or delete sessions", slash_sessions, usage="[all|rm ID|prune]"
     )

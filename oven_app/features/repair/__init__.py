@@ -5,13 +5,20 @@ after another replaced by a note. Nothing is saved unless the provider then acce
 """
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 from oven import Agent, AssistantMessage, Message, ProviderError
 from oven.errors import Fault
+from oven.lazy import lazy
 from oven_app.extensions.api import ExtensionApi
 from oven_app.sessions.records import TurnOutcome
+from oven_app.stages import OnProviderError
+
+if TYPE_CHECKING:
+    from oven_app.features.repair import suspects
+else:
+    suspects = lazy("oven_app.features.repair.suspects")
 
 
 class Remedy(NamedTuple):
@@ -49,19 +56,15 @@ def register(api: ExtensionApi) -> None:
     trials = WeakKeyDictionary[Agent, Trial]()
 
     def failed_last_turn_too(agent: Agent, error: ProviderError) -> bool:
-        from oven_app.features.repair.suspects import is_same_error
-
         outcome = api.session.latest(TurnOutcome) if agent.is_main else None
-        return bool(outcome and is_same_error(outcome.result.error or "", str(error)))
+        return bool(outcome and suspects.is_same_error(outcome.result.error or "", str(error)))
 
     def on_error(agent: Agent, error: ProviderError) -> bool:
         if error.fault is Fault.REJECTED:
             if agent not in trials:
-                from oven_app.features.repair.suspects import remedies
-
                 is_stuck = failed_last_turn_too(agent, error)
                 messages, model = tuple(agent.history.messages), agent.provider.model
-                found = remedies(messages, model, str(error), is_stuck=is_stuck)
+                found = suspects.remedies(messages, model, str(error), is_stuck=is_stuck)
                 trials[agent] = Trial(agent, str(error), found)
             if trials[agent].try_next():
                 return True
@@ -84,7 +87,7 @@ def register(api: ExtensionApi) -> None:
             )
         return reply
 
-    api.on_provider_error(on_error, order=-200)  # so that compaction sees the real history
-    api.after_reply(keep, order=-200)
-    api.after_turn(lambda _: give_up(api.agent), order=-2000)
-    api.on_history(lambda _: give_up(api.agent), order=-2000)
+    api.on_provider_error(on_error, stage=OnProviderError.REPAIR)
+    api.after_reply(keep)
+    api.after_turn(lambda _: give_up(api.agent))
+    api.on_history(lambda _: give_up(api.agent))

@@ -8,13 +8,19 @@ from attrs import Factory, frozen
 from oven import Mode, ToolContext, ToolResult
 from oven.gate import RUN, Decision, Verdict
 from oven.hooks import RunCall
+from oven.lazy import lazy
 from oven.tooling import Capability
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features.permissions.policy import is_builtin_bash, policy_of
+from oven_app.extensions.services import Confinement
+from oven_app.safety.policy import is_builtin_bash
+from oven_app.stages import Judge, WrapCall
 from oven_app.state import Row
 
 if TYPE_CHECKING:
+    from oven_app.features.sandbox import confining
     from oven_app.features.sandbox.confining import Sandbox
+else:
+    confining = lazy("oven_app.features.sandbox.confining")
 
 LEAVING = "It asks to run outside the sandbox."
 LEAVING_READ_ONLY = "It asks to run outside the read-only sandbox, so it could change anything."
@@ -46,9 +52,7 @@ def register(api: ExtensionApi) -> None:
 
     def sandbox() -> "Sandbox":
         if not in_use.sandbox:
-            from oven_app.features.sandbox.confining import Sandbox
-
-            in_use.sandbox = Sandbox(api)
+            in_use.sandbox = confining.Sandbox(api)
         in_use.sandbox.options = options
         return in_use.sandbox
 
@@ -92,14 +96,8 @@ def register(api: ExtensionApi) -> None:
         if in_use.sandbox:
             in_use.sandbox.caches_are_stale = True  # the user may install things between turns
 
-    def withdraw() -> None:
-        if policy.confines is confines:
-            policy.confines = None
-
-    policy = policy_of(api)
-    policy.confines = confines
-    api.on_close(withdraw)
-    api.judge(judge, order=-100)
-    api.wrap_call(wrap_call, order=100)
+    api.provide(Confinement(confines))
+    api.judge(judge, stage=Judge.ALLOW)
+    api.wrap_call(wrap_call, stage=WrapCall.CONFINE)
     api.after_turn(after_turn)
     api.add_to_report("doctor", doctor)

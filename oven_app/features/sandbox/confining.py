@@ -13,16 +13,16 @@ from oven.errors import explain
 from oven.hooks import RunCall
 from oven.host import Host, HostWrapper, Process, expand_path
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features.permissions.files import FileRules
-from oven_app.features.permissions.paths import is_within
-from oven_app.features.permissions.policy import policy_of
-from oven_app.features.permissions.rules import matches
-from oven_app.features.permissions.survey import MAX_FOLDERS, Findings
 from oven_app.features.sandbox import Options
 from oven_app.features.sandbox.explaining import blame_sandbox, planted_in
 from oven_app.features.sandbox.indexes import Indexes
 from oven_app.features.sandbox.mounts import Extras, may_be_writable, mount_arguments, needed_paths
 from oven_app.features.sandbox.namespaces import Namespaces, NoSandbox, open_namespaces
+from oven_app.safety.files import FileRules
+from oven_app.safety.paths import is_within
+from oven_app.safety.policy import Policy
+from oven_app.safety.rules import matches
+from oven_app.safety.survey import MAX_FOLDERS, Findings
 
 _SECRET_NAME = re.compile(
     r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?(?![A-Z])"
@@ -33,7 +33,7 @@ _PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
 
 class Sandbox:
     def __init__(self, api: ExtensionApi) -> None:
-        self._api, self._policy = api, policy_of(api)
+        self._api, self._policy = api, api.service(Policy)
         self.options = Options()
         self.caches_are_stale = False
         self._space: Namespaces | None = None
@@ -107,11 +107,11 @@ class Sandbox:
         files, is_read_only = await self._policy.file_rules(), context.agent.rights is Mode.ASK
 
         def lay_out() -> tuple[Findings, list[str]]:
-            findings = self._policy.survey.run(files)
+            findings = self._policy.surveyor.run(files)
             return findings, mount_arguments(space, files, findings, self._paths(), is_read_only)
 
         findings, mounts = await trio.to_thread.run_sync(lay_out, abandon_on_cancel=True)
-        if not self._policy.survey.is_complete:
+        if not self._policy.surveyor.is_complete:
             self._api.warn(
                 f"The workspace has over {MAX_FOLDERS:,} folders. In the deepest, the sandbox "
                 "does not hide .env files or protect nested repositories."
@@ -153,7 +153,7 @@ class Sandbox:
         """A `.git` that did not exist yet could not be made read-only."""
 
         def look() -> list[str]:
-            new = set(self._policy.survey.run(files).control) - set(before.control)
+            new = set(self._policy.surveyor.run(files).control) - set(before.control)
             return [found for path in sorted(new) for found in planted_in(path)]
 
         if planted := await trio.to_thread.run_sync(look, abandon_on_cancel=True):

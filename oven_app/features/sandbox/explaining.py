@@ -5,10 +5,10 @@ import re
 
 from oven import ToolResult
 from oven.host import disk
-from oven_app.features.permissions.files import FileRules
-from oven_app.features.permissions.survey import Findings
 from oven_app.features.sandbox.mounts import may_be_writable
 from oven_app.features.sandbox.namespaces import MASK_TEXT
+from oven_app.safety.files import FileRules
+from oven_app.safety.survey import Findings
 
 _EDGE_CHARS = 8_000
 _WRITING = re.compile(

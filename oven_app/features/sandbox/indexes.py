@@ -10,7 +10,7 @@ from contextlib import suppress
 import trio
 
 from oven_app.features.sandbox.namespaces import Namespaces
-from oven_app.repository import git_folders, repository_around
+from oven_app.project.repository import git_folders, repository_around
 
 _SECONDS = 30
 _COPY = """index=$1 copy=$2; shift 2

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from oven.gate import Decision
-from oven_app.features.permissions.files import OPEN_IN_OVEN_HOME, FileRules
-from oven_app.features.permissions.paths import is_within
-from oven_app.features.permissions.survey import Findings
 from oven_app.features.sandbox.namespaces import Namespaces
-from oven_app.repository import linked_folders, repository_around
+from oven_app.project.repository import linked_folders, repository_around
+from oven_app.safety.files import OPEN_IN_OVEN_HOME, FileRules
+from oven_app.safety.paths import is_within
+from oven_app.safety.survey import Findings
 
 # Other programs keep their sockets here. Commands get the sandbox's own folders instead.
 SHARED_FOLDERS = ("/tmp", "/var/tmp", "/run")

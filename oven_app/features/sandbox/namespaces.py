@@ -20,7 +20,7 @@ import trio
 
 from oven import OvenError
 from oven.host import Host, Process
-from oven_app.features.permissions.paths import is_within
+from oven_app.safety.paths import is_within
 
 START_SECONDS = 30
 _PREFIX = "oven-sandbox-"

@@ -5,15 +5,15 @@ from typing import Annotated
 from attrs import evolve, field, frozen
 
 from oven import Agent, AssistantMessage, Capability, Tool, ToolError, ToolResult, tool
-from oven.tools.jobs import Job
+from oven.tools.jobs import Job, Jobs
 from oven.transcript import labelled
 from oven.wording import clip as clip
 from oven_app.commands import Choice, Reply
 from oven_app.config.settings import positive
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features.jobs import job_table
-from oven_app.features.subagents.crew import Crew, Subagent
+from oven_app.extensions.services import Catalog
+from oven_app.features.subagents.pool import Subagent, SubagentPool
 from oven_app.features.subagents.roles import Role, load_roles
 
 SHOWN_MESSAGE_CHARS = 2_000
@@ -24,7 +24,7 @@ class SubagentSettings:
     max_subagents: int = field(default=4, validator=positive)  # running at once
 
 
-def _task_tool(api: ExtensionApi, crew: Crew, roles: dict[str, Role]) -> Tool:
+def _task_tool(api: ExtensionApi, pool: SubagentPool, roles: dict[str, Role]) -> Tool:
     @tool(Capability.READ, subject="description")
     async def task(
         description: Annotated[str, "a few words"],
@@ -37,17 +37,17 @@ def _task_tool(api: ExtensionApi, crew: Crew, roles: dict[str, Role]) -> Tool:
             raise ToolError(f"There is no role {role!r}. Use one of: {', '.join(roles)}.")
         if not prompt.strip():
             raise ToolError("The prompt is empty. Describe the whole job.")
-        crew.count_one_more()
+        pool.count_one_more()
         if not background:
-            return await crew.run(crew.enlist(chosen, description), prompt)
+            return await pool.run(pool.enlist(chosen, description), prompt)
 
         async def work(job: Job) -> str:
-            report = await crew.run(member, prompt)
+            report = await pool.run(member, prompt)
             job.write(report.text)
             return report.summary
 
-        name = job_table(api).start("task", description, work).name
-        member = crew.enlist(chosen, description, name)
+        name = api.service(Jobs).start("task", description, work).name
+        member = pool.enlist(chosen, description, name)
         return f"Started {name}. Get its report with `job` before you finish."
 
     listed = "; ".join(f"{role.name} ({role.description})" for role in roles.values())
@@ -61,26 +61,26 @@ def _transcript(member: Subagent) -> Reply:
 
 
 async def register(api: ExtensionApi) -> None:
-    crew = api.shared("subagents", lambda: Crew(api))
-    crew.places.total_tokens = api.config.read(SubagentSettings).max_subagents
+    pool = api.shared("subagents", lambda: SubagentPool(api))
+    pool.places.total_tokens = api.config.read(SubagentSettings).max_subagents
 
     def member_named(name: str) -> Subagent:
-        if name not in crew.members:
+        if name not in pool.members:
             raise CommandError(f"There is no subagent {name!r}. /agents lists them.")
-        return crew.members[name]
+        return pool.members[name]
 
     def choices(typed: str = "") -> tuple[Choice, ...]:
-        members = (member for member in crew.members.values() if member.name.startswith(typed))
+        members = (member for member in pool.members.values() if member.name.startswith(typed))
         return tuple(Choice(m.label, f"/agents {m.name}", m.status) for m in members)
 
     async def slash_agents(arguments: str) -> Reply:
         match arguments.lower().split():
             case []:
-                title = "Open whose transcript?" if crew.members else "No subagent has run yet."
+                title = "Open whose transcript?" if pool.members else "No subagent has run yet."
                 return Reply(title, choices=choices())
             case ["stop", *names]:
-                members = crew.active if names in ([], ["all"]) else list(map(member_named, names))
-                await crew.stop(members)
+                members = pool.active if names in ([], ["all"]) else list(map(member_named, names))
+                await pool.stop(members)
                 return Reply(f"Stopped: {', '.join(member.name for member in members) or 'none'}.")
             case _:
                 return _transcript(member_named(arguments.lower()))
@@ -88,23 +88,23 @@ async def register(api: ExtensionApi) -> None:
     def hides(agent: Agent, tool: Tool) -> bool:
         if tool.name == "task":
             return not agent.is_main
-        member = crew.members.get(agent.id)
+        member = pool.members.get(agent.id)
         if not member or (allowed := member.role.tools) is None:
             return False
         is_way_to_deferred = tool.name in ("tool_search", "tool_call")
-        tools = api.registry.deferred_tools if is_way_to_deferred else [tool]
+        tools = api.service(Catalog).deferred_tools().values() if is_way_to_deferred else [tool]
         return not any(each.name.lower() in allowed for each in tools)
 
     def show_progress(agent: Agent, reply: AssistantMessage) -> AssistantMessage:
-        if agent.id in crew.members:
-            crew.show()
+        if agent.id in pool.members:
+            pool.show()
         return reply
 
-    api.add_tool(_task_tool(api, crew, await load_roles(api)))
+    api.add_tool(_task_tool(api, pool, await load_roles(api)))
     api.hide_tools(hides)
     api.after_reply(show_progress)
-    api.before_finish(crew.warn_before_finish, order=-100)
-    api.after_turn(crew.after_turn, order=-200)
+    api.before_finish(pool.warn_before_finish)
+    api.after_turn(pool.after_turn)
     api.add_slash_command(
         "agents",
         "List subagents, open a transcript, or stop them",

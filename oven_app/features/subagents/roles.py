@@ -4,8 +4,14 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from oven_app.documents import BadDocument, Document, markdown_files, read_document, read_each
 from oven_app.extensions.api import ExtensionApi
+from oven_app.project.documents import (
+    BadDocument,
+    Document,
+    markdown_files,
+    read_document,
+    read_each,
+)
 
 DEFAULT_STEPS = 60
 # Role files written for other agents name the same tools differently.

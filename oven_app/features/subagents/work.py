@@ -24,8 +24,9 @@ from oven.messages import Stop
 from oven.transcript import plain_text
 from oven.wording import clip
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features.models.current import CurrentModel
+from oven_app.extensions.services import Catalog
 from oven_app.features.subagents.roles import Role
+from oven_app.models.current import CurrentModel
 
 SHARED_FRAGMENTS = ("instructions", "skills", "workspace")
 MAX_PARTIAL_CHARS = 6_000
@@ -116,7 +117,7 @@ class Work:
 
     async def _system_prompt(self) -> str:
         ending = "call of `report`" if self._role.read_only else "last message"
-        fragments = self._api.registry.fragments
+        fragments = self._api.service(Catalog).fragments()
         shared = [await each.render() for each in fragments if each.name in SHARED_FRAGMENTS]
         sections = [BRIEF.format(ending=ending), self._role.instructions, *shared]
         return "\n\n".join(filter(None, sections))
@@ -129,7 +130,7 @@ class Work:
 
 
 async def _provider_named(api: ExtensionApi, name: str) -> Provider:
-    current = CurrentModel(api)
+    current = api.service(CurrentModel)
     await current.selector.keys.load()
     return current.provider_for(current.selector.by_name(name, current.choice))
 

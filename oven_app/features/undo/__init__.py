@@ -3,14 +3,18 @@
 from functools import partial
 from typing import TYPE_CHECKING
 
+from oven.lazy import lazy, loaded
 from oven_app.commands import Redo, Reply, Undo
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features import preload
+from oven_app.extensions.services import UndoCoverage
 from oven_app.features.undo.keeper import Keeper
 from oven_app.features.undo.records import Limits
+from oven_app.stages import Judge
 
 if TYPE_CHECKING:
-    from oven_app.features.undo.commands import Commands
+    from oven_app.features.undo import commands
+else:
+    commands = lazy("oven_app.features.undo.commands")
 
 _FLAGS = "[--keep|--force]"
 
@@ -18,29 +22,28 @@ _FLAGS = "[--keep|--force]"
 def register(api: ExtensionApi) -> None:
     keeper = api.shared("undo", lambda: Keeper(api))
     keeper.limits = api.config.read(Limits)
-    api.judge(keeper.judge, order=-50)
+    api.provide(UndoCoverage(lambda: keeper.snapshots().left_out()))
+    api.judge(keeper.judge, stage=Judge.UNDO)
     api.wrap_call(keeper.bracket)
     api.after_turn(lambda _: keeper.reconsider())
     api.on_history(lambda _: keeper.release(keep=api.session))
     api.on_close(keeper.release, lasting=True)
 
-    async def commands() -> "Commands":
-        await preload(f"{__name__}.commands")
-        from oven_app.features.undo.commands import Commands
-
-        return Commands(api, keeper)
+    async def handlers() -> "commands.Commands":
+        await loaded(commands)
+        return commands.Commands(api, keeper)
 
     async def undo(arguments: str) -> Reply:
-        return await (await commands()).undo(arguments)
+        return await (await handlers()).undo(arguments)
 
     async def redo(arguments: str) -> Reply:
-        return await (await commands()).redo(arguments)
+        return await (await handlers()).redo(arguments)
 
     async def rewind(arguments: str) -> Reply:
-        return await (await commands()).rewind(arguments)
+        return await (await handlers()).rewind(arguments)
 
     async def diff(arguments: str) -> Reply:
-        return await (await commands()).diff(arguments)
+        return await (await handlers()).diff(arguments)
 
     api.add_command(Undo, lambda asked: undo("--preview" if asked.preview else ""), exclusive=True)
     api.add_command(Redo, lambda _: redo(""), exclusive=True)

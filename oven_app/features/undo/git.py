@@ -12,8 +12,8 @@ from collections.abc import Collection, Iterator
 from functools import cached_property
 from pathlib import Path
 
-from oven_app.files import make_private_folder
-from oven_app.repository import git_folders, repository_around
+from oven_app.project.repository import git_folders, repository_around
+from oven_app.storage.files import make_private_folder
 
 _SECONDS = 30
 _BATCH = 200  # objects held in memory at once

@@ -9,13 +9,21 @@ import trio
 from oven import Capability, Mode, OvenError, ToolContext, ToolResult
 from oven.gate import Decision, Verdict
 from oven.hooks import RunCall
+from oven.lazy import lazy
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features.permissions.policy import is_builtin_bash, policy_of
 from oven_app.features.undo.records import MB, Limits
+from oven_app.safety.policy import Policy, is_builtin_bash
 from oven_app.sessions.session import Session
 
 if TYPE_CHECKING:
+    from oven_app.features.undo import snapshots as snapshots_module
     from oven_app.features.undo.snapshots import Snapshots
+    from oven_app.safety import parts as parts_module
+    from oven_app.safety import programs
+else:
+    parts_module = lazy("oven_app.safety.parts")
+    programs = lazy("oven_app.safety.programs")
+    snapshots_module = lazy("oven_app.features.undo.snapshots")
 
 _HOME = "this is the home folder, or holds it"
 # These may write, but never in the workspace.
@@ -29,8 +37,7 @@ class Keeper:
         self._last_parsed = "", True  # each command is looked at by the gate, then by the bracket
         self._api = api
         self._open: dict[Session, Snapshots] = {}
-        self._policy = policy_of(api)
-        self._policy.uncovered = lambda: self.snapshots().left_out()
+        self._policy = api.service(Policy)
 
     @property
     def covers_files(self) -> bool:
@@ -42,9 +49,7 @@ class Keeper:
 
     def snapshots(self) -> "Snapshots":
         if (session := self._api.session) not in self._open:
-            from oven_app.features.undo.snapshots import Snapshots
-
-            self._open[session] = Snapshots(self._api, self.limits)
+            self._open[session] = snapshots_module.Snapshots(self._api, self.limits)
         return self._open[session]
 
     async def release(self, keep: Session | None = None) -> None:
@@ -88,12 +93,12 @@ class Keeper:
 
     async def _watches(self, context: ToolContext) -> bool:
         """Whether the call can write in the workspace, and a snapshot could see it."""
-        tool, confines = context.tool, self._policy.confines
+        tool = context.tool
         if not self.covers_files:
             return False
         if not is_builtin_bash(tool):
             return tool.capability is not Capability.READ and tool.name not in _HARMLESS_TOOLS
-        if context.agent.rights is Mode.ASK and confines and await confines(context):
+        if context.agent.rights is Mode.ASK and await self._policy.confines(context):
             return False
         if (command := context.arguments["command"]) != self._last_parsed[0]:
             self._last_parsed = command, await trio.to_thread.run_sync(_only_reads, command)
@@ -143,13 +148,10 @@ class Keeper:
 
 
 def _only_reads(command: str) -> bool:
-    from oven_app.features.permissions.parts import take_apart
-    from oven_app.features.permissions.programs import only_reads
-
-    script, parts = take_apart(command)
+    script, parts = parts_module.take_apart(command)
     writes = any(word.value != os.devnull for word in script.writes)
     is_plain = script.is_readable and not script.is_opaque and not writes
-    return is_plain and all(part.only_wraps or only_reads(part) for part in parts)
+    return is_plain and all(part.only_wraps or programs.only_reads(part) for part in parts)
 
 
 def _named_file(context: ToolContext) -> str | None:

@@ -14,7 +14,7 @@ from oven.host.disk import draft_beside
 from oven_app.features.undo.journal import NO_COPY, NOT_WATCHED
 from oven_app.features.undo.tree import Change, Tree, Version, digest_of, parents
 from oven_app.features.undo.vault import Vault
-from oven_app.files import open_private
+from oven_app.storage.files import open_private
 
 _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
 

@@ -9,12 +9,19 @@ import trio
 
 from oven import OvenError
 from oven.errors import explain
+from oven.lazy import lazy
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.undo.records import Checkpoint, Limits, new_step
 from oven_app.features.undo.wording import some_paths
 
 if TYPE_CHECKING:
+    import sqlite3
+
+    from oven_app.features.undo import journal as journal_module
     from oven_app.features.undo.journal import Journal
+else:
+    journal_module = lazy("oven_app.features.undo.journal")
+    sqlite3 = lazy("sqlite3")
 
 T = TypeVar("T")
 
@@ -121,15 +128,11 @@ class Snapshots:
         return await trio.to_thread.run_sync(self._on_thread, work)
 
     def _on_thread(self, work: "Callable[[Journal], T]") -> T:
-        import sqlite3
-
-        from oven_app.features.undo.journal import Journal
-
         api = self._api
         try:
             if not self._journal:
                 search_path = api.host.environ.get("PATH", os.defpath)
-                self._journal = Journal(
+                self._journal = journal_module.Journal(
                     self._folder, api.agent.workspace, api.config.home, self._limits, search_path
                 )
             return work(self._journal)

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from oven_app.features.undo.tree import Change, Version
-from oven_app.files import make_private_folder, open_private
+from oven_app.storage.files import make_private_folder, open_private
 
 # Paths are blobs, as a file's name need not be UTF-8. A version's text starts with its digest.
 _SET_UP = """

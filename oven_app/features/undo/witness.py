@@ -4,7 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
-from oven_app.files import open_private
+from oven_app.storage.files import open_private
 
 
 class Witness:

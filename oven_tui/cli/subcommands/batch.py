@@ -7,18 +7,28 @@ from collections import Counter
 from contextlib import AbstractAsyncContextManager, closing, nullcontext, suppress
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from oven.lazy import lazy
 from oven_app import ConfigError
-from oven_app.serve.batch.job import Job, Result, run_job
-from oven_app.serve.batch.project import Project
-from oven_app.serve.batch.results import Results
-from oven_app.serve.batch.running import Runner, run_all
-from oven_app.serve.batch.tasks import read_tasks
+from oven_app.batch.job import Job, Result, run_job
+from oven_app.batch.project import Project
+from oven_app.batch.results import Results
+from oven_app.batch.running import Runner, run_all
+from oven_app.batch.tasks import read_tasks
 from oven_tui.cli.arguments import add_app_flags, app_keywords
 from oven_tui.cli.exits import Exit, say
 from oven_tui.cli.output import STDOUT, write_bytes
 from oven_tui.cli.standard_streams import run_until_signal
 from oven_tui.inert import inert
+
+if TYPE_CHECKING:
+    import tqdm
+
+    from oven_app.batch import cluster
+else:
+    cluster = lazy("oven_app.batch.cluster")
+    tqdm = lazy("tqdm")
 
 JOBS_HERE = 4
 JOBS_ON_A_CLUSTER = 1_000  # its workers' threads are the usual limit
@@ -81,13 +91,11 @@ async def _jobs(options: argparse.Namespace) -> list[Job]:
 
 
 async def _run_due(options: argparse.Namespace, due: list[Job], results: Results) -> None:
-    from tqdm import tqdm
-
     told: set[str] = set()
 
     def tell(text: str) -> None:
         with suppress(OSError):  # the terminal has gone
-            tqdm.write(inert(text), file=sys.stderr)
+            tqdm.tqdm.write(inert(text), file=sys.stderr)
 
     def on_result(result: Result) -> None:
         bar.update()
@@ -101,12 +109,10 @@ async def _run_due(options: argparse.Namespace, due: list[Job], results: Results
         return
     runner: AbstractAsyncContextManager[Runner] = nullcontext(run_job)
     if options.scheduler:
-        from oven_app.serve.batch.cluster import connect
-
-        runner = connect(options.scheduler, tell)
+        runner = cluster.connect(options.scheduler, tell)
     at_once = options.jobs or (JOBS_ON_A_CLUSTER if options.scheduler else JOBS_HERE)
     async with runner as run_one:
-        with tqdm(total=len(due), unit="task", leave=False, disable=None) as bar:
+        with tqdm.tqdm(total=len(due), unit="task", leave=False, disable=None) as bar:
             await run_all(due, run_one, at_once, results, on_result)
 
 

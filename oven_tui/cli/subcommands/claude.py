@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from oven_tui.vendors import launcher
-from oven_tui.vendors.table import CLAUDE
+from oven_tui.launchers import launcher
+from oven_tui.launchers.table import CLAUDE
 
 add_arguments = partial(launcher.add_arguments, CLAUDE)
 run = partial(launcher.run, CLAUDE)

@@ -5,10 +5,17 @@ of $fpath.
 """
 
 import argparse
+from typing import TYPE_CHECKING
 
+from oven.lazy import lazy
 from oven_tui.cli import arguments, subcommands
 from oven_tui.cli.exits import Exit
 from oven_tui.cli.output import write_text
+
+if TYPE_CHECKING:
+    import shtab
+else:
+    shtab = lazy("shtab")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,8 +23,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    import shtab
-
     parser = arguments.build_flag_parser()
     commands = parser.add_subparsers()
     for name in subcommands.names():

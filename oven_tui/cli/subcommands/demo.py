@@ -1,6 +1,14 @@
 """Watch one prompt go through oven, with a scripted model and no key."""
 
 import argparse
+from typing import TYPE_CHECKING
+
+from oven.lazy import lazy
+
+if TYPE_CHECKING:
+    from oven_tui import demo
+else:
+    demo = lazy("oven_tui.demo")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -8,6 +16,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from oven_tui.demo import run_demo
-
-    return run_demo()
+    return demo.run_demo()

@@ -7,7 +7,7 @@ from oven_app import Slash
 from oven_tui.cli.exits import Exit
 from oven_tui.cli.one_command import send_one
 from oven_tui.cli.output import write_text
-from oven_tui.vendors.launches import LaunchStore, is_launch_id
+from oven_tui.launchers.launches import LaunchStore, is_launch_id
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,10 +1,17 @@
 """Highlighting for code that arrives a line at a time."""
 
 from functools import lru_cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from oven.lazy import lazy
 from oven_tui.ui.render import theme
 from oven_tui.ui.render.text import Line
+
+if TYPE_CHECKING:
+    from pygments import lexers, util
+else:
+    lexers = lazy("pygments.lexers")
+    util = lazy("pygments.util")
 
 MAX_LINE_CHARS = 1_000
 MAX_CONTEXT_LINES = 40
@@ -51,12 +58,9 @@ class Highlighter:
 
 @lru_cache(maxsize=64)
 def _lexer(language: str) -> Any:
-    from pygments.lexers import get_lexer_by_name
-    from pygments.util import ClassNotFound
-
     try:
-        return get_lexer_by_name(language) if language else None
-    except ClassNotFound:
+        return lexers.get_lexer_by_name(language) if language else None
+    except util.ClassNotFound:
         return None
 
 

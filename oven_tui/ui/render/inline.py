@@ -3,23 +3,24 @@
 from functools import cache
 from typing import TYPE_CHECKING
 
+from oven.lazy import lazy
 from oven_tui.inert import inert
 from oven_tui.ui.render import theme
 from oven_tui.ui.render.text import Line
 
 if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
+    import markdown_it
     from markdown_it.token import Token
+else:
+    markdown_it = lazy("markdown_it")
 
 _STYLES = {"strong": theme.STRONG, "em": "italic", "s": "strike", "a": theme.LINK}
 
 
 @cache
-def parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
+def parser() -> "markdown_it.MarkdownIt":
     # Tags and link definitions are shown as written: nothing that the model says is hidden.
-    markdown = MarkdownIt("commonmark", {"html": False})
+    markdown = markdown_it.MarkdownIt("commonmark", {"html": False})
     return markdown.enable(["table", "strikethrough"]).disable(["reference", "code"])
 
 

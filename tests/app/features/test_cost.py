@@ -29,9 +29,9 @@ from oven_app import (
     Undo,
     open_app,
 )
-from oven_app.features.cost.rates import money, rates_at
-from oven_app.features.models import catalog
-from oven_app.features.models.catalog_query import describe
+from oven_app.models import catalog
+from oven_app.models.catalog_query import describe
+from oven_app.models.rates import money, rates_at
 from oven_app.sessions.jsonl import JsonlLog
 from tests.app.features.served import settings_for
 from tests.helpers import until, write

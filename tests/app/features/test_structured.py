@@ -6,7 +6,7 @@ from attrs import field, frozen, validators
 
 from oven.testing import ScriptedProvider, call
 from oven_app import Prompt, open_app
-from tests.helpers import run_oven, write
+from tests.helpers import run_oven
 from tests.servers import ModelServer
 
 COUNT = {"type": "object", "properties": {"count": {"type": "integer"}}, "required": ["count"]}
@@ -153,21 +153,3 @@ def test_the_schema_holds_for_the_prompt_of_a_command():
     with ModelServer(lambda request: "Looks good.") as server:
         done = run_oven("-p", "/review", "--schema", "report", env=server.env("anthropic"))
     assert done.returncode == 1 and "no answer that fits" in done.stderr
-
-
-async def test_with_the_feature_off_a_schema_is_refused_and_other_prompts_run():
-    provider = ScriptedProvider(["Hello."])
-    async with open_app(provider=provider, disabled=["structured"]) as app:
-        refused = await app.run(Prompt("Count.", schema=COUNT))
-        assert (refused.status, refused.misconfigured) == ("failed", True)
-        assert (await app.prompt("Hi.")).text == "Hello."
-    assert "Count." not in repr(provider.requests)
-
-
-@pytest.mark.parametrize("prompt", ["Count.", "/review"])
-def test_with_the_feature_off_the_flag_is_a_usage_error(home, prompt):
-    write(home / ".oven/config.toml", 'disabled = ["structured"]')
-    with ModelServer(lambda request: "Looks good.") as server:
-        done = run_oven("-p", prompt, "--schema", "report", env=server.env("anthropic"))
-    assert (done.returncode, done.stdout, server.requests) == (2, "", [])
-    assert "`structured`" in done.stderr

@@ -5,7 +5,7 @@ import pytest
 import trio
 
 from oven_app import SetModel, Slash, open_app
-from oven_app.features.models.sites import Site
+from oven_app.models.sites import Site
 from tests.helpers import eventually, until
 from tests.servers import APIS, ModelServer, Say, Usage
 from tests.servers.loopback import whole_response
@@ -109,7 +109,7 @@ async def test_the_window_follows_the_model_and_a_hosted_one_is_remembered(
 
 @pytest.fixture
 def patient(monkeypatch):
-    monkeypatch.setattr("oven_app.features.models.connection.WINDOW_PATIENCE", 60)
+    monkeypatch.setattr("oven_app.models.connection.WINDOW_PATIENCE", 60)
 
 
 @pytest.mark.usefixtures("patient")

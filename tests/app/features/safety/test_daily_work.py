@@ -9,8 +9,8 @@ import pytest
 
 from oven.testing import ScriptedProvider, call
 from oven_app import Shell, Slash
-from oven_app.features.permissions import removal
 from oven_app.features.undo import scan
+from oven_app.safety import removal
 from tests.helpers import git, make_repository, results, write
 
 from . import driving

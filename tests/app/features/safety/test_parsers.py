@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from oven_app.features.permissions import programs
-from oven_app.features.permissions.parts import take_apart
-from oven_app.features.permissions.paths import PathPattern
-from oven_app.features.permissions.rules import UNKNOWN, MalformedRule, parse_rules
+from oven_app.safety import programs
+from oven_app.safety.parts import take_apart
+from oven_app.safety.paths import PathPattern
+from oven_app.safety.rules import UNKNOWN, MalformedRule, parse_rules
 
 BASH = shutil.which("bash")
 SCRIPTS = int(os.environ.get("OVEN_TEST_FUZZ_SCRIPTS", 300))

@@ -24,6 +24,7 @@ pytestmark = needs_bubblewrap
 PYTHON = os.path.realpath(sys.executable)
 CONNECT = """
 import socket, sys
+from oven_app import Slash
 family, address = eval(sys.argv[1])
 with socket.socket(family) as client:
     client.connect(address)
@@ -353,9 +354,10 @@ async def test_the_doctor_says_whether_there_is_a_sandbox(project, home, monkeyp
     if broken:
         write(home / "bin/bwrap", "#!/bin/sh\necho 'bwrap: no permission'; exit 1").chmod(0o755)
         monkeypatch.setenv("PATH", f"{home}/bin:{os.environ['PATH']}")
-    apis = []
-    async with drive(extensions=[apis.append]) as oven:
-        (row,) = [row for row in await apis[0].report("doctor") if "Sandbox" in row.text]
+    async with drive() as oven:
+        (row,) = [
+            row for row in (await oven.app.send(Slash("doctor"))).data if "Sandbox" in row.text
+        ]
         await oven.expect("asks" if broken else "runs", "touch x")
     assert row.status == ("pending" if broken else "completed")
     assert ("bwrap: no permission" in row.text) == broken

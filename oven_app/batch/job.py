@@ -1,0 +1,129 @@
+"""One task from its commit to its patch. The same function runs here and on a cluster."""
+
+import time
+from contextlib import aclosing
+from pathlib import Path
+from typing import Any, Literal
+
+import trio
+from attrs import Factory, evolve, fields_dict, frozen
+
+from oven import Usage
+from oven.errors import explain, root_cause
+from oven.host import LocalHost
+from oven.messages import NOTHING_SPENT
+from oven_app.batch.checkout import Checkout
+from oven_app.batch.git import GitError, environment
+from oven_app.batch.scratch import scratch_folder
+from oven_app.batch.tasks import Task
+from oven_app.commands import Denial, Prompt, TurnResult
+from oven_app.errors import ConfigError
+from oven_app.events import TurnEnded
+from oven_app.opening import open_app
+
+
+@frozen
+class Result:
+    id: str
+    status: Literal["completed", "cancelled", "failed"]
+    fingerprint: str
+    base: str  # the commit that the patch applies to
+    limits: dict[str, Any] = Factory(dict)  # those that the flags and the task gave
+    text: str = ""
+    output: Any = None
+    error: str | None = None
+    limit_reached: bool = False
+    misconfigured: bool = False
+    denials: tuple[Denial, ...] = ()
+    warnings: tuple[str, ...] = ()
+    usage: Usage = NOTHING_SPENT
+    session_id: str = ""
+    seconds: float = 0.0
+    patch: str = ""
+
+
+@frozen
+class Job:
+    """All that a machine needs to run a task. It holds no key."""
+
+    task: Task
+    repository: str  # to clone
+    commit: str
+    project: Path  # the top of the user's checkout
+    subfolder: str  # of that, in which the batch was started
+    keywords: dict[str, Any]  # for `open_app`
+
+    @property
+    def limits(self) -> dict[str, Any]:
+        return {key: self.keywords[key] for key in ("budget", "max_steps") if key in self.keywords}
+
+    def result(self, status: Literal["cancelled", "failed"], error: str | None = None) -> Result:
+        task = self.task
+        return Result(task.id, status, task.fingerprint, self.commit, self.limits, error=error)
+
+
+async def run_job(job: Job, stop: trio.CancelScope) -> Result:
+    """Never raises. Cancelling `stop` ends the work, and the result has the patch so far."""
+    run, started = _Run(job), time.monotonic()
+    try:
+        async with scratch_folder() as folder:
+            await run.work_in(Checkout(folder, job.project.name or "project", job.commit), stop)
+    except Exception as error:
+        is_set_up_wrong = isinstance(root_cause(error), ConfigError)
+        run.note(status="failed", error=explain(error), misconfigured=is_set_up_wrong)
+    return evolve(run.result, seconds=round(time.monotonic() - started, 3))
+
+
+class _Run:
+    def __init__(self, job: Job) -> None:
+        self._job = job
+        self.result = job.result("cancelled")
+
+    def note(self, **fields: Any) -> None:
+        self.result = evolve(self.result, **fields)
+
+    async def work_in(self, checkout: Checkout, stop: trio.CancelScope) -> None:
+        has_begun = False
+        try:
+            with stop:
+                await checkout.fill(self._job.repository)
+                has_begun = True
+                await self._converse(checkout.tree / self._job.subfolder)
+        finally:
+            if has_begun:
+                await self._take_patch(checkout)
+
+    async def _take_patch(self, checkout: Checkout) -> None:
+        try:
+            await checkout.add_all()
+        except GitError as error:
+            self.note(status="failed", error=f"The patch lacks some files. {error}")
+        self.note(patch=await checkout.patch())
+
+    async def _converse(self, workspace: Path) -> None:
+        job, ends = self._job, None
+        await trio.Path(workspace).mkdir(parents=True, exist_ok=True)  # the commit may lack it
+        original = job.project / job.subfolder  # which a cluster's worker need not have
+        try:
+            async with (
+                aclosing(LocalHost(environment())) as host,
+                open_app(
+                    cwd=workspace,
+                    host=host,
+                    trust_as=original if await trio.Path(original).is_dir() else None,
+                    disabled=["undo"],  # the commit is the way back
+                    **job.keywords,
+                ) as app,
+            ):
+                ends = app.subscribe(TurnEnded)
+                await app.run(Prompt(job.task.prompt, schema=job.task.schema))
+        finally:
+            # By the event, since a turn that was stopped has a result too.
+            for event in ends.take_waiting() if ends else ():
+                assert isinstance(event, TurnEnded)
+                turn = event.result
+                self.note(**{name: getattr(turn, name) for name in _OF_THE_TURN})
+                self.note(warnings=app.state.warnings)
+
+
+_OF_THE_TURN = fields_dict(TurnResult).keys() & fields_dict(Result).keys()

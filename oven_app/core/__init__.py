@@ -1,0 +1,1 @@
+"""What oven cannot work without, and so cannot be switched off."""

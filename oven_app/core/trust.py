@@ -1,0 +1,135 @@
+"""Letting a project's own settings, extensions, agents and MCP servers take effect."""
+
+import json
+
+from oven import Approval, Mode, OvenError, UserMessage
+from oven.errors import explain
+from oven.schema import parse
+from oven_app.commands import Choice, Reply, SetMode, Slash
+from oven_app.config import trust
+from oven_app.config.settings import Config, review_project
+from oven_app.errors import CommandError
+from oven_app.extensions.api import ExtensionApi
+from oven_app.extensions.loader import Loader
+from oven_app.stages import OnInput
+
+RISK = "These can run code as you, widen the agent's rights, hide output or redirect your key."
+CHOICES = (
+    Choice("yes", "/trust yes", "trust this project as it is now"),
+    Choice("revoke", "/trust revoke", "stop trusting it"),
+)
+
+
+def describe(review: trust.Review) -> str:
+    def line(item: trust.Item) -> str:
+        known = review.decided.get(item.name)
+        is_news = review.decision == "trusted" and known != item.digest
+        news = f" [{'changed' if known else 'new'}]" if is_news else ""
+        # A line break in a file's name must not pose as another item.
+        return f"  {json.dumps(item.name, ensure_ascii=False)[1:-1]} = {item.shown}{news}"
+
+    return "\n".join(map(line, review.items))
+
+
+class Trust:
+    def __init__(self, api: ExtensionApi, loader: Loader) -> None:
+        self._api, self._loader = api, loader
+
+    async def run(self, arguments: str) -> Reply:
+        review = await review_project(self._api.host, self._api.config)
+        match arguments.lower().split():
+            case ["revoke"]:
+                return await self._decide(review, trusted=False)
+            case _ if review.problem:
+                raise CommandError(trust.warning_for(review))
+            case [] | ["yes" | "ask", *_] if not review.items:
+                return self._reply(review, "Nothing in this project needs trust.")
+            case []:
+                return self._show(review)
+            case ["ask"]:
+                return await self._ask(review)
+            case ["yes", *seen] if seen in ([], [review.fingerprint]):
+                return await self._decide(review, trusted=True)
+            case ["yes", _]:
+                raise CommandError("The project has changed since it was shown. Look at it again.")
+        raise CommandError("Use /trust, /trust yes or /trust revoke.")
+
+    async def notice_changes(self, message: UserMessage) -> UserMessage:
+        """A pull or a checkout may change what features have yet to read."""
+        config = self._api.config
+        if config.project_is_trusted:
+            try:
+                still = (await review_project(self._api.host, config)).is_trusted
+            except OvenError:
+                still = False
+            if not still:
+                config.project_is_trusted = False
+                self._api.warn("This project has changed since it was trusted. See /trust.")
+        return message
+
+    def _show(self, review: trust.Review) -> Reply:
+        if review.is_trusted:
+            return self._reply(review, f"Trusted:\n{describe(review)}", CHOICES[1])
+        grant = Choice("yes", f"/trust yes {review.fingerprint}", CHOICES[0].description)
+        return self._reply(review, f"Not trusted:\n{describe(review)}\n{RISK}", grant)
+
+    async def _ask(self, review: trust.Review) -> Reply:
+        api = self._api
+        if review.is_settled or not api.attended:
+            return self._show(review)
+        subject = api.mask(f"{api.config.workspace}\n{describe(review)}")
+        answer = await api.ask(Approval("trust", subject, f"Trust this project? {RISK}"))
+        try:
+            reply = await self._decide(review, trusted=answer.allow)
+        except (OvenError, OSError) as error:
+            api.warn(explain(error))
+            raise
+        if reply.data["trusted"]:
+            api.notify("This project is trusted. /trust revoke takes that back.")
+        return reply
+
+    async def _decide(self, review: trust.Review, *, trusted: bool) -> Reply:
+        api, before = self._api, self._api.config
+        await trust.save_decision(api.host, before.home, before.workspace, review, trusted=trusted)
+        await self._loader.reload()
+        # A reload keeps the mode, unless the choice of mode is what was just decided on.
+        old_mode, mode = _mode_in(before), _mode_in(api.config)
+        if mode != old_mode and api.state.mode == old_mode:
+            await api.send(SetMode(mode))
+        review = await review_project(api.host, api.config)
+        if review.is_trusted:
+            return self._reply(review, f"Trusted:\n{describe(review)}")
+        return self._reply(review, "This project is not trusted. /trust shows what is ignored.")
+
+    def _reply(self, review: trust.Review, text: str, *choices: Choice) -> Reply:
+        mask = self._api.mask
+        data = {
+            "trusted": review.is_trusted,
+            "fingerprint": review.fingerprint,
+            "items": {item.name: mask(item.shown) for item in review.items},
+        }
+        return Reply(mask(text), choices=choices, data=data)
+
+
+def _mode_in(config: Config) -> Mode:
+    written = [layer.values["mode"] for layer in config.layers if "mode" in layer.values]
+    mode: Mode = parse(written[-1], Mode, "mode") if written else Mode.AGENT
+    return mode
+
+
+def register(api: ExtensionApi, loader: Loader) -> None:
+    feature = Trust(api, loader)
+    api.add_slash_command(
+        "trust",
+        "Let this project's own settings and extensions take effect",
+        feature.run,
+        usage="[yes|revoke]",
+        complete=lambda typed: [choice for choice in CHOICES if choice.label.startswith(typed)],
+        exclusive=True,
+    )
+    api.on_input(feature.notice_changes, stage=OnInput.TRUST)
+    # Posted now, it comes before the first prompt. A program that answers requests is not asked:
+    # its yes is meant for one call, not for whatever a clone brings.
+    if api.config.unsettled and api.has_front_end:
+        api.config.warnings.remove(trust.warning_for(api.config.unsettled))  # the question says it
+        api.post(Slash("trust", "ask"))

@@ -1,0 +1,95 @@
+"""Keeping track of what an extension adds, starts and shows, so that it can all be taken back."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import trio
+
+from oven.events import Event
+from oven_app.extensions.containment import Containment
+from oven_app.runtime.parts import Runtime
+from oven_app.stages import Stage
+
+
+class Registration:
+    """One run of an extension's `register`."""
+
+    def __init__(self) -> None:
+        self.tasks: set[trio.CancelScope] = set()
+        self.shown: dict[str, object] = {}  # by field of the state
+        self.last_hooks: list[Callable[[], Awaitable[None]]] = []
+
+
+class Owner:
+    """One extension through its reloads. During one, it has two registrations."""
+
+    def __init__(self, name: str, runtime: Runtime) -> None:
+        self.name, self.runtime = name, runtime
+        self.contain = Containment(name, runtime.warn)
+        self.current = Registration()
+        self._lasting_tasks: set[trio.CancelScope] = set()
+
+    def add(self, slot: str, item: object, stage: Stage | None = None, order: int = 0) -> None:
+        getattr(self.runtime.registry, slot).add(self.current, item, stage, order)
+
+    def add_hook(self, slot: str, hook: Any, stage: Stage | None = None, order: int = 0) -> None:
+        self.add(slot, self.contain.for_slot(slot, hook), stage, order)
+
+    def remove(self, slot: str, name: str) -> None:
+        getattr(self.runtime.registry, slot).drop(self.current, lambda item: item.name == name)
+
+    def start_task(self, task: Callable[[], Awaitable[object]], *, lasting: bool = False) -> None:
+        scope = trio.CancelScope()
+        tasks = self._lasting_tasks if lasting else self.current.tasks
+        tasks.add(scope)
+
+        async def run() -> None:
+            with scope:
+                await self.contain.listener(task)()
+            tasks.discard(scope)
+
+        self.runtime.nursery.start_soon(run, name=self.name)
+
+    def observe(self, observer: Callable[[Any], object], kinds: tuple[type[Event], ...]) -> None:
+        if not all(isinstance(kind, type) and issubclass(kind, Event) for kind in kinds):
+            raise TypeError("`observe` takes a function, then event classes such as TurnEnded")
+        subscription, notify = self.runtime.bus.subscribe(*kinds), self.contain.listener(observer)
+
+        async def relay() -> None:
+            try:
+                async for event in subscription:
+                    await notify(event)
+            finally:
+                subscription.close()
+                # A second's grace, so that a log or an exporter sees how the app ended.
+                with trio.move_on_after(1, shield=True):
+                    async for event in subscription:
+                        await notify(event)
+
+        self.start_task(relay)
+
+    def show(self, field: str, value: object) -> None:
+        self.current.shown[field] = value
+        shown = {**getattr(self.runtime.state.value, field), self.name: value}
+        self.runtime.update_state(**{field: {name: item for name, item in shown.items() if item}})
+
+    def show_only(self, shown: dict[str, object]) -> None:
+        for field in ("status", "panels", "slices"):
+            if shown.get(field) or self.name in getattr(self.runtime.state.value, field):
+                self.show(field, shown.get(field))
+
+    async def retire(self, registration: Registration) -> None:
+        closers = self.runtime.registry.on_close.owned_by(registration)
+        self.runtime.registry.drop(registration)
+        for scope in registration.tasks:
+            scope.cancel()
+        for close in closers:
+            await close()
+
+    async def unload(self) -> None:
+        await self.retire(self.current)
+        for scope in self._lasting_tasks:
+            scope.cancel()
+        for close in self.current.last_hooks:
+            await close()
+        self.show_only({})

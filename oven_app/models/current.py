@@ -1,0 +1,193 @@
+"""The main agent's model: chosen when a session opens, changed on request, and recorded."""
+
+import trio
+from attrs import evolve
+
+from oven import Agent, Provider
+from oven_app.commands import Reply, SetModel
+from oven_app.errors import CommandError, ConfigError
+from oven_app.extensions.api import ExtensionApi
+from oven_app.extensions.services import Catalog
+from oven_app.models.connection import (
+    ASSUMED_WINDOW,
+    FROM_SETTINGS,
+    Connection,
+    Window,
+    connections,
+)
+from oven_app.models.prices import Prices
+from oven_app.models.selection import EffortChanged, ModelChoice, Selector
+from oven_app.models.settings import checked_effort
+from oven_app.runtime.parts import NO_MODEL, NoProvider
+
+WARM_UP_DELAY = 1.0  # seconds, so that it takes nothing from start-up
+
+
+class InUse:
+    """Outlives a reload."""
+
+    def __init__(self) -> None:
+        self.choice: ModelChoice | None = None
+        self.provider: Provider | None = None
+        self.has_opened = False
+        self.default: ModelChoice | None = None  # what the settings last chose
+        self.project_was_trusted = False
+
+
+class CurrentModel:
+    def __init__(self, api: ExtensionApi) -> None:
+        self.api = api
+        self.selector = Selector(api)
+        self.prices = Prices(api)
+        self._in_use = api.shared("model in use", InUse)
+
+    @property
+    def choice(self) -> ModelChoice | None:
+        return None if self._is_given else self._in_use.choice
+
+    @property
+    def connection(self) -> Connection | None:
+        provider = self.api.agent.provider
+        return provider if isinstance(provider, Connection) else None
+
+    @property
+    def window(self) -> Window:
+        if self.connection:
+            return self.connection.window
+        given = self.selector.settings.context_window
+        return Window(given, FROM_SETTINGS) if given else ASSUMED_WINDOW
+
+    @property
+    def _is_given(self) -> bool:
+        """By `open_app(provider=)`, or by an extension's `use_provider`."""
+        provider = self.api.agent.provider
+        return bool(provider.model) and provider is not self._in_use.provider
+
+    def window_of(self, agent: Agent) -> int:
+        """0 while it is not known. A subagent may have a model of its own."""
+        if isinstance(agent.provider, Connection):
+            return agent.provider.window.tokens
+        return self.api.state.context_window
+
+    async def expect_window(self, agent: Agent) -> None:
+        if isinstance(agent.provider, Connection):
+            await agent.provider.expect_window()
+
+    async def on_history(self, cause: str) -> None:
+        """Not in `register`, when neither the session nor extensions' providers are there."""
+        if cause not in ("session", "reload"):
+            return
+        selector, in_use = self.selector, self._in_use
+        is_opening, in_use.has_opened = not in_use.has_opened, True
+        await selector.keys.load()
+        if self._is_given:
+            if selector.settings.context_window:
+                self.api.update_state(context_window=selector.settings.context_window)
+            return
+        saved = self.api.session.latest(ModelChoice)
+        is_trusted = self.api.config.project_is_trusted
+        # The project's settings take or lose effect, unless the user has picked another model.
+        starts_over = (
+            is_trusted != in_use.project_was_trusted
+            and in_use.default is not None
+            and in_use.default == in_use.choice
+        )
+        in_use.project_was_trusted = is_trusted
+        try:
+            if saved and not starts_over:
+                choice = selector.on_resume(saved, with_flags=is_opening)
+            elif in_use.choice and not starts_over:
+                choice = in_use.choice
+            else:
+                choice = in_use.default = selector.by_default()
+            if not self._is_connected_to(choice):
+                await self.use(choice)
+            self._record(choice)
+        except ConfigError as error:
+            if is_opening and selector.flags_name_one:
+                raise
+            way_out = " Or choose another model with --model or /model." if saved else ""
+            self._do_without(f"{error}{way_out}")
+
+    async def set_model(self, command: SetModel) -> Reply:
+        name, _, effort = command.model.strip().partition(" ")
+        try:
+            # The name on display means this model, even if it looks like another provider's.
+            same = self.choice if self.choice and name == self.choice.name else None
+            choice = same or self.selector.by_name(name, self.choice)
+            if effort:
+                choice = evolve(choice, effort=checked_effort(effort, "/model"), profile="")
+            await self.use(choice)
+        except ConfigError as error:
+            raise CommandError(str(error)) from None
+        return Reply(self.describe(), data=choice)
+
+    async def use(self, choice: ModelChoice) -> None:
+        """From the next step on. If it cannot be used, nothing changes."""
+        api, before, old_connection = self.api, self.choice, self.connection
+        provider = self.provider_for(choice)
+        if isinstance(provider, Connection):
+            await provider.recall_window()
+        self._record(choice)
+        self._in_use.choice, self._in_use.provider = choice, provider
+        api.use_provider(provider)
+        self._publish_window()
+        if before and before.name == choice.name and before.effort != choice.effort:
+            api.publish(EffortChanged(choice.effort))
+        if isinstance(provider, Connection):
+            provider.on_window = self._publish_window
+            if api.attended:
+                api.start_task(self._warm_up)
+        if old_connection:
+            await old_connection.aclose()  # its idle sockets; a request under way goes on
+
+    def provider_for(self, choice: ModelChoice) -> Provider:
+        if make := self.api.service(Catalog).providers().get(choice.provider):
+            return make(choice.model)
+        site = self.selector.site_of(choice)
+        key = self.selector.keys.find(site)
+        connection = Connection(
+            self.api, self.selector, site, choice, key, self.prices.count_discarded
+        )
+        connections(self.api)[choice.name] = connection
+        return connection
+
+    def describe(self) -> str:
+        if isinstance(provider := self.api.agent.provider, NoProvider):
+            return provider.reason
+        text = f"Model: {provider.model}"
+        if self.connection:
+            text += f" at {self.connection.site.host}"
+        if choice := self.choice:
+            text += f", effort {choice.effort}" if choice.effort else ""
+            text += f" (profile {choice.profile})" if choice.profile else ""
+        return text
+
+    def _is_connected_to(self, choice: ModelChoice) -> bool:
+        """Just as a new connection would be, by today's settings."""
+        if not (connection := self.connection) or connection.choice != choice:
+            return False
+        selector, site = self.selector, self.selector.site_of(choice)
+        now = (site, selector.keys.find(site), selector.settings)
+        is_shadowed = choice.provider in selector.extension_names()
+        return not is_shadowed and now == (connection.site, connection.key, connection.settings)
+
+    def _record(self, choice: ModelChoice) -> None:
+        if choice != self.api.session.latest(ModelChoice):
+            self.api.session.append(choice)
+
+    def _do_without(self, reason: str) -> None:
+        self._in_use.choice = self._in_use.provider = None
+        self.api.use_provider(NoProvider(reason))
+        self.api.update_state(context_window=0)
+        if self.api.attended and reason != NO_MODEL:
+            self.api.warn(reason)
+
+    def _publish_window(self) -> None:
+        if not self._is_given:
+            self.api.update_state(context_window=self.window.tokens)
+
+    async def _warm_up(self) -> None:
+        await trio.sleep(WARM_UP_DELAY)
+        if self.connection:
+            self.connection.warm_up()

@@ -1,0 +1,134 @@
+"""Which key goes to which site. No key goes anywhere that the user did not give it for."""
+
+import re
+from contextlib import aclosing
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import urlsplit
+
+import trio
+
+from oven.errors import explain
+from oven.host import LocalHost
+from oven.lazy import lazy
+from oven_app.config.editing import edit_settings
+from oven_app.errors import ConfigError
+from oven_app.extensions.api import ExtensionApi
+from oven_app.models.settings import ModelSettings, Rank, checked_key, strongest
+from oven_app.models.sites import SERVER, Site, public_url
+from oven_app.safety.secrets import KnownKeys
+from oven_app.storage.files import decode_text
+
+if TYPE_CHECKING:
+    import tomllib
+else:
+    tomllib = lazy("tomllib")
+
+COMMAND_SECONDS = 60
+MAX_KEY_BYTES = 16_384
+
+
+class Key(NamedTuple):
+    source: str
+    value: str = ""
+    command: str = ""  # prints the value
+
+    def __repr__(self) -> str:
+        return f"<key from {self.source}>"
+
+
+class Keys:
+    def __init__(self, api: ExtensionApi, settings: ModelSettings) -> None:
+        self._api = api
+        self._hide = api.service(KnownKeys).add
+        self._stored: dict[str, str] = {}  # by address, so that a redirected provider gets none
+        source = api.config.source_of("api_key") or ""
+        self._general = Key(source, self.guard(settings.api_key, source))
+        for provider in settings.providers.values():
+            self._hide(provider.api_key, api.host.environ.get(provider.key_variable, ""))
+            for name, value in provider.headers.items():
+                if re.search("auth|key|token|secret", name, re.IGNORECASE):
+                    self._hide(value.split(" ")[-1])
+
+    @property
+    def path(self) -> Path:
+        return self._api.config.home / "credentials.toml"
+
+    async def load(self) -> None:
+        try:
+            text = decode_text(await self._api.host.read(str(self.path)))
+            self._stored = {url: str(key) for url, key in tomllib.loads(text).items()}
+        except (FileNotFoundError, NotADirectoryError):
+            return
+        except (OSError, ValueError) as error:
+            self._api.warn(f"The keys in {self.path} cannot be read: {explain(error)}")
+        self._hide(*self._stored.values())
+
+    async def store(self, site: Site, key: str) -> None:
+        await edit_settings(self.path, lambda keys: keys.update({site.address: key}))
+        self._stored[site.address] = key
+
+    def own(self, site: Site) -> Key | None:
+        """A key that was given for this site by name."""
+        table = f"[providers.{site.name}]"
+        if site.settings.key_command:
+            return Key(f"the key_command of {table}", command=site.settings.key_command)
+        if site.settings.api_key:
+            return Key(table, site.settings.api_key)
+        for variable in site.preset.key_variables:
+            if value := self._api.host.environ.get(variable, "").strip():
+                return Key(variable, value)
+        stored = self._stored.get(site.address)
+        return Key(str(self.path), stored) if stored else None
+
+    def find(self, site: Site) -> Key | None:
+        self._hide(urlsplit(site.preset.base_url).password or "")
+        key = self._choose(site)
+        return key and key._replace(value=self.guard(key.value, key.source))
+
+    def guard(self, key: str, source: str) -> str:
+        """The key, checked, and from now on masked wherever it shows up."""
+        self._hide(key)
+        return checked_key(key, source)
+
+    async def value_of(self, key: Key | None) -> str:
+        if not key or not key.command:
+            return key.value if key else ""
+        environ, output = self._api.host.environ, b""
+        # Not in the workspace, where a project's files could stand in for the command's own.
+        folder, script = environ.get("HOME", "/"), f"exec 2>/dev/null\n{key.command}"
+        problem = f"took over {COMMAND_SECONDS} s"
+        with trio.move_on_after(COMMAND_SECONDS):
+            # Not the tools' host, which may be elsewhere and keeps keys out of the environment.
+            async with (
+                aclosing(LocalHost()) as host,
+                host.spawn(["sh", "-c", script], cwd=folder, env=environ) as process,
+            ):
+                while len(output) <= MAX_KEY_BYTES and (piece := await process.read()):
+                    output += piece
+                if len(output) > MAX_KEY_BYTES:
+                    problem = "printed too much"
+                elif code := await process.wait():
+                    problem = f"exited with {code}"
+                else:
+                    problem = "" if output.strip() else "printed nothing"
+        if problem:
+            raise ConfigError(f"No key: {key.source} {problem}. Run it yourself to see why.")
+        return self.guard(decode_text(output), f"the output of {key.source}")
+
+    def _choose(self, site: Site) -> Key | None:
+        """`api_key` names no provider, so it belongs to what the settings beside it name."""
+        own, config = self.own(site), self._api.config
+        if not self._general.value:
+            return own
+        key_rank, _ = strongest(config, "api_key")
+        for up_to in (key_rank, Rank.FLAGS):
+            if base_url := strongest(config, "base_url", up_to)[1]:
+                is_owner = site.name == SERVER and site.address == public_url(base_url)
+                return self._general if is_owner else own
+            model_rank, model = strongest(config, "model", up_to)
+            if "/" in model:
+                if site.name != model.partition("/")[0].strip().lower():
+                    return own
+                return self._general if model_rank == key_rank else own or self._general
+        return own

@@ -1,0 +1,31 @@
+"""What `/doctor` and `/status` say about the model. Nothing here uses the network."""
+
+import stat
+
+from oven_app.models.current import CurrentModel
+from oven_app.state import Row
+
+
+def status_rows(current: CurrentModel) -> list[Row]:
+    if not current.api.state.model:
+        return [Row(current.describe(), "failed")]
+    if current.connection and not current.window.tokens:
+        window = "Window: will be asked of the server with the first request"
+    elif current.api.state.context_window:
+        window = f"Window: {current.window.tokens:,} tokens, {current.window.source}"
+    else:
+        window = "Window: not known; set `context_window`"
+    return [Row(current.describe(), "completed"), Row(window, "completed")]
+
+
+def doctor_rows(current: CurrentModel) -> list[Row]:
+    rows = status_rows(current)
+    if connection := current.connection:
+        key, site = connection.key, connection.site
+        rows.append(Row(f"Key: from {key.source}" if key else "Key: none is sent", "completed"))
+        if key and site.address.startswith("http:") and not site.is_local:
+            rows.append(Row(f"The key goes to {site.host} unencrypted. Use https.", "pending"))
+    path = current.selector.keys.path
+    if path.exists() and path.stat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):
+        rows.append(Row(f"Others may read your keys. Run: chmod 600 {path}", "failed"))
+    return rows

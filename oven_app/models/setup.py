@@ -1,0 +1,187 @@
+"""`/setup`: from nothing to a model that has answered, by questions that any front end can put."""
+
+import re
+from collections.abc import MutableMapping
+from contextlib import suppress
+from typing import Any
+
+import trio
+
+from oven import ModelRequest, ProviderError, Question, UserMessage
+from oven.errors import Fault
+from oven.providers import APIS, Api
+from oven.schema import parse
+from oven_app.errors import CommandError, ConfigError
+from oven_app.models import listing, profiles
+from oven_app.models.connection import Connection
+from oven_app.models.current import CurrentModel
+from oven_app.models.keys import Key
+from oven_app.models.prices import Prices
+from oven_app.models.selection import ModelChoice
+from oven_app.models.settings import Profile, ProviderSettings, checked_url
+from oven_app.models.sites import SERVER, Site, named_site, server_site
+
+LOCAL = "A server on this machine (Ollama, llama.cpp, vLLM, LM Studio)"
+OTHER = "A server at another address"
+TYPED = "/setup"
+PROFILE = "setup"  # its own, so that no profile of the user's is overwritten
+CHECK_SECONDS = 120  # a local server may have to load the model first
+MAX_OFFERED = 30
+
+
+class Abandoned(Exception):
+    pass
+
+
+async def set_up(current: CurrentModel) -> str:
+    if not current.api.attended:
+        raise ConfigError(
+            "/setup asks questions, and nobody is here to answer. Run `oven` in a terminal, or "
+            "set a vendor's key variable (`oven models` lists them)."
+        )
+    try:
+        return await Setup(current).run()
+    except Abandoned:
+        return "Nothing was changed. /setup starts again."
+    except (ProviderError, ConfigError) as error:
+        raise CommandError(f"{error}\n/setup starts again.") from None
+
+
+class Setup:
+    def __init__(self, current: CurrentModel) -> None:
+        self._current, self._api = current, current.api
+        self._selector, self._keys = current.selector, current.selector.keys
+
+    async def run(self) -> str:
+        site, model = await self._choose_site()
+        key = await self._choose_key(site)
+        model = model or site.preset.default_model
+        try:
+            model = model or await self._choose_model(site, key)
+            await self._check(site, model, key)
+        except ProviderError as error:
+            # The settings and the environment come before a stored key, so one would not help.
+            can_be_replaced = not key or key.source in (TYPED, str(self._keys.path))
+            if error.fault is not Fault.AUTH or not can_be_replaced:
+                raise
+            key = await self._ask_for_key(site, str(error) if key else "The server wants a key.")
+            model = model or await self._choose_model(site, key)
+            await self._check(site, model, key)
+        return await self._save(site, model, key)
+
+    async def _choose_site(self) -> tuple[Site, str]:
+        ready, others = dict[str, str](), dict[str, str]()
+        for name in self._selector.site_names():
+            with suppress(ConfigError):
+                site = self._selector.site(name)
+                if key := self._keys.find(site):
+                    ready[f"{name} (key from {key.source})"] = name
+                elif site.has_own_address:
+                    ready[f"{name} (at {site.host})"] = name
+                elif not site.preset.local:
+                    others[name] = name
+        answer = await self._ask("Which provider should oven use?", *ready, LOCAL, *others, OTHER)
+        if answer == LOCAL:
+            return await self._choose_local()
+        if answer == OTHER or "://" in answer:
+            return await self._describe_site("" if answer == OTHER else answer), ""
+        name, _, model = (ready | others).get(answer, answer).partition("/")
+        return self._selector.site(name.lower()), model
+
+    async def _choose_local(self) -> tuple[Site, str]:
+        sites = (self._selector.site(name) for name in self._selector.site_names())
+        local = {site.name: site for site in sites if site.preset.local}
+        found: list[str] = []
+
+        async def probe(site: Site) -> None:
+            with suppress(ProviderError):
+                key = self._keys.find(site)
+                models = await listing.fetch(self._current, site, key, listing.QUICK_SECONDS)
+                found.extend(f"{site.name}/{model}" for model in models)
+
+        async with trio.open_nursery() as nursery:
+            for site in local.values():
+                nursery.start_soon(probe, site)
+        if not found:
+            hosts = ", ".join(site.host for site in local.values())
+            return await self._describe_site("", f"No server has a model at {hosts}."), ""
+        answer = await self._ask("Which model?", *sorted(found)[:MAX_OFFERED])
+        name, _, model = answer.partition("/")
+        if name in local:
+            return local[name], model
+        return local[min(found).partition("/")[0]], answer
+
+    async def _describe_site(self, url: str, why: str = "") -> Site:
+        url = url or await self._ask("What is its base URL? For example https://host/v1", body=why)
+        url = checked_url(url, "your answer")
+        api = parse(await self._ask("Which API does it speak?", *APIS), Api, "api")
+        site = server_site(url, api)
+        name = "local" if site.is_local else re.sub(r"[^a-z0-9.]+", "-", site.host).strip("-")
+        while name in self._selector.site_names():
+            if self._selector.site(name).preset.base_url == url:
+                break
+            name += "-2"
+        given = ProviderSettings(base_url=url, api=api)
+        return named_site(name, given, self._api.config, self._api.host.environ)
+
+    async def _choose_key(self, site: Site) -> Key | None:
+        key = self._keys.find(site)
+        return await self._ask_for_key(site) if site.needs_key and not key else key
+
+    async def _ask_for_key(self, site: Site, why: str = "") -> Key:
+        where = f"The key is kept in {self._keys.path}, which only you can read."
+        body = f"{why}\n\n{where}".strip()
+        key = await self._ask(f"Paste the API key for {site.host}.", body=body, secret=True)
+        return Key(TYPED, self._keys.guard(key, "your answer"))
+
+    async def _choose_model(self, site: Site, key: Key | None) -> str:
+        try:
+            models = list(await listing.fetch(self._current, site, key, listing.PATIENT_SECONDS))
+        except ProviderError as error:
+            if error.fault is Fault.AUTH:
+                raise
+            return await self._ask("What is the model's id?", body=str(error))
+        return await self._ask("Which model? Choose one, or type its id.", *models[:MAX_OFFERED])
+
+    async def _check(self, site: Site, model: str, key: Key | None) -> None:
+        choice = ModelChoice(site.name, model)
+        count_discarded = self._api.service(Prices).count_discarded
+        connection = Connection(self._api, self._selector, site, choice, key, count_discarded)
+        request = ModelRequest("You are being set up.", (), [UserMessage.of("Say OK.")])
+        self._api.set_status(f"checking {choice.name}…")
+        try:
+            with trio.fail_after(CHECK_SECONDS):
+                await connection.complete(request, lambda event: None)
+        except trio.TooSlowError:
+            raise ProviderError(f"{choice.name} did not answer in {CHECK_SECONDS} s.") from None
+        finally:
+            self._api.set_status(None)
+            await connection.aclose()
+
+    async def _save(self, site: Site, model: str, key: Key | None) -> str:
+        selector, name = self._selector, site.name
+        is_new, profile = name not in selector.site_names(), Profile(f"{name}/{model}")
+
+        def make_default(settings: MutableMapping[str, Any]) -> None:
+            if is_new:
+                where = {"base_url": site.preset.base_url, "api": site.preset.api}
+                profiles.put(settings, "providers", name, **where)
+            profiles.put(settings, "profiles", PROFILE, model=profile.model, effort="")
+            settings["profile"] = PROFILE
+
+        with trio.CancelScope(shield=True):
+            if key and key.source == TYPED:
+                await self._keys.store(site, key.value)
+            await profiles.edit(self._current, make_default)
+            if is_new:
+                selector.providers[name] = site.settings
+            selector.profiles[PROFILE], selector.default_profile = profile, PROFILE
+            await self._current.use(selector.by_profile(PROFILE))
+        caveat = profiles.overridden(self._current) if name != SERVER else ""
+        return f"{self._api.state.model} answered, and is now the default.{caveat}"
+
+    async def _ask(self, text: str, *choices: str, body: str = "", secret: bool = False) -> str:
+        answer = await self._api.ask(Question(text, choices, body, secret))
+        if not (answer.allow and answer.text.strip()):
+            raise Abandoned
+        return answer.text.strip()

@@ -1,0 +1,112 @@
+"""The places that serve models: presets, the user's providers, and the one at `base_url`."""
+
+import ipaddress
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from attrs import evolve
+
+from oven.providers import Api, Endpoint
+from oven.providers.presets import PRESETS, Preset
+from oven_app.config.settings import Config
+from oven_app.errors import ConfigError
+from oven_app.models.settings import ProviderSettings, checked_key, checked_url
+
+SERVER = "server"  # the provider name of the `base_url` setting
+_NOTHING_SET = ProviderSettings()
+
+
+class Site(NamedTuple):
+    preset: Preset  # with the user's changes
+    settings: ProviderSettings = _NOTHING_SET
+    like: Preset | None = None  # the built-in preset that it stems from
+
+    @property
+    def name(self) -> str:
+        return self.preset.name
+
+    @property
+    def address(self) -> str:
+        return public_url(self.preset.base_url)
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.address).netloc
+
+    @property
+    def has_own_address(self) -> bool:
+        """Whether the user said where it is."""
+        return not self.like or self.preset.base_url != self.like.base_url
+
+    @property
+    def is_local(self) -> bool:
+        """On this machine or its network, so neither a vendor's prices nor its windows apply."""
+        hostname = urlsplit(self.address).hostname or ""
+        try:
+            return self.preset.local or not ipaddress.ip_address(hostname).is_global
+        except ValueError:
+            private = "." not in hostname or hostname.endswith((".localhost", ".local"))
+            return self.preset.local or private
+
+    @property
+    def needs_key(self) -> bool:
+        return bool(self.settings.key_variable or not (self.preset.local or self.has_own_address))
+
+    def endpoint(self, model: str, name: str, key: str = "") -> Endpoint:
+        return Endpoint(
+            api=self.preset.api,
+            base_url=self.preset.base_url,
+            model=model,
+            name=name,
+            key=key,
+            headers=self.settings.headers,
+            quirks=self.preset.quirks,
+        )
+
+
+def public_url(url: str) -> str:
+    """Without the login and the query, either of which may hold a secret."""
+    parts = urlsplit(url.strip())
+    return f"{parts.scheme}://{parts.netloc.rpartition('@')[2].lower()}{parts.path.rstrip('/')}"
+
+
+def server_site(base_url: str, api: Api | None) -> Site:
+    """At a vendor's own address it is that vendor, with its key variables and its quirks."""
+    for preset in PRESETS.values():
+        if not preset.local and urlsplit(preset.base_url)[:2] == urlsplit(public_url(base_url))[:2]:
+            changed = evolve(preset, name=SERVER, base_url=base_url, api=api or preset.api)
+            return Site(changed, like=preset)
+    return Site(Preset(name=SERVER, base_url=base_url, api=api or "openai-chat"))
+
+
+def named_site(
+    name: str, given: ProviderSettings | None, config: Config, environ: Mapping[str, str]
+) -> Site:
+    like, given = PRESETS.get(name), given or _NOTHING_SET
+    source = f"{config.source_of(f'providers.{name}')}, [providers.{name}]"
+    variable = like.base_url_variable if like else ""
+    if given.base_url or not like:
+        base_url = checked_url(given.base_url, source)
+    elif variable and environ.get(variable, "").strip():
+        base_url = checked_url(environ[variable], variable)
+    elif given is _NOTHING_SET:
+        return Site(like, given, like)
+    else:
+        base_url = like.base_url
+    if name == SERVER or not re.fullmatch(r"[\w.-]+", name):
+        raise ConfigError(f"In {source}: choose a name of letters, digits and -, but not {SERVER}.")
+    if given.context_window is not None and given.context_window <= 0:
+        raise ConfigError(f"In {source}: `context_window` must be above 0.")
+    for header, value in given.headers.items():
+        checked_key(value, f"{source}, header {header}")
+    preset = like or Preset(name=name, base_url=base_url)
+    preset = evolve(
+        preset,
+        base_url=base_url,
+        api=given.api or preset.api,
+        default_model=given.model or preset.default_model,
+        key_variables=(given.key_variable,) if given.key_variable else preset.key_variables,
+    )
+    return Site(preset, given, like)

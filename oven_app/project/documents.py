@@ -1,0 +1,124 @@
+"""Markdown files that people write for oven: instructions, skills, commands, roles, memories."""
+
+import re
+import textwrap
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import trio
+
+from oven import OvenError, jsontext
+from oven.errors import explain
+from oven.host import Host
+from oven.lazy import lazy
+from oven_app.storage.files import decode_text, names_in
+
+if TYPE_CHECKING:
+    import yaml
+else:
+    yaml = lazy("yaml")
+
+T = TypeVar("T")
+
+MAX_BYTES = 500_000
+_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
+_KEY = re.compile(r"^([A-Za-z][\w-]*)[ \t]*:", re.MULTILINE)
+
+
+class BadDocument(OvenError):
+    def __init__(self, path: Path, problem: str) -> None:
+        super().__init__(f"{path} was skipped: {problem}.")
+
+
+class Document(NamedTuple):
+    path: Path
+    fields: dict[str, Any]  # by key in lower case, with `_` for `-`; text, or lists of text
+    body: str
+
+    def line(self, key: str, *, required: bool = False) -> str:
+        """A field as one line of text."""
+        value = self.fields.get(key, "")
+        text = " ".join(
+            str(", ".join(map(str, value)) if isinstance(value, list) else value).split()
+        )
+        if key != "description":  # where a hash is more often prose than a comment
+            text = text.partition(" # ")[0]
+        if required and not text:
+            raise BadDocument(
+                self.path, f"it needs `{key}: ...` between two `---` lines at its top"
+            )
+        return text
+
+
+async def markdown_files(host: Host, folder: Path) -> list[Path]:
+    names = await names_in(host, folder)
+    return [folder / name for name in names if name.lower().endswith(".md") and name[0] != "."]
+
+
+async def read_text(host: Host, path: Path) -> str:
+    try:
+        # A cloned repository could otherwise link the name to a private key.
+        target = await host.resolve(str(path))
+        if not target.lower().endswith(".md"):
+            raise BadDocument(path, f"it links to {target}, which is not a Markdown file")
+        data = await host.read(target, size=MAX_BYTES + 1)
+    except OSError as error:
+        raise BadDocument(path, explain(error)) from None
+    if b"\0" in data:
+        raise BadDocument(path, "it is not UTF-8 text. Save it as UTF-8")
+    if len(data) > MAX_BYTES:
+        raise BadDocument(path, f"it is over {MAX_BYTES:,} bytes. Shorten it")
+    return decode_text(data).strip()
+
+
+async def read_document(host: Host, path: Path) -> Document:
+    return parse_document(path, await read_text(host, path))
+
+
+async def read_each(
+    paths: Sequence[Path], read: Callable[[Path], Awaitable[T]], warn: Callable[[str], None]
+) -> list[T]:
+    """In order, without the bad ones. All are read at once, so the host needs few threads."""
+    found: dict[Path, T] = {}
+    bad: dict[Path, BadDocument] = {}
+
+    async def read_one(path: Path) -> None:
+        try:
+            found[path] = await read(path)
+        except BadDocument as error:
+            bad[path] = error
+
+    if paths:
+        async with trio.open_nursery() as nursery:
+            for path in paths:
+                nursery.start_soon(read_one, path)
+    for path in sorted(bad):
+        warn(str(bad[path]))
+    return [found[path] for path in paths if path in found]
+
+
+def parse_document(path: Path, text: str) -> Document:
+    if not (front := _FRONT_MATTER.match(text)):
+        return Document(path, {}, text)
+    _, *pieces = _KEY.split(textwrap.dedent(front[1]))
+    fields = {
+        key.lower().replace("-", "_"): _value(written)
+        for key, written in zip(pieces[::2], pieces[1::2], strict=True)
+    }
+    return Document(path, fields, text[front.end() :].strip())
+
+
+def _value(written: str) -> Any:
+    """Plain text stays as it is: people write `description: use: often`, which YAML refuses."""
+    plain = " ".join(line for line in written.split("\n") if not line.startswith("#")).strip()
+    if not plain.startswith(("'", '"', "[", "|", ">", "- ")):
+        return plain
+    if plain.startswith('"'):
+        with suppress(ValueError):  # YAML, which is slow to load, stays out of most starts
+            return jsontext.loads(plain)
+    try:
+        return yaml.load(f"key: {written}", yaml.BaseLoader)["key"]
+    except (yaml.YAMLError, RecursionError):
+        return plain

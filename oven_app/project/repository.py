@@ -1,0 +1,48 @@
+"""Finding a git repository from its files, without starting git. The plain functions block."""
+
+import os
+from contextlib import suppress
+from pathlib import Path, PurePath
+
+from oven.host import Host, disk
+
+_MAX_POINTER_BYTES = 4_096
+
+
+async def project_folders(host: Host, workspace: Path) -> list[Path]:
+    """From the repository root down to the workspace. Outside a repository, the workspace."""
+    upwards = [workspace, *workspace.parents]
+    for depth, folder in enumerate(upwards):
+        if await host.stat(str(folder / ".git")):
+            return upwards[depth::-1]
+    return upwards[:1]
+
+
+def repository_around(folder: str) -> str | None:
+    """The top of its working tree."""
+    upwards = (folder, *map(str, PurePath(folder).parents))
+    return next((top for top in upwards if os.path.exists(f"{top}/.git")), None)
+
+
+def linked_folders(git: str) -> list[str]:
+    """Where a `.git` file points, as in a worktree or a submodule. Empty for a `.git` folder.
+
+    The first has the index. The last has the objects, which all worktrees share.
+    """
+    folders: list[str] = []
+    with suppress(OSError, ValueError):
+        folders.append(_target_of(git))
+        folders.append(_target_of(f"{folders[0]}/commondir"))
+    return folders
+
+
+def git_folders(top: str) -> list[str]:
+    """Like `linked_folders`, but where there is no link, the `.git` folder itself."""
+    git = os.path.join(top, ".git")
+    return linked_folders(git) or [git]
+
+
+def _target_of(pointer: str) -> str:
+    text = os.fsdecode(disk.read(pointer, 0, _MAX_POINTER_BYTES))
+    target = text.removeprefix("gitdir:").strip()
+    return os.path.realpath(os.path.join(os.path.dirname(pointer), target))

@@ -1,0 +1,1 @@
+"""The actor, and the parts of one running app."""

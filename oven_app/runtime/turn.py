@@ -1,0 +1,85 @@
+"""One turn: from a prompt to exactly one end event."""
+
+import logging
+from typing import TYPE_CHECKING, Any
+
+import trio
+from attrs import evolve
+
+from oven import OvenError, UserMessage
+from oven.errors import explain, root_cause
+from oven.messages import NOTHING_SPENT, Origin, Text
+from oven_app.commands import Denial, Prompt, TurnResult
+from oven_app.events import Cancelled, Completed, Failed, Steered, TurnStarted
+from oven_app.runtime.mailbox import PendingCommand
+from oven_app.runtime.queue import Input
+from oven_app.sessions.records import TurnOutcome
+
+if TYPE_CHECKING:
+    from oven_app.runtime.parts import Runtime
+
+log = logging.getLogger(__name__)
+
+_END_EVENTS = {"completed": Completed, "cancelled": Cancelled, "failed": Failed}
+
+
+class Turn:
+    def __init__(self, runtime: "Runtime", input_id: int, prompt: Prompt) -> None:
+        self.id = input_id
+        self.prompt = prompt
+        self.text = ""
+        self.usage = NOTHING_SPENT  # of every agent, while the turn ran
+        self.steps = 0  # likewise
+        self.denials: list[Denial] = []
+        self.output: Any = None
+        self.steered_by: list[PendingCommand] = []
+        self._runtime = runtime
+
+    async def run(self, scope: trio.CancelScope) -> TurnResult:
+        """Cancelling `scope` stops the work, but not the saving that follows it."""
+        runtime = self._runtime
+        runtime.turn = self
+        runtime.bus.publish(TurnStarted(runtime.mask(self.prompt.text), self.id))
+        result = TurnResult("cancelled")
+        try:
+            with scope:
+                if await self._accept(self.prompt, Origin.PROMPT):
+                    await runtime.agent.run()
+                result = TurnResult("completed", output=self.output)
+        except Exception as error:
+            if not isinstance(root_cause(error), OvenError):
+                log.exception("The turn failed")
+            result = TurnResult.of_error(error)
+        runtime.turn = None
+        result = evolve(
+            result,
+            text=self.text,
+            session_id=runtime.session.id,
+            usage=self.usage,
+            denials=tuple(self.denials),
+        )
+        runtime.bus.publish(_END_EVENTS[result.status](result))
+        await self._save(result)
+        for pending in self.steered_by:
+            pending.reply(result)
+        return result
+
+    async def steer(self, item: Input) -> None:
+        steering = item.pending.command
+        assert isinstance(steering, Prompt)
+        self.steered_by.append(item.pending)
+        if await self._accept(steering, Origin.STEER):
+            self._runtime.bus.publish(Steered(self._runtime.mask(steering.text)))
+
+    async def _accept(self, prompt: Prompt, origin: Origin) -> bool:
+        return await self._runtime.accept_input(
+            UserMessage((Text(prompt.text), *prompt.images), origin)
+        )
+
+    async def _save(self, result: TurnResult) -> None:
+        try:
+            # The text is in the file already.
+            self._runtime.session.append(TurnOutcome(evolve(result, text="")))
+            await self._runtime.session.sync()
+        except (OvenError, OSError) as error:
+            self._runtime.warn(explain(error))

@@ -1,0 +1,68 @@
+"""Requests to the user, one at a time."""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import trio
+from attrs import evolve
+
+from oven import Answer, Question, Request
+from oven.errors import explain
+from oven.tooling import call_function
+from oven_app.commands import Respond
+from oven_app.errors import CommandError
+
+# Plain or async. Returns an `Answer`, a bool for yes or no, or the text that answers a question.
+OnRequest = Callable[[Request], Any]
+
+
+class UserRequests:
+    def __init__(self, show: Callable[[Request | None], None], on_request: OnRequest | None):
+        self._show = show
+        self._on_request = on_request
+        self._one_at_a_time = trio.StrictFIFOLock()
+        self._ids = itertools.count(1)
+        self._pending: tuple[int, trio.MemorySendChannel[Answer]] | None = None
+
+    async def ask(self, request: Request) -> Answer:
+        """The first answer counts, whether it comes from `on_request` or from `Respond`."""
+        async with self._one_at_a_time:
+            request = evolve(request, id=next(self._ids))
+            sender, answers = trio.open_memory_channel[Answer](2)
+            self._pending = request.id, sender
+            self._show(request)
+            try:
+                async with trio.open_nursery() as nursery:
+                    if self._on_request:
+                        nursery.start_soon(_consult, self._on_request, request, sender)
+                    answer = await answers.receive()
+                    nursery.cancel_scope.cancel()
+            finally:
+                self._pending = None
+                self._show(None)
+        return answer
+
+    def respond(self, response: Respond) -> None:
+        if not self._pending or self._pending[0] != response.id:
+            raise CommandError(f"Request {response.id} is not waiting for an answer.")
+        (_, sender), self._pending = self._pending, None
+        sender.send_nowait(Answer(response.allow, response.text, response.always))
+
+
+async def _consult(
+    on_request: OnRequest, request: Request, sender: trio.MemorySendChannel[Answer]
+) -> None:
+    try:
+        outcome = await call_function(on_request, request)
+    except Exception as error:
+        outcome = Answer(False, f"The program that answers requests failed: {explain(error)}")
+    match outcome:
+        case Answer() | Respond():
+            answer = Answer(outcome.allow, outcome.text, outcome.always)
+        case str() if isinstance(request, Question):
+            answer = Answer(text=outcome)
+        case _:
+            # Only True approves: the text "no" is truthy too.
+            answer = Answer(outcome is True, outcome if isinstance(outcome, str) else "")
+    sender.send_nowait(answer)

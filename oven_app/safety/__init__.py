@@ -1,0 +1,45 @@
+"""Allow, ask and deny rules, and the guards that hold without any rule."""
+
+from typing import TYPE_CHECKING
+
+from oven import ToolContext, ToolResult
+from oven.gate import Verdict
+from oven.hooks import RunCall
+from oven.lazy import lazy
+from oven_app.commands import Reply
+from oven_app.extensions.api import ExtensionApi
+from oven_app.safety.policy import Policy
+from oven_app.stages import Judge
+
+if TYPE_CHECKING:
+    from oven_app.safety import judging, managing
+else:
+    judging = lazy("oven_app.safety.judging")
+    managing = lazy("oven_app.safety.managing")
+
+
+async def register(api: ExtensionApi) -> None:
+    policy = api.shared("permissions", lambda: Policy(api))
+    api.provide(policy)
+    await policy.load()
+
+    async def judge(context: ToolContext, verdict: Verdict) -> Verdict:
+        return await judging.judge_call(policy, context, verdict)
+
+    async def screen_searches(context: ToolContext, run: RunCall) -> ToolResult:
+        if context.tool.name not in ("grep", "glob"):
+            return await run(context)
+        return await run(await judging.screened(policy, context))
+
+    async def slash_permissions(arguments: str) -> Reply:
+        return await managing.manage(policy, arguments)
+
+    api.judge(judge, stage=Judge.RULES)
+    api.wrap_call(screen_searches)
+    api.on_history(lambda _: policy.warn_of_unknown_tools())
+    api.add_slash_command(
+        "permissions",
+        "List, add or remove allow, ask and deny rules",
+        slash_permissions,
+        usage="[allow|ask|deny|remove RULE]",
+    )

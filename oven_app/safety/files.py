@@ -1,0 +1,160 @@
+"""What the rules and the built-in guards say about one path."""
+
+import posixpath
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from oven.gate import Decision
+from oven.host import Host, expand_path
+from oven_app.safety.paths import (
+    CREDENTIALS,
+    KEY_HEAD_BYTES,
+    PathPattern,
+    has_secret_name,
+    is_bare_name,
+    is_control_path,
+    is_private_key,
+    is_within,
+    may_be_key,
+    resolve_pattern,
+)
+from oven_app.safety.rules import FILE_READERS, FILE_WRITERS, Rule
+
+# oven's home holds sessions and keys. These folders of it hold only what is meant for the model.
+OPEN_IN_OVEN_HOME = ("skills",)
+
+# The kinds of rule that restrict, the stricter first, and how a reason says what each does.
+RESTRICTIONS = {Decision.DENY: "forbids", Decision.ASK: "asks about"}
+
+
+class PathRule(NamedTuple):
+    decision: Decision
+    rule: Rule
+    patterns: frozenset[PathPattern]
+
+    @property
+    def is_for_writing(self) -> bool:
+        return self.rule.tool in FILE_WRITERS
+
+
+class Objection(NamedTuple):
+    decision: Decision
+    reason: str
+    rule: str = ""  # the allow rule that would lift it, if any can
+
+
+class FileRules(NamedTuple):
+    """The rules about files, with their patterns resolved at one moment."""
+
+    workspace: str
+    user_home: str
+    oven_home: str
+    rules: tuple[PathRule, ...]
+
+    @property
+    def credentials(self) -> list[str]:
+        return [f"{self.user_home}/{name}" for name in CREDENTIALS]
+
+    def find(self, decision: Decision, path: str, *, writing: bool) -> Rule | None:
+        """What may not be read may not be written either: an edit shows the file."""
+        restricts = decision is not Decision.RUN
+        for entry in self.rules:
+            applies = entry.is_for_writing == writing or (writing and restricts)
+            if entry.decision is decision and applies and self._covers(entry, path):
+                return entry.rule
+        return None
+
+    def _covers(self, entry: PathRule, path: str) -> bool:
+        restricts, patterns = entry.decision is not Decision.RUN, entry.patterns
+        if restricts and is_bare_name(entry.rule.pattern) and not is_within(path, self.workspace):
+            patterns |= {PathPattern("/", ("**", entry.rule.pattern.rstrip("/")))}
+        return any(pattern.covers(path, any_case=restricts) for pattern in patterns)
+
+    def restriction(self, paths: Iterable[str], *, writing: bool) -> Objection | None:
+        """The deny or ask rule for any of the spellings of a path."""
+        for decision, effect in RESTRICTIONS.items():
+            for path in paths:
+                if rule := self.find(decision, path, writing=writing):
+                    return Objection(decision, f"The rule {rule} {effect} {self.shown(path)}.")
+        return None
+
+    def is_released(self, path: str) -> bool:
+        """Only a rule that names a secret releases it: `file_read(~/code/**)` does not."""
+        return any(
+            entry.decision is Decision.RUN
+            and not entry.is_for_writing
+            and self._covers(entry, path)
+            and any(_names_file(pattern, path) for pattern in entry.patterns)
+            for entry in self.rules
+        )
+
+    def is_secret(self, path: str, head: bytes = b"") -> bool:
+        """`head` is the start of the file, needed where `may_be_key`."""
+        secret = has_secret_name(path) or is_private_key(head) or self._is_credential(path)
+        return secret and not self.is_released(path)
+
+    def _is_credential(self, path: str) -> bool:
+        if is_within(path, self.oven_home) and not is_within(self.workspace, self.oven_home):
+            return not any(is_within(path, f"{self.oven_home}/{n}") for n in OPEN_IN_OVEN_HOME)
+        below_home = path.removeprefix(f"{self.user_home}/")
+        return below_home.startswith(CREDENTIALS) and any(
+            is_within(below_home, name) for name in CREDENTIALS
+        )
+
+    async def secret_guard(self, host: Host, written: str, resolved: str) -> Objection | None:
+        head = await _head(host, resolved) if may_be_key(resolved) else b""
+        for path in (resolved, written):
+            if self.is_secret(path, head) and not self.is_released(resolved):
+                info = await host.stat(resolved)
+                if info and info.kind == "folder" and not self._is_credential(path):
+                    continue  # a virtual environment named .env
+                reason = f"{self.shown(path)} may hold secrets."
+                return Objection(Decision.ASK, reason, self.rule_for("file_read", resolved))
+        return None
+
+    def control_guard(self, paths: Iterable[str]) -> Objection | None:
+        for path in paths:
+            if is_control_path(path, self.workspace) or is_within(path, self.oven_home):
+                reason = f"{self.shown(path)} controls what git or oven runs."
+                return Objection(Decision.ASK, reason)
+        return None
+
+    def shown(self, path: str) -> str:
+        return posixpath.relpath(path, self.workspace) if is_within(path, self.workspace) else path
+
+    def rule_for(self, tool: str, path: str) -> str:
+        """The rule for just this path. Empty if the path would be read as something wider."""
+        if any(character in path for character in "*?[()") or not path.isprintable():
+            return ""
+        return str(Rule(tool, f"./{self.shown(path)}" if is_within(path, self.workspace) else path))
+
+
+def _names_file(pattern: PathPattern, path: str) -> bool:
+    if not pattern.names:
+        return pattern.folder == path
+    last = PathPattern(posixpath.dirname(path), pattern.names[-1:])
+    return bool(pattern.names[-1].strip("*")) and last.covers(path)
+
+
+async def _head(host: Host, path: str) -> bytes:
+    try:
+        return await host.read(path, size=KEY_HEAD_BYTES)
+    except OSError:
+        return b""
+
+
+async def spellings(host: Host, folder: str, path: str) -> tuple[str, str]:
+    """A path made absolute as it is written, and with its links followed."""
+    absolute = expand_path(host, folder, path)
+    return posixpath.normpath(absolute), await host.resolve(absolute)
+
+
+async def resolve_rules(
+    host: Host, workspace: str, homes: tuple[str, str], rules: Iterable[tuple[Decision, Rule]]
+) -> FileRules:
+    resolved = [
+        PathRule(decision, rule, frozenset(await resolve_pattern(host, workspace, rule.pattern)))
+        for decision, rule in rules
+        if rule.pattern and rule.tool in FILE_READERS + FILE_WRITERS
+    ]
+    return FileRules(workspace, *homes, tuple(resolved))

@@ -1,0 +1,133 @@
+"""The verdict on a call: deny rules first, then ask rules and guards, then allow rules."""
+
+import posixpath
+from typing import TYPE_CHECKING
+
+from oven import Mode, ToolContext
+from oven.gate import RUN, Decision, Verdict
+from oven.host import expand_path
+from oven.lazy import lazy, loaded
+from oven.tooling import Capability
+from oven.tools.search import withholding
+from oven_app.safety.files import RESTRICTIONS, Objection
+from oven_app.safety.paths import is_within, read_key_head
+from oven_app.safety.policy import Policy
+from oven_app.safety.rules import FILE_READERS, FILE_WRITERS, Rule, matches
+
+if TYPE_CHECKING:
+    import httpx
+
+    from oven_app.safety import commands
+else:
+    commands = lazy("oven_app.safety.commands")
+    httpx = lazy("httpx")
+
+
+async def judge_call(policy: Policy, context: ToolContext, verdict: Verdict) -> Verdict:
+    is_auto = context.agent.rights is Mode.AUTO
+    only_allows = all(entry.key == "allow" for entry in policy.entries)
+    if is_auto and only_allows and verdict.decision is Decision.RUN:
+        return verdict
+    by_name = _restriction_by_name(policy, context)
+    if by_name and by_name.decision is Decision.DENY:
+        return Verdict(Decision.DENY, by_name.reason)
+    if context.tool.name == "bash" and isinstance(context.arguments.get("command"), str):
+        await loaded(commands)  # and tree-sitter
+        verdict = await commands.judge_command(policy, context, verdict)
+    elif context.path:
+        verdict = await _judge_path(policy, context, context.path, verdict)
+    else:
+        verdict = _judge_other(policy, context, verdict)
+    if by_name and verdict.decision is not Decision.DENY:
+        return Verdict(Decision.ASK, by_name.reason)
+    if verdict.rule and verdict.remember is None:
+        return Verdict(verdict.decision, verdict.reason, verdict.rule, policy.remember)
+    return verdict
+
+
+def _restriction_by_name(policy: Policy, context: ToolContext) -> Objection | None:
+    for decision, effect in RESTRICTIONS.items():
+        if rule := _rule_by_name(policy, decision, context):
+            return Objection(decision, f"The rule {rule} {effect} this call.")
+    return None
+
+
+def _rule_by_name(policy: Policy, decision: Decision, context: ToolContext) -> Rule | None:
+    """Patterns for commands and files are matched elsewhere, part by part and path by path."""
+    name = context.tool.name
+    is_by_subject = name not in ("bash", *FILE_READERS, *FILE_WRITERS)
+    for rule in policy.rules(decision, name):
+        if not rule.pattern:
+            return rule
+        if name == "web_fetch":
+            if rule.matches_host(_host_of(context)):
+                return rule
+        elif is_by_subject and matches(context.tool.subject_of(context.call), rule.pattern):
+            return rule
+    return None
+
+
+def _host_of(context: ToolContext) -> str:
+    """As the library that makes the request reads it."""
+    try:
+        return httpx.URL(str(context.arguments.get("url", "")).strip()).host.rstrip(".")
+    except (httpx.InvalidURL, UnicodeError):
+        return ""
+
+
+def _may_run_programs_while_read_only(context: ToolContext) -> bool:
+    return context.agent.rights is Mode.ASK and context.tool.capability is Capability.EXECUTE
+
+
+def _judge_other(policy: Policy, context: ToolContext, verdict: Verdict) -> Verdict:
+    if verdict.decision is Decision.RUN or _may_run_programs_while_read_only(context):
+        return verdict
+    if _rule_by_name(policy, Decision.RUN, context):
+        return RUN
+    rule = context.tool.name
+    if rule == "web_fetch":
+        rule = str(Rule(rule, host)) if (host := _host_of(context)) and "*" not in host else ""
+    return Verdict(Decision.ASK, verdict.reason, rule)
+
+
+async def _judge_path(policy: Policy, context: ToolContext, path: str, verdict: Verdict) -> Verdict:
+    files, tool = await policy.file_rules(), context.tool
+    typed = context.arguments.get(tool.path) or "."
+    written = posixpath.normpath(expand_path(policy.host, context.agent.workspace, typed))
+    writing = tool.capability is not Capability.READ
+    objection = files.restriction((path, written), writing=writing)
+    if not objection and context.agent.rights is not Mode.AUTO:
+        objection = files.control_guard((written, path)) if writing else None
+        if not objection and tool.name != "glob":
+            objection = await files.secret_guard(policy.host, written, path)
+    if objection:
+        # A rule that lets a secret be read would not let it be changed outside the workspace.
+        offer = objection.rule if not writing or verdict.decision is Decision.RUN else ""
+        return Verdict(objection.decision, objection.reason, offer)
+    if tool.capability not in (Capability.READ, Capability.WRITE):
+        return _judge_other(policy, context, verdict)
+    if verdict.decision is Decision.RUN:
+        return verdict
+    if _rule_by_name(policy, Decision.RUN, context) or files.find(
+        Decision.RUN, path, writing=writing
+    ):
+        return RUN
+    scope = policy.workspace if is_within(path, policy.workspace) else path
+    offer = files.rule_for("file_write" if writing else "file_read", scope)
+    return Verdict(Decision.ASK, verdict.reason, offer)
+
+
+async def screened(policy: Policy, context: ToolContext) -> ToolContext:
+    """A search leaves out what could not be read without asking. `glob` shows only names."""
+    files, shows_contents = await policy.file_rules(), context.tool.name != "glob"
+    guards_secrets = shows_contents and context.agent.rights is not Mode.AUTO
+
+    def withholds(path: str) -> bool:
+        if path == context.path:  # the gate has judged this one
+            return False
+        if objection := files.restriction([path], writing=False):
+            return shows_contents or objection.decision is Decision.DENY
+        head = read_key_head(path) if guards_secrets and policy.is_local else b""
+        return guards_secrets and files.is_secret(path, head)
+
+    return withholding(context, withholds)

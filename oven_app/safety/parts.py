@@ -1,0 +1,141 @@
+"""The commands of a script, including those that other commands run: `env`, `sh -c`, `find`."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from oven_app.safety.rules import UNKNOWN
+from oven_app.safety.shell import MAX_PARTS, Script, Word, parse_script
+
+MAX_NESTING = 10
+# Programs that run the rest of their arguments, each with its options that take a value.
+_WRAPPERS = {
+    "env": ("-u",),
+    "time": (),
+    "nice": ("-n",),
+    "nohup": (),
+    "timeout": ("-s", "-k"),
+    "stdbuf": ("-i", "-o", "-e"),
+    "command": (),
+    "builtin": (),
+    "exec": ("-a",),
+    "setsid": (),
+    "xargs": ("-n", "-P", "-I", "-d", "-L"),
+    "sudo": ("-u", "-g"),
+    "doas": ("-u",),
+}
+# With no options, these add nothing to what the command that they run can do.
+_ADD_NOTHING = ("env", "time", "nice", "timeout", "command")
+_SHELLS = ("sh", "bash", "zsh", "dash")
+_GIT_OPTIONS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
+# Programs read upper-case variables, and one such as PATH or GIT_PAGER changes what runs.
+_HARMLESS_ASSIGNMENT = re.compile(
+    r"(CI|NO_COLOR|FORCE_COLOR|TERM|COLUMNS|LANG|LC_[A-Z]+|TZ|DEBUG|NODE_ENV|RUST_BACKTRACE"
+    r"|RUST_LOG|PYTHONUNBUFFERED|PYTHONDONTWRITEBYTECODE|PYTHONHASHSEED|[a-z][a-z0-9]*)="
+)
+
+
+class Part(NamedTuple):
+    assignments: list[str]
+    words: list[Word]
+    only_wraps: bool = False  # the command that it runs is a part too, and is all that counts
+
+    @property
+    def values(self) -> list[str]:
+        return [word.value for word in self.words]
+
+    @property
+    def program(self) -> str:
+        return posixpath.basename(self.words[0].value) if self.words else ""
+
+    @property
+    def program_is_glob(self) -> bool:
+        return bool(self.words) and self.words[0].is_glob
+
+    @property
+    def telling_assignments(self) -> list[str]:
+        return [text for text in self.assignments if not _HARMLESS_ASSIGNMENT.match(text)]
+
+    @property
+    def for_allowing(self) -> list[str]:
+        """What an allow rule must match."""
+        return self.telling_assignments + self.values
+
+    @property
+    def essence(self) -> list[str]:
+        """Without what only changes the spelling: `A=1 /bin/git -C x push` is `git push`."""
+        arguments = self.values[1:]
+        if self.program == "git":
+            arguments = arguments[_skip_options(arguments, _GIT_OPTIONS_WITH_VALUE) :]
+        return [self.program, *arguments]
+
+    def __str__(self) -> str:
+        return " ".join(self.assignments + self.values).replace(UNKNOWN, "…")[:200]
+
+
+def take_apart(text: str) -> tuple[Script, list[Part]]:
+    script = parse_script(text)
+    parts: list[Part] = []
+    waiting = [(words, 0) for words in reversed(script.commands)]
+    while waiting:
+        words, depth = waiting.pop()
+        if depth > MAX_NESTING or len(parts) > MAX_PARTS:
+            script.is_readable = False
+            break
+        start = next((n for n, word in enumerate(words) if not word.assigns), len(words))
+        part = Part([word.value for word in words[:start]], words[start:])
+        inner = list(_commands_run_by(part, script))
+        parts.append(part._replace(only_wraps=bool(inner) and _adds_nothing(part)))
+        waiting += ((words, depth + 1) for words in reversed(inner))
+    return script, parts
+
+
+def _adds_nothing(part: Part) -> bool:
+    program, first = part.values[:2]
+    if part.telling_assignments:
+        return False
+    if program in _SHELLS:
+        return first == "-c"
+    return program in _ADD_NOTHING and not first.startswith(("-", UNKNOWN))
+
+
+def _commands_run_by(part: Part, script: Script) -> Iterator[list[Word]]:
+    """Adds the redirections of an inner script to `script`."""
+    program, words, values = part.program, part.words[1:], part.values[1:]
+    if program in _WRAPPERS and not (program == "command" and values[:1] in (["-v"], ["-V"])):
+        start = _skip_options(values, _WRAPPERS[program]) + (program == "timeout")
+        if program in ("env", "sudo"):
+            words = [word._replace(assigns="=" in word.value) for word in words]
+        if words[start:]:
+            yield words[start:] + [Word(UNKNOWN)] * (program == "xargs")
+    elif program == "find":
+        for start, value in enumerate(values, 1):
+            if value in ("-exec", "-execdir", "-ok", "-okdir"):
+                ends = (n for n in range(start, len(values)) if values[n] in (";", "+"))
+                inner_words = words[start : next(ends, None)]
+                yield [Word(UNKNOWN) if "{}" in word.value else word for word in inner_words]
+    elif (text := _inner_script(program, values)) is not None:
+        inner = Script([[Word(UNKNOWN)]]) if UNKNOWN in text else parse_script(text)
+        script.reads += inner.reads
+        script.writes += inner.writes
+        script.is_opaque |= inner.is_opaque
+        script.is_readable &= inner.is_readable
+        yield from inner.commands
+
+
+def _inner_script(program: str, arguments: list[str]) -> str | None:
+    if program == "eval":
+        return " ".join(arguments)
+    start = _skip_options(arguments, ("-o", "-O"))
+    if program in _SHELLS and any(re.fullmatch(r"-\w*c\w*", word) for word in arguments[:start]):
+        return "".join(arguments[start : start + 1])
+    return None
+
+
+def _skip_options(arguments: list[str], with_value: tuple[str, ...]) -> int:
+    """The index of the first argument that is neither an option nor an option's value."""
+    index = 0
+    while index < len(arguments) and arguments[index].startswith("-"):
+        index += 2 if arguments[index] in with_value else 1
+    return index

@@ -1,0 +1,150 @@
+"""Provider keys stay out of children's environments, the conversation and the project's files."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from attrs import evolve, frozen
+
+from oven import Agent, Capability, ProviderError, ToolContext, ToolResult, UserMessage
+from oven.gate import Decision, Verdict
+from oven.hooks import RunCall
+from oven.invoke import failed_result
+from oven.messages import Text
+from oven.providers.presets import PRESETS
+from oven_app.extensions.api import ExtensionApi
+from oven_app.extensions.services import Catalog
+from oven_app.runtime.masking import MASK_PATTERN, mask_for, text_masker
+from oven_app.stages import Judge, OnInput, OnProviderError, WrapCall
+
+KEY_VARIABLES = {"OVEN_API_KEY"}.union(*(preset.key_variables for preset in PRESETS.values()))
+MIN_KEY_CHARS = 12
+MIN_WORDY_KEY_CHARS = 20
+MAX_FILE_BYTES = 20_000_000
+# The stand-ins that llama.cpp's and vLLM's manuals tell people to use.
+_KNOWN_DUMMIES = {"sk-no-key-required", "token-abc123"}
+
+
+@frozen
+class SecretSettings:
+    pass_keys: tuple[str, ...] = ()  # variables with keys that commands get all the same
+
+
+def is_real_key(value: str) -> bool:
+    """Local servers take any key. Masking "test" or "not-needed" would garble ordinary text."""
+    is_wordy = re.fullmatch(r"[A-Za-z_ -]+", value) and not value.startswith("sk-")
+    shortest = MIN_WORDY_KEY_CHARS if is_wordy else MIN_KEY_CHARS
+    return len(value) >= shortest and value not in _KNOWN_DUMMIES
+
+
+class KnownKeys:
+    """Every key that this app has met. One that the settings have dropped is still a secret."""
+
+    def __init__(self) -> None:
+        self.real: set[str] = set()
+
+    def add(self, *keys: str) -> None:
+        self.real.update(filter(is_real_key, map(str.strip, keys)))
+
+
+class Secrets:
+    def __init__(self, api: ExtensionApi, keys: KnownKeys) -> None:
+        self._api, self._keys, self._catalog = api, keys, api.service(Catalog)
+        self._passed = api.config.read(SecretSettings).pass_keys
+        keys.add(*(api.host.environ.get(name, "") for name in KEY_VARIABLES))
+        # Also a key that a stronger layer overrides: it is still in its file.
+        written = (layer.values.get("api_key") for layer in api.config.layers)
+        keys.add(*(key for key in written if isinstance(key, str)))
+
+    def hides(self, name: str, value: str) -> bool:
+        holds_key = name in KEY_VARIABLES or any(key in value for key in self._keys.real)
+        return holds_key and name not in self._passed
+
+    def mask_input(self, message: UserMessage) -> UserMessage:
+        parts = (
+            evolve(part, text=self._api.mask(part.text)) if isinstance(part, Text) else part
+            for part in message.parts
+        )
+        return evolve(message, parts=tuple(parts))
+
+    def mask_error(self, _: Agent, error: ProviderError) -> bool:
+        """Servers quote the key that they refuse, and the error is saved with the turn."""
+        error.args = (self._api.mask(str(error)),)
+        return False
+
+    async def mask_call(self, context: ToolContext, run: RunCall) -> ToolResult:
+        if not (secrets := self._catalog.secrets()):
+            return await run(context)
+        masker, show = text_masker(secrets), context.progress
+
+        def progress(piece: str) -> None:
+            if text := masker.feed(piece):
+                show(text)
+
+        runs_commands = context.tool.capability is Capability.EXECUTE
+        host = self._catalog.masking(context.host) if runs_commands else context.host
+        try:
+            result = await run(evolve(context, host=host, progress=progress))
+        except Exception as error:
+            result = failed_result(context.tool.name, error)
+        if rest := masker.flush():
+            show(rest)
+        fields = ("text", "summary", "diff", "details")
+        masked = {name: _map_texts(getattr(result, name), masker.mask) for name in fields}
+        return evolve(result, **masked)
+
+    async def keep_masks_out(self, context: ToolContext, verdict: Verdict) -> Verdict:
+        """In a change to a file that holds a key, its mask stands for it. Elsewhere it is refused.
+
+        This is a guard and no wrapper so that the diff in an approval is the real one.
+        """
+        if context.tool.capability is Capability.READ:
+            return verdict
+        if not (masks := set(re.findall(MASK_PATTERN, repr(context.arguments)))):
+            return verdict
+        present = await _content(context)
+        keys = {mask_for(key): key for key in self._catalog.secrets()}
+        held = {mask: keys[mask] for mask in masks & keys.keys() if keys[mask].encode() in present}
+        if stray := [mask for mask in masks - held.keys() if mask.encode() not in present]:
+            return Verdict(
+                Decision.DENY,
+                f"{stray[0]} is oven's mask for a secret, not its value, and would be written as "
+                "it is. Leave the key where it is, read it from its variable, or ask the user.",
+            )
+
+        def unmask(text: str) -> str:
+            return re.sub(MASK_PATTERN, lambda mask: held.get(mask[0], mask[0]), text)
+
+        context.arguments.update(_map_texts(context.arguments, unmask))
+        return verdict
+
+
+async def _content(context: ToolContext) -> bytes:
+    if context.tool.capability is not Capability.WRITE or not context.path:
+        return b""
+    try:
+        return await context.host.read(context.path, size=MAX_FILE_BYTES)
+    except OSError:
+        return b""
+
+
+def _map_texts(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, dict):
+        return {_map_texts(key, change): _map_texts(item, change) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(_map_texts(item, change) for item in value)
+    return value
+
+
+def register(api: ExtensionApi) -> None:
+    keys = api.shared("known keys", KnownKeys)
+    secrets = Secrets(api, keys)
+    api.provide(keys)
+    api.add_secrets(lambda: keys.real)
+    api.hide_variables(secrets.hides)
+    api.on_input(secrets.mask_input, stage=OnInput.MASK)
+    api.on_provider_error(secrets.mask_error, stage=OnProviderError.MASK)
+    api.judge(secrets.keep_masks_out, stage=Judge.UNMASK)
+    api.wrap_call(secrets.mask_call, stage=WrapCall.MASK)

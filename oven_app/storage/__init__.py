@@ -1,0 +1,1 @@
+"""oven's own home folder, which is always on this machine."""
