@@ -69,14 +69,22 @@ class SetModel(Command):
 
 @frozen
 class Undo(Command):
-    """Take back the last exchange. With `preview`, only say what that would do."""
+    """Take back the last exchange. With `preview`, only say what that would do.
+
+    Files that were changed since stop it, unless `keep` leaves or `force` overwrites them.
+    """
 
     preview: bool = False
+    keep: bool = False
+    force: bool = False
 
 
 @frozen
 class Redo(Command):
-    """Bring back what the last undo took."""
+    """Bring back what the last undo took. `keep` and `force` are as for `Undo`."""
+
+    keep: bool = False
+    force: bool = False
 
 
 @frozen

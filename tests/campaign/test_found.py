@@ -10,7 +10,7 @@ import pytest
 from oven import OvenError
 from oven.testing import call
 from oven_app import GetHistory, open_app
-from oven_app.features.undo.vault import Vault
+from oven_app.features.undo.store import SnapshotStore
 from oven_app.sessions.jsonl import JsonlStore
 from tests.app.features.served import settings_for
 from tests.app.features.undo_support import driving, tree
@@ -75,7 +75,7 @@ async def test_redo_takes_back_half_an_undo(project):
 async def test_a_step_that_ended_on_a_full_disk_does_not_claim_the_users_later_files(project):
     async with driving() as driver:
         with patch.object(
-            Vault, "close_step", side_effect=sqlite3.OperationalError("disk is full")
+            SnapshotStore, "close_step", side_effect=sqlite3.OperationalError("disk is full")
         ):
             await driver.turn("touch made")
         write(project / "precious", "the user's")
@@ -113,8 +113,8 @@ async def test_the_draft_of_a_killed_write_is_cleared_away(project):
         await driver.turn()
         with (
             dying_at_rename(1),
-            patch.object(Vault, "close_step"),
-            patch.object(Vault, "drop_baseline"),
+            patch.object(SnapshotStore, "close_step"),
+            patch.object(SnapshotStore, "drop_baseline"),
         ):
             await driver.turn(call("file_edit", path="a", old_string="old", new_string="new"))
     assert len(tree(project)) == 2

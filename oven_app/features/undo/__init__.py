@@ -7,7 +7,7 @@ from oven.lazy import lazy, loaded
 from oven_app.commands import Redo, Reply, Undo
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import UndoCoverage
-from oven_app.features.undo.keeper import Keeper
+from oven_app.features.undo.hooks import UndoHooks
 from oven_app.features.undo.records import Limits
 from oven_app.stages import Judge
 
@@ -20,33 +20,23 @@ _FLAGS = "[--keep|--force]"
 
 
 def register(api: ExtensionApi) -> None:
-    keeper = api.shared("undo", lambda: Keeper(api))
-    keeper.limits = api.config.read(Limits)
-    api.provide(UndoCoverage(lambda: keeper.snapshots().left_out()))
-    api.judge(keeper.judge, stage=Judge.UNDO)
-    api.wrap_call(keeper.bracket)
-    api.after_turn(lambda _: keeper.reconsider())
-    api.on_history(lambda _: keeper.release(keep=api.session))
-    api.on_close(keeper.release, lasting=True)
+    hooks = api.shared("undo", lambda: UndoHooks(api))
+    hooks.limits = api.config.read(Limits)
+    api.provide(UndoCoverage(lambda: hooks.current().left_out()))
+    api.judge(hooks.judge, stage=Judge.UNDO)
+    api.wrap_call(hooks.record_call)
+    api.after_turn(lambda _: hooks.forget_obstacles())
+    api.on_history(lambda _: hooks.release(keep=api.session))
+    api.on_close(hooks.release, lasting=True)
 
-    async def handlers() -> "commands.Commands":
+    async def run(name: str, asked: Undo | Redo | str) -> Reply:
         await loaded(commands)
-        return commands.Commands(api, keeper)
+        reply: Reply = await getattr(commands.Commands(api, hooks), name)(asked)
+        return reply
 
-    async def undo(arguments: str) -> Reply:
-        return await (await handlers()).undo(arguments)
-
-    async def redo(arguments: str) -> Reply:
-        return await (await handlers()).redo(arguments)
-
-    async def rewind(arguments: str) -> Reply:
-        return await (await handlers()).rewind(arguments)
-
-    async def diff(arguments: str) -> Reply:
-        return await (await handlers()).diff(arguments)
-
-    api.add_command(Undo, lambda asked: undo("--preview" if asked.preview else ""), exclusive=True)
-    api.add_command(Redo, lambda _: redo(""), exclusive=True)
+    undo, redo, rewind, diff = (partial(run, name) for name in ("undo", "redo", "rewind", "diff"))
+    api.add_command(Undo, undo, exclusive=True)
+    api.add_command(Redo, redo, exclusive=True)
     add = partial(api.add_slash_command, exclusive=True)
     add("undo", "Take back the last exchange and its file changes", undo, usage=_FLAGS)
     add("redo", "Bring back what was undone", redo, usage=_FLAGS)

@@ -2,21 +2,19 @@
 
 import os
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from typing import NamedTuple
 
 from oven_app.features.undo.git import Git
 from oven_app.features.undo.records import MB, Limits
-from oven_app.features.undo.scan import NoSnapshot, Scanner, is_small
+from oven_app.features.undo.scan import NoSnapshot, Scanner, StopCheck, is_small
+from oven_app.features.undo.store import SnapshotStore
 from oven_app.features.undo.tree import Change, Listing, Stamp, Tree, Version, parents, unsaved
-from oven_app.features.undo.vault import Vault
 
 # A file written this shortly before it was read could be written again under the same stamp.
 _TICK_NS = 20_000_000
 _COARSE_TICK_NS = 2_000_000_000  # where times are kept in whole seconds
 _UNSURE = Stamp(0, 0, 0, 0, 0)
-
-GoOn = Callable[[], None]  # raises to stop the work
 
 
 class Survey(NamedTuple):
@@ -30,23 +28,27 @@ class Survey(NamedTuple):
 
 
 class Baseline:
-    def __init__(self, tree: Tree, git: Git, vault: Vault, limits: Limits, own: set[str]) -> None:
-        self._tree, self._git, self._vault = tree, git, vault
+    def __init__(
+        self, tree: Tree, git: Git, store: SnapshotStore, limits: Limits, own: set[str]
+    ) -> None:
+        self._tree, self._git, self._store = tree, git, store
         self._scanner = Scanner(tree, git, limits.undo_max_files)
         self._room = limits.undo_max_mb * MB / 4  # for the copies that one survey makes
         self._own = own
-        self.versions = vault.baseline()
+        self.versions = store.baseline()
         self._stamps: Listing = dict.fromkeys(self.versions, _UNSURE)
         # A folder stays left out for as long as it exists, or its old files would look new.
         self.left_out = own | {p for p, v in self.versions.items() if v.is_folder and v.unsaved}
-        self._borrowed: set[str] = set()
+        self._in_git: set[str] = set()
         self._packing: object = None
 
     def watches(self, path: str) -> bool:
         """Whether a scan would have found this path, had it been there."""
         return not os.path.isabs(path) and self.left_out.isdisjoint(parents(path))
 
-    def survey(self, paths: Collection[str] | None, go_on: GoOn, *, or_fail: bool) -> Survey:
+    def survey(
+        self, paths: Collection[str] | None, check_stop: StopCheck, *, or_fail: bool
+    ) -> Survey:
         """Look at these paths, or at everything, and copy what is new.
 
         What there is no room for is marked as unsaved, unless `or_fail`.
@@ -55,7 +57,7 @@ class Baseline:
         found: Listing = {}
         left_out = self.left_out
         if paths is None:
-            found, left_out = self._scanner.scan(self._stamps, left_out, go_on)
+            found, left_out = self._scanner.scan(self._stamps, left_out, check_stop)
             paths = self._stamps.keys() - found.keys()
         known = self._stamps.get
         stamps: dict[str, Stamp | None] = {p: s for p, s in found.items() if s != known(p)}
@@ -69,14 +71,16 @@ class Baseline:
                 continue  # out of reach, which is not the same as gone
             if stamp != known(path):
                 stamps[path] = stamp
-        versions = self._capture({p: s for p, s in stamps.items() if s}, left_out, go_on, or_fail)
+        versions = self._capture(
+            {p: s for p, s in stamps.items() if s}, left_out, check_stop, or_fail
+        )
         changes = [Change(path, self.versions.get(path), versions.get(path)) for path in stamps]
         changes = [c for c in changes if c.before != c.after and c.path not in dropped]
-        self._vault.update_baseline({path: versions.get(path) for path in stamps})
+        self._store.update_baseline({path: versions.get(path) for path in stamps})
         return Survey(changes, stamps, versions, left_out, started)
 
     def accept(self, survey: Survey) -> None:
-        """Once the survey is safely in the vault."""
+        """Once the survey is safely in the store."""
         self.left_out = survey.left_out
         for path, stamp in survey.stamps.items():
             if stamp:
@@ -88,29 +92,29 @@ class Baseline:
             if not (stamp and stamp.is_folder) and path not in self._own:
                 self.left_out.discard(path)
 
-    def secure(self, changes: list[Change]) -> None:
-        """Copy what was only borrowed, so that undoing these does not depend on the repository."""
+    def copy_from_git(self, changes: list[Change]) -> None:
+        """Copy the versions that only git holds, so that undoing does not depend on it."""
         digests = {v.digest for change in changes for v in (change.before, change.after) if v}
-        missing = [digest for digest in digests if digest and not self._vault.holds(digest)]
+        missing = [digest for digest in digests if digest and not self._store.holds(digest)]
         for digest, data in self._git.fetch(missing):
-            self._vault.put(digest, data)
+            self._store.put(digest, data)
 
-    def check_loans(self) -> None:
+    def recheck_git_objects(self) -> None:
         """Have the next scan copy whatever the repository no longer holds."""
-        if self._borrowed and (packing := self._git.packing()) != self._packing:
-            lost = self._borrowed - self._git.holds(self._borrowed)
+        if self._in_git and (packing := self._git.packing()) != self._packing:
+            lost = self._in_git - self._git.holds(self._in_git)
             self._stamps |= {p: _UNSURE for p, v in self.versions.items() if v.digest in lost}
-            self._borrowed -= lost
+            self._in_git -= lost
             self._packing = packing
 
     def _capture(
-        self, stamps: Listing, left_out: set[str], go_on: GoOn, or_fail: bool
+        self, stamps: Listing, left_out: set[str], check_stop: StopCheck, or_fail: bool
     ) -> dict[str, Version]:
         versions = {p: unsaved(s) for p, s in stamps.items() if p in left_out and s.is_folder}
         waiting = {path: stamp for path, stamp in stamps.items() if path not in versions}
         limit = self._tree.max_file_bytes
         if not is_small([s for s in waiting.values() if s.size <= limit]):
-            versions |= self._borrow(waiting, go_on)
+            versions |= self._find_in_git(waiting, check_stop)
         # Files that were known, and then small ones, are the last to go without a copy.
         rest = sorted(
             waiting.keys() - versions.keys(), key=lambda p: (p not in self.versions, stamps[p].size)
@@ -119,27 +123,27 @@ class Baseline:
         if or_fail and sum(s for p in rest if (s := stamps[p].size) <= limit) > room:
             raise NoSnapshot(f"a copy of this folder would take over {room / MB:,g} MB")
         for path in rest:
-            go_on()
+            check_stop()
             stamp = stamps[path]
             if not or_fail and stamp.size > room and not stamp.is_folder:
                 versions[path] = unsaved(stamp)
                 continue
             versions[path], data = self._tree.read(path, stamp)
             if digest := versions[path].digest:
-                self._vault.put(digest, data)
+                self._store.put(digest, data)
                 room -= len(data)
         return versions
 
-    def _borrow(self, stamps: Listing, go_on: GoOn) -> dict[str, Version]:
-        """The files whose very bytes the repository holds. Its index could not tell that."""
+    def _find_in_git(self, stamps: Listing, check_stop: StopCheck) -> dict[str, Version]:
+        """The files whose exact bytes git holds. Filters keep its index from telling that."""
         if (packing := self._git.packing()) is None:
             return {}
         versions: dict[str, Version] = {}
         for path, stamp in stamps.items():
-            go_on()
+            check_stop()
             versions[path] = self._tree.read(path, stamp)[0]
         held = self._git.holds({version.digest for version in versions.values()} - {""})
-        if not self._borrowed:
+        if not self._in_git:
             self._packing = packing
-        self._borrowed |= held
+        self._in_git |= held
         return {path: version for path, version in versions.items() if version.digest in held}

@@ -5,15 +5,16 @@ from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
 import trio
+from attrs import asdict
 
 from oven import OvenError, UserMessage
 from oven.wording import count, fenced
-from oven_app.commands import Choice, Reply
+from oven_app.commands import Choice, Redo, Reply, Undo
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.undo import report
+from oven_app.features.undo.hooks import UndoHooks
 from oven_app.features.undo.journal import Journal
-from oven_app.features.undo.keeper import Keeper
 from oven_app.features.undo.records import Checkpoint, Reversal, new_step
 from oven_app.features.undo.reversing import MAX_LISTED, Outcome, files_by_exchange, reverse
 from oven_app.features.undo.snapshots import saving_the_session
@@ -32,37 +33,37 @@ Marks = Sequence[Checkpoint | Reversal]
 
 
 class Commands:
-    def __init__(self, api: ExtensionApi, keeper: Keeper) -> None:
-        self._api, self._keeper, self._session = api, keeper, api.session
+    def __init__(self, api: ExtensionApi, hooks: UndoHooks) -> None:
+        self._api, self._hooks, self._session = api, hooks, api.session
 
-    async def undo(self, arguments: str) -> Reply:
-        flags = _flags("undo", arguments.split(), (*_FLAGS, "--preview"))
+    async def undo(self, asked: Undo | str) -> Reply:
+        options = _options("undo", asked, (*_FLAGS, "--preview"))
         await self._session.load_last_prompt()
         if not (prompts := self._session.timeline.prompts()):
             raise CommandError("There is nothing to undo.")
         entry, prompt = prompts[-1]
-        if "--preview" in flags:
-            outcome = await self._reverse(self._marks_from(entry), flags)
+        if options.preview:
+            outcome = await self._reverse(self._marks_from(entry), options)
             return outcome.reply(_headline("Takes back the last exchange", "restores", outcome))
-        outcome = await self._go_back(entry, self._marks_from(entry), flags)
+        outcome = await self._go_back(entry, self._marks_from(entry), options)
         headline = _headline("Took back the last exchange", "restored", outcome)
         return outcome.reply(headline, draft=prompt.typed)
 
-    async def redo(self, arguments: str) -> Reply:
-        flags = _flags("redo", arguments.split())
+    async def redo(self, asked: Redo | str) -> Reply:
+        options = _options("redo", asked)
         with trio.CancelScope(shield=True):
             if unfinished := self._unfinished():
-                outcome = await self._reverse([unfinished], flags)
+                outcome = await self._reverse([unfinished], options)
                 self._session.append(Reversal("", self._workspace, "undo"))
                 headline = _headline("Took back the unfinished undo", "restored", outcome)
             elif undone := self._session.timeline.undone:
                 last = [mark for mark in _marks(undone[-1]) if _is_undo(mark)][-1:]
-                outcome = await self._reverse(last, flags)
+                outcome = await self._reverse(last, options)
                 self._session.restore()
                 await self._api.history_changed("redo")
                 headline = _headline("Brought the exchange back", "restored", outcome)
             elif rewinds := self._code_rewinds():
-                outcome = await self._reverse(rewinds[-1:], flags)
+                outcome = await self._reverse(rewinds[-1:], options)
                 self._tell_model(outcome, Reversal(outcome.step, self._workspace, "code redo"))
                 headline = _headline("Took back the rewind", "restored", outcome)
             else:
@@ -82,35 +83,35 @@ class Commands:
         marks = self._marks_from(entry)
         if not words:
             return await self._pick_part(int(number), marks)
-        part, flags = words[0], _flags("rewind", words[1:])
+        part, options = words[0], _options("rewind", " ".join(words[1:]))
         if part not in _PARTS:
             raise CommandError(f"Say what to restore: /rewind {number} {'|'.join(_PARTS)}.")
         if part == "code":
             with trio.CancelScope(shield=True):
-                outcome = await self._reverse_resumably(marks, flags)
+                outcome = await self._reverse_resumably(marks, options)
                 self._tell_model(outcome, Reversal(outcome.step, self._workspace, "code"))
             return outcome.reply(_headline("Kept the conversation", "restored", outcome))
-        outcome = await self._go_back(entry, marks if part == "both" else None, flags)
+        outcome = await self._go_back(entry, marks if part == "both" else None, options)
         headline = _headline(f"Went back to before prompt {number}", "restored", outcome)
         return outcome.reply(headline, draft=prompt.typed)
 
     async def diff(self, arguments: str) -> Reply:
-        _flags("diff", arguments.split(), ())
-        if not self._keeper.covers_files:
+        _options("diff", arguments, ())
+        if not self._hooks.covers_files:
             return Reply("On this host, oven keeps no snapshots to compare.")
         nothing = Reply("This session has changed no files.", data={"files": [], "diff": ""})
         if not self._session.is_written:
             return nothing
 
         def compare(journal: Journal) -> Reply:
-            changes = report.notable(report.net(change for _, change in journal.vault.changes()))
+            changes = report.notable(report.net(change for _, change in journal.store.changes()))
             if not changes:
                 return nothing
             text = report.patch(journal, changes)
             data = {"files": [change.path for change in changes], "diff": text}
             return Reply(fenced(text, "diff"), markdown=True, data=data)
 
-        return await self._keeper.snapshots().use(compare)
+        return await self._hooks.current().use(compare)
 
     @property
     def _workspace(self) -> str:
@@ -135,10 +136,10 @@ class Commands:
             names = some_paths(outcome.files, MAX_LISTED)
             self._api.agent.note(f"The user restored other versions of: {names}.", outcome.step)
 
-    async def _go_back(self, entry: Entry, marks: Marks | None, flags: Collection[str]) -> Outcome:
+    async def _go_back(self, entry: Entry, marks: Marks | None, options: Undo) -> Outcome:
         """Files first: if oven is killed in between, the same command finishes the job."""
         with trio.CancelScope(shield=True):
-            outcome = Outcome() if marks is None else await self._reverse_resumably(marks, flags)
+            outcome = Outcome() if marks is None else await self._reverse_resumably(marks, options)
             self._session.append(Reversal(outcome.step, self._workspace, "undo"))
             self._session.rewind(entry.n)
             await self._api.history_changed("undo")
@@ -153,7 +154,7 @@ class Commands:
         last = reversals[-1] if reversals else None
         return last if last and _is_undo(last) and last.step else None
 
-    async def _reverse_resumably(self, marks: Marks, flags: Collection[str]) -> Outcome:
+    async def _reverse_resumably(self, marks: Marks, options: Undo) -> Outcome:
         """All attempts share a step that is saved first, so that redo finds what each replaced."""
         unfinished = self._unfinished()
         attempt = unfinished or Reversal(new_step(), self._workspace, "undo")
@@ -163,18 +164,18 @@ class Commands:
                 trio.from_thread.run_sync(self._session.append, attempt)
             return attempt.step
 
-        outcome = await self._reverse(marks, flags, begin)
+        outcome = await self._reverse(marks, options, begin)
         return outcome._replace(step=attempt.step) if unfinished else outcome
 
     async def _reverse(
-        self, marks: Marks, flags: Collection[str], begin: Callable[[], str] = new_step
+        self, marks: Marks, options: Undo, begin: Callable[[], str] = new_step
     ) -> Outcome:
-        if not self._keeper.covers_files:
+        if not self._hooks.covers_files:
             return Outcome(notes=[NOT_LOCAL])
         gaps = [("", mark.gap) for mark in marks if isinstance(mark, Checkpoint) and mark.gap]
         if not (steps := {mark.step for mark in marks if mark.step}):
             return Outcome(notes=report.gap_lines(gaps))
-        if self._keeper.is_busy:
+        if self._hooks.is_busy:
             raise CommandError("A subagent is still changing files. Wait for it, or stop it.")
         if elsewhere := {mark.workspace for mark in marks if mark.step} - {self._workspace}:
             folder = min(elsewhere)
@@ -183,7 +184,7 @@ class Commands:
                 "or take back only the conversation with /rewind."
             )
         try:
-            return await self._keeper.snapshots().use(partial(reverse, steps, gaps, flags, begin))
+            return await self._hooks.current().use(partial(reverse, steps, gaps, options, begin))
         except CommandError:
             raise
         except OvenError as error:
@@ -200,8 +201,8 @@ class Commands:
             if isinstance(entry.value, Checkpoint) and entry.value.step:
                 exchange_of[entry.value.step] = number
         files: dict[int, str] = {}
-        if exchange_of and self._keeper.covers_files:
-            files = await self._keeper.snapshots().use(partial(files_by_exchange, exchange_of))
+        if exchange_of and self._hooks.covers_files:
+            files = await self._hooks.current().use(partial(files_by_exchange, exchange_of))
         choices = [
             Choice(" ".join(prompt.typed[:80].split()), f"/rewind {n}", files.get(n, "no files"))
             for n, (_, prompt) in enumerate(prompts, 1)
@@ -211,7 +212,7 @@ class Commands:
     async def _pick_part(self, number: int, marks: Marks) -> Reply:
         parts = list(_PARTS)
         try:
-            outcome = await self._reverse(marks, ["--preview"])
+            outcome = await self._reverse(marks, Undo(preview=True))
         except CommandError as error:
             outcome, parts = Outcome(notes=[str(error)]), ["conversation"]
         choices = tuple(Choice(_PARTS[part], f"/rewind {number} {part}") for part in parts)
@@ -233,9 +234,11 @@ def _headline(start: str, verb: str, outcome: Outcome) -> str:
     return f"{start} and {verb} {count(len(outcome.files), 'file')}:"
 
 
-def _flags(command: str, words: list[str], allowed: Collection[str] = _FLAGS) -> set[str]:
-    flags = {f"--{word.lower().lstrip('-')}" for word in words}
-    if not flags.issubset(allowed):
-        takes = ", ".join(allowed) or "no arguments"
-        raise CommandError(f"/{command} takes {takes}; not {' '.join(words)!r}.")
-    return flags
+def _options(name: str, asked: Undo | Redo | str, allowed: Collection[str] = _FLAGS) -> Undo:
+    """From a typed command, or from the arguments of a slash command."""
+    if not isinstance(asked, str):
+        return Undo(**asdict(asked))
+    flags = {word.lower().lstrip("-") for word in asked.split()}
+    if any(f"--{flag}" not in allowed for flag in flags):
+        raise CommandError(f"/{name} takes {', '.join(allowed) or 'no arguments'}; not {asked!r}.")
+    return Undo(**dict.fromkeys(flags, True))

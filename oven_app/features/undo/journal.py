@@ -10,14 +10,14 @@ from collections.abc import Collection
 from pathlib import Path
 
 from oven.host.disk import remove_drafts_beside
-from oven_app.features.undo.baseline import Baseline, GoOn, Survey
-from oven_app.features.undo.birth import is_only_name_of_older_file
+from oven_app.features.undo.baseline import Baseline, Survey
+from oven_app.features.undo.creation_time import is_only_name_of_older_file
 from oven_app.features.undo.git import Git
+from oven_app.features.undo.kill_time import KillTimeRecorder
 from oven_app.features.undo.records import MB, Limits
-from oven_app.features.undo.scan import NoSnapshot
+from oven_app.features.undo.scan import NoSnapshot, StopCheck
+from oven_app.features.undo.store import SnapshotStore
 from oven_app.features.undo.tree import Change, Tree, parents
-from oven_app.features.undo.vault import Vault
-from oven_app.features.undo.witness import Witness
 
 NOT_WATCHED = "not looked into"
 NO_COPY = "no copy: too large, unreadable or lost"
@@ -31,23 +31,23 @@ class Journal:
         self, folder: Path, workspace: str, home: Path, limits: Limits, search_path: str
     ) -> None:
         self.tree = Tree(workspace, limits.undo_max_file_mb * MB)
-        self.vault = Vault(folder)
+        self.store = SnapshotStore(folder)
         self._limits = limits
         self._git = Git(workspace, folder / "git", search_path)
-        self._witness = Witness(folder)
+        self._kill_time = KillTimeRecorder(folder)
         # oven's own files, should they be in the workspace.
         self._own = {self.tree.relative(str(path)) for path in (home, folder.parent.resolve())}
         self._open: dict[str, Collection[str]] = {}  # a step with no paths may change any
-        self._ended: dict[str, str] = {}  # still open in the vault; each with its gap, if any
+        self._ended: dict[str, str] = {}  # still open in the store; each with its gap, if any
         self._open_since = 0  # in the file system's time
         self._baseline = self._new_baseline()
-        if self._baseline.versions or self.vault.open_steps():
+        if self._baseline.versions or self.store.open_steps():
             self._finish_killed_steps()
 
-    def prepare(self, go_on: GoOn) -> list[str]:
+    def prepare(self, check_stop: StopCheck) -> list[str]:
         """Take a snapshot of everything, or raise `NoSnapshot`. Returns what it leaves out."""
-        self._baseline.check_loans()
-        self._sync(None, self._timed(go_on), or_fail=True)
+        self._baseline.recheck_git_objects()
+        self._sync(None, self._timed(check_stop), or_fail=True)
         return [f"{folder}/" for folder in self.left_out()]
 
     def left_out(self) -> list[str]:
@@ -58,25 +58,25 @@ class Journal:
         versions = self._baseline.versions.items()
         return sorted(path for path, v in versions if v.unsaved and not v.is_folder)
 
-    def begin(self, step: str, file: str | None, go_on: GoOn) -> None:
+    def begin(self, step: str, file: str | None, check_stop: StopCheck) -> None:
         """Open a step that changes this file, or any."""
-        with self.vault.transaction():
-            self.vault.add_step(step)
+        with self.store.transaction():
+            self.store.add_step(step)
         paths: list[str] = []
         left_out: list[str] = []
         if file:
             path = self.tree.relative(file)
             paths = [path, *(folder for folder in parents(path) if not self.tree.look(folder))]
-            self._sync(paths, go_on)
+            self._sync(paths, check_stop)
         else:
-            left_out = self.prepare(go_on)
-        self._witness.start()
-        with self.vault.transaction():
-            self.vault.open_step(step, self.tree.root, paths)
+            left_out = self.prepare(check_stop)
+        self._kill_time.start()
+        with self.store.transaction():
+            self.store.open_step(step, self.tree.root, paths)
             for folder in left_out:
-                self.vault.add_gap(step, folder, NOT_WATCHED)
+                self.store.add_gap(step, folder, NOT_WATCHED)
         if not self._open:
-            self._open_since = self._witness.mark_start()
+            self._open_since = self._kill_time.mark_start()
         self._open[step] = paths
 
     def end(self, step: str) -> None:
@@ -87,54 +87,54 @@ class Journal:
         finally:
             del self._open[step]
             self._close_ended_steps()
-        with self.vault.transaction():
-            self.vault.shrink(self._limits.undo_max_mb * MB)
+        with self.store.transaction():
+            self.store.shrink(self._limits.undo_max_mb * MB)
 
     def add_gap(self, step: str, reason: str) -> None:
-        with self.vault.transaction():
-            self.vault.add_gap(step, "", reason)
+        with self.store.transaction():
+            self.store.add_gap(step, "", reason)
 
     def close(self) -> None:
         """Keeps only the files that steps changed."""
         try:
             self._close_ended_steps()  # to an open step without a baseline, every file looks new
-            with self.vault.transaction():
-                self.vault.drop_baseline()
+            with self.store.transaction():
+                self.store.drop_baseline()
         finally:
             self.abandon()
 
     def abandon(self) -> None:
-        self._witness.stop()
-        self.vault.close()
+        self._kill_time.stop()
+        self.store.close()
 
     def _close_ended_steps(self) -> None:
         """On a full disk this fails, and is made up for later."""
-        with self.vault.transaction():
+        with self.store.transaction():
             for step, gap in self._ended.items():
-                self.vault.close_step(step)
+                self.store.close_step(step)
                 if gap:
-                    self.vault.add_gap(step, "", gap)
+                    self.store.add_gap(step, "", gap)
         self._ended.clear()
 
     def _new_baseline(self) -> Baseline:
-        return Baseline(self.tree, self._git, self.vault, self._limits, self._own)
+        return Baseline(self.tree, self._git, self.store, self._limits, self._own)
 
-    def _timed(self, go_on: GoOn) -> GoOn:
+    def _timed(self, check_stop: StopCheck) -> StopCheck:
         seconds = self._limits.undo_max_seconds
         deadline = time.monotonic() + seconds
 
-        def go_on_in_time() -> None:
-            go_on()
+        def check_time_too() -> None:
+            check_stop()
             if time.monotonic() > deadline:
                 raise NoSnapshot(f"a snapshot of this folder takes over {seconds:g} s")
 
-        return go_on_in_time
+        return check_time_too
 
     def _sync_at_end(self, paths: Collection[str] | None, until: int | None = None) -> None:
         try:
             self._sync(paths, self._timed(lambda: None), until=until)
         except NoSnapshot as obstacle:
-            # However much the step added, its changes to the files that were there can be kept.
+            # The step added too much to list. Its changes to older files can still be saved.
             self._sync(paths or list(self._baseline.versions), lambda: None, until=until)
             for step in self._open:
                 self.add_gap(step, f"new files were not recorded, because {obstacle}")
@@ -142,13 +142,13 @@ class Journal:
     def _sync(
         self,
         paths: Collection[str] | None,
-        go_on: GoOn,
+        check_stop: StopCheck,
         *,
         or_fail: bool = False,
         until: int | None = None,
     ) -> None:
-        with self.vault.transaction():
-            survey = self._baseline.survey(paths, go_on, or_fail=or_fail)
+        with self.store.transaction():
+            survey = self._baseline.survey(paths, check_stop, or_fail=or_fail)
             if self._open:
                 self._attribute(survey, until)
         self._baseline.accept(survey)
@@ -159,13 +159,13 @@ class Journal:
         kept: list[Change] = []
         for step, change in owned:
             if until is not None and self._is_later(change.path, survey, until):
-                self.vault.add_gap(step, change.path, AFTER_KILL)
+                self.store.add_gap(step, change.path, AFTER_KILL)
             elif change.path in moved_in:
-                self.vault.add_gap(step, change.path, MOVED_IN)
+                self.store.add_gap(step, change.path, MOVED_IN)
             else:
-                self.vault.add_change(step, change)
+                self.store.add_change(step, change)
                 kept.append(change)
-        self._baseline.secure(kept)
+        self._baseline.copy_from_git(kept)
 
     def _owner(self, change: Change) -> str | None:
         if change.path in self._own:
@@ -198,19 +198,19 @@ class Journal:
         return not moment
 
     def _finish_killed_steps(self) -> None:
-        steps = self.vault.open_steps()
+        steps = self.store.open_steps()
         self._open = {step: paths for step, folder, paths in steps if folder == self.tree.root}
         if self._open:
-            self._open_since = self._witness.marked_start()
+            self._open_since = self._kill_time.marked_start()
             whole = not all(self._open.values())
             named = [path for paths in self._open.values() for path in paths]
             remove_drafts_beside(map(self.tree.absolute, named))
-            self._sync_at_end(None if whole else named, until=self._witness.time_of_death())
-        with self.vault.transaction():
+            self._sync_at_end(None if whole else named, until=self._kill_time.killed_at())
+        with self.store.transaction():
             for step, _, _ in steps:
                 if step not in self._open:
-                    self.vault.add_gap(step, "", "oven was killed in the middle of a step")
-                self.vault.close_step(step)
-            self.vault.drop_baseline()
+                    self.store.add_gap(step, "", "oven was killed in the middle of a step")
+                self.store.close_step(step)
+            self.store.drop_baseline()
         self._open = {}
         self._baseline = self._new_baseline()

@@ -21,7 +21,7 @@ class Limits:
 
 @frozen
 class Checkpoint(Record):
-    """Files may change from here on. The changes are in the session's vault under `step`."""
+    """Files may change from here on. The changes are in the session's store under `step`."""
 
     rewinds = True
     step: str

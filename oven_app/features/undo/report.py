@@ -97,7 +97,7 @@ def _text(journal: Journal, path: str, version: Version | None) -> str | None:
     """None for what is not text, or too long to compare."""
     if not version:
         return ""
-    data = journal.vault.get(version.digest)
+    data = journal.store.get(version.digest)
     if data is None:  # a plan starts from what is on the disk, which need have no copy yet
         data = journal.tree.version(path)[1]
         if digest_of(data) != version.digest:

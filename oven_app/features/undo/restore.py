@@ -12,8 +12,8 @@ from attrs import Factory, define
 
 from oven.host.disk import draft_beside
 from oven_app.features.undo.journal import NO_COPY, NOT_WATCHED
+from oven_app.features.undo.store import SnapshotStore
 from oven_app.features.undo.tree import Change, Tree, Version, digest_of, parents
-from oven_app.features.undo.vault import Vault
 from oven_app.storage.files import open_private
 
 _CACHES = {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache"}
@@ -38,11 +38,11 @@ def by_path(changes: Iterable[Change]) -> dict[str, list[Change]]:
     return grouped
 
 
-def plan_reversal(tree: Tree, vault: Vault, made: Iterable[Change], *, force: bool) -> Plan:
+def plan_reversal(tree: Tree, store: SnapshotStore, made: Iterable[Change], *, force: bool) -> Plan:
     plan = Plan()
     wanted: dict[str, Change] = {}
     for path, history in sorted(by_path(made).items()):
-        if lacking := [v for c in history for v in (c.before, c.after) if _lacks_copy(vault, v)]:
+        if lacking := [v for c in history for v in (c.before, c.after) if _lacks_copy(store, v)]:
             is_folder = any(version and version.is_folder for version in lacking)
             plan.gaps.append((f"{path}/", NOT_WATCHED) if is_folder else (path, NO_COPY))
             continue
@@ -68,9 +68,9 @@ def plan_reversal(tree: Tree, vault: Vault, made: Iterable[Change], *, force: bo
     return plan
 
 
-def _lacks_copy(vault: Vault, version: Version | None) -> bool:
+def _lacks_copy(store: SnapshotStore, version: Version | None) -> bool:
     if version and version.digest:
-        return not vault.holds(version.digest)
+        return not store.holds(version.digest)
     return bool(version and version.unsaved)
 
 
@@ -102,43 +102,43 @@ def _gets_empty(tree: Tree, folder: str, wanted: dict[str, Change]) -> bool:
     return all(change and not change.after for change in inside)
 
 
-def carry_out(tree: Tree, vault: Vault, step: str, changes: list[Change]) -> None:
+def carry_out(tree: Tree, store: SnapshotStore, step: str, changes: list[Change]) -> None:
     """All or nothing, as far as the disk allows. What it replaces is first saved, as `step`.
 
     That may be the step of an attempt that was cut short.
     """
-    is_new = step not in vault.steps()
-    with vault.transaction():
+    is_new = step not in store.steps()
+    with store.transaction():
         if is_new:
-            vault.add_step(step)
+            store.add_step(step)
         for change in changes:
             now, data = tree.version(change.path)
             if now != change.before:
                 raise OSError(0, "It is being changed right now", change.path)
             if now and now.digest:
-                vault.put(now.digest, data)
+                store.put(now.digest, data)
             if change.after and change.after.digest:
-                _content(vault, change.path, change.after)
-            vault.add_change(step, change)
+                _content(store, change.path, change.after)
+            store.add_change(step, change)
     try:
-        _apply(tree, vault, changes)
+        _apply(tree, store, changes)
     except OSError:
         back = (Change(path, tree.version(path)[0], before) for path, before, _ in changes)
         with suppress(OSError):
-            _apply(tree, vault, [change for change in back if change.before != change.after])
-            with vault.transaction():
-                vault.drop_steps([step] if is_new else [])
+            _apply(tree, store, [change for change in back if change.before != change.after])
+            with store.transaction():
+                store.drop_steps([step] if is_new else [])
         raise
 
 
-def _content(vault: Vault, path: str, version: Version) -> bytes:
-    data = vault.get(version.digest)
+def _content(store: SnapshotStore, path: str, version: Version) -> bytes:
+    data = store.get(version.digest)
     if data is None or digest_of(data) != version.digest:
         raise OSError(0, "Its copy is damaged", path)
     return data
 
 
-def _apply(tree: Tree, vault: Vault, changes: list[Change]) -> None:
+def _apply(tree: Tree, store: SnapshotStore, changes: list[Change]) -> None:
     """Folders are unlocked first and get their permissions last."""
     changes = sorted(changes, key=lambda change: change.path)
     for path, before, _ in changes:
@@ -152,7 +152,7 @@ def _apply(tree: Tree, vault: Vault, changes: list[Change]) -> None:
             full = tree.absolute(path)
             os.makedirs(full if after.is_folder else os.path.dirname(full), exist_ok=True)
             if not after.is_folder:
-                _write(full, after, _content(vault, path, after))
+                _write(full, after, _content(store, path, after))
     for path, _, after in reversed(changes):
         if after and after.is_folder:
             os.chmod(tree.absolute(path), stat.S_IMODE(after.mode))

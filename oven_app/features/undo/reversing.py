@@ -1,10 +1,10 @@
 """The part of the undo commands that works on files. Everything here blocks."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from oven.host.disk import remove_drafts_beside
-from oven_app.commands import Choice, Reply
+from oven_app.commands import Choice, Reply, Undo
 from oven_app.errors import CommandError
 from oven_app.features.undo import report
 from oven_app.features.undo.journal import Journal
@@ -34,26 +34,26 @@ class Outcome(NamedTuple):
 def reverse(
     steps: set[str],
     gaps: list[tuple[str, str]],
-    flags: Collection[str],
+    options: Undo,
     begin: Callable[[], str],
     journal: Journal,
 ) -> Outcome:
     """`begin` is called before any file changes, and names the step that the changes go under."""
-    tree, vault = journal.tree, journal.vault
-    made = [change for step, change in vault.changes() if step in steps]
-    if "--preview" not in flags:
+    tree, store = journal.tree, journal.store
+    made = [change for step, change in store.changes() if step in steps]
+    if not options.preview:
         remove_drafts_beside(tree.absolute(change.path) for change in made)
-    plan = plan_reversal(tree, vault, made, force="--force" in flags)
-    gaps = gaps + [(path, reason) for step, path, reason in vault.gaps() if step in steps]
-    notes = report.gap_lines(gaps + plan.gaps + [("", _EXPIRED)] * bool(steps - vault.steps()))
+    plan = plan_reversal(tree, store, made, force=options.force)
+    gaps = gaps + [(path, reason) for step, path, reason in store.gaps() if step in steps]
+    notes = report.gap_lines(gaps + plan.gaps + [("", _EXPIRED)] * bool(steps - store.steps()))
     if plan.conflicts:
         names = some_paths(plan.conflicts)
-        if "--preview" in flags:
+        if options.preview:
             notes.insert(0, f"It would stop at a conflict. Changed since: {names}.")
-        elif "--keep" in flags:
+        elif options.keep:
             notes.insert(0, f"Left as they are, having changed since: {names}.")
         else:
-            way = "" if "--force" in flags else ", or --force to overwrite them"
+            way = "" if options.force else ", or --force to overwrite them"
             raise CommandError(
                 f"Nothing was changed, because these were changed since by someone else: {names}. "
                 f"Add --keep to restore only the other files{way}."
@@ -61,14 +61,14 @@ def reverse(
     shown = report.notable(plan.changes)
     listing = report.listing(journal, shown, MAX_LISTED, report.RESTORED)
     step = ""
-    if plan.changes and "--preview" not in flags:
-        carry_out(tree, vault, step := begin(), plan.changes)
+    if plan.changes and not options.preview:
+        carry_out(tree, store, step := begin(), plan.changes)
     return Outcome(step, [change.path for change in shown], listing, plan.conflicts, notes)
 
 
 def files_by_exchange(exchange_of: dict[str, int], journal: Journal) -> dict[int, str]:
     grouped: dict[int, list[Change]] = {}
-    for step, change in journal.vault.changes():
+    for step, change in journal.store.changes():
         if step in exchange_of:
             grouped.setdefault(exchange_of[step], []).append(change)
     shown = {number: report.notable(report.net(changes)) for number, changes in grouped.items()}

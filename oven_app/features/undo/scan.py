@@ -16,6 +16,8 @@ SMALL_BYTES = 16 * MB
 # These count as ignored where no `.gitignore` says so.
 GENERATED = {"node_modules", ".venv", "venv", ".tox", ".cache", ".next", ".gradle", "target"}
 
+StopCheck = Callable[[], None]  # raises to stop the work
+
 
 class NoSnapshot(OvenError):
     """The message says why, in words that can follow "because"."""
@@ -30,25 +32,25 @@ class Scanner:
         self._tree, self._git, self._max_files = tree, git, max_files
 
     def scan(
-        self, seen: Listing, left_out: set[str], go_on: Callable[[], None]
+        self, seen: Listing, left_out: set[str], check_stop: StopCheck
     ) -> tuple[Listing, set[str]]:
         """Every entry, and the folders not entered, which include those of `left_out`."""
         try:
-            return self._walk(set(left_out), go_on, seen)
+            return self._walk(set(left_out), check_stop, seen)
         except _MuchIsNew:
-            return self._walk(set(left_out), go_on, None)
+            return self._walk(set(left_out), check_stop, None)
 
     def _walk(
-        self, left_out: set[str], go_on: Callable[[], None], seen: Listing | None
+        self, left_out: set[str], check_stop: StopCheck, seen: Listing | None
     ) -> tuple[Listing, set[str]]:
-        """With `seen`, bets that little is new, and so that no folder needs to be judged."""
+        """With `seen`, skips looking for bulky folders, and gives up if much is new."""
         found: Listing = {}
         new: list[Stamp] = []
         level = [""]
         while level:
             below: list[str] = []
             for folder in level:
-                go_on()
+                check_stop()
                 try:
                     entries = self._tree.entries(folder)
                 except OSError:
@@ -67,19 +69,19 @@ class Scanner:
             left_out.update(path for path in below if os.path.basename(path) == ".git")
             level = [path for path in below if path not in left_out]
             if seen is None:
-                left_out |= self._bulky(level, go_on)
+                left_out |= self._bulky(level, check_stop)
                 level = [path for path in level if path not in left_out]
         return found, left_out
 
-    def _bulky(self, folders: list[str], go_on: Callable[[], None]) -> set[str]:
+    def _bulky(self, folders: list[str], check_stop: StopCheck) -> set[str]:
         ignored = self._git.ignored(folders)
         ignored.update(path for path in folders if os.path.basename(path) in GENERATED)
-        return {folder for folder in ignored if not self._holds_little(folder, go_on)}
+        return {folder for folder in ignored if not self._holds_little(folder, check_stop)}
 
-    def _holds_little(self, folder: str, go_on: Callable[[], None]) -> bool:
+    def _holds_little(self, folder: str, check_stop: StopCheck) -> bool:
         waiting, stamps = [folder], list[Stamp]()
         while waiting and is_small(stamps):
-            go_on()
+            check_stop()
             try:
                 entries = self._tree.entries(waiting.pop())
             except OSError:

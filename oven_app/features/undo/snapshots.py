@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 import trio
+from trio.from_thread import check_cancelled
 
 from oven import OvenError
 from oven.errors import explain
@@ -17,10 +18,10 @@ from oven_app.features.undo.wording import some_paths
 if TYPE_CHECKING:
     import sqlite3
 
-    from oven_app.features.undo import journal as journal_module
+    from oven_app.features.undo import journal
     from oven_app.features.undo.journal import Journal
 else:
-    journal_module = lazy("oven_app.features.undo.journal")
+    journal = lazy("oven_app.features.undo.journal")
     sqlite3 = lazy("sqlite3")
 
 T = TypeVar("T")
@@ -32,7 +33,7 @@ class Snapshots:
     """Failures are `OvenError`s, in words that can follow "because"."""
 
     def __init__(self, api: ExtensionApi, limits: Limits) -> None:
-        self.users = 0  # calls that are between their two snapshots, or about to be
+        self.running_calls = 0  # calls that are between their two snapshots, or about to be
         self.obstacle = ""  # why the whole workspace has no snapshot
         self.fault = ""  # why not even a single file had one
         self.is_prepared = False
@@ -57,7 +58,7 @@ class Snapshots:
                 return
             started = trio.current_time()
             try:
-                left_out = await self._run(lambda j: j.prepare(_go_on) + j.uncopied())
+                left_out = await self._run(lambda j: j.prepare(check_cancelled) + j.uncopied())
             except OvenError as obstacle:
                 self.obstacle = str(obstacle)
                 self._is_worth_retrying = trio.current_time() - started < _WORTH_RETRYING_SECONDS
@@ -69,17 +70,17 @@ class Snapshots:
     async def left_out(self) -> list[str]:
         """The folders that snapshots do not look into, with any that came since the last turn."""
 
-        def look(journal: "Journal") -> list[str]:
+        def look(j: "Journal") -> list[str]:
             if self._is_from_earlier_turn:
-                journal.prepare(_go_on)
+                j.prepare(check_cancelled)
                 self._is_from_earlier_turn = False
-            return list(map(journal.tree.absolute, journal.left_out()))
+            return list(map(j.tree.absolute, j.left_out()))
 
         with suppress(OvenError):  # the step's own snapshot will meet it too, and say so
             return await self.use(look) if self.is_prepared else []
         return []
 
-    def reconsider(self) -> None:
+    def forget_obstacles(self) -> None:
         """An obstacle may be gone by the next turn. Look again then, unless looking was slow."""
         self.fault, self._is_from_earlier_turn = "", True
         if self.obstacle and self._is_worth_retrying:
@@ -93,7 +94,7 @@ class Snapshots:
                 with saving_the_session():
                     self.record(step := new_step())
                 try:
-                    await self._run(lambda journal: journal.begin(step, file, _go_on))
+                    await self._run(lambda j: j.begin(step, file, check_cancelled))
                 except OvenError as error:
                     self.obstacle = str(error)
                     if file:
@@ -111,7 +112,7 @@ class Snapshots:
                 del self._calls_in[step]
                 if self._step_of.get(agent_id) == step:
                     del self._step_of[agent_id]
-                await self._run(lambda journal: journal.end(step))
+                await self._run(lambda j: j.end(step))
 
     def record(self, step: str = "", gap: str = "") -> None:
         if self._session is self._api.session:  # a background subagent may outlast its session
@@ -120,7 +121,7 @@ class Snapshots:
     async def close(self) -> None:
         if self._journal and self._folder.exists():
             with trio.CancelScope(shield=True):
-                await self.use(lambda journal: journal.close())
+                await self.use(lambda j: j.close())
         elif self._journal:  # an unsaved session takes its folder with it
             self._journal.abandon()
 
@@ -132,7 +133,7 @@ class Snapshots:
         try:
             if not self._journal:
                 search_path = api.host.environ.get("PATH", os.defpath)
-                self._journal = journal_module.Journal(
+                self._journal = journal.Journal(
                     self._folder, api.agent.workspace, api.config.home, self._limits, search_path
                 )
             return work(self._journal)
@@ -140,10 +141,6 @@ class Snapshots:
             raise OvenError(f"the snapshots in {self._folder} cannot be used ({error})") from error
         except OSError as error:
             raise OvenError(explain(error)) from error
-
-
-def _go_on() -> None:
-    trio.from_thread.check_cancelled()
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import argparse
 
+from oven_app import Redo
 from oven_tui.cli.subcommands.undo import add_restore_flags, restore
 
 
@@ -10,4 +11,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    return restore("redo", options)
+    return restore(Redo(options.keep, options.force), options)

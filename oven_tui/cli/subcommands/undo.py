@@ -2,7 +2,7 @@
 
 import argparse
 
-from oven_app import ConfigError, Slash
+from oven_app import ConfigError, Redo, Undo
 from oven_tui.cli.arguments import add_folder_flag
 from oven_tui.cli.exits import Exit
 from oven_tui.cli.one_command import send_one
@@ -11,26 +11,21 @@ from oven_tui.cli.output import write_text
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_restore_flags(parser)
-    add_flag(parser, "--preview", "only name the files that would be restored")
+    parser.add_argument("--preview", action="store_true", help="only name the files to restore")
 
 
 def run(options: argparse.Namespace) -> int:
-    return restore("undo", options)
+    return restore(Undo(options.preview, options.keep, options.force), options)
 
 
 def add_restore_flags(parser: argparse.ArgumentParser) -> None:
     add_folder_flag(parser)
     parser.add_argument("--session", metavar="ID", help="this session instead of the latest")
-    add_flag(parser, "--keep", "leave files that were changed since, and restore the rest")
-    add_flag(parser, "--force", "overwrite files that were changed since")
+    parser.add_argument("--keep", action="store_true", help="leave files that were changed since")
+    parser.add_argument("--force", action="store_true", help="overwrite them")
 
 
-def add_flag(parser: argparse.ArgumentParser, flag: str, purpose: str) -> None:
-    parser.add_argument(flag, dest="flags", action="append_const", const=flag, help=purpose)
-
-
-def restore(name: str, options: argparse.Namespace) -> int:
-    command = Slash(name, " ".join(options.flags or ()))
+def restore(command: Undo | Redo, options: argparse.Namespace) -> int:
     if options.session == "":
         raise ConfigError("--session is empty. Give an id; `oven sessions` lists them.")
     latest = options.session is None

@@ -16,14 +16,12 @@ from oven_app.safety.policy import Policy, is_builtin_bash
 from oven_app.sessions.session import Session
 
 if TYPE_CHECKING:
-    from oven_app.features.undo import snapshots as snapshots_module
-    from oven_app.features.undo.snapshots import Snapshots
-    from oven_app.safety import parts as parts_module
-    from oven_app.safety import programs
+    from oven_app.features.undo import snapshots
+    from oven_app.safety import parts, programs
 else:
-    parts_module = lazy("oven_app.safety.parts")
+    parts = lazy("oven_app.safety.parts")
     programs = lazy("oven_app.safety.programs")
-    snapshots_module = lazy("oven_app.features.undo.snapshots")
+    snapshots = lazy("oven_app.features.undo.snapshots")
 
 _HOME = "this is the home folder, or holds it"
 # These may write, but never in the workspace.
@@ -31,12 +29,12 @@ _HARMLESS_TOOLS = ("web_fetch", "memory_write", "memory_forget")
 _BACKGROUND = "what a background command wrote between steps"
 
 
-class Keeper:
+class UndoHooks:
     def __init__(self, api: ExtensionApi) -> None:
         self.limits = Limits()
-        self._last_parsed = "", True  # each command is looked at by the gate, then by the bracket
+        self._last_parsed = "", True  # `judge` and `record_call` both ask about each command
         self._api = api
-        self._open: dict[Session, Snapshots] = {}
+        self._open: dict[Session, snapshots.Snapshots] = {}
         self._policy = api.service(Policy)
 
     @property
@@ -45,25 +43,25 @@ class Keeper:
 
     @property
     def is_busy(self) -> bool:
-        return any(snapshots.users for snapshots in self._open.values())
+        return any(current.running_calls for current in self._open.values())
 
-    def snapshots(self) -> "Snapshots":
+    def current(self) -> "snapshots.Snapshots":
         if (session := self._api.session) not in self._open:
-            self._open[session] = snapshots_module.Snapshots(self._api, self.limits)
+            self._open[session] = snapshots.Snapshots(self._api, self.limits)
         return self._open[session]
 
     async def release(self, keep: Session | None = None) -> None:
-        for session, snapshots in list(self._open.items()):
-            if session is not keep and not snapshots.users:
+        for session, current in list(self._open.items()):
+            if session is not keep and not current.running_calls:
                 del self._open[session]
                 try:
-                    await snapshots.close()
+                    await current.close()
                 except OvenError as error:
                     self._api.warn(f"Undo could not tidy up, because {error}.")
 
-    def reconsider(self) -> None:
-        for snapshots in self._open.values():
-            snapshots.reconsider()
+    def forget_obstacles(self) -> None:
+        for current in self._open.values():
+            current.forget_obstacles()
 
     async def judge(self, context: ToolContext, verdict: Verdict) -> Verdict:
         if context.agent.rights is not Mode.AGENT or context.tool.capability is Capability.EXTERNAL:
@@ -75,21 +73,21 @@ class Keeper:
         warning = f"It could not be undone, because {reason}."
         return Verdict(Decision.ASK, f"{verdict.reason} {warning}".lstrip())
 
-    async def bracket(self, context: ToolContext, run: RunCall) -> ToolResult:
+    async def record_call(self, context: ToolContext, run: RunCall) -> ToolResult:
         """Starts once the call is approved, so that what the user saves meanwhile stays theirs."""
         if not await self._watches(context):
             return await run(context)
-        snapshots = self.snapshots()
-        snapshots.users += 1
+        current = self.current()
+        current.running_calls += 1
         try:
-            step = await self._begin(snapshots, context)
+            step = await self._begin(current, context)
             try:
                 return await run(context)
             finally:
                 with trio.CancelScope(shield=True):
-                    await self._end(snapshots, context, step)
+                    await self._end(current, context, step)
         finally:
-            snapshots.users -= 1
+            current.running_calls -= 1
 
     async def _watches(self, context: ToolContext) -> bool:
         """Whether the call can write in the workspace, and a snapshot could see it."""
@@ -108,21 +106,21 @@ class Keeper:
         home = await self._api.host.resolve(self._api.host.environ.get("HOME") or os.sep)
         if PurePath(home).is_relative_to(self._api.agent.workspace):
             return _HOME
-        snapshots = self.snapshots()
+        current = self.current()
         if not file:
-            await snapshots.prepare()
-            return snapshots.obstacle
+            await current.prepare()
+            return current.obstacle
         info = await self._api.host.stat(file)
         if info and info.size > self.limits.undo_max_file_mb * MB:
             return f"the file is over {self.limits.undo_max_file_mb:g} MB"
-        return snapshots.fault
+        return current.fault
 
-    async def _begin(self, snapshots: "Snapshots", context: ToolContext) -> str | None:
+    async def _begin(self, current: "snapshots.Snapshots", context: ToolContext) -> str | None:
         file = _named_file(context)
         # A single file can have its snapshot in any folder.
-        if not (obstacle := snapshots.fault if file else await self._obstacle_to(None)):
+        if not (obstacle := current.fault if file else await self._obstacle_to(None)):
             try:
-                step = await snapshots.begin(context.agent.id, file)
+                step = await current.begin(context.agent.id, file)
             except OvenError as error:
                 obstacle = str(error)
                 if context.agent.rights is Mode.AGENT:  # the gate took it to be undoable
@@ -132,26 +130,28 @@ class Keeper:
                     ) from error
             else:
                 if context.arguments.get("background"):
-                    snapshots.record(gap=_BACKGROUND)
+                    current.record(gap=_BACKGROUND)
                 return step
-        snapshots.record(gap=f"a step had no snapshot, because {obstacle}")
+        current.record(gap=f"a step had no snapshot, because {obstacle}")
         self._api.warn(f"Undo does not cover every change here, because {obstacle}.")
         return None
 
-    async def _end(self, snapshots: "Snapshots", context: ToolContext, step: str | None) -> None:
+    async def _end(
+        self, current: "snapshots.Snapshots", context: ToolContext, step: str | None
+    ) -> None:
         try:
             if step:
-                await snapshots.end(context.agent.id, step)
+                await current.end(context.agent.id, step)
         except OvenError as error:
-            snapshots.record(gap=f"a step was not recorded, because {error}")
+            current.record(gap=f"a step was not recorded, because {error}")
             self._api.warn(f"Undo could not record a step, because {error}.")
 
 
 def _only_reads(command: str) -> bool:
-    script, parts = parts_module.take_apart(command)
+    script, found = parts.take_apart(command)
     writes = any(word.value != os.devnull for word in script.writes)
     is_plain = script.is_readable and not script.is_opaque and not writes
-    return is_plain and all(part.only_wraps or programs.only_reads(part) for part in parts)
+    return is_plain and all(part.only_wraps or programs.only_reads(part) for part in found)
 
 
 def _named_file(context: ToolContext) -> str | None:

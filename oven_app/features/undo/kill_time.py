@@ -7,7 +7,7 @@ from pathlib import Path
 from oven_app.storage.files import open_private
 
 
-class Witness:
+class KillTimeRecorder:
     """A shell that sleeps on a pipe from oven. When the pipe breaks, it writes to a file."""
 
     def __init__(self, folder: Path) -> None:
@@ -22,7 +22,7 @@ class Witness:
     def marked_start(self) -> int:
         return self._start.stat().st_mtime_ns if self._start.exists() else 0
 
-    def time_of_death(self) -> int:
+    def killed_at(self) -> int:
         """In the file system's nanoseconds; 0 if unknown, as after a loss of power."""
         try:
             info = self._file.stat()

@@ -32,7 +32,7 @@ DELETE FROM contents WHERE digest NOT IN (
 """
 
 
-class Vault:
+class SnapshotStore:
     def __init__(self, folder: Path) -> None:
         make_private_folder(folder)
         file = folder / "snapshots.db"

@@ -12,16 +12,16 @@ _statx = getattr(ctypes.CDLL(None), "statx", None)
 
 
 def is_only_name_of_older_file(path: str, moment: int) -> bool:
-    """Where the file system keeps no time of birth, the last modification stands in."""
+    """Where the file system keeps no creation time, the last modification stands in."""
     try:
         info = os.lstat(path)
     except OSError:
         return False
-    born = int(getattr(info, "st_birthtime", 0) * 1e9) or _linux_birth(path) or info.st_mtime_ns
-    return info.st_nlink == 1 and born < moment
+    created = int(getattr(info, "st_birthtime", 0) * 1e9) or _from_statx(path) or info.st_mtime_ns
+    return info.st_nlink == 1 and created < moment
 
 
-def _linux_birth(path: str) -> int:
+def _from_statx(path: str) -> int:
     result = ctypes.create_string_buffer(_STATX_BYTES)
     arguments = (_AT_FDCWD, os.fsencode(path), _AT_SYMLINK_NOFOLLOW, _STATX_BTIME, result)
     if not _statx or _statx(*arguments) or not struct.unpack_from("I", result)[0] & _STATX_BTIME:
