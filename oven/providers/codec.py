@@ -10,7 +10,7 @@ import weakref
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from attrs import evolve
 
@@ -51,20 +51,17 @@ class Transcript:
         self.call_ids: dict[str, str] = {}  # ours to the wire's
         self.known_tools = {tool.name for tool in tools}
         self.settled = 0  # how many messages `items` stands for
-        # The messages that this rests on, less the first, whose lifetime is this object's.
+        # The messages that were encoded. The first is left out: its collection frees this object.
         self.basis: tuple[Message, ...] = ()
 
 
-class Encoded:
+class Encoded(NamedTuple):
     """A request, and what is needed to make sense of its reply."""
 
-    def __init__(
-        self, body: bytes, headers: dict[str, str], prefix: int, used_ids: Mapping[str, str]
-    ) -> None:
-        self.body = body
-        self.headers = headers
-        self.prefix = prefix
-        self.used_ids = used_ids
+    body: bytes
+    headers: dict[str, str]
+    prefix: int
+    used_ids: Mapping[str, str]
 
 
 class Codec(ABC):

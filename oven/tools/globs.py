@@ -11,7 +11,7 @@ _WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "?": "[^/]"}
 def compile_glob(pattern: str) -> re.Pattern[str]:
     """To `match` relative paths. As in ignore files, a pattern with no slash fits at any depth."""
     negated = pattern.startswith("!")
-    glob = pattern.removeprefix("!") + "**" * pattern.endswith("/")
+    glob = pattern.removeprefix("!") + ("**" if pattern.endswith("/") else "")
     parts, depth = ["" if "/" in glob else "(?:.*/)?"], 0
     for token in _TOKEN.findall(glob.removeprefix("./").removeprefix("/")):
         if token == "{" or (depth and token in ",}"):
@@ -22,7 +22,7 @@ def compile_glob(pattern: str) -> re.Pattern[str]:
         elif token[0] == "[" and len(token) > 2:
             excluded = token[1] in "!^"
             members = "-".join(map(re.escape, token[1 + excluded : -1].split("-")))
-            parts.append(f"[{'^/' * excluded}{members}]")
+            parts.append(f"[^/{members}]" if excluded else f"[{members}]")
         else:
             parts.append(re.escape(token.removeprefix("\\") or token))
     expression = "".join(parts) + r"\Z"

@@ -126,7 +126,7 @@ class _Page:
         line, self._line = self._line.removesuffix("\r"), ""
         if self._number >= self._first:
             too_long = len(line) > MAX_LINE_CHARS
-            row = f"{self._number}\t{line[:MAX_LINE_CHARS]}{'…' * too_long}"
+            row = f"{self._number}\t{line[:MAX_LINE_CHARS]}{'…' if too_long else ''}"
             self._room -= len(row) + 1
             if self._room < 0 or len(self._rows) == self._limit:
                 self.full = True

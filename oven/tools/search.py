@@ -22,7 +22,7 @@ MAX_FILES = 200
 MAX_MATCHES = 100
 
 
-class _Screened(HostWrapper):
+class _WithholdingHost(HostWrapper):
     def __init__(self, inner: Host, withholds: Callable[[str], bool]) -> None:
         super().__init__(inner)
         self.withholds = withholds
@@ -33,7 +33,7 @@ def withholding(context: ToolContext, predicate: Callable[[str], bool]) -> ToolC
 
     It gets absolute paths, on a worker thread. Several wrappers may each add one.
     """
-    return evolve(context, host=_Screened(context.host, predicate))
+    return evolve(context, host=_WithholdingHost(context.host, predicate))
 
 
 @tool(Capability.READ, path="path", subject="pattern")
@@ -51,7 +51,7 @@ async def glob(context: ToolContext, pattern: str, path: str = ".") -> ToolResul
         heapq.heapify(names)  # only the first few need to be in order
         while names and not found.is_full:
             found.add(heapq.heappop(names), [""])
-        found.total += len(names)  # unscreened: that would cost more than the search
+        found.total += len(names)  # unfiltered: that would cost more than the search
         return found.result("file", "files", complete)
 
     return await trio.to_thread.run_sync(report, abandon_on_cancel=True)
@@ -102,7 +102,7 @@ def _relative(pattern: str, folder: str) -> str:
 
 
 def _cut(line: str) -> str:
-    return line[:MAX_LINE_CHARS].replace("\0", r"\x00") + "…" * (len(line) > MAX_LINE_CHARS)
+    return line[:MAX_LINE_CHARS].replace("\0", r"\x00") + ("…" if line[MAX_LINE_CHARS:] else "")
 
 
 class _Report:
@@ -113,11 +113,11 @@ class _Report:
         self._prefix = self._folder.removeprefix(posixpath.join(context.agent.workspace, ""))
         self._rows: list[str] = []
         self.total = 0
-        self._screens = []
+        self._predicates = []
         host: object = context.host
         while host:
             if withholds := getattr(host, "withholds", None):
-                self._screens.append(withholds)
+                self._predicates.append(withholds)
             host = getattr(host, "inner", None)
 
     @property
@@ -125,14 +125,14 @@ class _Report:
         return len(self._rows) >= self._limit
 
     def add(self, file: str, suffixes: list[str]) -> None:
-        if any(withholds(self._folder + file) for withholds in self._screens):
+        if any(withholds(self._folder + file) for withholds in self._predicates):
             return  # without a trace: a count would tell whether the pattern is in a secret
         room = self._limit - len(self._rows)
         self._rows += [self._prefix + file + suffix for suffix in suffixes[:room]]
         self.total += len(suffixes)
 
     def result(self, noun: str, plural: str, complete: bool) -> ToolResult:
-        summary = "at least " * (not complete) + count(self.total, noun, plural)
+        summary = ("" if complete else "at least ") + count(self.total, noun, plural)
         rows = self._rows.copy() or [f"No {plural} found."]
         if not complete or self.total > len(self._rows):
             rows.append(f"[{len(self._rows)} of {summary} shown. Narrow the search.]")

@@ -65,4 +65,4 @@ def split_lines(text: str, separator: str = "") -> list[str]:
     """Lines with their endings. Unlike `str.splitlines`, a form feed or U+2028 ends none."""
     separator = separator or line_break(text)
     *lines, last = text.split(separator)
-    return [line + separator for line in lines] + [last] * bool(last)
+    return [line + separator for line in lines] + ([last] if last else [])

@@ -41,10 +41,11 @@ def register(api: ExtensionApi) -> None:
             return SetMode(parse(name, Mode, "mode"))
         return Reply(f"Mode: {gate.mode}.", choices=choices(""))
 
+    def instructions() -> str:
+        return READ_ONLY if gate.rights is Mode.ASK else ""
+
     configured = SetMode(api.config.read(ModeSettings).mode)
     api.shared("mode was configured", lambda: set_mode(configured))  # a reload keeps the mode
     api.add_command(SetMode, set_mode)
     api.add_slash_command("mode", "Change the mode", slash_mode, usage="[name]", complete=choices)
-    api.add_fragment(
-        "mode", lambda: READ_ONLY * (gate.rights is Mode.ASK), stage=Section.SESSION, live=True
-    )
+    api.add_fragment("mode", instructions, stage=Section.SESSION, live=True)

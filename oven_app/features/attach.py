@@ -39,13 +39,10 @@ class AttachListener:
                 self._path.rename(path)
             else:
                 listener = trio.SocketListener(trio.socket.from_stdlib_socket(sockets.listen(path)))
-                api.start_task(partial(self._accept, listener), lasting=True)
+                api.start_task(partial(trio.serve_listeners, self._serve, [listener]), lasting=True)
             self._path = path
         except OSError as error:
             api.warn(f"`oven attach` cannot reach this session: {explain(error)}.")
-
-    async def _accept(self, listener: trio.SocketListener) -> None:
-        await trio.serve_listeners(self._serve, [listener])
 
     async def _serve(self, stream: trio.SocketStream) -> None:
         client = rpc.Client(self._api.app, stream.receive_some, stream.send_all, owns_app=False)
@@ -62,6 +59,6 @@ class AttachListener:
 
 def register(api: ExtensionApi) -> None:
     if api.host_is_local:
-        door = api.shared("attach", lambda: AttachListener(api))
-        api.on_history(door.on_history)
-        api.on_close(door.remove, lasting=True)
+        listener = api.shared("attach", lambda: AttachListener(api))
+        api.on_history(listener.on_history)
+        api.on_close(listener.remove, lasting=True)

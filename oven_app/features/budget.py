@@ -7,7 +7,6 @@ from oven_app.config.settings import OPTIONS, positive
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import DiscardedUsage
-from oven_app.models.connection import connection_to
 from oven_app.models.prices import Prices, how_to_set_a_price
 from oven_app.models.rates import money
 from oven_app.stages import AfterReply, BeforeFinish, BeforeRequest
@@ -22,10 +21,9 @@ class BudgetSettings:
 class Spending:
     """Outlives a reload and a change of session."""
 
-    def __init__(self) -> None:
-        self.usd = 0.0
-        self.unaccounted = ""  # a model whose reply could not be priced
-        self.has_started = False
+    usd = 0.0
+    unpriced = ""  # one whose reply could not be priced
+    has_started = False
 
 
 def register(api: ExtensionApi) -> None:
@@ -35,7 +33,7 @@ def register(api: ExtensionApi) -> None:
 
     async def require_price(model: str) -> None:
         # A provider made in Python may price its own replies, which only its first one can show.
-        if connection_to(api, model) and not await prices.of(model, even_if_local=True):
+        if model in prices.connections and not await prices.of(model, even_if_local=True):
             raise ConfigError(
                 f"A budget cannot be kept, as {model} has no known price. "
                 + how_to_set_a_price(model)
@@ -48,9 +46,9 @@ def register(api: ExtensionApi) -> None:
             await require_price(api.state.model)
 
     def require_accounts(*_: object) -> bool:
-        if spending.unaccounted:
+        if spending.unpriced:
             raise OvenError(
-                f"A reply of {spending.unaccounted} came without token counts or a price, so the "
+                f"A reply of {spending.unpriced} came without token counts or a price, so the "
                 "budget cannot be kept. Use a server that reports usage, or run without a budget."
             )
         return False
@@ -66,7 +64,7 @@ def register(api: ExtensionApi) -> None:
 
     def count(agent: Agent, reply: AssistantMessage) -> AssistantMessage:
         if reply.usage.cost is None:
-            spending.unaccounted = reply.model or "the model"
+            spending.unpriced = reply.model or "the model"
         else:
             spending.usd += reply.usage.cost
         return reply

@@ -88,7 +88,7 @@ def _blocks(messages: Iterable[Message]) -> Iterator[str]:
                 yield from filter(None, [message.text])
                 calls = {call.id: call for call in message.calls}
             case ToolResult(call_id=call_id) if call := calls.get(call_id):
-                yield f"**{call.name}**" + " (failed)" * message.is_error
+                yield f"**{call.name}** (failed)" if message.is_error else f"**{call.name}**"
                 if message.diff:
                     yield fenced(message.diff, "diff")
                 else:

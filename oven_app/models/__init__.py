@@ -3,19 +3,18 @@
 from typing import TYPE_CHECKING
 
 from oven.lazy import lazy
-from oven_app.commands import Choice, Reply, SetModel
+from oven_app.commands import SetModel
 from oven_app.extensions.api import ExtensionApi
 from oven_app.models.current import CurrentModel
+from oven_app.models.reports import doctor_rows, status_rows
 from oven_app.models.window_checks import WindowChecks
 from oven_app.stages import AfterReply, OnHistory
-from oven_app.state import Row
 
 if TYPE_CHECKING:
-    from oven_app.models import listing, profiles, reports, setup
+    from oven_app.models import listing, profiles, setup
 else:
     listing = lazy("oven_app.models.listing")
     profiles = lazy("oven_app.models.profiles")
-    reports = lazy("oven_app.models.reports")
     setup = lazy("oven_app.models.setup")
 
 
@@ -31,45 +30,34 @@ def register(api: ExtensionApi) -> None:
     api.before_request(checks.check_size)
     api.after_turn(checks.check_size)
     api.add_command(SetModel, current.set_model)
-    _add_reports(api, current)
-    _add_commands(api, current)
+    api.add_to_report("doctor", lambda: doctor_rows(current))
+    api.add_to_report("status", lambda: status_rows(current))
 
-
-def _add_reports(api: ExtensionApi, current: CurrentModel) -> None:
-    def doctor() -> list[Row]:
-        return reports.doctor_rows(current)
-
-    def status() -> list[Row]:
-        return reports.status_rows(current)
-
-    api.add_to_report("doctor", doctor)
-    api.add_to_report("status", status)
-
-
-def _add_commands(api: ExtensionApi, current: CurrentModel) -> None:
-    """Most runs need none of them, so each imports its code when it is used."""
-
-    async def model(name: str) -> SetModel | Reply:
-        return await listing.pick(current, name)
-
-    def complete(typed: str) -> list[Choice]:
-        return listing.complete(current, typed)
-
-    def effort(level: str) -> SetModel | Reply:
-        return listing.pick_effort(current, level)
-
-    async def models(provider: str) -> Reply:
-        return await listing.show(current, provider)
-
-    async def profile(arguments: str) -> Reply | str:
-        return await profiles.manage(current, arguments)
-
-    async def set_up(_: str) -> str:
-        return await setup.set_up(current)
-
+    # Lambdas, since `partial` would import each command's module now.
     add = api.add_slash_command
-    add("model", "Change the model", model, usage="[name] [effort]", complete=complete)
-    add("effort", "Change how much the model thinks", effort, usage="[level]")
-    add("models", "List providers and their models", models, usage="[provider]")
-    add("profile", "Manage profiles", profile, usage="list|add|remove|default")
-    add("setup", "Set up a provider and its key", set_up, exclusive=True)
+    add(
+        "model",
+        "Change the model",
+        lambda name: listing.pick(current, name),
+        usage="[name] [effort]",
+        complete=lambda typed: listing.complete(current, typed),
+    )
+    add(
+        "effort",
+        "Change how much the model thinks",
+        lambda level: listing.pick_effort(current, level),
+        usage="[level]",
+    )
+    add(
+        "models",
+        "List providers and their models",
+        lambda provider: listing.show(current, provider),
+        usage="[provider]",
+    )
+    add(
+        "profile",
+        "Manage profiles",
+        lambda arguments: profiles.manage(current, arguments),
+        usage="list|add|remove|default",
+    )
+    add("setup", "Set up a provider and its key", lambda _: setup.set_up(current), exclusive=True)

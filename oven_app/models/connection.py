@@ -1,7 +1,7 @@
 """A model at a site. What is slow, its key, window and price, is found when first needed."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import trio
 from attrs import evolve
@@ -9,21 +9,14 @@ from attrs import evolve
 from oven import AssistantMessage, ModelRequest, Provider, ProviderError, Usage
 from oven.errors import Fault
 from oven.events import Delta, Emit, Event
-from oven.lazy import lazy
 from oven.providers import Endpoint, connect
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
+from oven_app.models import catalog, discovery
 from oven_app.models.keys import Key
 from oven_app.models.selection import ModelChoice, Selector
 from oven_app.models.sites import Site
 from oven_app.storage import cache
-
-if TYPE_CHECKING:
-    from oven_app.models import catalog, discovery
-    from oven_app.models.catalog import Listing
-else:
-    catalog = lazy("oven_app.models.catalog")
-    discovery = lazy("oven_app.models.discovery")
 
 
 class Window(NamedTuple):
@@ -36,16 +29,7 @@ ASSUMED_WINDOW = Window(128_000, "assumed; set `context_window` if that is wrong
 FROM_SETTINGS = "from the settings"
 FROM_SERVER = "from the server"
 HEAD_START = 0.1  # seconds for the first request to get on its way before its price is looked up
-WINDOW_PATIENCE = 2.0  # seconds from the start of a search, which then goes on unawaited
-
-
-def connection_to(api: ExtensionApi, model: str) -> "Connection | None":
-    """By the name that replies carry. None for a provider that was made in Python."""
-    return connections(api).get(model)
-
-
-def connections(api: ExtensionApi) -> "dict[str, Connection]":
-    return api.shared("connections", dict)
+WINDOW_PATIENCE = 2.0  # seconds that a search for the window may hold up a request
 
 
 class Connection:
@@ -68,7 +52,6 @@ class Connection:
         self.settings = settings = selector.settings
         given = settings.context_window or site.settings.context_window
         self.window = Window(given, FROM_SETTINGS) if given else UNKNOWN_WINDOW
-        self.on_window: Callable[[], None] = lambda: None
         self._api, self._keys = api, selector.keys
         self._endpoint = evolve(
             site.endpoint(choice.model, choice.name),
@@ -82,8 +65,9 @@ class Connection:
         self._count_discarded = count_discarded
         self._discarded: list[Usage] = []
         self._wants_window = not given
-        self._search: tuple[trio.Event, float] | None = None  # its end, and that of our patience
-        self._listing: Listing | None = None
+        self._window_key = ("window", site.address, choice.model)  # in the cache
+        self._search: tuple[trio.Event, float] | None = None  # its end, and how long to await it
+        self._listing: catalog.Listing | None = None
         self._listed: trio.Event | None = None
         self._head_start = trio.CancelScope()
 
@@ -117,7 +101,7 @@ class Connection:
         for provider in self._providers:
             await provider.aclose()
 
-    async def listing(self, *, even_if_local: bool = False) -> "Listing | None":
+    async def listing(self, *, even_if_local: bool = False) -> catalog.Listing | None:
         self._begin_listing(even_if_local)
         if self._listed is not None and not self._listed.is_set():
             self._head_start.cancel()
@@ -125,21 +109,19 @@ class Connection:
         return self._listing
 
     async def recall_window(self) -> None:
-        """Not for a local server, which may have been started again with another."""
+        """From the cache. A local server is asked anew: a restart may have changed it."""
         if self._wants_window and not self.is_local:
-            match await cache.recall(
-                self._api.config.home, "window", self.site.address, self.choice.model
-            ):
+            match await cache.recall(self._api.config.home, *self._window_key):
                 case {"tokens": int(tokens), "source": str(source)}:
                     self.window = Window(tokens, source)
 
     def warm_up(self) -> None:
-        """While the user types. Nothing leaves the user's network, and no key command runs."""
+        """Look up price and window early. Asks no hosted server and runs no key command."""
         self._begin_listing()
         self._search_early()
 
     async def expect_window(self) -> None:
-        """For a history that may not fit. A short run would otherwise end before it is known."""
+        """Wait briefly for the window, which a short run would otherwise never learn."""
         if self.window.tokens:
             return
         self._search_early()
@@ -159,7 +141,7 @@ class Connection:
         if not self._wants_window:
             return await provider.complete(request, emit)
 
-        # Only once it answers: the request is not held up, and a local model is loaded by then.
+        # Ask for the window once the reply begins: that delays nothing, and the model is loaded.
         def relay(event: Event) -> None:
             if isinstance(event, Delta):
                 self._begin_finding_window()
@@ -208,10 +190,10 @@ class Connection:
             window = ASSUMED_WINDOW
         if window != self.window:
             self.window = window
-            self.on_window()
+            if self._api.agent.provider is self:
+                self._api.update_state(context_window=window.tokens)
             if not self.is_local:
-                key = ("window", self.site.address, self.choice.model)
-                await cache.remember(self._api.config.home, window._asdict(), *key)
+                await cache.remember(self._api.config.home, window._asdict(), *self._window_key)
 
     def _begin_listing(self, even_if_local: bool = False) -> None:
         site = self.site

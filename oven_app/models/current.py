@@ -8,13 +8,7 @@ from oven_app.commands import Reply, SetModel
 from oven_app.errors import CommandError, ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Catalog
-from oven_app.models.connection import (
-    ASSUMED_WINDOW,
-    FROM_SETTINGS,
-    Connection,
-    Window,
-    connections,
-)
+from oven_app.models.connection import ASSUMED_WINDOW, FROM_SETTINGS, Connection, Window
 from oven_app.models.prices import Prices
 from oven_app.models.selection import EffortChanged, ModelChoice, Selector
 from oven_app.models.settings import checked_effort
@@ -26,12 +20,11 @@ WARM_UP_DELAY = 1.0  # seconds, so that it takes nothing from start-up
 class InUse:
     """Outlives a reload."""
 
-    def __init__(self) -> None:
-        self.choice: ModelChoice | None = None
-        self.provider: Provider | None = None
-        self.has_opened = False
-        self.default: ModelChoice | None = None  # what the settings last chose
-        self.project_was_trusted = False
+    choice: ModelChoice | None = None
+    provider: Provider | None = None
+    has_opened = False
+    default: ModelChoice | None = None  # what the settings last chose
+    project_was_trusted = False
 
 
 class CurrentModel:
@@ -43,7 +36,7 @@ class CurrentModel:
 
     @property
     def choice(self) -> ModelChoice | None:
-        return None if self._is_given else self._in_use.choice
+        return None if self._is_external else self._in_use.choice
 
     @property
     def connection(self) -> Connection | None:
@@ -58,8 +51,8 @@ class CurrentModel:
         return Window(given, FROM_SETTINGS) if given else ASSUMED_WINDOW
 
     @property
-    def _is_given(self) -> bool:
-        """By `open_app(provider=)`, or by an extension's `use_provider`."""
+    def _is_external(self) -> bool:
+        """The provider came from `open_app(provider=)` or an extension's `use_provider`."""
         provider = self.api.agent.provider
         return bool(provider.model) and provider is not self._in_use.provider
 
@@ -74,13 +67,13 @@ class CurrentModel:
             await agent.provider.expect_window()
 
     async def on_history(self, cause: str) -> None:
-        """Not in `register`, when neither the session nor extensions' providers are there."""
+        """Chooses the model. `register` is too early: it has no session or added providers."""
         if cause not in ("session", "reload"):
             return
         selector, in_use = self.selector, self._in_use
         is_opening, in_use.has_opened = not in_use.has_opened, True
         await selector.keys.load()
-        if self._is_given:
+        if self._is_external:
             if selector.settings.context_window:
                 self.api.update_state(context_window=selector.settings.context_window)
             return
@@ -107,7 +100,7 @@ class CurrentModel:
             if is_opening and selector.flags_name_one:
                 raise
             way_out = " Or choose another model with --model or /model." if saved else ""
-            self._do_without(f"{error}{way_out}")
+            self._use_no_model(f"{error}{way_out}")
 
     async def set_model(self, command: SetModel) -> Reply:
         name, _, effort = command.model.strip().partition(" ")
@@ -131,13 +124,11 @@ class CurrentModel:
         self._record(choice)
         self._in_use.choice, self._in_use.provider = choice, provider
         api.use_provider(provider)
-        self._publish_window()
+        api.update_state(context_window=self.window.tokens)
         if before and before.name == choice.name and before.effort != choice.effort:
             api.publish(EffortChanged(choice.effort))
-        if isinstance(provider, Connection):
-            provider.on_window = self._publish_window
-            if api.attended:
-                api.start_task(self._warm_up)
+        if isinstance(provider, Connection) and api.attended:
+            api.start_task(self._warm_up)
         if old_connection:
             await old_connection.aclose()  # its idle sockets; a request under way goes on
 
@@ -149,7 +140,7 @@ class CurrentModel:
         connection = Connection(
             self.api, self.selector, site, choice, key, self.prices.count_discarded
         )
-        connections(self.api)[choice.name] = connection
+        self.prices.connections[choice.name] = connection
         return connection
 
     def describe(self) -> str:
@@ -164,7 +155,7 @@ class CurrentModel:
         return text
 
     def _is_connected_to(self, choice: ModelChoice) -> bool:
-        """Just as a new connection would be, by today's settings."""
+        """Whether a new connection, made with the present settings, would be the same."""
         if not (connection := self.connection) or connection.choice != choice:
             return False
         selector, site = self.selector, self.selector.site_of(choice)
@@ -176,16 +167,12 @@ class CurrentModel:
         if choice != self.api.session.latest(ModelChoice):
             self.api.session.append(choice)
 
-    def _do_without(self, reason: str) -> None:
+    def _use_no_model(self, reason: str) -> None:
         self._in_use.choice = self._in_use.provider = None
         self.api.use_provider(NoProvider(reason))
         self.api.update_state(context_window=0)
         if self.api.attended and reason != NO_MODEL:
             self.api.warn(reason)
-
-    def _publish_window(self) -> None:
-        if not self._is_given:
-            self.api.update_state(context_window=self.window.tokens)
 
     async def _warm_up(self) -> None:
         await trio.sleep(WARM_UP_DELAY)

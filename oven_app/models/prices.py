@@ -12,11 +12,11 @@ from oven.schema import Field, InvalidValue, parse_fields
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import DiscardedUsage
-from oven_app.models.connection import connection_to
+from oven_app.models.connection import Connection
 from oven_app.models.rates import Rates, cost_of, rates_at
 from oven_app.sessions.records import Spent
 
-CATALOG_PATIENCE = 5  # seconds; it starts with the request and takes about one
+CATALOG_TIMEOUT = 5  # seconds; it starts with the request and takes about one
 
 _FIELDS = {
     "input": Field(float, required=True),
@@ -46,6 +46,8 @@ def how_to_set_a_price(model: str) -> str:
 class Prices:
     def __init__(self, api: ExtensionApi) -> None:
         self._api = api
+        # By the name that replies carry. A provider that was made in Python has none.
+        self.connections: dict[str, Connection] = api.shared("connections", dict)
         self._given = {
             model: self._checked(model, table)
             for model, table in api.config.read(PriceSettings).prices.items()
@@ -53,7 +55,7 @@ class Prices:
 
     async def of(self, model: str, *, even_if_local: bool = False) -> Price | None:
         """May wait for the catalog, the first time that a model is ever used."""
-        connection = connection_to(self._api, model)
+        connection = self.connections.get(model)
         for name in (model, connection.choice.model if connection else ""):
             if name in self._given:
                 return self._given[name]
@@ -64,7 +66,7 @@ class Prices:
 
     async def priced(self, model: str, usage: Usage) -> Usage:
         # Shielded, since the tokens are paid for but not saved yet.
-        with trio.move_on_after(CATALOG_PATIENCE, shield=True):
+        with trio.move_on_after(CATALOG_TIMEOUT, shield=True):
             if usage.cost is None and (found := await self.of(model)):
                 return evolve(usage, cost=cost_of(usage, found.rates))
         return usage

@@ -16,7 +16,6 @@ from oven_app.models import listing, profiles
 from oven_app.models.connection import Connection
 from oven_app.models.current import CurrentModel
 from oven_app.models.keys import Key
-from oven_app.models.prices import Prices
 from oven_app.models.selection import ModelChoice
 from oven_app.models.settings import Profile, ProviderSettings, checked_url
 from oven_app.models.sites import SERVER, Site, named_site, server_site
@@ -54,7 +53,9 @@ class Setup:
 
     async def run(self) -> str:
         site, model = await self._choose_site()
-        key = await self._choose_key(site)
+        key = self._keys.find(site)
+        if site.needs_key and not key:
+            key = await self._ask_for_key(site)
         model = model or site.preset.default_model
         try:
             model = model or await self._choose_model(site, key)
@@ -124,10 +125,6 @@ class Setup:
         given = ProviderSettings(base_url=url, api=api)
         return named_site(name, given, self._api.config, self._api.host.environ)
 
-    async def _choose_key(self, site: Site) -> Key | None:
-        key = self._keys.find(site)
-        return await self._ask_for_key(site) if site.needs_key and not key else key
-
     async def _ask_for_key(self, site: Site, why: str = "") -> Key:
         where = f"The key is kept in {self._keys.path}, which only you can read."
         body = f"{why}\n\n{where}".strip()
@@ -145,7 +142,7 @@ class Setup:
 
     async def _check(self, site: Site, model: str, key: Key | None) -> None:
         choice = ModelChoice(site.name, model)
-        count_discarded = self._api.service(Prices).count_discarded
+        count_discarded = self._current.prices.count_discarded
         connection = Connection(self._api, self._selector, site, choice, key, count_discarded)
         request = ModelRequest("You are being set up.", (), [UserMessage.of("Say OK.")])
         self._api.set_status(f"checking {choice.name}…")

@@ -6,7 +6,7 @@ Only the owner can enter that folder, and the sandbox hides it from commands.
 import os
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from oven_app.errors import ConfigError
@@ -24,15 +24,10 @@ def listen(path: Path) -> socket.socket:
     make_private_folder(path.parent)
     path.parent.chmod(0o700)
     path.unlink(missing_ok=True)
-    listener = socket.socket(socket.AF_UNIX)
-    try:
-        with _address(path) as address:
-            listener.bind(address)
+    with _new_socket(path) as (listener, address):
+        listener.bind(address)
         path.chmod(0o600)
         listener.listen()
-    except OSError:
-        listener.close()
-        raise
     return listener
 
 
@@ -64,24 +59,23 @@ def _is_live(path: Path) -> bool:
 
 
 def _connect(path: Path) -> socket.socket:
-    client = socket.socket(socket.AF_UNIX)
-    try:
-        with _address(path) as address:
-            client.connect(address)
-    except OSError:
-        client.close()
-        raise
+    with _new_socket(path) as (client, address):
+        client.connect(address)
     return client
 
 
 @contextmanager
-def _address(path: Path) -> Iterator[str]:
-    """An address holds only about 100 bytes. On Linux a descriptor of the folder shortens it."""
-    if len(bytes(path)) <= MAX_ADDRESS_BYTES:
-        yield str(path)
-        return
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        yield f"/proc/self/fd/{folder}/{path.name}"
-    finally:
-        os.close(folder)
+def _new_socket(path: Path) -> Iterator[tuple[socket.socket, str]]:
+    """A socket, which is closed if the block fails, and an address for `path`."""
+    with ExitStack() as stack:
+        address = str(path)
+        if len(bytes(path)) > MAX_ADDRESS_BYTES:  # on Linux, the folder's descriptor shortens it
+            folder = os.open(path.parent, os.O_RDONLY)
+            stack.callback(os.close, folder)
+            address = f"/proc/self/fd/{folder}/{path.name}"
+        new = socket.socket(socket.AF_UNIX)
+        try:
+            yield new, address
+        except OSError:
+            new.close()
+            raise

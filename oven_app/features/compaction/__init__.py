@@ -83,7 +83,7 @@ class Compactor:
         if tokens <= max(threshold, self._not_before.get(agent, 0)):
             return
         try:
-            if _has_news(agent):
+            if _is_compactable(agent):
                 await self._compact(agent)
         except LimitReached:
             if self._api.turn:
@@ -100,7 +100,7 @@ class Compactor:
     async def on_provider_error(self, agent: Agent, error: ProviderError) -> bool:
         if error.fault is not Fault.OVERFLOW:
             return False
-        if not _has_news(agent):
+        if not _is_compactable(agent):
             raise ProviderError(
                 f"{error}\nCompaction can free nothing more. Shorten the request or the "
                 "instructions, or use a model with a larger window.",
@@ -110,7 +110,7 @@ class Compactor:
         return True
 
     async def on_command(self, command: Compact) -> Reply:
-        if not _has_news(self._api.agent):
+        if not _is_compactable(self._api.agent):
             return Reply("There is nothing new to compact.")
         await self._compact(self._api.agent, command.guidance)
         return Reply()
@@ -169,7 +169,7 @@ class Compactor:
         return self._meters.setdefault(agent, Meter())
 
 
-def _has_news(agent: Agent) -> bool:
+def _is_compactable(agent: Agent) -> bool:
     """Whether there is more than one prompt or one summary, which is all that a pass leaves."""
     messages = agent.history.messages
     return sum(not (isinstance(m, UserMessage) and m.origin is Origin.NOTE) for m in messages) > 1

@@ -21,9 +21,9 @@ def digest(agent: Agent, summary: str, room_chars: int, *, is_working: bool) -> 
     messages = agent.history.paired()
     requests = _unanswered(messages, room_chars // 2, is_working)
     files = "".join(f"{verb} {path}\n" for path, verb in _files_touched(agent).items())
+    hint = " `recall` searches the original." if agent.is_main else ""
     sections = [
-        "The conversation so far was replaced by this summary."
-        + " `recall` searches the original." * agent.is_main,
+        f"The conversation so far was replaced by this summary.{hint}",
         summary,
         f"<files_touched>\n{files}</files_touched>",
     ]

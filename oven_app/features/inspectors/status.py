@@ -10,9 +10,9 @@ async def show(api: ExtensionApi, _: str) -> Reply:
     sources = [layer.source for layer in config.layers if layer.values]
     rows = await api.service(Catalog).report("status")
     lines = [
-        f"Workspace: {state.workspace}" + " (trusted)" * config.project_is_trusted,
+        f"Workspace: {state.workspace}" + (" (trusted)" if config.project_is_trusted else ""),
         f"Mode: {state.mode}",
-        f"Session: {state.session_id}" + " (not saved)" * (not state.saved),
+        f"Session: {state.session_id}" + ("" if state.saved else " (not saved)"),
         *(row.text for row in rows),
         f"Context: about {state.context_tokens:,} tokens",
         f"Home: {config.home}",

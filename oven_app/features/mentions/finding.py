@@ -52,8 +52,8 @@ class Finder:
             ]
             for name in sorted(names, key=lambda name: name.startswith("."))[:MAX_CHOICES]:
                 info = await self._host.stat(posixpath.join(folder, name))
-                is_folder = info is not None and info.kind == "folder"
-                paths.append(posixpath.join(written, name) + "/" * is_folder)
+                slash = "/" if info and info.kind == "folder" else ""
+                paths.append(posixpath.join(written, name) + slash)
         return paths
 
 

@@ -5,7 +5,7 @@ from attrs import frozen
 from oven import Agent, Capability, Mode, Question, Tool, ToolContext, ToolError, ToolResult, tool
 from oven_app.commands import Prompt, Reply, SetMode, Steer, TurnResult
 from oven_app.extensions.api import ExtensionApi
-from oven_app.features.plan.checklist import Checklist, TodoList, is_untold_since_compaction
+from oven_app.features.plan.checklist import Checklist, TodoList, lost_in_compaction
 from oven_app.sessions.records import Record
 from oven_app.stages import Section
 
@@ -55,7 +55,7 @@ class Planner:
             return
         self._set_approved(self._gate.plan_approved)  # a change of mode may have ended it
         plan = self._api.session.latest(ApprovedPlan)
-        if plan and self._gate.plan_approved and is_untold_since_compaction(agent, "approved plan"):
+        if plan and self._gate.plan_approved and lost_in_compaction(agent, "approved plan"):
             agent.note(f"The approved plan:\n{plan.text}", "approved plan")
         self.checklist.remind(agent)
 
@@ -108,7 +108,7 @@ def register(api: ExtensionApi) -> None:
     api.hide_tools(planner.hides)
     api.add_fragment("plan", planner.instructions, stage=Section.SESSION, live=True)
     api.before_request(planner.remind)
-    api.on_input(planner.checklist.make_room)
+    api.on_input(planner.checklist.hide_if_done)
     api.on_history(planner.on_history)
     api.after_turn(planner.after_turn)
     api.add_slash_command(

@@ -49,17 +49,17 @@ class Checklist:
         self._api.set_panel(Panel("Checklist", rows) if rows else None)
         self._api.set_slice(todos if rows else None)
 
-    def make_room(self, message: UserMessage) -> UserMessage:
+    def hide_if_done(self, message: UserMessage) -> UserMessage:
         """A finished list has been seen by the time the user moves on."""
         if message.origin is Origin.PROMPT and self.current.is_done:
             self._api.set_panel(None)
         return message
 
     def remind(self, agent: Agent) -> None:
-        """In plan mode its own calls show the model the list, unless compaction took them."""
+        """In plan mode the model sees the list in its `todo_write` calls, until a compaction."""
         if not agent.is_main or not (todos := self.current).items:
             return
-        if agent.gate.mode is not Mode.PLAN or is_untold_since_compaction(agent, _TOPIC):
+        if agent.gate.mode is not Mode.PLAN or lost_in_compaction(agent, _TOPIC):
             lines = "\n".join(f"- [{item.status}] {item.content}" for item in todos.items)
             agent.note(f"The checklist:\n{lines}", _TOPIC)
 
@@ -76,7 +76,7 @@ class Checklist:
         return todo_write
 
 
-def is_untold_since_compaction(agent: Agent, topic: str) -> bool:
+def lost_in_compaction(agent: Agent, topic: str) -> bool:
     first = agent.history.messages[0]
     is_compacted = isinstance(first, UserMessage) and first.origin is Origin.SUMMARY
     return is_compacted and agent.history.last_note(topic) is None

@@ -7,7 +7,6 @@ from attrs import evolve, field, frozen
 from oven import Agent, AssistantMessage, Capability, Tool, ToolError, ToolResult, tool
 from oven.tools.jobs import Job, Jobs
 from oven.transcript import labelled
-from oven.wording import clip as clip
 from oven_app.commands import Choice, Reply
 from oven_app.config.settings import positive
 from oven_app.errors import CommandError
@@ -37,9 +36,9 @@ def _task_tool(api: ExtensionApi, pool: SubagentPool, roles: dict[str, Role]) ->
             raise ToolError(f"There is no role {role!r}. Use one of: {', '.join(roles)}.")
         if not prompt.strip():
             raise ToolError("The prompt is empty. Describe the whole job.")
-        pool.count_one_more()
+        pool.count_against_limit()
         if not background:
-            return await pool.run(pool.enlist(chosen, description), prompt)
+            return await pool.run(pool.add(chosen, description), prompt)
 
         async def work(job: Job) -> str:
             report = await pool.run(member, prompt)
@@ -47,7 +46,7 @@ def _task_tool(api: ExtensionApi, pool: SubagentPool, roles: dict[str, Role]) ->
             return report.summary
 
         name = api.service(Jobs).start("task", description, work).name
-        member = pool.enlist(chosen, description, name)
+        member = pool.add(chosen, description, name)
         return f"Started {name}. Get its report with `job` before you finish."
 
     listed = "; ".join(f"{role.name} ({role.description})" for role in roles.values())
@@ -62,7 +61,7 @@ def _transcript(member: Subagent) -> Reply:
 
 async def register(api: ExtensionApi) -> None:
     pool = api.shared("subagents", lambda: SubagentPool(api))
-    pool.places.total_tokens = api.config.read(SubagentSettings).max_subagents
+    pool.limiter.total_tokens = api.config.read(SubagentSettings).max_subagents
 
     def member_named(name: str) -> Subagent:
         if name not in pool.members:

@@ -40,7 +40,7 @@ class SubagentPool:
 
     def __init__(self, api: ExtensionApi) -> None:
         self.members: dict[str, Subagent] = {}
-        self.places = trio.CapacityLimiter(1)
+        self.limiter = trio.CapacityLimiter(1)
         self._api = api
         self._numbers = itertools.count(1)
         self._started_this_turn = 0
@@ -50,12 +50,12 @@ class SubagentPool:
     def active(self) -> list[Subagent]:
         return [member for member in self.members.values() if not member.ended.is_set()]
 
-    def count_one_more(self) -> None:
+    def count_against_limit(self) -> None:
         self._started_this_turn += 1
         if self._started_this_turn > MAX_PER_TURN:
             raise ToolError(f"A turn may start {MAX_PER_TURN} subagents. Do the rest yourself.")
 
-    def enlist(self, role: Role, description: str, name: str = "") -> Subagent:
+    def add(self, role: Role, description: str, name: str = "") -> Subagent:
         name = name or f"{role.name}-{next(self._numbers)}"
         member = self.members[name] = Subagent(name, role, " ".join(description.split()))
         self.show()
@@ -67,7 +67,7 @@ class SubagentPool:
         report = ToolResult(text, is_error=True, summary="stopped")
         try:
             with member.scope:
-                async with self.places:
+                async with self.limiter:
                     job = work.Work(self._api, member.name, member.role)
                     member.agent, member.status = job.agent, "running"
                     self.show()

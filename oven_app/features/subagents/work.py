@@ -1,6 +1,5 @@
 """One subagent's job, from its prompt to its report."""
 
-from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import Annotated
 
@@ -14,6 +13,7 @@ from oven import (
     LimitReached,
     OvenError,
     Provider,
+    Tool,
     ToolResult,
     UserMessage,
     tool,
@@ -54,7 +54,7 @@ class Work:
         self._publish, self.agent.emit = self.agent.emit, self._emit
 
     async def run(self, prompt: str) -> ToolResult:
-        """The report or what there is so far, and the denials, on which a report may be silent."""
+        """The report, or the work so far. Denied calls are added, as it may leave them out."""
         try:
             result = ToolResult(await self._work(prompt), summary="completed")
         except LimitReached as limit:
@@ -71,13 +71,15 @@ class Work:
 
     async def _work(self, prompt: str) -> str:
         agent, role = self.agent, self._role
-        reporter = [tool(Capability.READ)(self._reporter())] if role.read_only else []
-        agent.tools = [*agent.tools, *reporter]
+        agent.tools = [*agent.tools, self._report_tool()] if role.read_only else [*agent.tools]
         agent.system = await self._system_prompt()
         agent.history.append(UserMessage.of(prompt))
         async with AsyncExitStack() as cleanup:
             if role.model and role.model != agent.provider.model:
-                agent.provider = await _provider_named(self._api, role.model)
+                current = self._api.service(CurrentModel)
+                await current.selector.keys.load()
+                choice = current.selector.by_name(role.model, current.choice)
+                agent.provider = current.provider_for(choice)
                 cleanup.push_async_callback(_close, agent.provider)
             return await self._steps()
 
@@ -105,7 +107,8 @@ class Work:
             agent.note("Now call `report` with those findings.")
         raise LimitReached(f"It reached its limit of {role.max_steps} steps.")
 
-    def _reporter(self) -> Callable[..., Awaitable[str]]:
+    def _report_tool(self) -> Tool:
+        @tool(Capability.READ)
         async def report(findings: list[Finding], unresolved: list[str], summary: str = "") -> str:
             """End your job with its result."""
             found = (f"- {each.claim} ({each.path}:{each.line})" for each in findings)
@@ -127,12 +130,6 @@ class Work:
         steps = "\n".join(clip(plain_text(reply), 600) for reply in replies)
         done = f" What it said and did:\n{clip(steps, MAX_PARTIAL_CHARS)}" if steps else ""
         return f"Unfinished. {reason}{done}"
-
-
-async def _provider_named(api: ExtensionApi, name: str) -> Provider:
-    current = api.service(CurrentModel)
-    await current.selector.keys.load()
-    return current.provider_for(current.selector.by_name(name, current.choice))
 
 
 async def _close(provider: Provider) -> None:
