@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from oven.lazy import lazy
 from oven_tui.cli import arguments, subcommands
-from oven_tui.cli.exits import Exit, complain
+from oven_tui.exits import Exit, complain
 
 if TYPE_CHECKING:
     from oven_tui import ui
@@ -37,4 +37,6 @@ def _run(words: list[str]) -> int:
         words.remove(name)
         return subcommands.run(name, words)
     options = arguments.parse(words)
-    return print_mode.run(options) if options.print else ui.run(options)
+    if options.print:
+        return print_mode.run(options)
+    return ui.run_local(options.prompt, **arguments.app_keywords(options))

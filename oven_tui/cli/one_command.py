@@ -7,9 +7,9 @@ import trio
 
 from oven_app import Command, Notice, Reply, Subscription, open_app, root_cause
 from oven_tui.cli.arguments import app_keywords
-from oven_tui.cli.exits import Exit, say
-from oven_tui.cli.output import mention, reply_text, write_text
 from oven_tui.cli.standard_streams import keep_stdout_for_results
+from oven_tui.exits import Exit, say
+from oven_tui.output import mention, reply_text, write_text
 
 
 def send_one(command: Command, options: argparse.Namespace, **keywords: Any) -> Reply:

@@ -30,11 +30,11 @@ from oven_app import (
     to_json,
 )
 from oven_tui.cli.arguments import app_keywords
-from oven_tui.cli.exits import Exit, end_of_start_up, say
-from oven_tui.cli.output import mention, reply_text, write_json_lines, write_text
 from oven_tui.cli.piped_input import read_piped_input
 from oven_tui.cli.standard_streams import STOP_SIGNALS, keep_stdout_for_results
 from oven_tui.cli.terminal_requests import ask_at_terminal, has_terminal
+from oven_tui.exits import Exit, end_of_start_up, say
+from oven_tui.output import mention, reply_text, write_json_lines, write_text
 
 
 def run(options: argparse.Namespace) -> int:

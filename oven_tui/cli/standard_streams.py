@@ -7,8 +7,8 @@ from collections.abc import Awaitable, Callable
 
 import trio
 
-from oven_tui.cli.exits import Exit
-from oven_tui.cli.output import write_bytes
+from oven_tui.exits import Exit
+from oven_tui.output import write_bytes
 
 STDIN = 0
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

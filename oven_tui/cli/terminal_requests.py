@@ -8,7 +8,7 @@ from contextlib import suppress
 import trio
 
 from oven_app import Answer, Approval, Question, Request
-from oven_tui.cli.exits import say
+from oven_tui.exits import say
 from oven_tui.inert import revealed
 
 STDERR = 2

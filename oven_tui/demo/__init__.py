@@ -8,10 +8,10 @@ import trio
 
 from oven_app import Answer, Question, Request, open_app
 from oven_tui import ui
-from oven_tui.cli.exits import Exit
-from oven_tui.cli.output import write_text
 from oven_tui.demo import script
 from oven_tui.demo.trace import Trace
+from oven_tui.exits import Exit
+from oven_tui.output import write_text
 
 WORD_SECONDS = 0.025
 INTRODUCTION = (

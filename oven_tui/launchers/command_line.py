@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from oven_app import ConfigError
 from oven_tui.launchers import hook
 from oven_tui.launchers.launches import Launch
-from oven_tui.launchers.table import Vendor, Words
+from oven_tui.launchers.vendors import Vendor, Words
 
 HOOK = [sys.executable, "-I", "-S", hook.__file__]
 HOOK_TIMEOUT_SECONDS = 20

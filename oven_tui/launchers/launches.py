@@ -14,7 +14,7 @@ from oven_app import ConfigError, from_data, local_home, to_json
 from oven_app.sessions.memory import MemoryStore
 from oven_app.storage.files import write_atomically
 from oven_tui.launchers import hook
-from oven_tui.launchers.table import VENDORS
+from oven_tui.launchers.vendors import VENDORS
 
 
 @frozen

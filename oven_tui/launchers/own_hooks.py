@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from oven_tui.launchers.table import Vendor
+from oven_tui.launchers.vendors import Vendor
 
 EVENT, TOOL = "PostToolUse", "Bash"
 # Of installed plugins, by marketplace, name and version.

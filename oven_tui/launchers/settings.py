@@ -6,12 +6,12 @@ from typing import Any
 from attrs import evolve
 
 from oven_app import ConfigError, ExtensionApi, Slash, open_blocking_app, to_data
-from oven_tui.cli.exits import say
+from oven_tui.exits import say
 from oven_tui.launchers.launches import Launch
-from oven_tui.launchers.table import Vendor
+from oven_tui.launchers.vendors import Vendor
 
 
-def settle(vendor: Vendor, options: argparse.Namespace, resumed: Launch | None) -> Launch:
+def choose_settings(vendor: Vendor, options: argparse.Namespace, resumed: Launch | None) -> Launch:
     """Flags come first. Then a resumed launch keeps what it had, whatever the settings now say."""
     launch, name = resumed, options.profile
     if not launch or name:

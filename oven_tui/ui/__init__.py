@@ -1,6 +1,5 @@
 """The terminal UI. It knows the app only through a `Connection`."""
 
-import argparse
 import os
 import termios
 from collections.abc import Callable, Iterator
@@ -8,8 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from oven.lazy import lazy
-from oven_tui.cli.arguments import app_keywords
-from oven_tui.cli.exits import Exit, say
+from oven_tui.exits import Exit, say
 
 if TYPE_CHECKING:
     from oven_tui.ui import connection, start
@@ -21,17 +19,9 @@ STDIN, STDOUT = 0, 1
 LOCAL_FLAGS = 3  # their place in the list of terminal settings
 
 
-def run(options: argparse.Namespace) -> int:
-    return run_local(options.prompt, **app_keywords(options))
-
-
 def run_local(first_line: str, **keywords: Any) -> int:
     """The UI on an app of its own, which is opened with these keywords."""
-
-    def connect() -> "connection.Connection":
-        return connection.LocalConnection(**keywords)
-
-    return run_on(connect, first_line)
+    return run_on(lambda: connection.LocalConnection(**keywords), first_line)
 
 
 def run_on(connect: "Callable[[], connection.Connection]", first_line: str = "") -> int:

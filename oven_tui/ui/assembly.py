@@ -3,19 +3,19 @@
 from oven_app import AppState, Slash
 from oven_tui.ui.client import Client
 from oven_tui.ui.composer import Composer
+from oven_tui.ui.dialogs.requests import Requests
+from oven_tui.ui.dialogs.viewer import Viewer
+from oven_tui.ui.keys.key_sheet import KeySheet
+from oven_tui.ui.keys.mode_key import ModeKey
+from oven_tui.ui.keys.stop_keys import StopKeys
 from oven_tui.ui.local_commands import add_local_commands
-from oven_tui.ui.mode_key import ModeKey
 from oven_tui.ui.preferences import SEARCH_HISTORY, follow_editing_mode, load_earlier_prompts
 from oven_tui.ui.regions.activity import Activity
 from oven_tui.ui.regions.completion import Completion
-from oven_tui.ui.regions.key_sheet import KeySheet
-from oven_tui.ui.regions.ladder import Ladder
 from oven_tui.ui.regions.notices import Notices
 from oven_tui.ui.regions.panels import panels, queue
-from oven_tui.ui.regions.requests import Requests
 from oven_tui.ui.regions.status import status
 from oven_tui.ui.regions.transcript import Transcript
-from oven_tui.ui.regions.viewer import Viewer
 from oven_tui.ui.render.text import Line
 from oven_tui.ui.submission import Submission
 from oven_tui.ui.terminal import Terminal
@@ -32,10 +32,10 @@ async def assemble(terminal: Terminal, composer: Composer, client: Client, first
     # Of two regions that want a key, the later gets it: Esc closes a menu before anything else.
     submission = Submission(terminal, composer, client)
     ModeKey(terminal, client, submission)
-    ladder = Ladder(terminal, composer, client, submission)
+    stop_keys = StopKeys(terminal, composer, client, submission)
     key_sheet = KeySheet(terminal, composer)
     completion = Completion(terminal, composer, submission)
-    requests = Requests(terminal, composer, client, viewer, on_escape=ladder.step)
+    requests = Requests(terminal, composer, client, viewer, on_escape=stop_keys.press_escape)
     add_local_commands(terminal, client, submission)
     follow_editing_mode(terminal, client)
     terminal.keys.add("c-r")(lambda _: submission.send(SEARCH_HISTORY))
@@ -55,7 +55,7 @@ async def assemble(terminal: Terminal, composer: Composer, client: Client, first
 
     def footer(width: int) -> list[Line]:
         menu = [] if terminal.dialogs else completion.lines(width) or key_sheet.lines(width)
-        return menu or ladder.lines(width) or status(client.state, width)
+        return menu or stop_keys.lines(width) or status(client.state, width)
 
     terminal.below = [footer]
     client.on_state.append(lambda _: terminal.redraw())

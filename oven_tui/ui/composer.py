@@ -6,7 +6,7 @@ from prompt_toolkit.filters import Condition
 from prompt_toolkit.key_binding import KeyPressEvent
 from prompt_toolkit.keys import Keys
 
-from oven_tui.ui.field import Field
+from oven_tui.ui.terminal.field import Field
 
 FOLD_OVER_LINES = 8
 FOLD_OVER_CHARS = 1_000

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from oven.lazy import lazy
-from oven_tui.cli.exits import Exit, end_of_start_up, say
+from oven_tui.exits import Exit, end_of_start_up, say
 from oven_tui.ui.composer import Composer
 from oven_tui.ui.render import notes
 from oven_tui.ui.terminal import Terminal

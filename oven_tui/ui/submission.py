@@ -20,7 +20,7 @@ from oven_app import (
 )
 from oven_tui.ui.client import Client
 from oven_tui.ui.composer import Composer
-from oven_tui.ui.regions.picker import Picker
+from oven_tui.ui.dialogs.picker import Picker
 from oven_tui.ui.render import notes
 from oven_tui.ui.render.markdown import markdown
 from oven_tui.ui.terminal import Terminal

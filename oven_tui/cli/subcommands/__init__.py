@@ -9,8 +9,8 @@ import importlib
 import os
 from types import ModuleType
 
-from oven_tui.cli.exits import end_of_start_up
 from oven_tui.cli.typos import refuse_unknown
+from oven_tui.exits import end_of_start_up
 
 
 def names() -> list[str]:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 from oven.lazy import lazy
 from oven_app import ConfigError
 from oven_tui.cli.arguments import add_app_flags, app_keywords
-from oven_tui.cli.exits import Exit
 from oven_tui.cli.standard_streams import receive, run_until_signal, send
+from oven_tui.exits import Exit
 
 if TYPE_CHECKING:
     from oven_app.serve.acp import jsonrpc, server

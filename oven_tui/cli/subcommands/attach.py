@@ -12,8 +12,8 @@ from oven_app.serve import sockets
 from oven_app.serve.protocol import LOST, State, read_output
 from oven_tui import ui
 from oven_tui.cli.arguments import add_folder_flag
-from oven_tui.cli.exits import Exit
-from oven_tui.cli.output import write_bytes
+from oven_tui.exits import Exit
+from oven_tui.output import write_bytes
 
 if TYPE_CHECKING:
     from oven_tui.ui import remote

@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from oven_tui.launchers import launcher
-from oven_tui.launchers.table import CLAUDE
+from oven_tui.cli import launching
+from oven_tui.launchers.vendors import CLAUDE
 
-add_arguments = partial(launcher.add_arguments, CLAUDE)
-run = partial(launcher.run, CLAUDE)
+add_arguments = partial(launching.add_arguments, CLAUDE)
+run = partial(launching.run, CLAUDE)

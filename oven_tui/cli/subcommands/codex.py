@@ -2,8 +2,8 @@
 
 from functools import partial
 
-from oven_tui.launchers import launcher
-from oven_tui.launchers.table import CODEX
+from oven_tui.cli import launching
+from oven_tui.launchers.vendors import CODEX
 
-add_arguments = partial(launcher.add_arguments, CODEX)
-run = partial(launcher.run, CODEX)
+add_arguments = partial(launching.add_arguments, CODEX)
+run = partial(launching.run, CODEX)

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 from oven.lazy import lazy
 from oven_tui.cli import arguments, subcommands
-from oven_tui.cli.exits import Exit
-from oven_tui.cli.output import write_text
+from oven_tui.exits import Exit
+from oven_tui.output import write_text
 
 if TYPE_CHECKING:
     import shtab

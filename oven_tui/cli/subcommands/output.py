@@ -4,10 +4,10 @@ import argparse
 import re
 
 from oven_app import Slash
-from oven_tui.cli.exits import Exit
 from oven_tui.cli.one_command import send_one
-from oven_tui.cli.output import write_text
+from oven_tui.exits import Exit
 from oven_tui.launchers.launches import LaunchStore, is_launch_id
+from oven_tui.output import write_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -3,9 +3,9 @@
 import argparse
 
 from oven_app import Slash
-from oven_tui.cli.exits import Exit
 from oven_tui.cli.one_command import print_reply, send_one
-from oven_tui.cli.output import write_json_lines
+from oven_tui.exits import Exit
+from oven_tui.output import write_json_lines
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

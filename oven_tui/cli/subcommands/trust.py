@@ -10,10 +10,10 @@ import trio
 
 from oven_app import Question, Reply, Slash
 from oven_tui.cli.arguments import add_folder_flag
-from oven_tui.cli.exits import Exit, say
 from oven_tui.cli.one_command import send_one
-from oven_tui.cli.output import write_text
 from oven_tui.cli.terminal_requests import ask_at_terminal, has_terminal
+from oven_tui.exits import Exit, say
+from oven_tui.output import write_text
 
 # Looking at a project, or ceasing to trust it, must run none of its code.
 _KEYWORDS: dict[str, Any] = {"ignore_project": True, "no_session": True}

@@ -4,9 +4,9 @@ import argparse
 
 from oven_app import ConfigError, Redo, Undo
 from oven_tui.cli.arguments import add_folder_flag
-from oven_tui.cli.exits import Exit
 from oven_tui.cli.one_command import send_one
-from oven_tui.cli.output import write_text
+from oven_tui.exits import Exit
+from oven_tui.output import write_text
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

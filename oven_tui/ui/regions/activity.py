@@ -21,8 +21,8 @@ from oven_app import (
     TurnEnded,
 )
 from oven_tui.ui.client import Client
+from oven_tui.ui.dialogs.viewer import Viewer
 from oven_tui.ui.regions.transcript import CALLS
-from oven_tui.ui.regions.viewer import Viewer
 from oven_tui.ui.render import calls, notes, theme
 from oven_tui.ui.render.text import Line, Span, clip, duration, one_line
 from oven_tui.ui.terminal import Terminal

@@ -7,7 +7,7 @@ from prompt_toolkit.filters import Condition
 
 from oven_app import Choice, OvenError
 from oven_tui.ui.composer import Composer
-from oven_tui.ui.regions.menu import Menu
+from oven_tui.ui.dialogs.menu import Menu
 from oven_tui.ui.render.text import Line
 from oven_tui.ui.submission import Submission
 from oven_tui.ui.terminal import Terminal

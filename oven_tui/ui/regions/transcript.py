@@ -27,7 +27,7 @@ from oven_app import (
     UserMessage,
 )
 from oven_tui.ui.client import RECENT_MESSAGES, Client
-from oven_tui.ui.regions.viewer import Viewer
+from oven_tui.ui.dialogs.viewer import Viewer
 from oven_tui.ui.render import calls, notes, theme
 from oven_tui.ui.render.markdown import MarkdownStream
 from oven_tui.ui.render.text import Line, clip, counted, one_line, paragraph

@@ -13,7 +13,7 @@ from oven_tui.cli import subcommands
 from oven_tui.launchers import launches
 from oven_tui.launchers.command_line import check_passed_on, resuming
 from oven_tui.launchers.own_hooks import file_with_output_hook
-from oven_tui.launchers.table import CLAUDE, CODEX, VENDORS
+from oven_tui.launchers.vendors import CLAUDE, CODEX, VENDORS
 from tests.helpers import OVEN, run_oven, write
 from tests.tui.launchers.events import LOG, NOISE, claude_result, codex_result, start
 from tests.tui.ui.pseudo_terminal import PseudoTerminal, ctrl

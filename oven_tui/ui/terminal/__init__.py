@@ -17,14 +17,14 @@ from prompt_toolkit.key_binding import (
 from prompt_toolkit.layout import Layout
 from prompt_toolkit.output import ColorDepth
 
-from oven_tui.cli.exits import Exit
-from oven_tui.ui.field import Field
-from oven_tui.ui.keyboard import Keyboard
-from oven_tui.ui.live_area import LiveArea
-from oven_tui.ui.output import FrameOutput
+from oven_tui.exits import Exit
 from oven_tui.ui.render import notes
 from oven_tui.ui.render.text import Line
-from oven_tui.ui.scrollback import Scrollback
+from oven_tui.ui.terminal.field import Field
+from oven_tui.ui.terminal.keyboard import Keyboard
+from oven_tui.ui.terminal.live_area import LiveArea
+from oven_tui.ui.terminal.output import FrameOutput
+from oven_tui.ui.terminal.scrollback import Scrollback
 
 ESCAPE_SECONDS = 0.025
 CHORD_SECONDS = 0.6

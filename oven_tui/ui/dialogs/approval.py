@@ -9,13 +9,13 @@ from prompt_toolkit.key_binding import KeyPressEvent
 from oven_app import Approval
 from oven_tui.inert import revealed
 from oven_tui.ui.composer import Composer
-from oven_tui.ui.field import Field
-from oven_tui.ui.regions.options import ALWAYS, YES, Options
-from oven_tui.ui.regions.request_dialog import RequestDialog, Responder
+from oven_tui.ui.dialogs.options import ALWAYS, YES, Options
+from oven_tui.ui.dialogs.request_dialog import RequestDialog, Responder
 from oven_tui.ui.render import calls, theme
 from oven_tui.ui.render.diff import Diff
 from oven_tui.ui.render.text import Line, clip, cut, paragraph
 from oven_tui.ui.terminal import Terminal
+from oven_tui.ui.terminal.field import Field
 
 PRINTED_DIFF_ROWS = 1_000
 

@@ -1,10 +1,19 @@
-"""Up and Down through earlier input."""
+"""A place to type, where Up and Down go through earlier input."""
+
+from collections.abc import Sequence
 
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.document import Document
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.key_binding import KeyBindings
+from prompt_toolkit.layout.controls import BufferControl
+from prompt_toolkit.layout.processors import AfterInput, ConditionalProcessor, Processor
+
+from oven_tui.ui.render import theme
+from oven_tui.ui.terminal.word_wrap import WordWrap
 
 
-class RecallingBuffer(Buffer):
+class HistoryBuffer(Buffer):
     """The stock buffer reloads its history in the background, so a quick Up would find none."""
 
     def __init__(self) -> None:
@@ -31,3 +40,20 @@ class RecallingBuffer(Buffer):
         if steps_back != self._steps_back:
             self._edits[self._steps_back], self._steps_back = self.text, steps_back
             self.document = Document(self._edits.get(steps_back, self.earlier[-steps_back]))
+
+
+class Field:
+    def __init__(self, placeholder: str = "", processors: Sequence[Processor] = ()) -> None:
+        self.placeholder = placeholder
+        self.buffer = HistoryBuffer()
+        self.keys = KeyBindings()  # active whenever the cursor is here
+        self.is_empty = Condition(lambda: not self.buffer.text)
+        hint = AfterInput(lambda: self.placeholder, theme.QUIET)
+        self.control = BufferControl(
+            self.buffer,
+            input_processors=[*processors, WordWrap(), ConditionalProcessor(hint, self.is_empty)],
+            key_bindings=self.keys,
+        )
+
+    def set(self, text: str) -> None:
+        self.buffer.document = Document(text)

@@ -4,7 +4,7 @@ import os
 import select
 
 from oven_app import Choice, Event, Notice, Reply, Retrying, to_json
-from oven_tui.cli.exits import say
+from oven_tui.exits import say
 from oven_tui.inert import inert
 
 STDOUT = 1

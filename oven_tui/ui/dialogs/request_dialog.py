@@ -8,10 +8,10 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from oven_app import Request, Respond
 from oven_tui.ui.composer import Composer
-from oven_tui.ui.field import Field
 from oven_tui.ui.render import notes
 from oven_tui.ui.render.text import Line, cut
 from oven_tui.ui.terminal import Terminal
+from oven_tui.ui.terminal.field import Field
 
 # How long the keyboard must be still before the options appear and take keys.
 PAUSE_SECONDS = 0.35

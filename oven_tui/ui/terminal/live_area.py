@@ -7,9 +7,9 @@ from prompt_toolkit.layout import Container, Dimension, Window
 from prompt_toolkit.layout.mouse_handlers import MouseHandlers
 from prompt_toolkit.layout.screen import _CHAR_CACHE, Screen, WritePosition
 
-from oven_tui.ui.field import Field
 from oven_tui.ui.render import theme
 from oven_tui.ui.render.text import Line, cut, width_of
+from oven_tui.ui.terminal.field import Field
 
 
 class LiveArea(Container):

@@ -6,10 +6,10 @@ from contextlib import suppress
 from oven_app import Approval, AppState, OvenError, Phase, Question, Respond
 from oven_tui.ui.client import Client
 from oven_tui.ui.composer import Composer
-from oven_tui.ui.regions.approval import ApprovalDialog
-from oven_tui.ui.regions.question import QuestionDialog
-from oven_tui.ui.regions.request_dialog import RequestDialog
-from oven_tui.ui.regions.viewer import Viewer
+from oven_tui.ui.dialogs.approval import ApprovalDialog
+from oven_tui.ui.dialogs.question import QuestionDialog
+from oven_tui.ui.dialogs.request_dialog import RequestDialog
+from oven_tui.ui.dialogs.viewer import Viewer
 from oven_tui.ui.render.text import Line
 from oven_tui.ui.terminal import Terminal
 

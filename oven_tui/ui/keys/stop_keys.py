@@ -1,4 +1,4 @@
-"""Stepping back: Esc Esc takes back, stops or undoes; Ctrl-C clears, stops or quits."""
+"""Esc Esc takes back, stops or undoes; Ctrl-C clears, stops or quits."""
 
 import asyncio
 import time
@@ -22,7 +22,7 @@ SPARE_PRESS_SECONDS = 1.5
 PREVIEW_ROWS = 12
 
 
-class Ladder:
+class StopKeys:
     """The second Esc does only what the first one offered, whatever has happened since."""
 
     def __init__(
@@ -36,7 +36,7 @@ class Ladder:
         self._no_undo_until = 0.0
         self._is_stopping = False
         terminal.global_keys.add("escape", filter=~vi_mode | vi_navigation_mode)(
-            lambda _: self.step()
+            lambda _: self.press_escape()
         )
         terminal.global_keys.add("c-c")(self._interrupt)
         terminal.global_keys.add(Keys.SIGINT)(self._interrupt)
@@ -53,8 +53,7 @@ class Ladder:
             details[PREVIEW_ROWS:] = notes.hint(f"… {left_out} more lines", width)
         return [[], *paragraph(self._hint, width, theme.STRONG, ("", "  ")), *details]
 
-    def step(self) -> None:
-        """One press of Esc."""
+    def press_escape(self) -> None:
         if offer := self._offer:
             self._withdraw()
             self._is_stopping = isinstance(offer, Cancel) and self._client.is_busy

@@ -5,14 +5,14 @@ from prompt_toolkit.layout.processors import PasswordProcessor
 
 from oven_app import Choice, Question
 from oven_tui.ui.composer import Composer
-from oven_tui.ui.field import Field
-from oven_tui.ui.regions.menu import Menu
-from oven_tui.ui.regions.options import option_lines
-from oven_tui.ui.regions.request_dialog import RequestDialog, Responder
+from oven_tui.ui.dialogs.menu import Menu
+from oven_tui.ui.dialogs.options import option_lines
+from oven_tui.ui.dialogs.request_dialog import RequestDialog, Responder
 from oven_tui.ui.render import theme
 from oven_tui.ui.render.markdown import markdown
 from oven_tui.ui.render.text import Line, paragraph
 from oven_tui.ui.terminal import Terminal
+from oven_tui.ui.terminal.field import Field
 
 
 class QuestionDialog(RequestDialog):

@@ -9,7 +9,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.keys import Keys
 
 from oven_app import Choice
-from oven_tui.ui.regions.menu import Menu
+from oven_tui.ui.dialogs.menu import Menu
 from oven_tui.ui.render import theme
 from oven_tui.ui.render.text import Line, paragraph
 

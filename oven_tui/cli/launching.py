@@ -1,4 +1,4 @@
-"""The subcommand that both vendors share."""
+"""What `oven claude` and `oven codex` share."""
 
 import argparse
 import os
@@ -10,11 +10,11 @@ from attrs import evolve
 
 from oven_app import ConfigError
 from oven_tui.cli.arguments import add_folder_flag
-from oven_tui.cli.exits import Exit, say
-from oven_tui.cli.output import write_text
+from oven_tui.exits import Exit, say
 from oven_tui.launchers import command_line, hook, launches, own_hooks
-from oven_tui.launchers.settings import settle
-from oven_tui.launchers.table import Vendor
+from oven_tui.launchers.settings import choose_settings
+from oven_tui.launchers.vendors import Vendor
+from oven_tui.output import write_text
 
 
 def add_arguments(vendor: Vendor, parser: argparse.ArgumentParser) -> None:
@@ -44,7 +44,7 @@ def _launch(vendor: Vendor, options: argparse.Namespace) -> NoReturn:
         resumed = launches.load(folder := launches.find(options.resume))
         _check_resumable(vendor, resumed, options)
         words = command_line.resuming(vendor, launches.session_id(folder), words)
-    launch = settle(vendor, options, resumed)
+    launch = choose_settings(vendor, options, resumed)
     if not (program := shutil.which(vendor.program)):
         raise ConfigError(
             f"`{vendor.program}` is not on the PATH. Install {vendor.title} with: {vendor.install}"
@@ -52,18 +52,18 @@ def _launch(vendor: Vendor, options: argparse.Namespace) -> NoReturn:
     launches.save(folder, launch)
     say(f"oven: to come back, run `oven {vendor.program} --resume {folder.name}`.")
     if not options.filter:
-        launch = _standing_back(vendor, launch)
+        launch = _yielding_to_own_hooks(vendor, launch)
     if vendor.trust_advice and command_line.has_hooks(launch):
         say(f"oven: {vendor.trust_advice}")
     environment = os.environ | {hook.FOLDER_VARIABLE: str(folder), "PWD": launch.cwd}
     if launch.effort:
         environment.pop(vendor.effort_variable, None)
     flags = command_line.launch_flags(vendor, launch)
-    _become([os.path.abspath(program), *flags, *words], launch.cwd, environment)
+    _exec([os.path.abspath(program), *flags, *words], launch.cwd, environment)
 
 
-def _standing_back(vendor: Vendor, launch: launches.Launch) -> launches.Launch:
-    """It is not recorded, as the user's hooks may be others when the launch is resumed."""
+def _yielding_to_own_hooks(vendor: Vendor, launch: launches.Launch) -> launches.Launch:
+    """Turns the filter off for this run only, as the hooks may have changed by the next."""
     if launch.filter == "filter" and (path := own_hooks.file_with_output_hook(vendor, launch.cwd)):
         say(
             f"oven: output is not filtered, as that could undo the PostToolUse hook in {path}. "
@@ -82,7 +82,7 @@ def _check_resumable(vendor: Vendor, launch: launches.Launch, options: argparse.
         raise ConfigError(f"That launch ran in {launch.cwd}, which is gone. Start a new one.")
 
 
-def _become(command: list[str], cwd: str, environment: dict[str, str]) -> NoReturn:
+def _exec(command: list[str], cwd: str, environment: dict[str, str]) -> NoReturn:
     """The program takes over this process, so the terminal, signals and exit code are its own."""
     os.chdir(cwd)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):

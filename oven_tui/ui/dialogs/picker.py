@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from oven_app import Choice
-from oven_tui.ui.field import Field
-from oven_tui.ui.regions.menu import Menu
+from oven_tui.ui.dialogs.menu import Menu
 from oven_tui.ui.render import notes, theme
 from oven_tui.ui.render.text import Line, paragraph
 from oven_tui.ui.terminal import Terminal
+from oven_tui.ui.terminal.field import Field
 
 
 class Picker:

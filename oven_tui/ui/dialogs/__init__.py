@@ -1,0 +1,1 @@
+"""What takes over the keys for a while: requests, pickers and the pager."""

@@ -1,0 +1,1 @@
+"""Keys that belong to no one region or dialog."""
