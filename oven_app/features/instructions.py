@@ -10,12 +10,11 @@ from oven.errors import explain
 from oven.hooks import RunCall
 from oven_app.extensions.api import ExtensionApi
 from oven_app.project.documents import BadDocument, markdown_files, read_text
+from oven_app.project.generated import DEPENDENCIES
 from oven_app.project.repository import project_folders
 from oven_app.stages import Section
 
 FILE_NAMES = ("agents.md", "claude.md")
-# What other people wrote for their own projects is no instruction for this one.
-DEPENDENCY_FOLDERS = {"node_modules", "site-packages", "vendor"}
 
 
 async def read_instructions(api: ExtensionApi, folders: list[Path]) -> str:
@@ -76,7 +75,8 @@ class Instructions:
         if not path.startswith(f"{workspace}/"):
             return []
         names = path.removeprefix(f"{workspace}/").split("/")[:-1]
-        own = list(itertools.takewhile(lambda name: name not in DEPENDENCY_FOLDERS, names))
+        # What other people wrote for their own projects is no instruction for this one.
+        own = list(itertools.takewhile(lambda name: name not in DEPENDENCIES, names))
         return [workspace.joinpath(*own[: depth + 1]) for depth in range(len(own))]
 
 

@@ -15,13 +15,11 @@ from oven_app.safety.paths import (
     is_control_path,
     is_private_key,
     is_within,
+    is_within_any,
     may_be_key,
     resolve_pattern,
 )
 from oven_app.safety.rules import FILE_READERS, FILE_WRITERS, Rule
-
-# oven's home holds sessions and keys. These folders of it hold only what is meant for the model.
-OPEN_IN_OVEN_HOME = ("skills",)
 
 # The kinds of rule that restrict, the stricter first, and how a reason says what each does.
 RESTRICTIONS = {Decision.DENY: "forbids", Decision.ASK: "asks about"}
@@ -52,8 +50,13 @@ class FileRules(NamedTuple):
     rules: tuple[PathRule, ...]
 
     @property
-    def credentials(self) -> list[str]:
-        return [f"{self.user_home}/{name}" for name in CREDENTIALS]
+    def open_in_oven_home(self) -> list[str]:
+        """oven's home holds sessions and keys. These hold only what is meant for the model."""
+        return [f"{self.oven_home}/skills"]
+
+    @property
+    def holds_home(self) -> bool:
+        return is_within(self.user_home, self.workspace)
 
     def find(self, decision: Decision, path: str, *, writing: bool) -> Rule | None:
         """What may not be read may not be written either: an edit shows the file."""
@@ -95,11 +98,9 @@ class FileRules(NamedTuple):
 
     def _is_credential(self, path: str) -> bool:
         if is_within(path, self.oven_home) and not is_within(self.workspace, self.oven_home):
-            return not any(is_within(path, f"{self.oven_home}/{n}") for n in OPEN_IN_OVEN_HOME)
+            return not is_within_any(path, self.open_in_oven_home)
         below_home = path.removeprefix(f"{self.user_home}/")
-        return below_home.startswith(CREDENTIALS) and any(
-            is_within(below_home, name) for name in CREDENTIALS
-        )
+        return below_home.startswith(CREDENTIALS) and is_within_any(below_home, CREDENTIALS)
 
     async def secret_guard(self, host: Host, written: str, resolved: str) -> Objection | None:
         head = await _head(host, resolved) if may_be_key(resolved) else b""

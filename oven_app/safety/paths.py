@@ -1,6 +1,7 @@
 """Patterns for paths, and the paths that are guarded without any rule."""
 
 import posixpath
+from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
 
@@ -27,6 +28,21 @@ _TEMPLATE_ENDINGS = (".example", ".sample", ".template", ".dist", ".defaults")
 
 def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder.rstrip("/") + "/")
+
+
+def is_within_any(path: str, folders: Iterable[str]) -> bool:
+    return any(is_within(path, folder) for folder in folders)
+
+
+def parents(path: str) -> Iterator[str]:
+    while path != (path := posixpath.dirname(path)):
+        yield path
+
+
+def outermost(paths: Iterable[str]) -> list[str]:
+    """Those that are inside none of the others."""
+    known = set(paths)
+    return sorted(path for path in known if known.isdisjoint(parents(path)))
 
 
 def has_secret_name(path: str) -> bool:

@@ -5,18 +5,11 @@ from collections.abc import Collection, Sequence
 from fnmatch import fnmatchcase
 from itertools import pairwise, takewhile
 
+from oven_app.project.generated import GENERATED, REBUILT
 from oven_app.safety.parts import Part
 from oven_app.safety.paths import is_within
 from oven_app.safety.shell import Word
-from oven_app.safety.survey import GENERATED
 
-# A build makes these again, with no network.
-REBUILT = frozenset(
-    (
-        *("build", "dist", "target", "coverage", "htmlcov", "__pycache__", ".next", ".cache"),
-        *(".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis"),
-    )
-)
 # Snapshots leave out ignored folders that hold more than this, and single files not much larger.
 MAX_FILES = 1_000
 MAX_BYTES = 16_000_000

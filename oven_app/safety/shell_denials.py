@@ -7,11 +7,12 @@ import trio
 
 from oven import Mode
 from oven.gate import Decision
+from oven_app.project.generated import REBUILT
 from oven_app.safety import programs
 from oven_app.safety.files import RESTRICTIONS, Objection
 from oven_app.safety.parts import Part
 from oven_app.safety.paths import is_within
-from oven_app.safety.removal import REBUILT, deleted_by, loss_in, overwritten_by
+from oven_app.safety.removal import deleted_by, loss_in, overwritten_by
 from oven_app.safety.rules import UNKNOWN
 from oven_app.safety.shell import Word
 from oven_app.safety.shell_call import ShellCall

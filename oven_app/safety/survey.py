@@ -6,21 +6,11 @@ from collections import deque
 from typing import NamedTuple
 
 from oven.gate import Decision
+from oven_app.project.generated import GENERATED
 from oven_app.safety.files import FileRules
-from oven_app.safety.paths import (
-    CONTROL_NAMES,
-    is_within,
-    read_key_head,
-)
+from oven_app.safety.paths import CONTROL_NAMES, is_within, read_key_head
 
 MAX_FOLDERS = 20_000
-# Installed or generated, often huge, and full of other people's sample keys.
-GENERATED = frozenset(
-    (
-        *("node_modules", "site-packages", ".venv", "__pycache__", ".tox", ".nox", ".next"),
-        *(".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis", ".gradle", ".cache"),
-    )
-)
 # A folder that changed this recently could change again and keep its time stamp.
 _SETTLED_NS = 2_000_000_000
 

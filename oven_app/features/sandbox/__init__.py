@@ -1,4 +1,4 @@
-"""Running the `bash` tool's commands in bubblewrap, so that they need no approval."""
+"""Running the `bash` tool's commands in a sandbox, so that they need no approval."""
 
 import posixpath
 from typing import TYPE_CHECKING
@@ -41,7 +41,7 @@ class SandboxSettings:
 
 
 class InUse:
-    """Outlives a reload."""
+    """Holds the sandbox, so that its processes and /tmp outlive a reload."""
 
     sandbox: "Sandbox | None" = None  # until a call needs it
 

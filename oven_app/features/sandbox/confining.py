@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 
@@ -14,10 +15,13 @@ from oven.hooks import RunCall
 from oven.host import Host, HostWrapper, Process, expand_path
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.sandbox import Options
-from oven_app.features.sandbox.explaining import blame_sandbox, planted_in
-from oven_app.features.sandbox.indexes import Indexes
-from oven_app.features.sandbox.mounts import Extras, may_be_writable, mount_arguments, needed_paths
-from oven_app.features.sandbox.namespaces import Namespaces, NoSandbox, open_namespaces
+from oven_app.features.sandbox.bubblewrap import open_bubblewrap
+from oven_app.features.sandbox.explaining import blame_sandbox
+from oven_app.features.sandbox.git import planted_in
+from oven_app.features.sandbox.home import may_be_writable
+from oven_app.features.sandbox.network import PROXY_VARIABLES
+from oven_app.features.sandbox.plan import Backend, Confine, NoSandbox, Plan
+from oven_app.features.sandbox.planning import make_plan, needed_paths
 from oven_app.safety.files import FileRules
 from oven_app.safety.paths import is_within
 from oven_app.safety.policy import Policy
@@ -31,16 +35,21 @@ _SECRET_NAME = re.compile(
 _PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
 
 
+def open_backend(host: Host, workspace: str) -> AbstractAsyncContextManager[Backend]:
+    if sys.platform != "linux":
+        raise NoSandbox("There is one only on Linux; a Linux virtual machine has it.")
+    return open_bubblewrap(host, workspace)
+
+
 class Sandbox:
     def __init__(self, api: ExtensionApi) -> None:
         self._api, self._policy = api, api.service(Policy)
         self.options = Options()
         self.caches_are_stale = False
-        self._space: Namespaces | None = None
+        self._backend: Backend | None = None
         self._problem: str | None = None  # None until the first start has ended
         self._starting: trio.Event | None = None
-        self._extras: tuple[Options, Extras] | None = None
-        self._indexes = Indexes()
+        self._resolved: dict[Options, tuple[Options, list[str]]] = {}
 
     async def problem(self) -> str:
         """Why there is no sandbox; empty if there is one."""
@@ -55,20 +64,20 @@ class Sandbox:
     async def _start(self) -> None:
         if self._starting is None:
             self._starting = trio.Event()
-            self._api.start_task(self._keep, lasting=True)
+            self._api.start_task(self._run_backend, lasting=True)
         await self._starting.wait()
 
-    async def _keep(self) -> None:
+    async def _run_backend(self) -> None:
         started, problem = self._starting, "It stopped while it was starting."
         assert started is not None
         try:
-            async with open_namespaces(self._api.host, self._policy.workspace) as (space, keeper):
-                self._space, self._problem, self._starting = space, "", None
+            async with open_backend(self._api.host, self._policy.workspace) as backend:
+                self._backend, self._problem, self._starting = backend, "", None
                 started.set()
                 try:
-                    await keeper.wait()
+                    await backend.wait_stopped()
                 finally:
-                    self._space = None
+                    self._backend = None
         except (NoSandbox, OSError) as error:
             problem = explain(error)
         finally:
@@ -80,47 +89,45 @@ class Sandbox:
 
     @property
     def other_tmp(self) -> str:
-        return f"Sandboxed commands have another /tmp: {self._space and self._space.temporary}."
+        return f"Sandboxed commands have another /tmp: {self._backend and self._backend.temporary}."
 
     async def temporary_file(self, context: ToolContext) -> str | None:
-        """What a file tool means in the commands' temporary folder, also by its name in /tmp."""
-        path, space = context.path, self._space
+        """The file in the commands' temporary folder that a file tool's path refers to, if any."""
+        path, backend = context.path, self._backend
         is_file_tool = context.tool.capability in (Capability.READ, Capability.WRITE)
-        if not (path and space and is_file_tool) or context.agent.rights is Mode.AUTO:
+        if not (path and backend and is_file_tool) or context.agent.rights is Mode.AUTO:
             return None
-        if is_within(path, space.temporary):
+        if is_within(path, backend.temporary):
             return path
         if not is_within(path, "/tmp") or is_within(path, self._policy.workspace):
             return None
-        twin = await self._api.host.resolve(space.temporary + path.removeprefix("/tmp"))
-        is_there = is_within(twin, space.temporary) and await self._policy.is_file(twin)
+        twin = await self._api.host.resolve(backend.temporary + path.removeprefix("/tmp"))
+        is_there = is_within(twin, backend.temporary) and await self._policy.is_file(twin)
         return twin if is_there else None
 
     async def run(self, context: ToolContext, run: RunCall) -> ToolResult:
-        if not self._space:
+        if not self._backend:
             await self._start()
-        if not (space := self._space):
+        if not (backend := self._backend):
             raise ToolError("The sandbox stopped and would not start again. Restart oven.")
         if self.caches_are_stale:
             self.caches_are_stale = False
-            await space.refresh_caches()
+            await backend.refresh_caches()
         files, is_read_only = await self._policy.file_rules(), context.agent.rights is Mode.ASK
 
-        def lay_out() -> tuple[Findings, list[str]]:
+        def survey_and_plan() -> tuple[Findings, Plan]:
             findings = self._policy.surveyor.run(files)
-            return findings, mount_arguments(space, files, findings, self._paths(), is_read_only)
+            return findings, make_plan(files, findings, *self._paths(), read_only=is_read_only)
 
-        findings, mounts = await trio.to_thread.run_sync(lay_out, abandon_on_cancel=True)
+        findings, plan = await trio.to_thread.run_sync(survey_and_plan, abandon_on_cancel=True)
         if not self._policy.surveyor.is_complete:
             self._api.warn(
                 f"The workspace has over {MAX_FOLDERS:,} folders. In the deepest, the sandbox "
                 "does not hide .env files or protect nested repositories."
             )
-        mounts += await self._indexes.mounts(space, mounts, findings.secret + findings.unreadable)
-        host = _ConfiningHost(context.host, space, mounts, self.options.variables)
+        host = _ConfiningHost(context.host, backend, await backend.prepare(plan), self.options)
         result = await run(evolve(context, host=host))
-        can_write = not is_read_only and may_be_writable(files)
-        if can_write:
+        if not is_read_only and may_be_writable(files):
             await self._check_new_repositories(files, findings)
         if result.details.get("exit_code") is None:
             return result
@@ -134,23 +141,27 @@ class Sandbox:
         result, path = await run(context), context.path or ""
         self.caches_are_stale |= context.tool.name == "bash"
         in_hosts_tmp = is_within(path, "/tmp") and not is_within(path, self._policy.workspace)
-        if in_hosts_tmp and self._space and context.agent.rights is not Mode.AUTO:
+        if in_hosts_tmp and self._backend and context.agent.rights is not Mode.AUTO:
             return _with_note(result, self.other_tmp)
         return result
 
-    def _paths(self) -> Extras:
-        if not self._extras or self._extras[0] != self.options:
-            host, workspace, options = self._api.host, self._policy.workspace, self.options
-            writable, readable, hidden = (
-                [os.path.realpath(expand_path(host, workspace, path)) for path in paths]
-                for paths in (options.writable, options.readable, options.hidden)
+    def _paths(self) -> tuple[Options, list[str]]:
+        """The options with real paths, and the needed paths. Cached, as commands can make links."""
+        host, workspace, options = self._api.host, self._policy.workspace, self.options
+
+        def real(paths: Sequence[str]) -> tuple[str, ...]:
+            return tuple(os.path.realpath(expand_path(host, workspace, path)) for path in paths)
+
+        if options not in self._resolved:
+            writable, readable = real(options.writable), real(options.readable)
+            resolved = evolve(
+                options, writable=writable, readable=readable, hidden=real(options.hidden)
             )
-            needed = needed_paths(workspace, host.environ)
-            self._extras = options, Extras(writable, readable, hidden, needed)
-        return self._extras[1]
+            self._resolved = {options: (resolved, needed_paths(workspace, host.environ))}
+        return self._resolved[options]
 
     async def _check_new_repositories(self, files: FileRules, before: Findings) -> None:
-        """A `.git` that did not exist yet could not be made read-only."""
+        """A `.git` that the command made was not read-only, so it may hold hooks or settings."""
 
         def look() -> list[str]:
             new = set(self._policy.surveyor.run(files).control) - set(before.control)
@@ -166,11 +177,9 @@ def _with_note(result: ToolResult, note: str) -> ToolResult:
 
 
 class _ConfiningHost(HostWrapper):
-    def __init__(
-        self, inner: Host, space: Namespaces, mounts: list[str], kept_variables: Sequence[str]
-    ) -> None:
+    def __init__(self, inner: Host, backend: Backend, confine: Confine, options: Options) -> None:
         super().__init__(inner)
-        self._space, self._mounts, self._kept = space, mounts, kept_variables
+        self._backend, self._confine, self._kept = backend, confine, options.variables
 
     def spawn(
         self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str]
@@ -180,15 +189,14 @@ class _ConfiningHost(HostWrapper):
             for name, value in env.items()
             if not _is_withheld(name, value) or any(matches(name, kept) for kept in self._kept)
         }
-        env |= {**self._space.cache_variables, "TMPDIR": self._space.temporary}
-        confined = self._space.confine([*self._mounts, "--chdir", cwd], argv)
-        return self.inner.spawn(confined, cwd=cwd, env=env)
+        env |= {**self._backend.variables, "TMPDIR": self._backend.temporary}
+        return self.inner.spawn(self._confine(argv, cwd), cwd=cwd, env=env)
 
 
 def _is_withheld(name: str, value: str) -> bool:
     name = name.upper()
-    if name in ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY"):
-        return True  # out of reach, and it would stand between a command and a local server
     if name.startswith("GIT_CONFIG_KEY_"):
         return False  # the name of a setting, and git fails without it
-    return bool(_SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value))
+    return name in PROXY_VARIABLES or bool(
+        _SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value)
+    )

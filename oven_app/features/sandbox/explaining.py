@@ -1,12 +1,12 @@
-"""Telling the model when the sandbox is why a command failed, and the user what one planted."""
+"""Telling the model when the sandbox is why a command failed."""
 
 import os
 import re
 
 from oven import ToolResult
-from oven.host import disk
-from oven_app.features.sandbox.mounts import may_be_writable
-from oven_app.features.sandbox.namespaces import MASK_TEXT
+from oven_app.features.sandbox.home import may_be_writable
+from oven_app.features.sandbox.network import FAILED_CONNECTION
+from oven_app.features.sandbox.plan import MASK_TEXT
 from oven_app.safety.files import FileRules
 from oven_app.safety.survey import Findings
 
@@ -14,20 +14,8 @@ _EDGE_CHARS = 8_000
 _WRITING = re.compile(
     r"read-only file system|erofs|device or resource busy|readonly database|(n't|not) writable"
 )
-_STASHING = re.compile(r"\bgit stash\b(?! +(list|show))")  # it fails without a word
-_CONNECTING = re.compile(
-    r"network is unreachable|temporary failure in name resolution|(not|n't|to) resolve host"
-    r"|name or service not known|eai_again|enotfound|enetunreach|econnrefused|dns error"
-    r"|connection refused|(failed to|not|n't|unable to) connect|temporary failure resolving"
-    r"|dial (tcp|unix)|unknownhostexception|no new privileges|from versions: none"
-)
+_STASHING = re.compile(r"\bgit stash\b(?! +(list|show))")  # it fails with no message
 _READING_KEY = re.compile(r"pem lib|no start line|private key")
-# All that `git init`, `git clone` and `git config user.name` write.
-_HARMLESS_SETTING = re.compile(
-    r"\s*(\[(core|user|extensions|remote \"[^\"]*\"|branch \"[^\"]*\")\]|(repositoryformatversion"
-    r"|filemode|bare|logallrefupdates|ignorecase|symlinks|objectformat|refstorage|name|email|url"
-    r"|fetch|remote|merge)\s*=.*)?\s*"
-)
 RETRY = "If that is the cause, and the command is needed, call again with unsandboxed=true."
 
 
@@ -50,7 +38,7 @@ def blame_sandbox(
         if not may_be_writable(files):
             return f"The sandbox keeps a home folder read-only. {RETRY}"
         return f"The sandbox lets commands write only in the workspace, and not in .git. {RETRY}"
-    if _CONNECTING.search(output):
+    if FAILED_CONNECTION.search(output):
         return f"The sandbox has no network, and none of the host's ports or sockets. {RETRY}"
     if not result.is_error:
         return ""
@@ -65,18 +53,3 @@ def blame_sandbox(
 def _mentioned(names: list[str], text: str) -> str:
     found = [n for n in names if re.search(rf"(?<![\w.]){re.escape(n)}(?!\.?\w)", text)]
     return ", ".join(found[:5])
-
-
-def planted_in(control: str) -> list[str]:
-    """The hooks and settings of a new `.git` that could make git run a program. Blocks."""
-    if not control.endswith("/.git"):
-        return []
-    try:
-        hooks = os.listdir(f"{control}/hooks") if os.path.isdir(f"{control}/hooks") else []
-        config = disk.read(f"{control}/config", 0, 1_000_000).decode(errors="replace")
-    except OSError:
-        return [control]  # a file or a link that points to a repository elsewhere
-    planted = [f"{control}/hooks/{name}" for name in hooks if not name.endswith(".sample")]
-    if not all(map(_HARMLESS_SETTING.fullmatch, config.splitlines())):
-        planted.append(f"{control}/config")
-    return planted + [path for path in [f"{control}/commondir"] if os.path.exists(path)]

@@ -24,7 +24,6 @@ pytestmark = needs_bubblewrap
 PYTHON = os.path.realpath(sys.executable)
 CONNECT = """
 import socket, sys
-from oven_app import Slash
 family, address = eval(sys.argv[1])
 with socket.socket(family) as client:
     client.connect(address)

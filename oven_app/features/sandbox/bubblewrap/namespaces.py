@@ -2,7 +2,7 @@
 
 An idle process keeps the namespaces open. A command joins them with nsenter, and there starts a
 bubblewrap of its own, which sets what it may read and write. Each has its own user namespace, so
-none can reach the files of another, or of the keeper, through /proc.
+none can reach the files of another, or of the idle process, through /proc.
 """
 
 import fcntl
@@ -10,7 +10,6 @@ import glob
 import os
 import re
 import shutil
-import sys
 import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -18,13 +17,12 @@ from typing import NamedTuple
 
 import trio
 
-from oven import OvenError
 from oven.host import Host, Process
+from oven_app.features.sandbox.plan import MASK_TEXT, NoSandbox
 from oven_app.safety.paths import is_within
 
 START_SECONDS = 30
 _PREFIX = "oven-sandbox-"
-MASK_TEXT = "# oven hides this file from sandboxed commands.\n"
 INSTALL = (
     "Install bubblewrap and util-linux, for example with `sudo apt install bubblewrap` or "
     "`sudo dnf install bubblewrap`."
@@ -34,7 +32,7 @@ NEEDS_NAMESPACES = (
     "see docs/safety.md."
 )
 # As process 1 it cannot be killed from inside, and by ignoring SIGCHLD it reaps every orphan.
-_KEEPER = "trap '' CHLD; echo ready; exec sleep 2147483647"
+_HOLDER = "trap '' CHLD; echo ready; exec sleep 2147483647"
 # Run in the cache's own folder, since mount options cannot hold every path.
 _OVERLAY = """for cache; do cd "$cache" &&
 mount -n -t overlay -o userxattr,lowerdir=real,upperdir=changes,workdir=work oven view &&
@@ -42,12 +40,8 @@ echo "mounted $cache"; done"""
 _REFRESH = 'for cache; do mount -n --options-mode ignore -o remount "$cache/view"; done'
 
 
-class NoSandbox(OvenError):
-    """The message says why, and how to get one."""
-
-
 class Cache(NamedTuple):
-    variable: str  # that moves it, if any
+    variable: str  # the environment variable that moves it, if any
     default: str  # under the home folder
     works_empty: bool = True
 
@@ -67,7 +61,7 @@ class Namespaces:
     def __init__(self, host: Host, workspace: str, folder: str) -> None:
         self._host, self.folder = host, folder
         self.temporary, self.mask = f"{folder}/tmp", f"{folder}/mask"
-        self.cache_views: dict[str, str] = {}  # what stands in for each real cache
+        self.cache_views: dict[str, str] = {}  # the writable overlay of each real cache
         self.cache_variables: dict[str, str] = {}
         # A command could have left a program of any name in the workspace.
         folders = host.environ.get("PATH", os.defpath).split(":")
@@ -77,7 +71,7 @@ class Namespaces:
         self._caches: dict[str, Cache] = {}
 
     def prepare(self) -> None:
-        """Blocks."""
+        """Finds the programs, and makes the folders that commands share. Blocks."""
         self._bwrap = shutil.which("bwrap", path=self._path) or ""
         self._nsenter = shutil.which("nsenter", path=self._path) or ""
         if not (self._bwrap and self._nsenter):
@@ -102,25 +96,25 @@ class Namespaces:
             self.cache_variables[cache.variable] = f"{self.temporary}/.caches/{cache.variable}"
 
     @asynccontextmanager
-    async def kept(self) -> AsyncIterator[Process]:
-        """Leaving ends every process that is in the namespaces."""
+    async def held_open(self) -> AsyncIterator[Process]:
+        """Yields the idle process. Leaving ends every process in the namespaces."""
         # As anyone but root, bubblewrap would nest a second user namespace that owns nothing.
         argv = [self._bwrap, "--unshare-user", "--uid", "0", "--gid", "0", "--unshare-net"]
         argv += ["--unshare-pid", "--as-pid-1", "--unshare-ipc", "--die-with-parent"]
         argv += ["--bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--cap-drop", "ALL"]
-        argv += ["--info-fd", "3", "bash", "-c", _KEEPER]
+        argv += ["--info-fd", "3", "bash", "-c", _HOLDER]
         argv = ["/bin/sh", "-c", 'exec "$@" 3>&1', "oven-sandbox", *argv]
-        async with self._host.spawn(argv, cwd="/", env={"PATH": self._path}) as keeper:
+        async with self._host.spawn(argv, cwd="/", env={"PATH": self._path}) as holder:
             with trio.move_on_after(START_SECONDS) as waiting:
-                await self._set_up(keeper)
+                await self._set_up(holder)
             if waiting.cancelled_caught:
                 raise NoSandbox(f"bubblewrap did not start within {START_SECONDS} s.")
-            yield keeper
+            yield holder
 
-    async def _set_up(self, keeper: Process) -> None:
+    async def _set_up(self, holder: Process) -> None:
         said = ""
         while "ready\n" not in said or '"child-pid"' not in said:
-            if not (chunk := await keeper.read()):
+            if not (chunk := await holder.read()):
                 raise _failure(said)
             said += chunk.decode(errors="replace")
         self._pid = re.findall(r'"child-pid": *(\d+)', said)[0]
@@ -175,26 +169,21 @@ def _failure(output: str) -> NoSandbox:
 
 
 @asynccontextmanager
-async def open_namespaces(host: Host, workspace: str) -> AsyncIterator[tuple[Namespaces, Process]]:
-    """The namespaces, and the process that keeps them."""
-    if sys.platform != "linux":
-        raise NoSandbox("There is one only on Linux; a Linux virtual machine has it.")
+async def state_folder() -> AsyncIterator[str]:
+    """Holds the sandbox's /tmp and cache changes. Its lock shows other ovens that it is in use."""
     folder = tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
     try:
         with open(f"{folder.name}/lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
-            namespaces = Namespaces(host, workspace, os.path.realpath(folder.name))
-            await trio.to_thread.run_sync(namespaces.prepare)
             await trio.to_thread.run_sync(_remove_abandoned, folder.name)
-            async with namespaces.kept() as keeper:
-                yield namespaces, keeper
+            yield os.path.realpath(folder.name)
     finally:
         with trio.CancelScope(shield=True):
             await trio.to_thread.run_sync(folder.cleanup)
 
 
 def _remove_abandoned(own: str) -> None:
-    """The folders of killed ovens. One in use is locked before it gets its mask. Blocks."""
+    """Removes killed ovens' folders. A folder with no mask file may not be locked yet. Blocks."""
     for mask in glob.glob(f"{glob.escape(os.path.dirname(own))}/{_PREFIX}*/mask"):
         folder = os.path.dirname(mask)
         with suppress(OSError):

@@ -9,7 +9,7 @@ from contextlib import suppress
 
 import trio
 
-from oven_app.features.sandbox.namespaces import Namespaces
+from oven_app.features.sandbox.bubblewrap.namespaces import Namespaces
 from oven_app.project.repository import git_folders, repository_around
 
 _SECONDS = 30
@@ -21,20 +21,20 @@ GIT_INDEX_FILE=$copy git update-index --assume-unchanged -z --stdin < "$copy.lis
 
 
 class Indexes:
-    def __init__(self) -> None:
-        self._lock = trio.Lock()
-        # For each index: what its copy was made from, and its mount, if it needs one.
+    def __init__(self, space: Namespaces) -> None:
+        self._space, self._lock = space, trio.Lock()
+        # For each index: the stamp and hidden files that its copy was made for, and its mount.
         self._known: dict[str, tuple[object, list[str]]] = {}
 
-    async def mounts(self, space: Namespaces, others: list[str], hidden: list[str]) -> list[str]:
+    async def mounts(self, others: list[str], hidden: list[str]) -> list[str]:
         if not hidden:
             return []
         mounts: list[str] = []
         async with self._lock:
             for top, index, stamp, paths in await trio.to_thread.run_sync(_by_index, hidden):
-                source = space.folder, stamp, paths
+                source = stamp, paths
                 if index not in self._known or self._known[index][0] != source:
-                    self._known[index] = source, await _copy(space, others, top, index, paths)
+                    self._known[index] = source, await _copy(self._space, others, top, index, paths)
                 mounts += self._known[index][1]
         return mounts
 
