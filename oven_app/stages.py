@@ -16,7 +16,6 @@ class Stage(Enum):
 
 
 class OnInput(Stage):
-    TRUST = "A project that changed loses its trust before anything reads its files."
     DEFAULT = "Attaching files, and rewriting or taking the input."
     CHECK = "The size and the schema are checked once nothing more is added."
     MASK = "Secrets are masked in attachments too."
@@ -60,7 +59,6 @@ class WrapCall(Stage):
 
 
 class BeforeFinish(Stage):
-    LIMIT = "A budget that cannot be kept fails the turn before anything prolongs it."
     DEFAULT = "Asking for another step."
     ACCEPT = "The answer is held to its schema only when it is the last."
 

@@ -11,7 +11,6 @@ from oven_app.config.settings import Config, review_project
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.loader import Loader
-from oven_app.stages import OnInput
 
 RISK = "These can run code as you, widen the agent's rights, hide output or redirect your key."
 CHOICES = (
@@ -127,7 +126,7 @@ def register(api: ExtensionApi, loader: Loader) -> None:
         complete=lambda typed: [choice for choice in CHOICES if choice.label.startswith(typed)],
         exclusive=True,
     )
-    api.on_input(feature.notice_changes, stage=OnInput.TRUST)
+    api.on_input(feature.notice_changes)
     # Posted now, it comes before the first prompt. A program that answers requests is not asked:
     # its yes is meant for one call, not for whatever a clone brings.
     if api.config.unsettled and api.has_front_end:

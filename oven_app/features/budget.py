@@ -9,7 +9,7 @@ from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import DiscardedUsage
 from oven_app.models.prices import Prices, how_to_set_a_price
 from oven_app.models.rates import money
-from oven_app.stages import AfterReply, BeforeFinish, BeforeRequest
+from oven_app.stages import AfterReply, BeforeRequest
 from oven_app.state import Row
 
 
@@ -76,7 +76,7 @@ def register(api: ExtensionApi) -> None:
     api.on_history(refuse_at_start)
     api.before_request(check, stage=BeforeRequest.LIMIT)
     api.after_reply(count, stage=AfterReply.COUNT)
-    api.before_finish(require_accounts, stage=BeforeFinish.LIMIT)
+    api.before_finish(require_accounts)
     api.add_to_report(
         "cost", lambda: [Row(f"Budget: {money(spending.usd)} of {money(budget)} spent in this run")]
     )

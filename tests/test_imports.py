@@ -1,0 +1,63 @@
+"""What oven imports is declared, and importing it changes nothing for the rest of a program."""
+
+import re
+import subprocess
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+import grimp
+
+import oven
+import oven_app
+
+PACKAGES = ("oven", "oven_app", "oven_tui")
+PYPROJECT = Path(__file__).parents[1] / "pyproject.toml"
+
+
+def normal(requirement):
+    return re.match(r"[\w.-]+", requirement)[0].lower().replace("_", "-")
+
+
+def test_the_declared_dependencies_are_the_imported_ones():
+    project = tomllib.loads(PYPROJECT.read_text())["project"]
+    groups = [project["dependencies"], *project["optional-dependencies"].values()]
+    graph = grimp.build_graph(*PACKAGES, include_external_packages=True, cache_dir=None)
+    modules = {name.partition(".")[0] for name in graph.modules}
+    distributions = packages_distributions()
+    imported = {
+        normal(distributions[name][0]) for name in modules - {*PACKAGES, *sys.stdlib_module_names}
+    }
+    assert imported == {normal(requirement) for group in groups for requirement in group}
+
+
+def test_every_public_name_is_there():
+    for package in (oven, oven_app):
+        assert [getattr(package, name).__name__ for name in ("tool", "Mode")] == ["tool", "Mode"]
+        assert [name for name in package.__all__ if not hasattr(package, name)] == []
+
+
+LIBRARY_USER = """
+import gc, sys, trio
+from oven.providers import transport
+from oven.testing import ScriptedProvider
+from oven_app import open_app
+
+def process():
+    blocked = [name for name, module in sys.modules.items() if module is None]
+    return gc.isenabled(), gc.get_threshold(), gc.get_freeze_count(), blocked, sys.meta_path[:]
+
+async def main():
+    before = process()
+    async with open_app(provider=ScriptedProvider("Hi.")) as app, open_app():
+        await app.prompt("Hello.")
+        assert process() == before and "httpx._main" not in before[3]
+
+trio.run(main)
+"""
+
+
+def test_as_a_library_oven_leaves_the_process_as_it_is(project):
+    run = subprocess.run([sys.executable, "-c", LIBRARY_USER], capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
