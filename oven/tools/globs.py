@@ -1,4 +1,7 @@
-"""Glob patterns, with one meaning whichever program lists the files."""
+"""Glob patterns, with one meaning whichever program lists the files.
+
+wcmatch takes about ten times as long to match a path, which a large workspace would feel.
+"""
 
 import re
 

@@ -26,16 +26,16 @@ async def register(api: ExtensionApi) -> None:
     async def judge(context: ToolContext, verdict: Verdict) -> Verdict:
         return await judging.judge_call(policy, context, verdict)
 
-    async def screen_searches(context: ToolContext, run: RunCall) -> ToolResult:
+    async def filter_searches(context: ToolContext, run: RunCall) -> ToolResult:
         if context.tool.name not in ("grep", "glob"):
             return await run(context)
-        return await run(await judging.screened(policy, context))
+        return await run(await judging.without_withheld_files(policy, context))
 
     async def slash_permissions(arguments: str) -> Reply:
         return await managing.manage(policy, arguments)
 
     api.judge(judge, stage=Judge.RULES)
-    api.wrap_call(screen_searches)
+    api.wrap_call(filter_searches)
     api.on_history(lambda _: policy.warn_of_unknown_tools())
     api.add_slash_command(
         "permissions",

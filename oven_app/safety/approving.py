@@ -20,17 +20,14 @@ async def approve(call: ShellCall, verdict: Verdict) -> Verdict:
     if call.script.is_opaque:
         return verdict
     parts = [part for part in call.parts if not part.only_wraps]
-    unmatched = [part for part in parts if not call.allowing(part)]
-    open_parts = [part for part in unmatched if not await _is_plain(call, part)]
+    unmatched = [part for part in parts if not call.rules_allowing(part)]
+    open_parts = [part for part in unmatched if not await _reads_only_workspace(call, part)]
     if call.context.arguments.get("unsandboxed") and unmatched == parts:
         open_parts = open_parts or parts  # leaving the sandbox takes a rule or a yes
     needs = {f"`{part}`": programs.rule_for(part) for part in open_parts}
-    for words, sign, tool in (
-        (call.script.reads, "<", "file_read"),
-        (call.script.writes, ">", "file_write"),
-    ):
+    for sign, words in (("<", call.script.reads), (">", call.script.writes)):
         for word in words:
-            needs |= await _needs_of_redirection(call, word, sign, tool)
+            needs |= await _rules_for_redirection(call, sign, word)
     if not needs:
         return RUN
     rules = dict.fromkeys(needs.values())
@@ -40,13 +37,12 @@ async def approve(call: ShellCall, verdict: Verdict) -> Verdict:
     return Verdict(Decision.ASK, verdict.reason + detail, offer if len(rules) <= 5 else "")
 
 
-async def _needs_of_redirection(
-    call: ShellCall, word: Word, sign: str, tool: str
-) -> dict[str, str]:
-    if word.value == UNKNOWN or not call.namer.knows_folders:
+async def _rules_for_redirection(call: ShellCall, sign: str, word: Word) -> dict[str, str]:
+    if word.value == UNKNOWN or not call.expander.knows_all_folders:
         return {f"`{sign} …`": ""}
     writing, needs = sign == ">", {}
-    for _, path in await call.namer.paths(word):
+    tool = "file_write" if writing else "file_read"
+    for _, path in await call.expander.paths(word):
         is_allowed = call.files.find(Decision.RUN, path, writing=writing) is not None
         if writing:
             is_allowed &= call.rights is not Mode.ASK
@@ -55,22 +51,22 @@ async def _needs_of_redirection(
     return needs
 
 
-async def _is_plain(call: ShellCall, part: Part) -> bool:
-    """Whether it only reads, and only inside the workspace."""
+async def _reads_only_workspace(call: ShellCall, part: Part) -> bool:
     host, workspace = call.policy.host, call.files.workspace
     if not (is_builtin_bash(call.context.tool) and programs.only_reads(part)):
         return False
-    if not call.namer.knows_folders:
+    if not call.expander.knows_all_folders:
         return False
-    if programs.searches_folders(part) and not _sees_all_secrets(call):
+    knows_secrets = host.is_local and call.policy.surveyor.is_complete and not call.files.holds_home
+    if programs.searches_folders(part) and not knows_secrets:
         return False
     # Ordinary files can pass for a bare repository, whose settings git would then obey.
     if part.program == "git" and (
-        await call.namer.folders() != [workspace] or await host.stat(f"{workspace}/HEAD")
+        await call.expander.folders() != [workspace] or await host.stat(f"{workspace}/HEAD")
     ):
         return False
     for word in programs.possible_paths(part):
-        for written, path in await call.namer.paths(word):
+        for written, path in await call.expander.paths(word):
             if word.is_glob and posixpath.basename(written).startswith("-"):
                 return False  # a file's name would become an option
             is_open = is_within(path, workspace) or path == "/dev/null"
@@ -79,8 +75,3 @@ async def _is_plain(call: ShellCall, part: Part) -> bool:
             if not is_open and (path.startswith(("/proc", "/dev")) or await host.stat(path)):
                 return False
     return True
-
-
-def _sees_all_secrets(call: ShellCall) -> bool:
-    holds_home = is_within(call.files.user_home, call.files.workspace)
-    return call.policy.is_local and call.policy.surveyor.is_complete and not holds_home

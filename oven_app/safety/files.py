@@ -4,19 +4,19 @@ import posixpath
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from oven.gate import Decision
+from oven.gate import Decision, Verdict
 from oven.host import Host, expand_path
 from oven_app.safety.paths import (
+    CONTROL_NAMES,
     CREDENTIALS,
     KEY_HEAD_BYTES,
     PathPattern,
     has_secret_name,
     is_bare_name,
-    is_control_path,
-    is_private_key,
     is_within,
     is_within_any,
     may_be_key,
+    read_or_empty,
     resolve_pattern,
 )
 from oven_app.safety.rules import FILE_READERS, FILE_WRITERS, Rule
@@ -33,12 +33,6 @@ class PathRule(NamedTuple):
     @property
     def is_for_writing(self) -> bool:
         return self.rule.tool in FILE_WRITERS
-
-
-class Objection(NamedTuple):
-    decision: Decision
-    reason: str
-    rule: str = ""  # the allow rule that would lift it, if any can
 
 
 class FileRules(NamedTuple):
@@ -73,12 +67,12 @@ class FileRules(NamedTuple):
             patterns |= {PathPattern("/", ("**", entry.rule.pattern.rstrip("/")))}
         return any(pattern.covers(path, any_case=restricts) for pattern in patterns)
 
-    def restriction(self, paths: Iterable[str], *, writing: bool) -> Objection | None:
+    def restriction(self, paths: Iterable[str], *, writing: bool) -> Verdict | None:
         """The deny or ask rule for any of the spellings of a path."""
         for decision, effect in RESTRICTIONS.items():
             for path in paths:
                 if rule := self.find(decision, path, writing=writing):
-                    return Objection(decision, f"The rule {rule} {effect} {self.shown(path)}.")
+                    return Verdict(decision, f"The rule {rule} {effect} {self.shown(path)}.")
         return None
 
     def is_released(self, path: str) -> bool:
@@ -93,7 +87,7 @@ class FileRules(NamedTuple):
 
     def is_secret(self, path: str, head: bytes = b"") -> bool:
         """`head` is the start of the file, needed where `may_be_key`."""
-        secret = has_secret_name(path) or is_private_key(head) or self._is_credential(path)
+        secret = has_secret_name(path) or b"PRIVATE KEY-----" in head or self._is_credential(path)
         return secret and not self.is_released(path)
 
     def _is_credential(self, path: str) -> bool:
@@ -102,22 +96,23 @@ class FileRules(NamedTuple):
         below_home = path.removeprefix(f"{self.user_home}/")
         return below_home.startswith(CREDENTIALS) and is_within_any(below_home, CREDENTIALS)
 
-    async def secret_guard(self, host: Host, written: str, resolved: str) -> Objection | None:
-        head = await _head(host, resolved) if may_be_key(resolved) else b""
+    async def secret_guard(self, host: Host, written: str, resolved: str) -> Verdict | None:
+        head = await read_or_empty(host, resolved, KEY_HEAD_BYTES) if may_be_key(resolved) else b""
         for path in (resolved, written):
             if self.is_secret(path, head) and not self.is_released(resolved):
                 info = await host.stat(resolved)
                 if info and info.kind == "folder" and not self._is_credential(path):
                     continue  # a virtual environment named .env
                 reason = f"{self.shown(path)} may hold secrets."
-                return Objection(Decision.ASK, reason, self.rule_for("file_read", resolved))
+                return Verdict(Decision.ASK, reason, self.rule_for("file_read", resolved))
         return None
 
-    def control_guard(self, paths: Iterable[str]) -> Objection | None:
+    def control_guard(self, paths: Iterable[str]) -> Verdict | None:
         for path in paths:
-            if is_control_path(path, self.workspace) or is_within(path, self.oven_home):
+            names = self.shown(path).lower().split("/")
+            if not CONTROL_NAMES.isdisjoint(names) or is_within(path, self.oven_home):
                 reason = f"{self.shown(path)} controls what git or oven runs."
-                return Objection(Decision.ASK, reason)
+                return Verdict(Decision.ASK, reason)
         return None
 
     def shown(self, path: str) -> str:
@@ -135,13 +130,6 @@ def _names_file(pattern: PathPattern, path: str) -> bool:
         return pattern.folder == path
     last = PathPattern(posixpath.dirname(path), pattern.names[-1:])
     return bool(pattern.names[-1].strip("*")) and last.covers(path)
-
-
-async def _head(host: Host, path: str) -> bytes:
-    try:
-        return await host.read(path, size=KEY_HEAD_BYTES)
-    except OSError:
-        return b""
 
 
 async def spellings(host: Host, folder: str, path: str) -> tuple[str, str]:

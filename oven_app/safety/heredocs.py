@@ -13,12 +13,12 @@ _SUBSTITUTIONS = ("command_substitution", "process_substitution")
 
 
 def without_heredocs(source: bytes, parser: Parser) -> bytes:
-    """With an empty input in place of each that is only text. Unchanged if there is any doubt."""
+    """Replaces each here-document of plain text with an empty input. In doubt, replaces none."""
     result, position, places = b"", 0, list[tuple[int, int]]()
     while start := _START.search(source, position):
         strips_tabs, quote, name = start.groups()
         line_end = source.find(b"\n", start.end())
-        last_line = re.compile(rb"\n" + rb"\t*" * len(strips_tabs) + name + rb"(?=\n|\Z)")
+        last_line = re.compile((rb"\n\t*" if strips_tabs else rb"\n") + name + rb"(?=\n|\Z)")
         end = last_line.search(source, max(line_end, start.end()))
         if not end or len(places) == MAX_HEREDOCS:
             return source

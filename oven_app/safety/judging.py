@@ -9,7 +9,7 @@ from oven.host import expand_path
 from oven.lazy import lazy, loaded
 from oven.tooling import Capability
 from oven.tools.search import withholding
-from oven_app.safety.files import RESTRICTIONS, Objection
+from oven_app.safety.files import RESTRICTIONS
 from oven_app.safety.paths import is_within, read_key_head
 from oven_app.safety.policy import Policy
 from oven_app.safety.rules import FILE_READERS, FILE_WRITERS, Rule, matches
@@ -30,7 +30,7 @@ async def judge_call(policy: Policy, context: ToolContext, verdict: Verdict) -> 
         return verdict
     by_name = _restriction_by_name(policy, context)
     if by_name and by_name.decision is Decision.DENY:
-        return Verdict(Decision.DENY, by_name.reason)
+        return by_name
     if context.tool.name == "bash" and isinstance(context.arguments.get("command"), str):
         await loaded(commands)  # and tree-sitter
         verdict = await commands.judge_command(policy, context, verdict)
@@ -39,16 +39,16 @@ async def judge_call(policy: Policy, context: ToolContext, verdict: Verdict) -> 
     else:
         verdict = _judge_other(policy, context, verdict)
     if by_name and verdict.decision is not Decision.DENY:
-        return Verdict(Decision.ASK, by_name.reason)
+        return by_name
     if verdict.rule and verdict.remember is None:
         return Verdict(verdict.decision, verdict.reason, verdict.rule, policy.remember)
     return verdict
 
 
-def _restriction_by_name(policy: Policy, context: ToolContext) -> Objection | None:
+def _restriction_by_name(policy: Policy, context: ToolContext) -> Verdict | None:
     for decision, effect in RESTRICTIONS.items():
         if rule := _rule_by_name(policy, decision, context):
-            return Objection(decision, f"The rule {rule} {effect} this call.")
+            return Verdict(decision, f"The rule {rule} {effect} this call.")
     return None
 
 
@@ -68,19 +68,16 @@ def _rule_by_name(policy: Policy, decision: Decision, context: ToolContext) -> R
 
 
 def _host_of(context: ToolContext) -> str:
-    """As the library that makes the request reads it."""
+    """Parsed by httpx, so that the rule and the request agree on the host."""
     try:
         return httpx.URL(str(context.arguments.get("url", "")).strip()).host.rstrip(".")
     except (httpx.InvalidURL, UnicodeError):
         return ""
 
 
-def _may_run_programs_while_read_only(context: ToolContext) -> bool:
-    return context.agent.rights is Mode.ASK and context.tool.capability is Capability.EXECUTE
-
-
 def _judge_other(policy: Policy, context: ToolContext, verdict: Verdict) -> Verdict:
-    if verdict.decision is Decision.RUN or _may_run_programs_while_read_only(context):
+    runs_programs = context.tool.capability is Capability.EXECUTE
+    if verdict.decision is Decision.RUN or (runs_programs and context.agent.rights is Mode.ASK):
         return verdict
     if _rule_by_name(policy, Decision.RUN, context):
         return RUN
@@ -108,16 +105,15 @@ async def _judge_path(policy: Policy, context: ToolContext, path: str, verdict: 
         return _judge_other(policy, context, verdict)
     if verdict.decision is Decision.RUN:
         return verdict
-    if _rule_by_name(policy, Decision.RUN, context) or files.find(
-        Decision.RUN, path, writing=writing
-    ):
+    by_name = _rule_by_name(policy, Decision.RUN, context)
+    if by_name or files.find(Decision.RUN, path, writing=writing):
         return RUN
     scope = policy.workspace if is_within(path, policy.workspace) else path
     offer = files.rule_for("file_write" if writing else "file_read", scope)
     return Verdict(Decision.ASK, verdict.reason, offer)
 
 
-async def screened(policy: Policy, context: ToolContext) -> ToolContext:
+async def without_withheld_files(policy: Policy, context: ToolContext) -> ToolContext:
     """A search leaves out what could not be read without asking. `glob` shows only names."""
     files, shows_contents = await policy.file_rules(), context.tool.name != "glob"
     guards_secrets = shows_contents and context.agent.rights is not Mode.AUTO
@@ -127,7 +123,7 @@ async def screened(policy: Policy, context: ToolContext) -> ToolContext:
             return False
         if objection := files.restriction([path], writing=False):
             return shows_contents or objection.decision is Decision.DENY
-        head = read_key_head(path) if guards_secrets and policy.is_local else b""
+        head = read_key_head(path) if guards_secrets and policy.host.is_local else b""
         return guards_secrets and files.is_secret(path, head)
 
     return withholding(context, withholds)

@@ -26,7 +26,7 @@ _WRAPPERS = {
     "doas": ("-u",),
 }
 # With no options, these add nothing to what the command that they run can do.
-_ADD_NOTHING = ("env", "time", "nice", "timeout", "command")
+_PLAIN_WRAPPERS = ("env", "time", "nice", "timeout", "command")
 _SHELLS = ("sh", "bash", "zsh", "dash")
 _GIT_OPTIONS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace")
 # Programs read upper-case variables, and one such as PATH or GIT_PAGER changes what runs.
@@ -39,7 +39,7 @@ _HARMLESS_ASSIGNMENT = re.compile(
 class Part(NamedTuple):
     assignments: list[str]
     words: list[Word]
-    only_wraps: bool = False  # the command that it runs is a part too, and is all that counts
+    only_wraps: bool = False  # like `time`: only the inner command, also a part, is judged
 
     @property
     def values(self) -> list[str]:
@@ -54,16 +54,15 @@ class Part(NamedTuple):
         return bool(self.words) and self.words[0].is_glob
 
     @property
-    def telling_assignments(self) -> list[str]:
+    def risky_assignments(self) -> list[str]:
         return [text for text in self.assignments if not _HARMLESS_ASSIGNMENT.match(text)]
 
     @property
-    def for_allowing(self) -> list[str]:
-        """What an allow rule must match."""
-        return self.telling_assignments + self.values
+    def words_to_allow(self) -> list[str]:
+        return self.risky_assignments + self.values
 
     @property
-    def essence(self) -> list[str]:
+    def canonical(self) -> list[str]:
         """Without what only changes the spelling: `A=1 /bin/git -C x push` is `git push`."""
         arguments = self.values[1:]
         if self.program == "git":
@@ -86,29 +85,31 @@ def take_apart(text: str) -> tuple[Script, list[Part]]:
         start = next((n for n, word in enumerate(words) if not word.assigns), len(words))
         part = Part([word.value for word in words[:start]], words[start:])
         inner = list(_commands_run_by(part, script))
-        parts.append(part._replace(only_wraps=bool(inner) and _adds_nothing(part)))
+        parts.append(part._replace(only_wraps=bool(inner) and _only_wraps(part)))
         waiting += ((words, depth + 1) for words in reversed(inner))
     return script, parts
 
 
-def _adds_nothing(part: Part) -> bool:
+def _only_wraps(part: Part) -> bool:
     program, first = part.values[:2]
-    if part.telling_assignments:
+    if part.risky_assignments:
         return False
     if program in _SHELLS:
         return first == "-c"
-    return program in _ADD_NOTHING and not first.startswith(("-", UNKNOWN))
+    return program in _PLAIN_WRAPPERS and not first.startswith(("-", UNKNOWN))
 
 
 def _commands_run_by(part: Part, script: Script) -> Iterator[list[Word]]:
     """Adds the redirections of an inner script to `script`."""
     program, words, values = part.program, part.words[1:], part.values[1:]
     if program in _WRAPPERS and not (program == "command" and values[:1] in (["-v"], ["-V"])):
-        start = _skip_options(values, _WRAPPERS[program]) + (program == "timeout")
+        start = _skip_options(values, _WRAPPERS[program])
+        if program == "timeout":
+            start += 1  # its duration
         if program in ("env", "sudo"):
             words = [word._replace(assigns="=" in word.value) for word in words]
         if words[start:]:
-            yield words[start:] + [Word(UNKNOWN)] * (program == "xargs")
+            yield [*words[start:], Word(UNKNOWN)] if program == "xargs" else words[start:]
     elif program == "find":
         for start, value in enumerate(values, 1):
             if value in ("-exec", "-execdir", "-ok", "-okdir"):

@@ -53,12 +53,8 @@ def has_secret_name(path: str) -> bool:
 
 
 def may_be_key(path: str) -> bool:
-    """Certificates and other public things have these endings too: see `is_private_key`."""
+    """Certificates and other public things have these endings too, so the content decides."""
     return path.lower().endswith((".pem", ".key", ".p8"))
-
-
-def is_private_key(head: bytes) -> bool:
-    return b"PRIVATE KEY-----" in head
 
 
 def read_key_head(path: str) -> bytes:
@@ -69,9 +65,11 @@ def read_key_head(path: str) -> bytes:
         return b""
 
 
-def is_control_path(path: str, workspace: str) -> bool:
-    names = path.removeprefix(workspace) if is_within(path, workspace) else path
-    return not CONTROL_NAMES.isdisjoint(names.lower().split("/"))
+async def read_or_empty(host: Host, path: str, size: int) -> bytes:
+    try:
+        return await host.read(path, size=size)
+    except OSError:
+        return b""
 
 
 def has_wildcard(text: str) -> bool:
@@ -91,7 +89,7 @@ class PathPattern(NamedTuple):
         if not is_within(path, folder):
             return False
         parts = [part for part in path[len(folder) :].split("/") if part]
-        reached = {0}  # how many parts the names so far can have used
+        reached = {0}  # the numbers of path parts that the names so far can match
         for name in names:
             if name == "**":
                 reached = set(range(min(reached), len(parts) + 1))
@@ -131,7 +129,7 @@ async def expand_glob(host: Host, pattern: str, limit: int) -> list[str] | None:
             continue
         folders, found = found, []
         for folder in folders:
-            found.append(posixpath.join(folder, name))  # as it is, where nothing matches
+            found.append(posixpath.join(folder, name))  # the shell's word if nothing matches
             try:
                 entries = await host.list_folder(folder)
             except OSError:

@@ -45,7 +45,7 @@ class Entry(NamedTuple):
 
 
 def is_builtin_bash(tool: Tool) -> bool:
-    """Only of this tool is it known that it runs its `command`, and through the context's host."""
+    """Only this tool is known to run its `command`, and to do so through the context's host."""
     return tool.name == "bash" and tool.run.__module__ == "oven.tools.shell"
 
 
@@ -56,10 +56,6 @@ class Policy:
         self.file = api.config.home / "permissions" / f"{workspace_key(self.workspace)}.toml"
         self.entries: list[Entry] = []
         self._homes: tuple[str, str] | None = None
-
-    @property
-    def is_local(self) -> bool:
-        return self.host.is_local
 
     async def confines(self, context: ToolContext) -> bool:
         return any([await each.confines(context) for each in self._api.services(Confinement)])
@@ -114,7 +110,8 @@ class Policy:
         def change(document: MutableMapping[str, Any]) -> None:
             for name in KEYS:
                 saved = (rule for text in document.get(name, ()) for rule in parse_rules(text))
-                document[name] = [str(r) for r in saved if r not in rules] + texts * (name == key)
+                kept = [str(rule) for rule in saved if rule not in rules]
+                document[name] = kept + texts if name == key else kept
 
         await self.load()  # names the file if a change by hand has broken it
         await edit_settings(self.file, change)

@@ -87,7 +87,7 @@ def operands(arguments: Sequence[str]) -> list[str]:
 
 def only_reads(part: Part) -> bool:
     """Whether it does no more than read what its arguments name."""
-    if part.telling_assignments:
+    if part.risky_assignments:
         return False
     if not part.words:
         return True
@@ -164,9 +164,9 @@ def possible_paths(part: Part) -> Iterator[Word]:
 
 def discards_work(part: Part) -> bool:
     """For git, whose index, stash, branches, remotes and ignored files no snapshot holds."""
-    if part.program != "git" or len(part.essence) < 2:
+    if part.program != "git" or len(part.canonical) < 2:
         return False
-    _, action, *arguments = part.essence
+    _, action, *arguments = part.canonical
     if action == "clean":
         return not has_option(arguments, "-n", "--dry-run")
     if action == "restore":
@@ -178,9 +178,9 @@ def discards_work(part: Part) -> bool:
 
 
 def changes_git_config(part: Part) -> bool:
-    if part.essence[:2] != ["git", "config"]:
+    if part.canonical[:2] != ["git", "config"]:
         return False
-    arguments = part.essence[2:]
+    arguments = part.canonical[2:]
     reads = has_option(arguments, "-l", "--list", "--get", "--get-all", "--get-regexp")
     if reads or arguments[:1] in (["get"], ["list"]):
         return False
@@ -200,8 +200,8 @@ def rule_for(part: Part) -> str:
         value.split("/")[-1] in _UNBOUNDED or (value.startswith("-") and value != "-m")
         for value in job
     )
-    words = part.telling_assignments + (job if is_bounded else values)
+    words = part.risky_assignments + (job if is_bounded else values)
     if not all(word.isprintable() and not re.search(r"[*()]", word) for word in words):
         return ""
-    pattern = shlex.join(words) + " *" * is_bounded
+    pattern = f"{shlex.join(words)} *" if is_bounded else shlex.join(words)
     return str(Rule("bash", pattern)) if 0 < len(pattern) <= 200 else ""

@@ -15,9 +15,12 @@ from oven.providers.presets import PRESETS
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Catalog
 from oven_app.runtime.masking import MASK_PATTERN, mask_for, text_masker
+from oven_app.safety.paths import read_or_empty
 from oven_app.stages import Judge, OnInput, OnProviderError, WrapCall
 
 KEY_VARIABLES = {"OVEN_API_KEY"}.union(*(preset.key_variables for preset in PRESETS.values()))
+# In the name of a variable or header, each of these says that its value is a secret.
+SECRET_WORDS = "KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION"
 MIN_KEY_CHARS = 12
 MIN_WORDY_KEY_CHARS = 20
 MAX_FILE_BYTES = 20_000_000
@@ -93,16 +96,17 @@ class Secrets:
         masked = {name: _map_texts(getattr(result, name), masker.mask) for name in fields}
         return evolve(result, **masked)
 
-    async def keep_masks_out(self, context: ToolContext, verdict: Verdict) -> Verdict:
+    async def unmask_or_refuse(self, context: ToolContext, verdict: Verdict) -> Verdict:
         """In a change to a file that holds a key, its mask stands for it. Elsewhere it is refused.
 
-        This is a guard and no wrapper so that the diff in an approval is the real one.
+        It runs before the approval, so that the user is shown the real diff.
         """
         if context.tool.capability is Capability.READ:
             return verdict
         if not (masks := set(re.findall(MASK_PATTERN, repr(context.arguments)))):
             return verdict
-        present = await _content(context)
+        path = context.path if context.tool.capability is Capability.WRITE else None
+        present = await read_or_empty(context.host, path, MAX_FILE_BYTES) if path else b""
         keys = {mask_for(key): key for key in self._catalog.secrets()}
         held = {mask: keys[mask] for mask in masks & keys.keys() if keys[mask].encode() in present}
         if stray := [mask for mask in masks - held.keys() if mask.encode() not in present]:
@@ -117,15 +121,6 @@ class Secrets:
 
         context.arguments.update(_map_texts(context.arguments, unmask))
         return verdict
-
-
-async def _content(context: ToolContext) -> bytes:
-    if context.tool.capability is not Capability.WRITE or not context.path:
-        return b""
-    try:
-        return await context.host.read(context.path, size=MAX_FILE_BYTES)
-    except OSError:
-        return b""
 
 
 def _map_texts(value: Any, change: Callable[[str], str]) -> Any:
@@ -146,5 +141,5 @@ def register(api: ExtensionApi) -> None:
     api.hide_variables(secrets.hides)
     api.on_input(secrets.mask_input, stage=OnInput.MASK)
     api.on_provider_error(secrets.mask_error, stage=OnProviderError.MASK)
-    api.judge(secrets.keep_masks_out, stage=Judge.UNMASK)
+    api.judge(secrets.unmask_or_refuse, stage=Judge.UNMASK)
     api.wrap_call(secrets.mask_call, stage=WrapCall.MASK)

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 import trio
 
 from oven import Mode
-from oven.gate import Decision
+from oven.gate import Decision, Verdict
 from oven_app.project.generated import REBUILT
 from oven_app.safety import programs
-from oven_app.safety.files import RESTRICTIONS, Objection
+from oven_app.safety.files import RESTRICTIONS
 from oven_app.safety.parts import Part
-from oven_app.safety.paths import is_within
+from oven_app.safety.paths import is_within, is_within_any
 from oven_app.safety.removal import deleted_by, loss_in, overwritten_by
 from oven_app.safety.rules import UNKNOWN
 from oven_app.safety.shell import Word
@@ -22,81 +22,82 @@ _CHANGE_ALL = ("rm", "mv", "tee", "touch", "truncate", "chmod", "mkdir")
 _CHANGE_LAST = ("cp", "ln", "install", "rsync")
 
 
-async def objections_to(call: ShellCall) -> list[Objection]:
+async def objections_to(call: ShellCall) -> list[Verdict]:
     """What denies the command, or asks about it whatever the sandbox and allow rules say."""
     found = list(by_command_rules(call))
     is_guarded = call.rights is not Mode.AUTO
     guards_secrets = is_guarded and not call.is_confined
     has_file_limits = any(entry.decision is not Decision.RUN for entry in call.files.rules)
     if has_file_limits or guards_secrets:
-        found += await _about_reading(call, guards_secrets)
-    for word in _written(call):
-        for both in await call.namer.paths(word):
+        found += await _read_objections(call, guards_secrets)
+    for word in _written_words(call):
+        for both in await call.expander.paths(word):
             guard = call.files.control_guard(both) if is_guarded else None
             found += filter(None, [call.files.restriction(both, writing=True) or guard])
     cannot_write = call.is_confined and call.rights is Mode.ASK
     if is_guarded and not cannot_write:
         for part in call.parts:
-            if reason := await _irreversible(call, part):
-                found.append(Objection(Decision.ASK, reason))
+            if reason := await _why_irreversible(call, part):
+                found.append(Verdict(Decision.ASK, reason))
         if reason := await _loss(call, "It", await _files_among(call, call.script.writes)):
-            found.append(Objection(Decision.ASK, reason))
+            found.append(Verdict(Decision.ASK, reason))
     has_limits = has_file_limits or any(
         call.policy.rules(decision, "bash") for decision in (Decision.DENY, Decision.ASK)
     )
     if not call.script.is_readable and (has_limits or (is_guarded and not call.allows_all)):
         reason = "oven cannot parse this command. Write it more simply, or as a script."
-        found.append(Objection(Decision.ASK, reason))
+        found.append(Verdict(Decision.ASK, reason))
     return found
 
 
-def by_command_rules(call: ShellCall) -> Iterator[Objection]:
+def by_command_rules(call: ShellCall) -> Iterator[Verdict]:
     for decision, effect in RESTRICTIONS.items():
         for rule in call.policy.rules(decision, "bash"):
             for part in call.parts if rule.pattern else ():
-                forms = (part.assignments + part.values, part.values, part.essence)
+                forms = (part.assignments + part.values, part.values, part.canonical)
                 if any(map(rule.matches_command, forms)):
-                    yield Objection(decision, f"The rule {rule} {effect} `{part}`.")
-                elif rule.may_match_command(part.essence) or part.program_is_glob:
-                    yield Objection(Decision.ASK, f"`{part}` could match the rule {rule}.")
+                    yield Verdict(decision, f"The rule {rule} {effect} `{part}`.")
+                elif rule.may_match_command(part.canonical) or part.program_is_glob:
+                    yield Verdict(Decision.ASK, f"`{part}` could match the rule {rule}.")
 
 
-async def _about_reading(call: ShellCall, guards_secrets: bool) -> list[Objection]:
-    found: list[Objection] = []
+async def _read_objections(call: ShellCall, guards_secrets: bool) -> list[Verdict]:
+    found: list[Verdict] = []
     named = (word for part in call.parts for word in programs.possible_paths(part))
     for word in (*named, *call.script.reads):
-        for written, resolved in await call.namer.paths(word):
+        for written, resolved in await call.expander.paths(word):
             objection = call.files.restriction((resolved, written), writing=False)
             if not objection and guards_secrets:
                 objection = await call.files.secret_guard(call.policy.host, written, resolved)
             found += filter(None, [objection])
-    if not call.is_confined and call.policy.is_local:
+    if not call.is_confined and call.policy.host.is_local:
         for part in filter(programs.searches_folders, call.parts):
-            found += await _about_search(call, part, guards_secrets)
+            found += await _search_objections(call, part, guards_secrets)
     return found
 
 
-async def _about_search(call: ShellCall, part: Part, guards_secrets: bool) -> list[Objection]:
+async def _search_objections(call: ShellCall, part: Part, guards_secrets: bool) -> list[Verdict]:
     folders, names_files = [], False
     for word in part.words[1:]:
-        for _, resolved in await call.namer.paths(word):
+        for _, resolved in await call.expander.paths(word):
             if info := await call.policy.host.stat(resolved):
-                folders += [resolved] * (info.kind == "folder")
+                if info.kind == "folder":
+                    folders.append(resolved)
                 # The pattern, or an option's value, could be the name of a file by chance.
                 names_files |= word is part.words[-1] and programs.ends_in_path(part)
     if not names_files:
-        folders += await call.namer.folders()
+        folders += await call.expander.folders()
     findings, found = await call.policy.findings(call.files), []
-    for path in findings.unreadable + findings.secret * guards_secrets:
-        if programs.reaches(part, path) and any(is_within(path, f) for f in folders):
-            secret = Objection(Decision.ASK, f"{call.files.shown(path)} may hold secrets.")
-            decision, reason, _ = call.files.restriction([path], writing=False) or secret
+    for path in findings.unreadable + (findings.secret if guards_secrets else []):
+        if programs.reaches(part, path) and is_within_any(path, folders):
+            secret = Verdict(Decision.ASK, f"{call.files.shown(path)} may hold secrets.")
+            objection = call.files.restriction([path], writing=False) or secret
             advice = f" `{part}` would search it; the grep tool leaves it out."
-            found.append(Objection(decision, reason + advice))
+            found.append(Verdict(objection.decision, objection.reason + advice))
     return found
 
 
-def _written(call: ShellCall) -> Iterator[Word]:
+def _written_words(call: ShellCall) -> Iterator[Word]:
     yield from call.script.writes
     for part in call.parts:
         targets = [word for word in part.words[1:] if not word.value.startswith("-")]
@@ -109,15 +110,15 @@ def _written(call: ShellCall) -> Iterator[Word]:
             yield from targets[-1:]
 
 
-async def _irreversible(call: ShellCall, part: Part) -> str:
-    if any(rule.pattern and "*" not in rule.pattern for rule in call.allowing(part)):
+async def _why_irreversible(call: ShellCall, part: Part) -> str:
+    if any(rule.pattern and "*" not in rule.pattern for rule in call.rules_allowing(part)):
         return ""
     if programs.changes_git_config(part):
         return f"`{part}` changes git's settings, which can name programs to run."
     if programs.discards_work(part):
         return f"`{part}` discards work that undo may not bring back."
     words, patterns = deleted_by(part)
-    paths = [written for word in words for written, _ in await call.namer.paths(word)]
+    paths = [written for word in words for written, _ in await call.expander.paths(word)]
     paths += await _files_among(call, overwritten_by(part))
     if _deletes_unknown_folders(call, part):
         workspace = call.files.workspace
@@ -131,7 +132,7 @@ async def _irreversible(call: ShellCall, part: Part) -> str:
 def _deletes_unknown_folders(call: ShellCall, part: Part) -> bool:
     if part.program != "rm" or UNKNOWN not in part.values:
         return False
-    mentioned = set(re.findall(r"[\w.-]+", call.command))
+    mentioned = set(re.findall(r"[\w.-]+", call.context.arguments["command"]))
     is_recursive = programs.has_option(part.values, "-r", "-R", "--recursive")
     return is_recursive and mentioned.isdisjoint(("mktemp", "TMPDIR", *REBUILT))
 
@@ -141,7 +142,7 @@ async def _files_among(call: ShellCall, words: list[Word]) -> list[str]:
     return [
         path
         for word in words
-        for _, path in await call.namer.paths(word)
+        for _, path in await call.expander.paths(word)
         if not call.files.find(Decision.RUN, path, writing=True) and await call.policy.is_file(path)
     ]
 
@@ -152,7 +153,7 @@ async def _loss(
     workspace = call.files.workspace
     # Elsewhere a confined command finds read-only files, or its own temporary folder.
     paths = [path for path in paths if is_within(path, workspace) or not call.is_confined]
-    if not (paths and call.policy.is_local):
+    if not (paths and call.policy.host.is_local):
         return ""
     uncovered = await call.policy.left_out_of_undo()
     loss = await trio.to_thread.run_sync(

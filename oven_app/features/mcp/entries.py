@@ -11,11 +11,11 @@ from oven.providers.endpoint import is_sendable_header, is_web_url
 from oven.schema import InvalidValue, fields_of, parse
 from oven.wording import suggest
 from oven_app.config.settings import positive
-from oven_app.safety.secrets import is_real_key
+from oven_app.safety.secrets import SECRET_WORDS, is_real_key
 
 _SLIP_LIKENESS = 0.85
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
-_SECRET_NAME = re.compile(r"(key|token|secret|password|authorization)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(f"({SECRET_WORDS})$", re.IGNORECASE)
 
 
 @frozen

@@ -26,11 +26,11 @@ from oven_app.safety.files import FileRules
 from oven_app.safety.paths import is_within
 from oven_app.safety.policy import Policy
 from oven_app.safety.rules import matches
+from oven_app.safety.secrets import SECRET_WORDS
 from oven_app.safety.survey import MAX_FOLDERS, Findings
 
 _SECRET_NAME = re.compile(
-    r"(KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL)S?(?![A-Z])"
-    r"|(^|_)(PASS|PAT|AUTH|COOKIE|DSN)(_|$)|_PWD$"
+    rf"({SECRET_WORDS})S?(?![A-Z])|(^|_)(PASS|PAT|AUTH|COOKIE|DSN)(_|$)|_PWD$"
 )
 _PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
 
@@ -154,9 +154,7 @@ class Sandbox:
 
         if options not in self._resolved:
             writable, readable = real(options.writable), real(options.readable)
-            resolved = evolve(
-                options, writable=writable, readable=readable, hidden=real(options.hidden)
-            )
+            resolved = Options(writable=writable, readable=readable, hidden=real(options.hidden))
             self._resolved = {options: (resolved, needed_paths(workspace, host.environ))}
         return self._resolved[options]
 
@@ -197,6 +195,5 @@ def _is_withheld(name: str, value: str) -> bool:
     name = name.upper()
     if name.startswith("GIT_CONFIG_KEY_"):
         return False  # the name of a setting, and git fails without it
-    return name in PROXY_VARIABLES or bool(
-        _SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value)
-    )
+    is_secret = _SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value)
+    return bool(is_secret) or name in PROXY_VARIABLES

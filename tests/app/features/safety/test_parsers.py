@@ -106,7 +106,7 @@ def test_an_offered_rule_is_one_rule_and_matches_its_command(pieces):
         programs.only_reads(part), programs.discards_work(part), list(programs.possible_paths(part))
         if offer := programs.rule_for(part):
             (rule,) = parse_rules(offer)
-            assert rule.pattern and rule.matches_command(part.for_allowing)
+            assert rule.pattern and rule.matches_command(part.words_to_allow)
 
 
 @given(st.lists(st.sampled_from(["bash(", "file_read(", "web_fetch", *"()*,'\" \\\n[?a./"])))

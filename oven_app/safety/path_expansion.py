@@ -16,14 +16,14 @@ class TooManyPaths(Exception):
     pass
 
 
-class Namer:
+class PathExpander:
     """Any `cd` may fail or be skipped, so a word is tried in each folder that one can lead to."""
 
     def __init__(self, host: Host, workspace: str, parts: list[Part]) -> None:
         self._host, self._workspace = host, workspace
         moves = (part for part in parts if part.program in ("cd", "pushd"))
         self._moves = [part.words[-1] if part.words[1:] else Word("~") for part in moves]
-        self.knows_folders = not any(
+        self.knows_all_folders = not any(
             move.value in (UNKNOWN, "-") or move.is_glob for move in self._moves
         )
         self._folders: list[str] = []
@@ -46,7 +46,7 @@ class Namer:
         return self._folders
 
     async def paths(self, word: Word) -> list[tuple[str, str]]:
-        """Each as written and with links followed. None for a word that is unknown."""
+        """Each as written and with links followed. Empty for a word that is unknown."""
         if not word.value or UNKNOWN in word.value or len(word.value) > _MAX_PATH_CHARS:
             return []
         if word not in self._paths:
