@@ -129,6 +129,75 @@ class ListExtensions(Command):
 
 
 @frozen
+class ListPrompts(Command):
+    """Replies with what was typed in this folder before, as `/history` does."""
+
+
+@frozen
+class ListModels(Command):
+    """Replies with the models that are ready, or with all that one provider has."""
+
+    provider: str = ""
+
+
+@frozen
+class Setup(Command):
+    """Ask for a provider and its key, and save them."""
+
+
+@frozen
+class Doctor(Command):
+    """Check the set-up, offline. Replies with a `Row` for each check."""
+
+
+@frozen
+class ShowOutput(Command):
+    """Replies with a stored output, `[SESSION/]ID`. Without `first` or `search`, its first page."""
+
+    id: str
+    first: int | None = None
+    last: int | None = None
+    search: str = ""
+
+
+@frozen
+class ManageSessions(Command):
+    """List saved sessions, show or delete those with `ids`, or prune those older than `days`."""
+
+    action: Literal["list", "show", "rm", "prune"] = "list"
+    ids: tuple[str, ...] = ()
+    days: float | None = None
+    all_folders: bool = False
+    preview: bool = False
+
+
+@frozen
+class ManageProfiles(Command):
+    """List profiles, or add, remove or make the default the one with this `name`."""
+
+    action: Literal["list", "add", "remove", "default"] = "list"
+    name: str = ""
+    model: str = ""
+    effort: str = ""
+
+
+@frozen
+class ManageMemory(Command):
+    """List memories, or act on one, `[SCOPE] ID`. Without `text`, an edit replies with a draft."""
+
+    action: Literal["list", "show", "edit", "remove"] = "list"
+    name: str = ""
+    text: str = ""
+
+
+@frozen
+class ManageMcp(Command):
+    """Show or change MCP servers. `words` are the arguments of `oven mcp`."""
+
+    words: tuple[str, ...] = ()
+
+
+@frozen
 class Shutdown(Command):
     """Cancel what is running, save, and close the app."""
 

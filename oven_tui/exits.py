@@ -32,6 +32,5 @@ def say(text: str) -> None:
 
 def complain(error: BaseException) -> Exit:
     say(f"oven: {oven_app.explain(error)}")
-    return (
-        Exit.USAGE if isinstance(oven_app.root_cause(error), oven_app.ConfigError) else Exit.FAILED
-    )
+    is_usage = isinstance(oven_app.root_cause(error), oven_app.ConfigError)
+    return Exit.USAGE if is_usage else Exit.FAILED

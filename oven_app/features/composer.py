@@ -10,7 +10,7 @@ from attrs import frozen
 from oven import UserMessage
 from oven.messages import Origin
 from oven.values import to_json
-from oven_app.commands import Choice, Reply
+from oven_app.commands import Choice, ListPrompts, Reply
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.sessions.memory import MemoryStore
@@ -50,6 +50,7 @@ def register(api: ExtensionApi) -> None:
         return Reply(title, choices=choices, data=list(prompts.values()))
 
     api.set_slice({"vi_mode": True} if api.config.read(ComposerSettings).vi_mode else None)
+    api.add_command(ListPrompts, lambda _: history(""))
     api.add_slash_command("history", "Search your earlier prompts", history)
     api.on_input(remember, stage=OnInput.RECORD)
 

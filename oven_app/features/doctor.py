@@ -4,7 +4,7 @@ import os
 import shutil
 import sys
 
-from oven_app.commands import Reply
+from oven_app.commands import Doctor, Reply
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Catalog
 from oven_app.state import Row
@@ -30,7 +30,7 @@ def register(api: ExtensionApi) -> None:
             rows.append(Row("Search: glob and grep fail. Install ripgrep or git.", "pending"))
         return rows
 
-    async def examine(_: str) -> Reply:
+    async def examine(_: object) -> Reply:
         rows = await own_rows() + await api.service(Catalog).report("doctor")
         said = "\n".join(row.text for row in rows)
         rows += [Row(warning, "pending") for warning in api.state.warnings if warning not in said]
@@ -40,4 +40,5 @@ def register(api: ExtensionApi) -> None:
         )
         return Reply("\n".join(lines), data=tuple(rows))
 
+    api.add_command(Doctor, examine)
     api.add_slash_command("doctor", "Check the set-up, offline", examine)

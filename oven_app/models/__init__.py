@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from oven.lazy import lazy
-from oven_app.commands import SetModel
+from oven_app.commands import ListModels, ManageProfiles, SetModel, Setup
 from oven_app.extensions.api import ExtensionApi
 from oven_app.models.current import CurrentModel
 from oven_app.models.reports import doctor_rows, status_rows
@@ -34,6 +34,9 @@ def register(api: ExtensionApi) -> None:
     api.add_to_report("status", lambda: status_rows(current))
 
     # Lambdas, since `partial` would import each command's module now.
+    api.add_command(ListModels, lambda command: listing.show(current, command.provider))
+    api.add_command(ManageProfiles, lambda command: profiles.manage(current, command))
+    api.add_command(Setup, lambda _: setup.set_up(current), exclusive=True)
     add = api.add_slash_command
     add(
         "model",
@@ -48,16 +51,6 @@ def register(api: ExtensionApi) -> None:
         lambda level: listing.pick_effort(current, level),
         usage="[level]",
     )
-    add(
-        "models",
-        "List providers and their models",
-        lambda provider: listing.show(current, provider),
-        usage="[provider]",
-    )
-    add(
-        "profile",
-        "Manage profiles",
-        lambda arguments: profiles.manage(current, arguments),
-        usage="list|add|remove|default",
-    )
-    add("setup", "Set up a provider and its key", lambda _: setup.set_up(current), exclusive=True)
+    add("models", "List providers and their models", ListModels, usage="[provider]")
+    add("profile", "Manage profiles", lambda s: profiles.parse(s), usage="list|add|remove|default")
+    add("setup", "Set up a provider and its key", lambda _: Setup())

@@ -5,7 +5,7 @@ from collections.abc import MutableMapping
 from typing import Any
 
 from oven.wording import table
-from oven_app.commands import Reply
+from oven_app.commands import ManageProfiles, Reply
 from oven_app.config.editing import Change, edit_settings
 from oven_app.errors import ConfigError
 from oven_app.models.current import CurrentModel
@@ -15,21 +15,30 @@ from oven_app.models.settings import Profile, Rank, checked_effort, strongest
 USAGE = "Use: /profile list | add NAME MODEL [EFFORT] | remove NAME | default NAME"
 
 
-async def manage(current: CurrentModel, arguments: str) -> Reply | str:
-    match arguments.split():
+def parse(text: str) -> ManageProfiles:
+    match text.split():
         case [] | ["list"] | ["default"]:
-            return _listing(current)
+            return ManageProfiles()
         case ["add", name, model, *effort] if len(effort) < 2:
-            profile = Profile(model, checked_effort("".join(effort), "the profile"))
-            return await _add(current, name.lower(), profile)
-        case ["remove", name]:
-            return await _remove(current, name.lower())
-        case ["default", name]:
-            current.selector.by_profile(name := name.lower())
-            await edit(current, lambda settings: settings.update(profile=name))
-            current.selector.default_profile = name
-            return f"New sessions use {name}.{overridden(current)}"
+            return ManageProfiles("add", name, model, *effort)
+        case ["remove" | "default" as action, name]:
+            return ManageProfiles(action, name)
     raise ConfigError(USAGE)
+
+
+async def manage(current: CurrentModel, command: ManageProfiles) -> Reply:
+    name = command.name.lower()
+    if command.action == "list":
+        return _listing(current)
+    if command.action == "add":
+        profile = Profile(command.model, checked_effort(command.effort, "the profile"))
+        return Reply(await _add(current, name, profile))
+    if command.action == "remove":
+        return Reply(await _remove(current, name))
+    current.selector.by_profile(name)
+    await edit(current, lambda settings: settings.update(profile=name))
+    current.selector.default_profile = name
+    return Reply(f"New sessions use {name}.{overridden(current)}")
 
 
 async def edit(current: CurrentModel, change: Change) -> None:
@@ -61,7 +70,8 @@ def _listing(current: CurrentModel) -> Reply:
     selector, rows = current.selector, []
     for name, profile in selector.profiles.items():
         is_built_in = (profile.model, profile.effort) == BUILT_IN_PROFILES.get(name)
-        marks = ["default"] * (name == selector.default_profile) + ["built in"] * is_built_in
+        facts = {"default": name == selector.default_profile, "built in": is_built_in}
+        marks = [mark for mark, holds in facts.items() if holds]
         effort = f", effort {profile.effort}" if profile.effort else ""
         rows.append((name, profile.model + effort + (f"  ({', '.join(marks)})" if marks else "")))
     return Reply(table(rows), data=dict(selector.profiles))
@@ -70,6 +80,8 @@ def _listing(current: CurrentModel) -> Reply:
 async def _add(current: CurrentModel, name: str, profile: Profile) -> str:
     if not re.fullmatch(r"[\w.-]+", name):
         raise ConfigError(f"{name!r} cannot name a profile. Use letters, digits and -.")
+    if profile.model.split() != [profile.model]:
+        raise ConfigError(f"{profile.model!r} must be one word.")
     choice = current.selector.resolve(profile, "the profile")
     model = f"{choice.provider}/{choice.model}"
     await edit(

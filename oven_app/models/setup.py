@@ -11,6 +11,7 @@ from oven import ModelRequest, ProviderError, Question, UserMessage
 from oven.errors import Fault
 from oven.providers import APIS, Api
 from oven.schema import parse
+from oven_app.commands import Reply
 from oven_app.errors import CommandError, ConfigError
 from oven_app.models import listing, profiles
 from oven_app.models.connection import Connection
@@ -32,16 +33,16 @@ class Abandoned(Exception):
     pass
 
 
-async def set_up(current: CurrentModel) -> str:
+async def set_up(current: CurrentModel) -> Reply:
     if not current.api.attended:
         raise ConfigError(
             "/setup asks questions, and nobody is here to answer. Run `oven` in a terminal, or "
             "set a vendor's key variable (`oven models` lists them)."
         )
     try:
-        return await Setup(current).run()
+        return Reply(await Setup(current).run())
     except Abandoned:
-        return "Nothing was changed. /setup starts again."
+        return Reply("Nothing was changed. /setup starts again.")
     except (ProviderError, ConfigError) as error:
         raise CommandError(f"{error}\n/setup starts again.") from None
 

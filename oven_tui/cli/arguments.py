@@ -23,56 +23,34 @@ def add_folder_flag(parser: argparse.ArgumentParser) -> None:
 def add_app_flags(parser: argparse.ArgumentParser) -> None:
     """For every way of running oven that holds a conversation."""
 
-    def add(group: Any, *flags: str, name: str, **options: Any) -> None:
-        group.add_argument(*flags, dest=_APP + name, default=None, **options)
+    def add(group: Any, flags: str, help: str, name: str = "", **options: Any) -> None:
+        name = name or flags.removeprefix("--").replace("-", "_")
+        group.add_argument(*flags.split(), dest=_APP + name, default=None, help=help, **options)
 
     add_folder_flag(parser)
     session = parser.add_argument_group("session").add_mutually_exclusive_group()
-    add(
-        session,
-        "-c",
-        "--continue",
-        name="continue_latest",
-        action="store_true",
-        help="go on with this folder's latest session",
-    )
-    add(session, "--session", name="session", metavar="ID", help="go on with this session")
-    add(session, "--no-session", name="no_session", action="store_true", help="save nothing")
+    latest = "go on with this folder's latest session"
+    add(session, "-c --continue", latest, "continue_latest", action="store_true")
+    add(session, "--session", "go on with this session", metavar="ID")
+    add(session, "--no-session", "save nothing", action="store_true")
 
     model = parser.add_argument_group("model")
-    add(model, "--model", name="model", metavar="[PROVIDER/]ID", help="see `oven models`")
-    add(model, "--profile", name="profile", metavar="NAME", help="see `oven profile list`")
+    add(model, "--model", "see `oven models`", metavar="[PROVIDER/]ID")
+    add(model, "--profile", "see `oven profile list`", metavar="NAME")
 
     rights = parser.add_argument_group("rights and limits")
-    add(
-        rights,
-        "--mode",
-        name="mode",
-        type=str.lower,
-        choices=["ask", "plan", "agent", "auto"],
-        help="what runs without asking (default: agent)",
-    )
+    mode = "what runs without asking (default: agent)"
+    add(rights, "--mode", mode, type=str.lower, choices=["ask", "plan", "agent", "auto"])
     for verb, command in (("allow", "npm install"), ("deny", "git push")):
         example = f"{verb} calls such as 'bash({command} *)'; may be repeated"
-        add(rights, f"--{verb}", name=verb, metavar="RULE", action="append", help=example)
-    add(rights, "--max-steps", name="max_steps", metavar="N", help="most requests in one turn")
-    add(rights, "--budget", name="budget", metavar="USD", help="most money to spend")
+        add(rights, f"--{verb}", example, metavar="RULE", action="append")
+    add(rights, "--max-steps", "most requests in one turn", metavar="N")
+    add(rights, "--budget", "most money to spend", metavar="USD")
 
-    add(
-        parser,
-        "--filter",
-        name="filter",
-        choices=["filter", "observe", "off"],
-        help="what to do about noise in tool output (default: filter)",
-    )
-    add(
-        parser,
-        "--extension",
-        name="extensions",
-        metavar="PATH",
-        action="append",
-        help="load this extension; may be repeated",
-    )
+    noise = "what to do about noise in tool output (default: filter)"
+    add(parser, "--filter", noise, choices=["filter", "observe", "off"])
+    load = "load this extension; may be repeated"
+    add(parser, "--extension", load, "extensions", metavar="PATH", action="append")
 
 
 def app_keywords(options: argparse.Namespace) -> dict[str, Any]:

@@ -10,7 +10,7 @@ from attrs import evolve
 
 from oven_app import ConfigError
 from oven_tui.cli.arguments import add_folder_flag
-from oven_tui.exits import Exit, say
+from oven_tui.exits import say
 from oven_tui.launchers import command_line, hook, launches, own_hooks
 from oven_tui.launchers.settings import choose_settings
 from oven_tui.launchers.vendors import Vendor
@@ -28,11 +28,10 @@ def add_arguments(vendor: Vendor, parser: argparse.ArgumentParser) -> None:
     add("words", nargs="*", metavar="-- WORD", help=f"a prompt and flags for {vendor.program}")
 
 
-def run(vendor: Vendor, options: argparse.Namespace) -> int:
+def run(vendor: Vendor, options: argparse.Namespace) -> None:
     if not options.list:
         _launch(vendor, options)
     write_text("\n".join(launches.listing(vendor.program)) or "No launches yet.")
-    return Exit.COMPLETED
 
 
 def _launch(vendor: Vendor, options: argparse.Namespace) -> NoReturn:

@@ -9,7 +9,7 @@ from oven_app import Command, Notice, Reply, Subscription, open_app, root_cause
 from oven_tui.cli.arguments import app_keywords
 from oven_tui.cli.standard_streams import keep_stdout_for_results
 from oven_tui.exits import Exit, say
-from oven_tui.output import mention, reply_text, write_text
+from oven_tui.output import mention, reply_text, write_json_lines, write_text
 
 
 def send_one(command: Command, options: argparse.Namespace, **keywords: Any) -> Reply:
@@ -38,6 +38,14 @@ def send_one(command: Command, options: argparse.Namespace, **keywords: Any) -> 
         raise root_cause(group) from None
 
 
+def add_json_flag(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print one JSON value")
+
+
 def print_reply(command: Command, options: argparse.Namespace, **keywords: Any) -> Exit:
-    write_text(reply_text(send_one(command, options, **keywords)))
+    reply = send_one(command, options, **keywords)
+    if getattr(options, "json", False):
+        write_json_lines(reply.data)
+    else:
+        write_text(reply_text(reply))
     return Exit.COMPLETED

@@ -28,7 +28,7 @@ async def send(data: bytes) -> None:
     await trio.to_thread.run_sync(write_bytes, data, abandon_on_cancel=True)
 
 
-def run_until_signal(main: Callable[[], Awaitable[int]]) -> int:
+def run_until_signal(main: Callable[[], Awaitable[int | None]]) -> int:
     """A signal cancels `main`. An app that it has open then saves and ends its children."""
 
     async def run() -> int:
@@ -41,7 +41,7 @@ def run_until_signal(main: Callable[[], Awaitable[int]]) -> int:
             exit_code: int = Exit.CANCELLED
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(cancel_on_signal)
-                exit_code = await main()
+                exit_code = await main() or Exit.COMPLETED
                 nursery.cancel_scope.cancel()
             return exit_code
 

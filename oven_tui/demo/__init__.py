@@ -30,7 +30,7 @@ def run_demo() -> int:
             "cwd": project,
             "home": str(Path(folder, "home")),
             "no_session": True,
-            "provider": script.Script(WORD_SECONDS * has_terminal).model,
+            "provider": script.Script(WORD_SECONDS if has_terminal else 0).model,
             "extensions": [trace.register],
             **script.SETTINGS,
         }

@@ -35,7 +35,7 @@ MAX_FILE_BYTES = 16 << 20
 
 
 class ClaudeResult:
-    """Of a long output, the event has the start and a file's path. The model gets a preview."""
+    """For a long output the event names a file with all of it, and the model gets a preview."""
 
     PREVIEW_CHARS = 2_000
 

@@ -5,7 +5,8 @@ from typing import Any
 
 from attrs import evolve
 
-from oven_app import ConfigError, ExtensionApi, Slash, open_blocking_app, to_data
+from oven_app import ConfigError, ExtensionApi, open_blocking_app, to_data
+from oven_app.commands import ManageProfiles
 from oven_tui.exits import say
 from oven_tui.launchers.launches import Launch
 from oven_tui.launchers.vendors import Vendor
@@ -35,7 +36,7 @@ def _read(cwd: str) -> tuple[str, dict[str, Any], dict[str, Any]]:
     """The workspace, settings and profiles, as a session there would have them."""
     apis: list[ExtensionApi] = []
     with open_blocking_app(cwd=cwd, no_session=True, extensions=[apis.append]) as app:
-        profiles = app.send(Slash("profile", "list")).data
+        profiles = app.send(ManageProfiles()).data
     config = apis[0].config
     for warning in config.warnings:
         say(f"oven: {warning}")

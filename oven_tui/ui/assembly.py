@@ -1,21 +1,25 @@
 """Puts the regions on the screen, once the app is open."""
 
-from oven_app import AppState, Slash
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from oven_app import AppState, OvenError
+from oven_app.commands import ListPrompts, Setup
 from oven_tui.ui.client import Client
-from oven_tui.ui.composer import Composer
+from oven_tui.ui.connection import Connection
 from oven_tui.ui.dialogs.requests import Requests
 from oven_tui.ui.dialogs.viewer import Viewer
 from oven_tui.ui.keys.key_sheet import KeySheet
 from oven_tui.ui.keys.mode_key import ModeKey
 from oven_tui.ui.keys.stop_keys import StopKeys
 from oven_tui.ui.local_commands import add_local_commands
-from oven_tui.ui.preferences import SEARCH_HISTORY, follow_editing_mode, load_earlier_prompts
 from oven_tui.ui.regions.activity import Activity
 from oven_tui.ui.regions.completion import Completion
-from oven_tui.ui.regions.notices import Notices
 from oven_tui.ui.regions.panels import panels, queue
 from oven_tui.ui.regions.status import status
 from oven_tui.ui.regions.transcript import Transcript
+from oven_tui.ui.render import notes
 from oven_tui.ui.render.text import Line
 from oven_tui.ui.submission import Submission
 from oven_tui.ui.terminal import Terminal
@@ -23,22 +27,25 @@ from oven_tui.ui.terminal import Terminal
 ROWS_FOR_PANELS_AND_DIALOG = 40
 
 
-async def assemble(terminal: Terminal, composer: Composer, client: Client, first_line: str) -> None:
-    await load_earlier_prompts(composer, client)
+def connect(terminal: Terminal, to: Callable[[], Connection]) -> Client:
+    return Client(to(), partial(terminal.show, notes.unshowable))
+
+
+async def assemble(terminal: Terminal, client: Client, first_line: str) -> None:
+    with suppress(OvenError):  # the feature is switched off
+        terminal.composer.buffer.earlier[:0] = (await client.send(ListPrompts())).data
     viewer = Viewer(terminal)
     transcript = Transcript(terminal, client, viewer)
     activity = Activity(terminal, client, viewer)
-    Notices(terminal, client)
     # Of two regions that want a key, the later gets it: Esc closes a menu before anything else.
-    submission = Submission(terminal, composer, client)
+    submission = Submission(terminal, client)
     ModeKey(terminal, client, submission)
-    stop_keys = StopKeys(terminal, composer, client, submission)
-    key_sheet = KeySheet(terminal, composer)
-    completion = Completion(terminal, composer, submission)
-    requests = Requests(terminal, composer, client, viewer, on_escape=stop_keys.press_escape)
+    stop_keys = StopKeys(terminal, client, submission)
+    key_sheet = KeySheet(terminal)
+    completion = Completion(terminal, submission)
+    requests = Requests(terminal, client, viewer, on_escape=stop_keys.press_escape)
     add_local_commands(terminal, client, submission)
-    follow_editing_mode(terminal, client)
-    terminal.keys.add("c-r")(lambda _: submission.send(SEARCH_HISTORY))
+    terminal.keys.add("c-r")(lambda _: submission.send(ListPrompts()))
 
     def panels_if_there_is_room(width: int) -> list[Line]:
         is_crowded = terminal.dialogs and terminal.height < ROWS_FOR_PANELS_AND_DIALOG
@@ -54,14 +61,18 @@ async def assemble(terminal: Terminal, composer: Composer, client: Client, first
     ]
 
     def footer(width: int) -> list[Line]:
-        menu = [] if terminal.dialogs else completion.lines(width) or key_sheet.lines(width)
+        menu = [] if terminal.dialogs else completion.menu.lines(width) or key_sheet.lines(width)
         return menu or stop_keys.lines(width) or status(client.state, width)
 
+    def follow(state: AppState) -> None:
+        terminal.set_vi_mode(bool(state.slices.get("composer", {}).get("vi_mode")))
+        terminal.redraw()
+
     terminal.below = [footer]
-    client.on_state.append(lambda _: terminal.redraw())
+    client.on_state.append(follow)
 
     if not client.state.model:
-        composer.restore(first_line)
+        terminal.composer.restore(first_line)
         _set_up_once_idle(client, submission)
     elif first_line:
         submission.submit(first_line)
@@ -75,6 +86,6 @@ def _set_up_once_idle(client: Client, submission: Submission) -> None:
         if not client.is_busy and not state.queue:
             client.on_state.remove(check)
             if not state.model:
-                submission.send(Slash("setup"))
+                submission.send(Setup())
 
     client.on_state.append(check)

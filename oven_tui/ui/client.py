@@ -2,11 +2,10 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from oven_app import (
     AppState,
-    Command,
     CommandError,
     Delta,
     Event,
@@ -28,6 +27,7 @@ TURN_FRAME_SECONDS = 0.015
 class Client:
     def __init__(self, connection: Connection, report: Callable[[Exception], None]) -> None:
         self._connection, self._report = connection, report
+        self.send, self.close = connection.send, connection.close
         self._state: AppState | None = None
         self._first_events: list[Event] = []
         self._first_history: Sequence[Message] = ()
@@ -49,26 +49,20 @@ class Client:
         if not (update := await self._connection.receive()):
             raise CommandError("The app has closed.")
         self._state, self._first_events = update
-        self._first_history = await self._connection.send(GetHistory(RECENT_MESSAGES))
-
-    async def send(self, command: Command) -> Any:
-        return await self._connection.send(command)
+        self._first_history = await self.send(GetHistory(RECENT_MESSAGES))
 
     async def follow(self) -> None:
         """Tell the listeners what happens, until the app has closed."""
-        self._tell(self.on_history, self._first_history)
-        await self._take(self._first_events)
+        self._notify(self.on_history, self._first_history)
+        await self._dispatch(self._first_events)
         while update := await self._connection.receive():
             self._state, events = update
-            await self._take(events)
+            await self._dispatch(events)
             # A frame costs more than many events, so let them gather.
             if events and isinstance(events[-1], Delta):
                 await asyncio.sleep(STREAM_FRAME_SECONDS)
             elif self.state.phase is Phase.TURN:
                 await asyncio.sleep(TURN_FRAME_SECONDS)
-
-    async def close(self) -> None:
-        await self._connection.close()
 
     def how_to_resume(self) -> str:
         state = self._state
@@ -76,17 +70,17 @@ class Client:
             return f"The session goes on. Come back with: oven attach {state.session_id}"
         return f"Resume with: oven --session {state.session_id}" if state and state.saved else ""
 
-    async def _take(self, events: list[Event]) -> None:
+    async def _dispatch(self, events: list[Event]) -> None:
         for event in events:
             if event.agent:
                 continue
-            self._tell(self.on_event, event)
+            self._notify(self.on_event, event)
             match event:
                 case HistoryChanged("session") | Lagged():
-                    self._tell(self.on_history, await self.send(GetHistory(RECENT_MESSAGES)))
-        self._tell(self.on_state, self.state)
+                    self._notify(self.on_history, await self.send(GetHistory(RECENT_MESSAGES)))
+        self._notify(self.on_state, self.state)
 
-    def _tell(self, listeners: list[Callable[[T], None]], news: T) -> None:
+    def _notify(self, listeners: list[Callable[[T], None]], news: T) -> None:
         """A listener that fails must not end the turn, or keep the news from the others."""
         for listener in listeners.copy():
             try:

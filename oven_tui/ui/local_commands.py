@@ -7,10 +7,10 @@ import shutil
 import subprocess
 from contextlib import suppress
 
+from oven.wording import count
 from oven_app import AssistantMessage, CommandError, GetHistory, Reply
 from oven_tui.ui.client import Client
 from oven_tui.ui.render import notes
-from oven_tui.ui.render.text import counted
 from oven_tui.ui.submission import LocalCommand, Submission
 from oven_tui.ui.terminal import Terminal
 
@@ -38,7 +38,7 @@ def add_local_commands(terminal: Terminal, client: Client, submission: Submissio
         replies = (message.text for message in messages if isinstance(message, AssistantMessage))
         if not (text := next(filter(None, replies), "")):
             raise CommandError("There is no answer to copy yet.")
-        data, size = text.encode(errors="replace"), counted(len(text.splitlines()), "line")
+        data, size = text.encode(errors="replace"), count(len(text.splitlines()), "line")
         # Asking the terminal itself also works over SSH, but it never says whether it obeyed.
         terminal.app.output.write_raw(f"\x1b]52;c;{base64.b64encode(data).decode()}\x07")
         if await asyncio.to_thread(_copy_with_program, data):

@@ -19,7 +19,6 @@ from oven_app import (
     parse_input,
 )
 from oven_tui.ui.client import Client
-from oven_tui.ui.composer import Composer
 from oven_tui.ui.dialogs.picker import Picker
 from oven_tui.ui.render import notes
 from oven_tui.ui.render.markdown import markdown
@@ -34,8 +33,8 @@ class LocalCommand(NamedTuple):
 
 
 class Submission:
-    def __init__(self, terminal: Terminal, composer: Composer, client: Client) -> None:
-        self._terminal, self._composer, self._client = terminal, composer, client
+    def __init__(self, terminal: Terminal, client: Client) -> None:
+        self._terminal, self._composer, self._client = terminal, terminal.composer, client
         self.local_commands: dict[str, LocalCommand] = {}
         terminal.keys.add("enter")(lambda _: self.submit_draft())
         terminal.keys.add("tab")(lambda _: self._queue_draft())
@@ -56,7 +55,7 @@ class Submission:
     def submit(self, line: str, *, steer: bool = False) -> None:
         command = parse_input(line, steer=steer)
         if isinstance(command, Slash):
-            self._terminal.scrollback.print(notes.typed(line.strip(), self._terminal.width))
+            self._terminal.show(notes.typed, line.strip())
         self.send(command)
 
     def send(self, command: Command) -> None:
@@ -78,11 +77,11 @@ class Submission:
         try:
             reply = await (local.run() if local else self._client.send(command))
         except OvenError as error:
-            self._terminal.scrollback.print(notes.failure(str(error), self._terminal.width))
+            self._terminal.show(notes.failure, str(error))
             if isinstance(command, Prompt):
                 self._composer.restore(command.text)
         else:
-            # The line of a shell command's call says it all, as the status does for a mode.
+            # A shell command is shown as a call, and a mode in the status line.
             if isinstance(reply, Reply) and not isinstance(command, Shell | SetMode):
                 self._present(reply)
 
@@ -94,8 +93,7 @@ class Submission:
         terminal, text = self._terminal, reply.text.rstrip()
         title = text if reply.choices and "\n" not in text else ""
         if text and not title:
-            look = partial(markdown, reflow=True) if reply.markdown else notes.report
-            terminal.scrollback.print(look(text, terminal.width))
+            terminal.show(partial(markdown, reflow=True) if reply.markdown else notes.report, text)
         if reply.choices:
             # Behind any request, which a turn is waiting on.
             terminal.dialogs.insert(0, Picker(terminal, title, reply.choices, self._pick))

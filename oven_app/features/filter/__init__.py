@@ -9,7 +9,7 @@ from oven.hooks import RunCall
 from oven.lazy import lazy, loaded
 from oven.schema import InvalidValue
 from oven.wording import count
-from oven_app.commands import Reply
+from oven_app.commands import ShowOutput
 from oven_app.extensions.api import ExtensionApi
 from oven_app.sessions.records import Record
 from oven_app.stages import WrapCall
@@ -63,10 +63,6 @@ def register(api: ExtensionApi) -> None:
             result = await delivery.deliver(api, settings, context, result)
         return result
 
-    async def slash_output(arguments: str) -> Reply:
-        await loaded(recovery)
-        return await recovery.show_output(api, arguments)
-
     def savings() -> list[Row]:
         saved, rows = api.session.latest(FilterSavings) or FilterSavings(), []
         if saved.results:
@@ -81,9 +77,10 @@ def register(api: ExtensionApi) -> None:
 
     api.wrap_call(filter_result, stage=WrapCall.FILTER)
     api.add_to_report("cost", savings)
+    api.add_command(ShowOutput, lambda command: recovery.show_output(api, command))
     api.add_slash_command(
         "output",
         "Show the original of a filtered output",
-        slash_output,
+        lambda text: recovery.parse(text),
         usage="ID [FIRST-LAST] [text]",
     )

@@ -1,5 +1,6 @@
 """MCP servers. This file runs at every start; the rest loads once there is a server."""
 
+import shlex
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from attrs import Factory, frozen
@@ -7,9 +8,10 @@ from attrs import Factory, frozen
 from oven import OvenError
 from oven.errors import explain
 from oven.lazy import lazy, loaded
-from oven_app.commands import Choice, Reply
+from oven_app.commands import Choice, ManageMcp, Reply
 from oven_app.config.settings import OPTIONS
 from oven_app.config.trust import MCP_FILE
+from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
 
 if TYPE_CHECKING:
@@ -57,6 +59,13 @@ async def find_entries(api: ExtensionApi) -> dict[str, Written]:
     }
 
 
+def _parse(typed: str) -> ManageMcp:
+    try:
+        return ManageMcp(tuple(shlex.split(typed)))
+    except ValueError:
+        raise ConfigError("A quote is not closed.") from None
+
+
 async def register(api: ExtensionApi) -> None:
     entries = await find_entries(api)
     running: dict[str, Server] = api.shared("mcp", dict)
@@ -71,9 +80,9 @@ async def register(api: ExtensionApi) -> None:
             await loaded(hub)
             open_hub = await hub.Hub.open(api, entries, running)
 
-    async def slash_mcp(arguments: str) -> Reply:
+    async def manage(command: ManageMcp) -> Reply:
         await loaded(commands)
-        return await commands.run(api, running, entries, arguments)
+        return await commands.run(api, running, entries, command.words)
 
     def complete(typed: str) -> list[Choice]:
         lines = (
@@ -84,6 +93,7 @@ async def register(api: ExtensionApi) -> None:
         return [Choice(line, f"/mcp {line}") for line in lines if line.startswith(typed)]
 
     api.on_history(follow_history)
+    api.add_command(ManageMcp, manage)
     api.add_slash_command(
-        "mcp", "Show or change MCP servers", slash_mcp, usage=USAGE, complete=complete
+        "mcp", "Show or change MCP servers", _parse, usage=USAGE, complete=complete
     )

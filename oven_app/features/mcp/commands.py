@@ -1,7 +1,6 @@
 """`/mcp`, which is also `oven mcp`."""
 
-import shlex
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 from oven import ToolError
@@ -22,7 +21,7 @@ NONE_YET = "No MCP server is set up. Add one with `oven mcp add NAME COMMAND` or
 
 
 async def run(
-    api: ExtensionApi, servers: Mapping[str, Server], entries: Mapping[str, Written], typed: str
+    api: ExtensionApi, servers: dict[str, Server], entries: dict[str, Written], words: Sequence[str]
 ) -> Reply:
     def find(name: str) -> Server:
         if name not in servers:
@@ -30,10 +29,6 @@ async def run(
             raise ConfigError(f"There is no MCP server named {name}.{near} /mcp lists them.")
         return servers[name]
 
-    try:
-        words = shlex.split(typed)
-    except ValueError:
-        raise ConfigError("A quote is not closed.") from None
     match words:
         case [] | ["list"]:
             return await _list(list(servers.values()))
@@ -88,8 +83,10 @@ def _summary(server: Server) -> str:
     parts = [str(server.state)]
     if server.state is State.CONNECTED and (catalog := server.catalog):
         parts.append(count(len(catalog.tools), "tool"))
-        parts += [count(len(catalog.prompts), "prompt")] * bool(catalog.prompts)
-        parts += ["resources"] * catalog.has_resources
+        if catalog.prompts:
+            parts.append(count(len(catalog.prompts), "prompt"))
+        if catalog.has_resources:
+            parts.append("resources")
     return ", ".join(parts) + (f"  ({target})" if (target := server.entry.target) else "")
 
 
@@ -125,5 +122,6 @@ async def _show(api: ExtensionApi, server: Server, written: Written) -> Reply:
     }
     lines = [listing.text, f"Set up in {written.source}"]
     for title, items in sections.items():
-        lines += [f"{title}:"] * bool(items) + [f"  {item}".rstrip() for item in items]
+        if items:
+            lines += [f"{title}:", *(f"  {item}".rstrip() for item in items)]
     return Reply(api.mask("\n".join(lines)), data=facts)

@@ -3,9 +3,8 @@
 import re
 from collections.abc import MutableMapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from oven.lazy import lazy
 from oven.schema import InvalidValue
 from oven_app.config.editing import edit_settings
 from oven_app.config.settings import OPTIONS
@@ -15,11 +14,6 @@ from oven_app.extensions.api import ExtensionApi
 from oven_app.features.mcp import KEY, Written
 from oven_app.features.mcp.entries import read_entry
 from oven_app.features.mcp.project_file import edit_servers
-
-if TYPE_CHECKING:
-    import tomlkit
-else:
-    tomlkit = lazy("tomlkit")
 
 ADD_USAGE = (
     "Write `add [--project] [--env NAME=VALUE] NAME COMMAND [ARGUMENT ...]` "
@@ -107,9 +101,7 @@ async def remove(api: ExtensionApi, name: str, written: Written | None) -> Path:
 
 def _servers_in(document: Table) -> Table:
     key = next((key for key in document if key.lower().replace("-", "_") == KEY), KEY)
-    if key not in document:
-        document[key] = tomlkit.table(is_super_table=True)
-    servers: Table = document[key]
+    servers: Table = document.setdefault(key, {})
     return servers
 
 

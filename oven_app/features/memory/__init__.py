@@ -7,7 +7,7 @@ from attrs import frozen
 
 from oven import Capability, Tool, ToolResult, tool
 from oven.lazy import lazy
-from oven_app.commands import Reply
+from oven_app.commands import ManageMemory, Reply
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.memory.shelf import MAX_CATALOG_CHARS, Kind, Scope, Shelf
 from oven_app.stages import Section
@@ -82,8 +82,8 @@ def register(api: ExtensionApi) -> None:
             api.warn(f"Only {fitting} of {len(lines)} memories fit the prompt. See /memory.")
         return "\n".join([FRAME, *lines[:fitting]]) if lines else ""
 
-    async def slash_memory(arguments: str) -> Reply:
-        reply = await managing.manage(shelf, arguments)
+    async def manage(command: ManageMemory) -> Reply:
+        reply = await managing.manage(shelf, command)
         renew()
         return reply
 
@@ -92,6 +92,6 @@ def register(api: ExtensionApi) -> None:
     api.hide_tools(lambda agent, tool: not agent.is_main and tool.name.startswith("memory_"))
     api.add_fragment("memory", listing, stage=Section.PROJECT, live=True)
     api.on_history(renew)
-    api.add_slash_command(
-        "memory", "Manage memories", slash_memory, usage="[show|edit|remove [scope] id]"
-    )
+    api.add_command(ManageMemory, manage)
+    usage = "[show|edit|remove [scope] id]"
+    api.add_slash_command("memory", "Manage memories", lambda s: managing.parse(s), usage=usage)

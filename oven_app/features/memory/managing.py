@@ -1,6 +1,6 @@
 """`/memory`: the user's view of the memories."""
 
-from oven_app.commands import Reply
+from oven_app.commands import ManageMemory, Reply
 from oven_app.errors import CommandError
 from oven_app.features.memory.shelf import Memory, Shelf, as_memory
 from oven_app.project.documents import parse_document
@@ -8,21 +8,28 @@ from oven_app.project.documents import parse_document
 USAGE = "Use /memory to list them, or /memory show|edit|remove [workspace|user] ID."
 
 
-async def manage(shelf: Shelf, arguments: str) -> Reply:
-    first_line, _, text = arguments.partition("\n")
+def parse(typed: str) -> ManageMemory:
+    first_line, _, text = typed.partition("\n")
     match first_line.lower().split():
         case [] | ["list"]:
-            return await _listing(shelf)
-        case ["show", *name]:
-            memory = await _find(shelf, name)
-            return Reply(f"{memory.line}\n{memory.path}\n\n{memory.body}", data=_data(memory))
-        case ["remove" | "rm", *name]:
-            memory = await _find(shelf, name)
-            await shelf.forget(memory.scope, memory.id)
-            return Reply(f"Removed the {memory.scope} memory {memory.id}.")
-        case ["edit", *name]:
-            return await _edit(shelf, await _find(shelf, name), text.strip())
+            return ManageMemory()
+        case ["rm", *name]:
+            return ManageMemory("remove", " ".join(name))
+        case ["show" | "edit" | "remove" as action, *name]:
+            return ManageMemory(action, " ".join(name), text.strip())
     raise CommandError(USAGE)
+
+
+async def manage(shelf: Shelf, command: ManageMemory) -> Reply:
+    if command.action == "list":
+        return await _listing(shelf)
+    memory = await _find(shelf, command.name.lower().split())
+    if command.action == "show":
+        return Reply(f"{memory.line}\n{memory.path}\n\n{memory.body}", data=_data(memory))
+    if command.action == "edit":
+        return await _edit(shelf, memory, command.text)
+    await shelf.forget(memory.scope, memory.id)
+    return Reply(f"Removed the {memory.scope} memory {memory.id}.")
 
 
 async def _listing(shelf: Shelf) -> Reply:

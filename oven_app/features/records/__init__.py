@@ -6,17 +6,16 @@ import trio
 from attrs import frozen
 
 from oven import Agent
-from oven.lazy import lazy, loaded
-from oven_app.commands import Reply
+from oven.lazy import lazy
+from oven_app.commands import ManageSessions, Reply
 from oven_app.extensions.api import ExtensionApi
 from oven_app.sessions.records import Record
 from oven_app.stages import BeforeRequest
 
 if TYPE_CHECKING:
-    from oven_app.features.records import sessions, show
+    from oven_app.features.records import sessions
 else:
     sessions = lazy("oven_app.features.records.sessions")
-    show = lazy("oven_app.features.records.show")
 
 
 @frozen
@@ -37,18 +36,15 @@ def register(api: ExtensionApi) -> None:
         if limits != api.session.latest(RunLimits):
             api.session.append(limits)
 
-    async def slash_sessions(arguments: str) -> Reply:
-        await loaded(sessions)
-        return await trio.to_thread.run_sync(sessions.run, api, arguments.split())
+    async def manage(command: ManageSessions) -> Reply:
+        return await trio.to_thread.run_sync(lambda: sessions.run(api, command))
 
-    async def slash_show(arguments: str) -> Reply:
-        await loaded(show)
-        return await trio.to_thread.run_sync(show.run, api, arguments.split())
+    def show(text: str) -> ManageSessions:
+        return ManageSessions("show", tuple(text.split()))
 
     api.before_request(save_limits, stage=BeforeRequest.RECORD)
-    api.add_slash_command(
-        "sessions", "List or delete sessions", slash_sessions, usage="[all|rm ID|prune]"
-    )
-    api.add_slash_command(
-        "show", "Show a session's status, limits and result", slash_show, usage="[id]"
-    )
+    api.add_command(ManageSessions, manage)
+    add = api.add_slash_command
+    usage = "[all|rm ID|prune]"
+    add("sessions", "List or delete sessions", lambda text: sessions.parse(text), usage=usage)
+    add("show", "Show a session's status, limits and result", show, usage="[id]")

@@ -1,4 +1,4 @@
-"""`/sessions`: the list, and deleting on request. It blocks."""
+"""`/sessions`: the list, and deleting on request. Run it on a thread."""
 
 import re
 import time
@@ -6,30 +6,44 @@ import time
 from oven import OvenError
 from oven.errors import explain
 from oven.wording import count
-from oven_app.commands import Reply
+from oven_app.commands import ManageSessions, Reply
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
+from oven_app.features.records import show
 from oven_app.features.records.times import iso, local
 from oven_app.sessions.store import SessionSummary, Store
 
 PRUNE_DAYS = 30
+_NO_DAYS = f"{{!r}} is not a number of days. Give one such as {PRUNE_DAYS}."
 _USAGE = "Use /sessions [all], /sessions rm ID..., or /sessions prune [DAYS] [all] [preview]."
 
 
-def run(api: ExtensionApi, words: list[str]) -> Reply:
-    store, words = api.store, [word.lower() for word in words]
-    workspace = None if "all" in words else api.agent.workspace
-    match words:
+def parse(text: str) -> ManageSessions:
+    match words := text.lower().split():
         case [] | ["all"]:
-            return _listing(store.list(workspace), with_folders=not workspace)
+            return ManageSessions(all_folders=bool(words))
         case ["rm", *ids] if ids:
-            return _delete(store, list(dict.fromkeys(ids)))
+            return ManageSessions("rm", tuple(ids))
         case ["prune", *options]:
             days = " ".join(word for word in options if word not in ("all", "preview"))
-            if re.fullmatch(r"([0-9]{1,6}(\.[0-9]+)?)?", days):
-                return _prune(store, workspace, float(days or PRUNE_DAYS), "preview" in options)
-            raise CommandError(f"{days!r} is not a number of days. Give one such as {PRUNE_DAYS}.")
+            if not re.fullmatch(r"([0-9]{1,6}(\.[0-9]+)?)?", days):
+                raise CommandError(_NO_DAYS.format(days))
+            age = float(days) if days else None
+            return ManageSessions("prune", (), age, "all" in options, "preview" in options)
     raise CommandError(_USAGE)
+
+
+def run(api: ExtensionApi, command: ManageSessions) -> Reply:
+    workspace = None if command.all_folders else api.agent.workspace
+    if command.action == "list":
+        return _listing(api.store.list(workspace), with_folders=not workspace)
+    if command.action == "show":
+        return show.run(api, command.ids)
+    if command.action == "rm":
+        return _delete(api.store, list(dict.fromkeys(map(str.lower, command.ids))))
+    if not (days := PRUNE_DAYS if command.days is None else command.days) >= 0:
+        raise CommandError(_NO_DAYS.format(days))
+    return _prune(api.store, workspace, days, command.preview)
 
 
 def _listing(sessions: list[SessionSummary], *, with_folders: bool) -> Reply:
@@ -38,7 +52,7 @@ def _listing(sessions: list[SessionSummary], *, with_folders: bool) -> Reply:
         for s in sessions
     ]
     lines = (
-        "  ".join([s.id, local(iso(s.updated)), *[s.workspace] * with_folders, s.title])
+        "  ".join([s.id, local(iso(s.updated)), *([s.workspace] if with_folders else []), s.title])
         for s in sessions
     )
     others = "" if with_folders else " in this folder. `oven sessions --all` lists the others"

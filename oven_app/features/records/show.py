@@ -1,4 +1,4 @@
-"""`/show`: one session's account, as text and as data. It blocks."""
+"""`/show`: one session's account, as text and as data. Run it on a thread."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,10 +15,10 @@ _MAX_ROWS = 10  # of one kind; the data has them all
 _MAX_ROW_CHARS = 200
 
 
-def run(api: ExtensionApi, words: list[str]) -> Reply:
-    if len(words) > 1 or not (words or api.session.is_written):
+def run(api: ExtensionApi, ids: tuple[str, ...]) -> Reply:
+    if len(ids) > 1 or not (ids or api.session.is_written):
         raise CommandError("Give one session's id. `oven sessions` lists them.")
-    account = account_of(api.store, words[0].lower() if words else api.session.id)
+    account = account_of(api.store, ids[0].lower() if ids else api.session.id)
     rows = (f"{label:12}{text}".rstrip() for label, text in _rows(account) if text)
     output = account["output"]
     result = account["result"] if output is None else to_json(output).decode()
@@ -27,7 +27,7 @@ def run(api: ExtensionApi, words: list[str]) -> Reply:
 
 def _rows(account: Data) -> Iterator[tuple[str, str]]:
     yield "Session", f"{account['id']}  {account['title']}"
-    yield "Status", account["status"] + " (in use)" * account["in_use"]
+    yield "Status", account["status"] + (" (in use)" if account["in_use"] else "")
     yield "Error", account["error"]
     for key in ("started", "updated"):
         yield key.title(), account[key] and local(account[key])
@@ -48,7 +48,7 @@ def _rows(account: Data) -> Iterator[tuple[str, str]]:
 
 
 def _turn(number: int, turn: Data) -> str:
-    status = turn["status"] + ", undone" * turn["undone"]
+    status = turn["status"] + (", undone" if turn["undone"] else "")
     error = f" ({turn['error']})" if turn["error"] else ""
     return f"{number}. {local(turn['started'])} {status}{error}: {turn['prompt']}"
 

@@ -1,13 +1,14 @@
 """Text and diffs, in the shapes that an editor shows. It reads unfenced text as Markdown."""
 
 import posixpath
-import re
+from itertools import pairwise
 
+from oven.diff_rows import DiffRow, diff_rows
 from oven.wording import fenced
 from oven_app.commands import Reply
 from oven_app.serve.acp.jsonrpc import Json
 
-_HUNK_HEAD = re.compile(r"^@@ -(\d+)\S* \+(\d+).*\n", re.MULTILINE)
+_SIDES = {"-": ("oldText",), "+": ("newText",), " ": ("oldText", "newText")}
 
 
 def text_block(text: str) -> Json:
@@ -27,18 +28,17 @@ def reply_markdown(reply: Reply) -> str:
 
 def diff_fields(diff: str, workspace: str) -> Json:
     """A call's `content` and `locations`, with one of each for each hunk of a unified diff."""
-    head, *hunks = _HUNK_HEAD.split(diff)
-    if not (name := re.search(r"^\+\+\+ (?:b/)?(.*)", head, re.MULTILINE)):
+    path, content, locations = "", list[Json](), []
+    for row, following in pairwise([*diff_rows(diff), DiffRow("other", "")]):
+        if row.kind == "file":
+            path = posixpath.join(workspace, row.text.removeprefix("b/"))
+        elif row.kind == "hunk" and path:
+            old = "" if row.old else None
+            content.append({"type": "diff", "path": path, "oldText": old, "newText": ""})
+            locations.append({"path": path, "line": row.new})
+        for side in _SIDES.get(row.kind, ()) if content else ():
+            end = "" if following.text == "\\ No newline at end of file" else "\n"
+            content[-1][side] = (content[-1][side] or "") + row.text + end
+    if not path:
         return {"content": [markdown_content(fenced(diff))]}
-    path = posixpath.join(workspace, name[1])
-    content, locations = [], []
-    for old_start, new_start, body in zip(hunks[::3], hunks[1::3], hunks[2::3], strict=True):
-        old = None if old_start == "0" else _side(body, "-")
-        content.append({"type": "diff", "path": path, "oldText": old, "newText": _side(body, "+")})
-        locations.append({"path": path, "line": int(new_start)})
     return {"content": content, "locations": locations}
-
-
-def _side(hunk: str, sign: str) -> str:
-    rows = hunk.replace("\n\\ No newline at end of file", "\0").split("\n")
-    return "".join(f"{row[1:]}\n" for row in rows if row[:1] in (" ", sign)).replace("\0\n", "")

@@ -8,7 +8,7 @@ import trio
 
 from oven import Mode
 from oven.schema import parse
-from oven_app.commands import SetMode, Slash
+from oven_app.commands import ManageSessions, SetMode
 from oven_app.core.modes import DESCRIPTIONS
 from oven_app.opening import open_app
 from oven_app.serve.acp.jsonrpc import Call, Code, Json, Peer, RpcError, take
@@ -98,7 +98,7 @@ class Server:
     async def _list(self, call: Call) -> Json:
         is_of_all = not take(call.params, "cwd", str, "")
         async with open_app(cwd="/" if is_of_all else _folder(call), ignore_project=True) as app:
-            listing = await app.send(Slash("sessions", "all" * is_of_all))
+            listing = await app.send(ManageSessions(all_folders=is_of_all))
         sessions = [
             {
                 "sessionId": s["id"],

@@ -84,7 +84,7 @@ class Updates:
     def of_commands(self, choices: Iterable[Choice]) -> list[Json]:
         commands = []
         for choice in choices:
-            name, _, usage = choice.label.removeprefix("/").partition(" ")
+            name, usage = choice.value.removeprefix("/"), choice.label.partition(" ")[2]
             if name not in CHANGES_SESSION:
                 hint = {"input": {"hint": usage}} if usage else {}
                 commands.append({"name": name, "description": choice.description, **hint})

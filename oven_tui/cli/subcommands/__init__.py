@@ -1,7 +1,7 @@
 """Each module here is `oven NAME`.
 
 Its docstring is its help, `add_arguments(parser)` declares its flags, and `run(options)`
-returns the exit code.
+returns the exit code, or None for success.
 """
 
 import argparse
@@ -41,5 +41,4 @@ def run(name: str, words: list[str]) -> int:
     else:
         refuse_unknown(parser, unknown)
     end_of_start_up()
-    exit_code: int = module.run(options)
-    return exit_code
+    return module.run(options) or 0

@@ -4,9 +4,7 @@ import argparse
 import socket
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from oven.lazy import lazy
 from oven_app import CommandError, Phase, local_home
 from oven_app.serve import sockets
 from oven_app.serve.protocol import LOST, State, read_output
@@ -14,11 +12,7 @@ from oven_tui import ui
 from oven_tui.cli.arguments import add_folder_flag
 from oven_tui.exits import Exit
 from oven_tui.output import write_bytes
-
-if TYPE_CHECKING:
-    from oven_tui.ui import remote
-else:
-    remote = lazy("oven_tui.ui.remote")
+from oven_tui.ui.remote import RemoteConnection
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +27,7 @@ def run(options: argparse.Namespace) -> int:
         if options.json:
             _print_lines(connection)
             return Exit.COMPLETED
-        return ui.run_on(lambda: remote.RemoteConnection(connection))
+        return ui.run_on(lambda: RemoteConnection(connection))
 
 
 def _print_lines(connection: socket.socket) -> None:

@@ -5,24 +5,18 @@ of $fpath.
 """
 
 import argparse
-from typing import TYPE_CHECKING
 
-from oven.lazy import lazy
+import shtab
+
 from oven_tui.cli import arguments, subcommands
-from oven_tui.exits import Exit
 from oven_tui.output import write_text
-
-if TYPE_CHECKING:
-    import shtab
-else:
-    shtab = lazy("shtab")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("shell", choices=["bash", "zsh"])
 
 
-def run(options: argparse.Namespace) -> int:
+def run(options: argparse.Namespace) -> None:
     parser = arguments.build_flag_parser()
     commands = parser.add_subparsers()
     for name in subcommands.names():
@@ -35,4 +29,3 @@ def run(options: argparse.Namespace) -> int:
             if kind := kinds.get(str(action.metavar)):
                 vars(action)["complete"] = kind
     write_text(shtab.complete(parser, options.shell))
-    return Exit.COMPLETED

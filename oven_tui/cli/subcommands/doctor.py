@@ -2,20 +2,19 @@
 
 import argparse
 
-from oven_app import ConfigError, Slash
+from oven_app import ConfigError
+from oven_app.commands import Doctor
 from oven_tui.cli.arguments import add_folder_flag
 from oven_tui.cli.one_command import send_one
 from oven_tui.exits import Exit
 from oven_tui.output import write_text
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_folder_flag(parser)
+add_arguments = add_folder_flag
 
 
 def run(options: argparse.Namespace) -> int:
     try:
-        reply = send_one(Slash("doctor"), options, no_session=True)
+        reply = send_one(Doctor(), options, no_session=True)
     except ConfigError as error:
         write_text(f"FAILED   {error}")
         return Exit.FAILED

@@ -1,9 +1,8 @@
 """List, add or remove MCP servers, or log in to one."""
 
 import argparse
-import shlex
 
-from oven_app import Slash
+from oven_app.commands import ManageMcp
 from oven_tui.cli.arguments import add_folder_flag
 from oven_tui.cli.one_command import print_reply
 
@@ -22,7 +21,6 @@ actions:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog, parser.formatter_class = ACTIONS, argparse.RawDescriptionHelpFormatter
     add_folder_flag(parser)
-    # Read by /mcp, so that both take the same words.
     parser.add_argument("words", nargs=argparse.REMAINDER, metavar="ACTION", help="see below")
 
 
@@ -30,4 +28,4 @@ def run(options: argparse.Namespace) -> int:
     if {"-h", "--help"} & set(options.words[:2]):
         print(ACTIONS, end="")
         return 0
-    return print_reply(Slash("mcp", shlex.join(options.words)), options, no_session=True)
+    return print_reply(ManageMcp(tuple(options.words)), options, no_session=True)

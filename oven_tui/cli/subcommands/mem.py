@@ -5,7 +5,8 @@ import os
 import shlex
 import subprocess
 
-from oven_app import ConfigError, Slash
+from oven_app import ConfigError
+from oven_app.commands import ManageMemory
 from oven_tui.cli.arguments import add_folder_flag
 from oven_tui.cli.one_command import print_reply, send_one
 
@@ -27,8 +28,8 @@ def run(options: argparse.Namespace) -> int:
     if bool(name) == (options.action == "list"):
         raise ConfigError("`oven mem` lists the ids. show, edit and remove take one.")
     if options.action != "edit":
-        return print_reply(Slash("memory", f"{options.action} {name}"), options)
-    show = Slash("memory", f"show {name}")
+        return print_reply(ManageMemory(options.action, name), options)
+    show = ManageMemory("show", name)
     editor = os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi"
     path = send_one(show, options).data["path"]
     try:

@@ -2,7 +2,7 @@
 
 import argparse
 
-from oven_app import Slash
+from oven_app.commands import ListModels
 from oven_tui.cli.arguments import add_folder_flag
 from oven_tui.cli.one_command import print_reply
 
@@ -13,4 +13,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    return print_reply(Slash("models", options.provider), options, no_session=True)
+    return print_reply(ListModels(options.provider.strip()), options, no_session=True)

@@ -3,9 +3,8 @@
 import argparse
 import re
 
-from oven_app import Slash
+from oven_app.commands import ShowOutput
 from oven_tui.cli.one_command import send_one
-from oven_tui.exits import Exit
 from oven_tui.launchers.launches import LaunchStore, is_launch_id
 from oven_tui.output import write_text
 
@@ -22,11 +21,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def run(options: argparse.Namespace) -> int:
-    command = Slash("output", f"{options.id} {options.lines} {options.search}")
+def run(options: argparse.Namespace) -> None:
+    first, last = options.lines
+    command = ShowOutput(options.id, first, last, options.search)
     store = LaunchStore() if is_launch_id(options.id.partition("/")[0]) else None
     write_text(send_one(command, options, store=store).text)
-    return Exit.COMPLETED
 
 
 def _address(text: str) -> str:
@@ -35,7 +34,8 @@ def _address(text: str) -> str:
     return text
 
 
-def _range(text: str) -> str:
+def _range(text: str) -> tuple[int, int | None]:
     if not (match := re.fullmatch(r"([0-9]{1,12})([-:]([0-9]{0,12}))?", text.strip())):
         raise argparse.ArgumentTypeError("write it like 10-40, 10- or 10")
-    return f"{match[1]}-{match[3] if match[2] else match[1]}"
+    last = match[3] if match[2] else match[1]
+    return int(match[1]), int(last) if last else None

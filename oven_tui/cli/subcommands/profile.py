@@ -2,7 +2,7 @@
 
 import argparse
 
-from oven_app import ConfigError, Slash
+from oven_app.commands import ManageProfiles
 from oven_tui.cli.one_command import print_reply
 
 
@@ -21,9 +21,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    given = (getattr(options, key, None) for key in ("action", "name", "id", "model", "effort"))
-    words = [word for word in given if word is not None]
-    for word in words:
-        if word.split() != [word]:
-            raise ConfigError(f"{word!r} must be one word.")
-    return print_reply(Slash("profile", " ".join(words)), options, no_session=True)
+    given = {key: getattr(options, key, "") or "" for key in ("name", "model", "effort")}
+    given["model"] = getattr(options, "id", "") or given["model"]
+    return print_reply(ManageProfiles(options.action or "list", **given), options, no_session=True)

@@ -7,7 +7,6 @@ from oven_app.serve.protocol import json_schema
 from oven_app.serve.rpc import Client
 from oven_tui.cli.arguments import add_app_flags, app_keywords
 from oven_tui.cli.standard_streams import receive, run_until_signal, send
-from oven_tui.exits import Exit
 from oven_tui.output import write_json_lines
 
 
@@ -17,12 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    async def serve() -> int:
+    async def serve() -> None:
         async with open_app(**app_keywords(options), attended=True) as app:
             if options.schema:
                 write_json_lines(json_schema())
             else:
                 await Client(app, receive, send, owns_app=True).serve()
-        return Exit.COMPLETED
 
     return run_until_signal(serve)

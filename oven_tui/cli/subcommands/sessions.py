@@ -2,9 +2,10 @@
 
 import argparse
 
-from oven_app import ConfigError, Slash
+from oven_app import ConfigError
+from oven_app.commands import ManageSessions
 from oven_tui.cli.arguments import add_folder_flag
-from oven_tui.cli.subcommands.show import add_json_flag, print_text_or_json
+from oven_tui.cli.one_command import add_json_flag, print_reply
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("ids", nargs="*", metavar="ID", help="for rm")
     add_folder_flag(parser)
     parser.add_argument("--all", action="store_true", help="of every folder, not just this one")
-    parser.add_argument("--older-than", metavar="DAYS", help="for prune (default: 30)")
+    parser.add_argument("--older-than", type=float, metavar="DAYS", help="for prune (default: 30)")
     parser.add_argument("--dry-run", action="store_true", help="for prune: only list them")
     add_json_flag(parser)
 
@@ -30,7 +31,5 @@ def run(options: argparse.Namespace) -> int:
         raise ConfigError("Only `oven sessions rm` takes ids, and it needs at least one.")
     if action != "prune" and (options.older_than is not None or options.dry_run):
         raise ConfigError("--older-than and --dry-run go with `oven sessions prune`.")
-    days = [] if options.older_than is None else [options.older_than.strip() or '""']
-    words = [action] * (action != "list") + options.ids + days
-    words += ["all"] * (options.all and action != "rm") + ["preview"] * options.dry_run
-    return print_text_or_json(Slash("sessions", " ".join(words)), options)
+    ids, days = tuple(options.ids), options.older_than
+    return print_reply(ManageSessions(action, ids, days, options.all, options.dry_run), options)

@@ -8,7 +8,6 @@ from prompt_toolkit.key_binding import KeyPressEvent
 
 from oven_app import Approval
 from oven_tui.inert import revealed
-from oven_tui.ui.composer import Composer
 from oven_tui.ui.dialogs.options import ALWAYS, YES, Options
 from oven_tui.ui.dialogs.request_dialog import RequestDialog, Responder
 from oven_tui.ui.render import calls, theme
@@ -21,14 +20,11 @@ PRINTED_DIFF_ROWS = 1_000
 
 
 class ApprovalDialog(RequestDialog):
-    def __init__(
-        self, terminal: Terminal, composer: Composer, request: Approval, respond: Responder
-    ) -> None:
-        super().__init__(terminal, composer, request, respond)
+    def __init__(self, terminal: Terminal, request: Approval, respond: Responder) -> None:
+        super().__init__(terminal, request, respond)
         self._request = request
         self._diff = Diff(request.diff)
         self._rows = lru_cache(maxsize=1)(self._render_rows)
-        self._was_printed = False
         actions: dict[str, tuple[str, Callable[[], None]]] = {YES: ("Yes", self.answer)}
         if rule := request.rule:
             actions[ALWAYS] = f"Always allow {revealed(rule)}", partial(self._always, rule)
@@ -38,29 +34,27 @@ class ApprovalDialog(RequestDialog):
         else:  # no model would read a note
             actions["n"] = "No", partial(self.answer, allow=False)
         has_field = Condition(lambda: self.own_field is not None)
-        has_draft = ~composer.field.is_empty
+        has_draft = ~terminal.composer.field.is_empty
         self._options = Options(self.keys, self.ready & ~has_field, has_draft, actions)
         self._options.offer()
         self._accept_text: Callable[[str], None] = self._always
-        self.keys.add("enter", filter=has_field)(self._accept_field)
+        self.keys.add("enter", filter=has_field)(self._accept)
         self.keys.add("escape", filter=has_field)(self._leave_field)
 
     def in_full(self, width: int) -> list[Line]:
         return [self._title(), *self._body(width, None)]
 
-    def lines(self, width: int) -> list[Line]:
+    def request_lines(self, width: int) -> list[Line]:
         title, body = self._title(), self._rows(width)
-        reason = [*paragraph(revealed(self._request.reason), width, mark=("", "  ")), []]
-        options, hint = self._options.lines(width), self.hint(width)
-        if not self._was_printed and not self.fits([title, *body, *reason, *options, *hint], width):
-            self._was_printed = True
-            self.terminal.scrollback.print(
-                [title, *self._body(width, PRINTED_DIFF_ROWS), *reason[:-1]]
-            )
-        if self._was_printed:
-            body, reason = [[*clip(body[0], width - 12), (theme.QUIET, " (see above)")]], [[]]
-        is_choosing = self.is_ready and not self.own_field
-        return [title, *body, *reason, *(options if is_choosing else []), *hint]
+        if self.was_printed:
+            return [title, [*clip(body[0], width - 12), (theme.QUIET, " (see above)")], []]
+        return [title, *body, *self._reason(width), []]
+
+    def printed_lines(self, width: int) -> list[Line]:
+        return [self._title(), *self._body(width, PRINTED_DIFF_ROWS), *self._reason(width)]
+
+    def option_lines(self, width: int) -> list[Line]:
+        return [] if self.own_field else self._options.menu.keyed_lines(width)
 
     def key_hints(self) -> str:
         if self.own_field:
@@ -74,6 +68,9 @@ class ApprovalDialog(RequestDialog):
     def _title(self) -> Line:
         title = [(theme.CAUTION, "? "), (theme.STRONG, f"Allow {revealed(self._request.tool)}?")]
         return title + (self._diff.totals() if self._diff else [])
+
+    def _reason(self, width: int) -> list[Line]:
+        return paragraph(revealed(self._request.reason), width, mark=("", "  "))
 
     def _body(self, width: int, limit: int | None) -> list[Line]:
         subject = [[(theme.ACCENT, line)] for line in revealed(self._request.subject).split("\n")]
@@ -99,7 +96,7 @@ class ApprovalDialog(RequestDialog):
         self.own_field = Field("What to do instead, or just enter for no")
         self._accept_text = lambda note: self.answer(allow=False, text=note)
 
-    def _accept_field(self, _: KeyPressEvent) -> None:
+    def _accept(self, _: KeyPressEvent) -> None:
         self._accept_text(self.field.buffer.text.strip())
 
     def _leave_field(self, _: KeyPressEvent) -> None:

@@ -7,7 +7,7 @@ from prompt_toolkit.key_binding import KeyBindings
 
 from oven_app import Choice
 from oven_tui.ui.render import notes, theme
-from oven_tui.ui.render.text import Line, clip, one_line, text_width, width_of
+from oven_tui.ui.render.text import Line, clip, one_line, paragraph, text_width, width_of
 
 ROWS = 8
 DETAIL_ROWS = 4
@@ -33,7 +33,7 @@ class Menu:
 
     def lines(self, width: int) -> list[Line]:
         """Where the selected row's description is clipped, the whole of it follows the list."""
-        shown = self.in_view()
+        shown = self._in_view()
         labels = [one_line(choice.label[: 4 * width]) for choice in shown]
         room = width * 3 // 5 if any(choice.description for choice in shown) else width - 4
         size = min(max(map(text_width, labels), default=0), room)
@@ -47,13 +47,22 @@ class Menu:
             lines.append(clip(line, width))
             if is_selected and width_of(line) > width:
                 details = notes.hint(choice.description, width)[:DETAIL_ROWS]
-        return lines + self.position(width) + ([[], *details] if details else [])
+        return lines + self._position(width) + ([[], *details] if details else [])
 
-    def in_view(self) -> Sequence[Choice]:
+    def keyed_lines(self, width: int) -> list[Line]:
+        """Each choice after its key. They are wrapped, never clipped, as the user agrees to one."""
+        lines, size = [], len(str(len(self.choices)))
+        for choice in self._in_view():
+            is_selected = choice is self.selected
+            mark = theme.MARKER, f"{'▸' if is_selected else ' '} {choice.value:{size}}  "
+            lines += paragraph(choice.label, width, theme.STRONG if is_selected else "", mark)
+        return lines + self._position(width)
+
+    def _in_view(self) -> Sequence[Choice]:
         start = max(min((self.index or 0) - ROWS // 2, len(self.choices) - ROWS), 0)
         return self.choices[start : start + ROWS]
 
-    def position(self, width: int) -> list[Line]:
+    def _position(self, width: int) -> list[Line]:
         place = f"{(self.index or 0) + 1} of {len(self.choices):,}"
         return notes.hint(place, width) if len(self.choices) > ROWS else []
 

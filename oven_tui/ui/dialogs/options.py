@@ -10,19 +10,14 @@ from prompt_toolkit.keys import Keys
 
 from oven_app import Choice
 from oven_tui.ui.dialogs.menu import Menu
-from oven_tui.ui.render import theme
-from oven_tui.ui.render.text import Line, paragraph
 
 YES = "y"
-ALWAYS = "a"  # too lasting an answer to give by starting a word
+ALWAYS = "a"  # always waits for a next key, as starting a word must not save a rule
 REACTION_SECONDS = 0.5
 
 
 class Options:
-    """Someone may just have paused in a draft, or begun one before they could see a yes on offer.
-
-    Then a key answers only if no other follows it.
-    """
+    """A key may be meant for a draft. Where that is likely, it answers only if no other follows."""
 
     def __init__(
         self,
@@ -32,9 +27,9 @@ class Options:
         actions: dict[str, tuple[str, Callable[[], None]]],
     ) -> None:
         self._actions, self._has_draft = actions, has_draft
-        self._menu = Menu()
+        self.menu = Menu()
         self._offered_at = 0.0
-        self._menu.bind_arrows(keys, when)
+        self.menu.bind_arrows(keys, when)
         keys.add("enter", filter=when)(self._choose)
         is_new = Condition(lambda: time.monotonic() - self._offered_at < REACTION_SECONDS)
         for number, letter in enumerate(actions, 1):
@@ -49,14 +44,11 @@ class Options:
     def offer(self) -> None:
         """Enter that was meant for a draft must find nothing selected."""
         choices = [Choice(label, key) for key, (label, _) in self._actions.items()]
-        self._menu.show(choices, select=not self._has_draft())
+        self.menu.show(choices, select=not self._has_draft())
         self._offered_at = time.monotonic()
 
-    def lines(self, width: int) -> list[Line]:
-        return option_lines(self._menu, width)
-
     def _choose(self, event: KeyPressEvent) -> None:
-        if selected := self._menu.selected:
+        if selected := self.menu.selected:
             self._act(selected.value, event)
 
     def _act(self, letter: str, _: KeyPressEvent) -> None:
@@ -67,13 +59,3 @@ def _type_instead(event: KeyPressEvent) -> None:
     letter, following = event.key_sequence
     event.current_buffer.insert_text(letter.data)
     event.key_processor.feed(following, first=True)
-
-
-def option_lines(menu: Menu, width: int) -> list[Line]:
-    """Each choice after its key. They are wrapped, never clipped, as the user agrees to them."""
-    lines, size = [], len(menu.choices[-1].value)
-    for choice in menu.in_view():
-        is_selected = choice is menu.selected
-        mark = theme.MARKER, f"{'▸' if is_selected else ' '} {choice.value:{size}}  "
-        lines += paragraph(choice.label, width, theme.STRONG if is_selected else "", mark)
-    return lines + menu.position(width)

@@ -4,9 +4,7 @@ from prompt_toolkit.key_binding import KeyPressEvent
 from prompt_toolkit.layout.processors import PasswordProcessor
 
 from oven_app import Choice, Question
-from oven_tui.ui.composer import Composer
 from oven_tui.ui.dialogs.menu import Menu
-from oven_tui.ui.dialogs.options import option_lines
 from oven_tui.ui.dialogs.request_dialog import RequestDialog, Responder
 from oven_tui.ui.render import theme
 from oven_tui.ui.render.markdown import markdown
@@ -16,13 +14,10 @@ from oven_tui.ui.terminal.field import Field
 
 
 class QuestionDialog(RequestDialog):
-    def __init__(
-        self, terminal: Terminal, composer: Composer, request: Question, respond: Responder
-    ) -> None:
-        super().__init__(terminal, composer, request, respond)
+    def __init__(self, terminal: Terminal, request: Question, respond: Responder) -> None:
+        super().__init__(terminal, request, respond)
         self._request = request
         self._body = request.body  # until it is printed
-        self._was_printed = False
         self._menu = Menu()
         self._menu.show([Choice(text, str(n)) for n, text in enumerate(request.choices, 1)])
         self._menu.bind_arrows(self.keys, self.ready)
@@ -36,26 +31,29 @@ class QuestionDialog(RequestDialog):
         if request.secret:  # it must never land in the draft
             self.own_field = self._answer_field
 
-    def lines(self, width: int) -> list[Line]:
-        body, self._body = self._body, ""
-        self.terminal.scrollback.print(markdown(body, width))
-        question, hint = self._question(width), self.hint(width)
-        options = option_lines(self._menu, width) if self._menu.choices else []
-        if not self._was_printed and not self.fits(question + options + hint, width):
-            self._was_printed = True
-            self.terminal.scrollback.print(question)
-        return ([] if self._was_printed else question) + (options if self.is_ready else []) + hint
+    def prepare(self, width: int) -> None:
+        if self.is_shown and self._body:
+            body, self._body = self._body, ""
+            self.terminal.show(markdown, body)
+        super().prepare(width)
+
+    def request_lines(self, width: int) -> list[Line]:
+        return [] if self.was_printed else self.printed_lines(width)
+
+    def printed_lines(self, width: int) -> list[Line]:
+        return paragraph(self._request.text, width, theme.STRONG, (theme.CAUTION, "? "))
+
+    def option_lines(self, width: int) -> list[Line]:
+        return self._menu.keyed_lines(width)
 
     def key_hints(self) -> str:
-        return "a number or ↑↓, then " * bool(self._menu.choices) + "enter answers · esc skips"
+        choosing = "a number or ↑↓, then " if self._menu.choices else ""
+        return f"{choosing}enter answers · esc skips"
 
     def on_ready(self) -> None:
         super().on_ready()
         self.own_field = self._answer_field
         self._follow_number(None)
-
-    def _question(self, width: int) -> list[Line]:
-        return paragraph(self._request.text, width, theme.STRONG, (theme.CAUTION, "? "))
 
     def _follow_number(self, _: object) -> None:
         """Enter that was meant for a draft must find nothing selected."""
@@ -71,4 +69,4 @@ class QuestionDialog(RequestDialog):
 
     def record(self, answer: str, width: int) -> list[Line]:
         shown = "(hidden)" if self._request.secret else answer
-        return self._question(width) + paragraph(shown, width, mark=("", "  "))
+        return self.printed_lines(width) + paragraph(shown, width, mark=("", "  "))

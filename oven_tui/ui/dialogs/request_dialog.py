@@ -1,13 +1,13 @@
 """What approvals and questions share: no key that was meant for the draft can answer them."""
 
 import asyncio
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from prompt_toolkit.filters import Condition
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 
 from oven_app import Request, Respond
-from oven_tui.ui.composer import Composer
 from oven_tui.ui.render import notes
 from oven_tui.ui.render.text import Line, cut
 from oven_tui.ui.terminal import Terminal
@@ -21,17 +21,15 @@ PAUSE_WITH_DRAFT_SECONDS = 0.8
 Responder = Callable[[Respond, bool], None]
 
 
-class RequestDialog:
-    """It appears together with its options, so a key that follows the sight of it counts.
+class RequestDialog(ABC):
+    """It takes keys, and shows its options, only once the keyboard has been still for a moment.
 
-    Only someone who keeps typing sees it earlier, without them, to know why to pause.
+    Until then it is hidden, unless the user keeps typing and so has to be told to pause.
     """
 
-    def __init__(
-        self, terminal: Terminal, composer: Composer, request: Request, respond: Responder
-    ) -> None:
-        self.terminal, self.composer = terminal, composer
-        self.is_shown = self.is_ready = False
+    def __init__(self, terminal: Terminal, request: Request, respond: Responder) -> None:
+        self.terminal, self.composer = terminal, terminal.composer
+        self.is_shown = self.is_ready = self.was_printed = False
         self.ready = Condition(lambda: self.is_ready)
         self.own_field: Field | None = None
         self._id, self._respond = request.id, respond
@@ -41,34 +39,42 @@ class RequestDialog:
             self.keys.add(key)(lambda _: None)
         self.keys.add("escape", filter=self.ready)(self._escape)
         terminal.app.key_processor.after_key_press += self._after_key
-        composer.buffer.on_text_changed += self._draft_changed
+        terminal.composer.buffer.on_text_changed += self._draft_changed
 
     @property
     def field(self) -> Field:
         return self.own_field or self.composer.field
 
-    def above(self, width: int) -> list[Line]:
+    def prepare(self, width: int) -> None:
+        """Before each frame. A request that would not all be in view goes to the scrollback."""
         if not self._timer:  # only now, as a pager or an editor may have had the screen
             self._wait_for_pause()
-        return self.lines(width) if self.is_shown else []
+        if self.is_shown and not self.was_printed:
+            lines = self.request_lines(width) + self.option_lines(width) + self._hint(width)
+            if sum(len(cut(line, width)) for line in lines) > self.terminal.rows_above_field:
+                self.terminal.scrollback.print(self.printed_lines(width))
+                self.was_printed = True
 
-    def lines(self, width: int) -> list[Line]:
-        raise NotImplementedError
+    def above(self, width: int) -> list[Line]:
+        if not self.is_shown:
+            return []
+        options = self.option_lines(width) if self.is_ready else []
+        return self.request_lines(width) + options + self._hint(width)
 
     def below(self, width: int) -> list[Line]:
         return []
 
-    def hint(self, width: int) -> list[Line]:
-        """What goes under the options, or in their place."""
-        typing = "Pause typing to answer. Your draft is kept." if self.composer.buffer.text else ""
-        return [*notes.hint(self.key_hints() if self.is_ready else typing, width), []]
+    @abstractmethod
+    def request_lines(self, width: int) -> list[Line]: ...
 
-    def fits(self, lines: list[Line], width: int) -> bool:
-        """Whether all these lines would be in view. If not, they belong in the scrollback."""
-        return sum(len(cut(line, width)) for line in lines) <= self.terminal.rows_above_field
+    @abstractmethod
+    def printed_lines(self, width: int) -> list[Line]: ...
 
-    def key_hints(self) -> str:
-        raise NotImplementedError
+    @abstractmethod
+    def option_lines(self, width: int) -> list[Line]: ...
+
+    @abstractmethod
+    def key_hints(self) -> str: ...
 
     def on_ready(self) -> None:
         self.is_shown = self.is_ready = True
@@ -82,6 +88,10 @@ class RequestDialog:
             self._timer.cancel()
         self.terminal.app.key_processor.after_key_press -= self._after_key
         self.composer.buffer.on_text_changed -= self._draft_changed
+
+    def _hint(self, width: int) -> list[Line]:
+        typing = "Pause typing to answer. Your draft is kept." if self.composer.buffer.text else ""
+        return [*notes.hint(self.key_hints() if self.is_ready else typing, width), []]
 
     def _escape(self, _: KeyPressEvent) -> None:
         self._respond(Respond(self._id, allow=False), True)

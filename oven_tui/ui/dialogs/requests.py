@@ -5,7 +5,6 @@ from contextlib import suppress
 
 from oven_app import Approval, AppState, OvenError, Phase, Question, Respond
 from oven_tui.ui.client import Client
-from oven_tui.ui.composer import Composer
 from oven_tui.ui.dialogs.approval import ApprovalDialog
 from oven_tui.ui.dialogs.question import QuestionDialog
 from oven_tui.ui.dialogs.request_dialog import RequestDialog
@@ -16,23 +15,23 @@ from oven_tui.ui.terminal import Terminal
 
 class Requests:
     def __init__(
-        self,
-        terminal: Terminal,
-        composer: Composer,
-        client: Client,
-        viewer: Viewer,
-        on_escape: Callable[[], None],
+        self, terminal: Terminal, client: Client, viewer: Viewer, on_escape: Callable[[], None]
     ) -> None:
-        self._terminal, self._composer, self._client = terminal, composer, client
+        self._terminal, self._client = terminal, client
         self._on_escape = on_escape
         self._dialog: RequestDialog | None = None
         self._shown_id = 0
         client.on_state.append(self._follow)
+        terminal.before_frame.append(self._prepare)
         viewer.unfinished.append(self._in_full)
 
     @property
     def is_shown(self) -> bool:
         return self._dialog is not None and self._dialog.is_shown
+
+    def _prepare(self, width: int) -> None:
+        if self._dialog:
+            self._dialog.prepare(width)
 
     def _in_full(self, width: int) -> list[Line]:
         return self._dialog.in_full(width) if isinstance(self._dialog, ApprovalDialog) else []
@@ -43,9 +42,9 @@ class Requests:
             return
         self._close()
         if isinstance(request, Approval):
-            self._dialog = ApprovalDialog(self._terminal, self._composer, request, self._answer)
+            self._dialog = ApprovalDialog(self._terminal, request, self._answer)
         elif isinstance(request, Question):
-            self._dialog = QuestionDialog(self._terminal, self._composer, request, self._answer)
+            self._dialog = QuestionDialog(self._terminal, request, self._answer)
         if request and self._dialog:
             self._shown_id = request.id
             self._terminal.dialogs.append(self._dialog)
@@ -63,8 +62,8 @@ class Requests:
             if by_escape:
                 self._on_escape()  # first, or a turn that it stops would begin another step
         elif isinstance(dialog, QuestionDialog) and response.allow:
-            # In a turn, the line of the call that asked is the record.
-            terminal.scrollback.print(dialog.record(response.text, terminal.width))
+            # Outside a turn, no line of a call shows the answer.
+            terminal.show(dialog.record, response.text)
         terminal.spawn(self._send(response))
 
     async def _send(self, response: Respond) -> None:

@@ -1,10 +1,11 @@
 """Ctrl-O: whatever was folded, in full, on the alternate screen."""
 
 from collections import deque
+from functools import partial
 
 from prompt_toolkit.application import Application, in_terminal
 from prompt_toolkit.formatted_text import StyleAndTextTuples
-from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.key_binding import KeyBindings
 from prompt_toolkit.layout import FormattedTextControl, Layout, Window
 
 from oven_tui.ui.render.text import Line, clip, cut
@@ -82,17 +83,13 @@ class _Pager:
             FAR: ("end", "G"),
         }
         for rows, names in moves.items():
-
-            def scroll(_: KeyPressEvent, rows: int = rows) -> None:
-                self._scroll(rows)
-
             for name in names:
-                keys.add(name)(scroll)
+                keys.add(name)(partial(self._scroll, rows))
         for name in ("escape", "q", "c-o", "c-c"):
             keys.add(name)(lambda event: event.app.exit())
         return keys
 
-    def _scroll(self, rows: int) -> None:
+    def _scroll(self, rows: int, _: object = None) -> None:
         self._top = max(min(self._top + rows, len(self._rows) - self._terminal.height), 0)
 
     def _page(self) -> StyleAndTextTuples:

@@ -2,7 +2,6 @@
 
 from prompt_toolkit.filters import Condition, vi_navigation_mode
 
-from oven_tui.ui.composer import Composer
 from oven_tui.ui.render import notes
 from oven_tui.ui.render.text import Line
 from oven_tui.ui.terminal import Terminal
@@ -22,13 +21,13 @@ KEYS = [
 
 
 class KeySheet:
-    def __init__(self, terminal: Terminal, composer: Composer) -> None:
+    def __init__(self, terminal: Terminal) -> None:
         self.is_open = False
         is_open = Condition(lambda: self.is_open)
-        opens = composer.field.is_empty & ~is_open & ~vi_navigation_mode
+        opens = terminal.composer.field.is_empty & ~is_open & ~vi_navigation_mode
         terminal.keys.add("?", filter=opens)(lambda _: self._show(True))
         terminal.keys.add("escape", filter=is_open)(lambda _: self._show(False))
-        composer.buffer.on_text_changed += lambda _: self._show(False)
+        terminal.composer.buffer.on_text_changed += lambda _: self._show(False)
 
     def lines(self, width: int) -> list[Line]:
         return [[], *notes.columns(KEYS, width)] if self.is_open else []

@@ -12,7 +12,7 @@ _NEXT = {Mode.ASK: Mode.PLAN, Mode.PLAN: Mode.AGENT, Mode.AGENT: Mode.ASK, Mode.
 class ModeKey:
     def __init__(self, terminal: Terminal, client: Client, submission: Submission) -> None:
         self._submission = submission
-        self._reported = self._mode = client.state.mode  # the second runs ahead of the state
+        self._reported = self._mode = client.state.mode  # quick presses run ahead of the state
         terminal.global_keys.add("s-tab")(lambda _: self._advance())
         client.on_state.append(lambda state: self._follow(state.mode))
 

@@ -10,14 +10,13 @@ from prompt_toolkit.keys import Keys
 
 from oven_app import Cancel, Command, Event, OvenError, Phase, TakeBack, TurnStarted, Undo
 from oven_tui.ui.client import Client
-from oven_tui.ui.composer import Composer
 from oven_tui.ui.render import notes, theme
 from oven_tui.ui.render.text import Line, paragraph
 from oven_tui.ui.submission import Submission
 from oven_tui.ui.terminal import Terminal
 
 OFFER_SECONDS = 5
-# Presses that follow a cancel or an undo this closely, or each other, are spare ones.
+# For this long after a cancel, an undo or such a press, Esc offers no undo.
 SPARE_PRESS_SECONDS = 1.5
 PREVIEW_ROWS = 12
 
@@ -25,10 +24,8 @@ PREVIEW_ROWS = 12
 class StopKeys:
     """The second Esc does only what the first one offered, whatever has happened since."""
 
-    def __init__(
-        self, terminal: Terminal, composer: Composer, client: Client, submission: Submission
-    ) -> None:
-        self._terminal, self._composer = terminal, composer
+    def __init__(self, terminal: Terminal, client: Client, submission: Submission) -> None:
+        self._terminal, self._composer = terminal, terminal.composer
         self._client, self._submission = client, submission
         self._offer: Command | None = None
         self._hint = self._details = ""
@@ -40,8 +37,8 @@ class StopKeys:
         )
         terminal.global_keys.add("c-c")(self._interrupt)
         terminal.global_keys.add(Keys.SIGINT)(self._interrupt)
-        terminal.keys.add("c-d", filter=composer.field.is_empty)(lambda _: terminal.quit())
-        composer.buffer.on_text_changed += lambda _: self._withdraw()
+        terminal.keys.add("c-d", filter=terminal.composer.field.is_empty)(lambda _: terminal.quit())
+        terminal.composer.buffer.on_text_changed += lambda _: self._withdraw()
         client.on_event.append(self._take)
         client.on_state.append(lambda _: self._follow())
 

@@ -40,7 +40,7 @@ class _Running:
         self.since = time.monotonic()
         self.output = ""
         self.line_ends = 0
-        self.outcome: Span | None = None  # its mark, once it only waits to be reported
+        self.outcome: Span | None = None  # its mark, if it ended before an earlier call
 
     def add(self, text: str) -> None:
         self.output = (self.output + text)[-KEPT_CHARS:]
@@ -67,6 +67,7 @@ class Activity:
         self._tick: asyncio.TimerHandle | None = None
         client.on_event.append(self._take)
         client.on_state.append(self._follow)
+        terminal.before_frame.append(self._schedule_tick)
         viewer.unfinished.append(self._output_so_far)
 
     def running_calls(self, width: int) -> list[Line]:
@@ -78,12 +79,8 @@ class Activity:
 
     def spinner(self, width: int) -> list[Line]:
         state = self._client.state
-        if self._tick:
-            self._tick.cancel()
         if self._busy_since is None:
             return []
-        # Set anew by every frame, so a stream pays for no frames beyond its own.
-        self._tick = asyncio.get_running_loop().call_later(TICK_SECONDS, self._terminal.redraw)
         seconds = time.monotonic() - self._busy_since
         if state.phase is Phase.TASK and seconds < QUIET_TASK_SECONDS:
             return []
@@ -91,6 +88,13 @@ class Activity:
         line = [_spinner(), ("", f" {self._label(state)}"), (theme.QUIET, facts)]
         reason = notes.hint(self._retry[0].reason, width)[:3] if self._retry else []
         return [[], clip(line, width), *reason]
+
+    def _schedule_tick(self, _: int) -> None:
+        """Every frame puts it off, so a stream pays for no frames beyond its own."""
+        if self._tick:
+            self._tick.cancel()
+        if self._busy_since is not None:
+            self._tick = asyncio.get_running_loop().call_later(TICK_SECONDS, self._terminal.redraw)
 
     def _label(self, state: AppState) -> str:
         if state.phase in (Phase.CANCELLING, Phase.CLOSING):

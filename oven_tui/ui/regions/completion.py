@@ -6,9 +6,7 @@ from contextlib import suppress
 from prompt_toolkit.filters import Condition
 
 from oven_app import Choice, OvenError
-from oven_tui.ui.composer import Composer
 from oven_tui.ui.dialogs.menu import Menu
-from oven_tui.ui.render.text import Line
 from oven_tui.ui.submission import Submission
 from oven_tui.ui.terminal import Terminal
 
@@ -17,18 +15,18 @@ _COMMAND_NAME = re.compile(r"/\S+")
 
 
 class Completion:
-    def __init__(self, terminal: Terminal, composer: Composer, submission: Submission) -> None:
+    def __init__(self, terminal: Terminal, submission: Submission) -> None:
         self._terminal, self._submission = terminal, submission
-        self._buffer = composer.buffer
-        self._menu = Menu()
+        self._buffer = terminal.composer.buffer
+        self.menu = Menu()
         self._asked = ""  # the text to complete
         self._answered = ""  # the text that the menu is for
         self._is_asking = False
         self._buffer.on_text_insert += self._typed
         self._buffer.on_text_changed += self._changed
         self._buffer.on_cursor_position_changed += self._changed
-        is_open = Condition(lambda: self.is_open)
-        self._menu.bind_arrows(terminal.keys, is_open)
+        is_open = Condition(lambda: bool(self.menu.choices))
+        self.menu.bind_arrows(terminal.keys, is_open)
         is_awaited = Condition(lambda: self._asked != self._answered)
         terminal.keys.add("tab", filter=is_open)(lambda _: self._fill_in())
         terminal.keys.add("enter", filter=is_open)(lambda _: self._accept())
@@ -36,13 +34,6 @@ class Completion:
         terminal.keys.add("tab", filter=is_awaited)(terminal.hold_keys)
         terminal.keys.add("enter", filter=is_awaited & is_open)(terminal.hold_keys)
         terminal.keys.add("escape", filter=is_open)(lambda _: self._ask(""))
-
-    @property
-    def is_open(self) -> bool:
-        return bool(self._menu.choices)
-
-    def lines(self, width: int) -> list[Line]:
-        return self._menu.lines(width)
 
     def _typed(self, _: object) -> None:
         """Only typing opens the menu: recalled history must leave the arrows alone."""
@@ -58,13 +49,13 @@ class Completion:
         self._asked = line
         if not line:
             self._answered = ""
-            self._menu.show(())
+            self.menu.show(())
         elif not self._is_asking:
             self._is_asking = True
             self._terminal.spawn(self._fetch())
 
     async def _fetch(self) -> None:
-        """One question at a time, always about the latest text."""
+        """Sends one request at a time, until the menu matches the latest text."""
         while (line := self._asked) != self._answered:
             choices: list[Choice] = []
             with suppress(OvenError):
@@ -72,17 +63,17 @@ class Completion:
             if line == self._asked:
                 # Enter must not pick an argument that the user has not chosen.
                 is_meant = bool(_COMMAND_NAME.fullmatch(line) or _MENTION.search(line[-500:]))
-                self._menu.show(choices, select=is_meant)
+                self.menu.show(choices, select=is_meant)
                 self._answered = line
         self._is_asking = False
         self._terminal.release_keys()
 
     def _fill_in(self) -> None:
-        choice = self._menu.selected or self._menu.choices[0]
+        choice = self.menu.selected or self.menu.choices[0]
         self._replace(choice.value + ("" if choice.value.endswith("/") else " "))
 
     def _accept(self) -> None:
-        choice = self._menu.selected
+        choice = self.menu.selected
         if choice and choice.value != self._asked:
             if _MENTION.search(self._asked[-500:]):
                 self._fill_in()

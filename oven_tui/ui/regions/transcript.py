@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 from functools import partial
 
+from oven.wording import count
 from oven_app import (
+    AppState,
     AssistantMessage,
     CallEnded,
     Cancelled,
@@ -12,6 +14,7 @@ from oven_app import (
     Failed,
     Lagged,
     Message,
+    Notice,
     Origin,
     Replied,
     Retrying,
@@ -30,25 +33,27 @@ from oven_tui.ui.client import RECENT_MESSAGES, Client
 from oven_tui.ui.dialogs.viewer import Viewer
 from oven_tui.ui.render import calls, notes, theme
 from oven_tui.ui.render.markdown import MarkdownStream
-from oven_tui.ui.render.text import Line, clip, counted, one_line, paragraph
+from oven_tui.ui.render.text import Line, clip, one_line, paragraph
 from oven_tui.ui.terminal import Terminal
 
 PROMPT_ROWS = 20
 THOUGHT_ROWS = 2
-CALLS = "calls"  # the group in which lines of calls stand together
+CALLS, NOTICES = "calls", "notices"  # groups whose lines stand together
 _CUT_SHORT = {"length": "The reply reached the output limit.", "refusal": "The model refused."}
 
 
 class Transcript:
     def __init__(self, terminal: Terminal, client: Client, viewer: Viewer) -> None:
-        self._terminal, self._viewer = terminal, viewer
-        self._print = terminal.scrollback.print
+        self._terminal, self._client, self._viewer = terminal, client, viewer
+        self._print, self._show = terminal.scrollback.print, terminal.show
         self._text: MarkdownStream | None = None
+        self._warnings: tuple[str, ...] = ()
         self._thought = ""
         self._has_streamed = False
         # Having joined in the middle of a reply, it is better to wait for the whole of it.
         self._saw_step_begin = False
         client.on_event.append(self._take)
+        client.on_state.append(self._show_new_warnings)
         client.on_history.append(self._replay)
         viewer.unfinished.append(lambda width: _whole_thought(self._thought, width))
 
@@ -62,7 +67,6 @@ class Transcript:
         return spaced(paragraph(recent, width, theme.THOUGHT, ("", "  "))[-THOUGHT_ROWS:], CALLS)
 
     def _take(self, event: Event) -> None:
-        width = self._terminal.width
         match event:
             case TextDelta(text) if self._saw_step_begin:
                 self._say(text)
@@ -76,19 +80,27 @@ class Transcript:
                 self._show_call(call, subject, result, seconds)
             case TurnStarted(text) | Steered(text):
                 self._show_prompt(text)
+            case Notice(text, level) if text not in self._client.state.warnings:  # shown once
+                self._show(notes.warning if level == "warning" else notes.remark, text, NOTICES)
             case Retrying():
                 if self._discard():
-                    self._print(notes.remark("That reply broke off and is discarded.", width))
+                    self._show(notes.remark, "That reply broke off and is discarded.")
             case Lagged():
                 self._discard()
                 self._saw_step_begin = False
-                self._print(notes.remark("The screen fell behind. The recent part again:", width))
+                self._show(notes.remark, "The screen fell behind. The recent part again:")
             case Cancelled():
                 self._settle()
-                self._print(notes.remark("Cancelled.", width))
+                self._show(notes.remark, "Cancelled.")
             case Failed(result):
                 self._settle()
-                self._print(notes.failure(result.error or "The turn failed.", width))
+                self._show(notes.failure, result.error or "The turn failed.")
+
+    def _show_new_warnings(self, state: AppState) -> None:
+        for text in state.warnings:
+            if text not in self._warnings:
+                self._show(notes.warning, text, NOTICES)
+        self._warnings = state.warnings
 
     def _say(self, text: str) -> None:
         self._end_thought()
@@ -109,7 +121,7 @@ class Transcript:
     def _end_thought(self) -> None:
         thought, self._thought = self._thought.strip(), ""
         if thought:
-            size = counted(len(re.findall(r"\S+", thought)), "word")
+            size = count(len(re.findall(r"\S+", thought)), "word")
             line = [(theme.THOUGHT, f"∴ Thought{theme.DOT}{size}{theme.DOT}ctrl-o")]
             self._print([clip(line, self._terminal.width)], CALLS)
             self._viewer.keep(partial(_whole_thought, thought))
@@ -133,7 +145,7 @@ class Transcript:
         self._settle()
         self._has_streamed = False
         if message.stop in _CUT_SHORT:
-            self._print(notes.warning(_CUT_SHORT[message.stop], self._terminal.width))
+            self._show(notes.warning, _CUT_SHORT[message.stop])
 
     def _show_prompt(self, text: str) -> None:
         text, width = text.strip(), self._terminal.width
@@ -149,18 +161,15 @@ class Transcript:
         self._viewer.keep(partial(calls.unfolded, call, subject, result))
 
     def _replay(self, messages: Sequence[Message]) -> None:
-        width = self._terminal.width
         if len(messages) >= RECENT_MESSAGES:
-            self._print(notes.remark("Earlier messages are not shown. /export has them.", width))
+            self._show(notes.remark, "Earlier messages are not shown. /export has them.")
         asked: dict[str, ToolCall] = {}
         for message in messages:
             match message:
                 case UserMessage(origin=Origin.PROMPT | Origin.STEER | Origin.SHELL):
                     self._show_prompt(message.typed)
                 case UserMessage(origin=Origin.SUMMARY):
-                    self._print(
-                        notes.remark(f"Summary of what came before{theme.DOT}ctrl-o", width)
-                    )
+                    self._show(notes.remark, f"Summary of what came before{theme.DOT}ctrl-o")
                     self._viewer.keep(partial(paragraph, message.text))
                 case AssistantMessage():
                     self._end_reply(message)

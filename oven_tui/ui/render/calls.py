@@ -2,19 +2,11 @@
 
 import re
 
+from oven.wording import count
 from oven_app import ToolCall, ToolResult
 from oven_tui.ui.render import notes, theme
 from oven_tui.ui.render.diff import Diff
-from oven_tui.ui.render.text import (
-    Line,
-    Span,
-    clip,
-    counted,
-    duration,
-    lines_of,
-    one_line,
-    width_of,
-)
+from oven_tui.ui.render.text import Line, Span, clip, duration, lines_of, one_line, width_of
 
 USER_COMMAND = "!"
 CANCELLED = "cancelled"  # as a result's summary
@@ -76,7 +68,7 @@ def tail(text: str, rows: int, width: int, earlier: int = 0) -> list[Line]:
 
 
 def folded(lines: int) -> list[Line]:
-    note = f"  … {counted(lines, 'more line')}{theme.DOT}ctrl-o"
+    note = f"  … {count(lines, 'more line')}{theme.DOT}ctrl-o"
     return [[(theme.QUIET, note)]] if lines > 0 else []
 
 

@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 from itertools import groupby, islice
 from typing import NamedTuple
 
+from oven.diff_rows import diff_rows
 from oven_tui.inert import inert
 from oven_tui.ui.render import theme
 from oven_tui.ui.render.text import Line, cut
@@ -58,26 +59,16 @@ class Diff:
 
 
 def _parse(unified: str) -> Iterator[_Row]:
-    old = new = old_left = new_left = files = hunks = 0
-    for line in unified.removesuffix("\n").split("\n") if unified else ():
-        sign, text = line[:1] or " ", line[1:].removesuffix("\r")
-        if hunk := re.match(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@", line):
-            old, old_left, new, new_left = (int(number or 1) for number in hunk.groups())
-            if hunks:
-                yield _Row(0, " ", "⋮")
-            hunks += 1
-        elif sign in "+- " and (old_left > 0 or new_left > 0):
-            yield _Row(old if sign == "-" else new, sign, text)
-            if sign != "+":
-                old, old_left = old + 1, old_left - 1
-            if sign != "-":
-                new, new_left = new + 1, new_left - 1
-        elif line.startswith("+++ "):
-            if files:  # the first is named by the call or the request
-                yield _Row(0, " ", line[4:])
-            files, hunks = files + 1, 0
-        elif not line.startswith("--- "):
-            yield _Row(0, " ", line)
+    """The first file is named by the call or the request, and a first hunk needs no divider."""
+    previous = ""
+    for kind, text, old, new in diff_rows(unified):
+        if kind in ("+", "-", " "):
+            yield _Row(old if kind == "-" else new, kind, text.removesuffix("\r"))
+        elif kind == "hunk" and previous not in ("", "file"):
+            yield _Row(0, " ", "⋮")
+        elif kind == "other" or (kind == "file" and previous):
+            yield _Row(0, " ", text)
+        previous = kind
 
 
 def _mark_changes(text: str, other: str, style: str) -> Line:

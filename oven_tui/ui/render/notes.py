@@ -1,32 +1,21 @@
 """Short messages in the transcript that do not come from the model."""
 
+from functools import partial
+
 from oven_tui.inert import inert
 from oven_tui.ui.render import theme
 from oven_tui.ui.render.text import Line, paragraph
 
-
-def typed(text: str, width: int) -> list[Line]:
-    return paragraph(text, width, theme.STRONG, (theme.MARKER, theme.PROMPT))
-
-
-def remark(text: str, width: int) -> list[Line]:
-    return paragraph(text, width, theme.QUIET, (theme.QUIET, "· "))
-
-
-def warning(text: str, width: int) -> list[Line]:
-    return paragraph(text, width, mark=(theme.CAUTION, "! "))
-
-
-def failure(text: str, width: int) -> list[Line]:
-    return paragraph(text, width, mark=(theme.BAD, "✗ "))
+# Each takes a text and a width.
+typed = partial(paragraph, style=theme.STRONG, mark=(theme.MARKER, theme.PROMPT))
+remark = partial(paragraph, style=theme.QUIET, mark=(theme.QUIET, "· "))
+warning = partial(paragraph, mark=(theme.CAUTION, "! "))
+failure = partial(paragraph, mark=(theme.BAD, "✗ "))
+hint = partial(paragraph, style=theme.QUIET, mark=("", "  "))
 
 
 def unshowable(error: Exception, width: int) -> list[Line]:
     return failure(f"Something could not be shown. {type(error).__name__}: {error}", width)
-
-
-def hint(text: str, width: int) -> list[Line]:
-    return paragraph(text, width, theme.QUIET, ("", "  "))
 
 
 def report(text: str, width: int) -> list[Line]:

@@ -1,13 +1,18 @@
-"""The screen: finished lines go once to the scrollback, and a small live area is redrawn."""
+"""The screen: finished lines go once to the scrollback, and a small live area is redrawn.
+
+No other folder uses prompt_toolkit's private names.
+"""
 
 import asyncio
 import os
 import sys
 from collections.abc import Callable, Coroutine, Iterable
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 from prompt_toolkit.application import Application
+from prompt_toolkit.cursor_shapes import ModalCursorShapeConfig, to_cursor_shape_config
 from prompt_toolkit.data_structures import Size
+from prompt_toolkit.enums import EditingMode
 from prompt_toolkit.key_binding import (
     DynamicKeyBindings,
     KeyBindings,
@@ -20,16 +25,19 @@ from prompt_toolkit.output import ColorDepth
 from oven_tui.exits import Exit
 from oven_tui.ui.render import notes
 from oven_tui.ui.render.text import Line
+from oven_tui.ui.terminal.composer import Composer
 from oven_tui.ui.terminal.field import Field
 from oven_tui.ui.terminal.keyboard import Keyboard
 from oven_tui.ui.terminal.live_area import LiveArea
 from oven_tui.ui.terminal.output import FrameOutput
 from oven_tui.ui.terminal.scrollback import Scrollback
 
+T = TypeVar("T")
+
 ESCAPE_SECONDS = 0.025
 CHORD_SECONDS = 0.6
 
-# A part of the live area: its lines at a given width.
+# A part of the live area: its lines at a given width. It changes nothing.
 Region = Callable[[int], list[Line]]
 
 
@@ -53,15 +61,16 @@ class _InlineApplication(Application[int]):
 
 
 class Terminal:
-    def __init__(self, composer: Field) -> None:
+    def __init__(self) -> None:
         self.above: list[Region] = [lambda _: [[]]]
         self.below: list[Region] = []
+        self.before_frame: list[Callable[[int], None]] = []  # these may print and start timers
         self.dialogs: list[Dialog] = []  # the last is in front
         self.keys = KeyBindings()  # active while no dialog is open
         self.global_keys = KeyBindings()  # active unless those above or a dialog's take the key
         self.keyboard = Keyboard()
-        self._composer = composer
-        self._area = LiveArea(composer)
+        self.composer = Composer()
+        self._area = LiveArea(self.composer.field)
         self._drawn_at: Size | None = None
         output = FrameOutput.from_pty(sys.stdout, os.environ.get("TERM"), enable_bell=False)
         assert isinstance(output, FrameOutput)
@@ -125,6 +134,15 @@ class Terminal:
         """Run beside the UI, and redraw afterwards."""
         self.app.create_background_task(work).add_done_callback(lambda _: self.redraw())
 
+    def show(self, look: Callable[[T, int], list[Line]], what: T, group: object = None) -> None:
+        """Print it to the scrollback, as `look` renders it at this width."""
+        self.scrollback.print(look(what, self.width), group)
+
+    def set_vi_mode(self, is_on: bool) -> None:
+        self.app.editing_mode = EditingMode.VI if is_on else EditingMode.EMACS
+        # The cursor's shape is what shows whether vi is inserting.
+        self.app.cursor = to_cursor_shape_config(ModalCursorShapeConfig() if is_on else None)
+
     def redraw(self) -> None:
         self.app.invalidate()
 
@@ -143,7 +161,7 @@ class Terminal:
             self.app.exit(exception=error)
 
     def _focus(self, _: object) -> None:
-        self._area.focus(self.dialogs[-1].field if self.dialogs else self._composer)
+        self._area.focus((self.dialogs[-1] if self.dialogs else self.composer).field)
 
     def _begin_frame(self, _: object) -> None:
         self._output.is_held = True
@@ -151,14 +169,14 @@ class Terminal:
         was_resized, self._drawn_at = self._drawn_at not in (None, size), size
         if was_resized:
             self._output.cursor_up(self._rows_gained(size.columns))
-        has_shrunk = self._arrange()  # first, as a region may print
+        has_shrunk = self._arrange()  # first, as `before_frame` may print
         if has_shrunk or was_resized or self.scrollback.has_news:
             self._output.write_raw("\r")
             self.app.renderer.erase()
             self.scrollback.write()
 
     def _arrange(self) -> bool:
-        above, below = self.above, self.below
+        above, below = [*self.before_frame, *self.above], self.below
         if self.dialogs:
             above, below = [*above, self.dialogs[-1].above], [self.dialogs[-1].below, *below]
         self._focus(None)
@@ -168,12 +186,12 @@ class Terminal:
         self._output.is_held = False
         self._output.flush()
 
-    def _lines(self, regions: Iterable[Region]) -> list[Line]:
+    def _lines(self, regions: Iterable[Callable[[int], list[Line] | None]]) -> list[Line]:
         """What an extension has put in the state can break a region, but must not end a turn."""
-        width, lines = self.width, []
+        width, lines = self.width, list[Line]()
         for region in regions:
             try:
-                lines += region(width)
+                lines += region(width) or ()
             except Exception as error:
                 lines += notes.unshowable(error, width)
         return lines

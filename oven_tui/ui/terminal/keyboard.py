@@ -40,7 +40,7 @@ class Keyboard(Vt100Input):
         self._held = keys
 
     def release(self) -> list[KeyPress]:
-        """The app has answered. Returns the keys that had to wait for it."""
+        """Stop holding keys back, and return those that were held."""
         held, self._held = self._held or [], None
         return held
 

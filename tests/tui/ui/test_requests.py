@@ -24,13 +24,14 @@ def register(api):
 """
 # The real /setup can probe this machine's ports, so one that only asks takes its place.
 SET_UP = """
-from oven_app import Question
+from oven_app import Question, Reply
+from oven_app.commands import Setup
 
 def register(api):
     async def setup(_):
-        return f"Skipped: {not (await api.ask(Question('Which provider?'))).allow}."
+        return Reply(f"Skipped: {not (await api.ask(Question('Which provider?'))).allow}.")
 
-    api.add_slash_command("setup", "Set up", setup, order=1, exclusive=True)
+    api.add_command(Setup, setup, exclusive=True)
 """
 NO_MODEL = dict.fromkeys(("OVEN_MODEL", "OVEN_BASE_URL", "OVEN_API_KEY", "OVEN_API"), "")
 
