@@ -54,7 +54,7 @@ async def open_app(
 
     Requests go to `on_request`, or, if `attended`, wait for a `Respond`. With neither, whatever
     would ask is denied. A provider or host that is passed in stays the caller's to close.
-    `extensions` are paths or `register` functions. With `ignore_project`, the project's own
+    `extensions` are local paths or `register` functions. With `ignore_project`, the project's own
     settings and extensions are not used, even if they are trusted. `trust_as` names the project
     that `cwd` is a checkout of: trust in it counts here, if all that needs trust is the same.
     """
@@ -62,23 +62,16 @@ async def open_app(
         raise ConfigError("A session cannot be both resumed and left unsaved. Choose one.")
 
     async def assemble(nursery: trio.Nursery, cleanup: AsyncExitStack) -> Runtime:
-        the_host = host or LocalHost()
+        the_host = EnvFilteringHost(host or LocalHost(), lambda: runtime.registry)
         if host is None:
             cleanup.push_async_callback(the_host.aclose)
         workspace = await _find_workspace(the_host, cwd)
         original = await _find_workspace(the_host, trust_as) if trust_as else None
-        read_config = partial(
-            load_config,
-            the_host,
-            workspace,
-            settings,
-            ignore_project=ignore_project,
-            trust_as=original,
-        )
+        read_config = partial(load_config, the_host, workspace, settings, ignore_project, original)
         config = await read_config()
         runtime: Runtime = Runtime(
             config,
-            EnvFilteringHost(the_host, lambda: runtime.registry),
+            the_host,
             store or JsonlStore(config.home / "sessions"),
             nursery,
             provider=provider,

@@ -5,8 +5,8 @@ import os
 import re
 import stat
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 from oven.host.protocol import FileInfo
 
@@ -61,9 +61,17 @@ def write(path: str, data: bytes) -> None:
         raise OSError(error.errno, error.strerror, path) from None
 
 
-def draft_beside(path: str) -> str:
-    """A new name under which to write a file, before it is renamed to `path`."""
-    return os.path.join(os.path.dirname(path), f".oven-{os.urandom(6).hex()}.tmp")
+@contextmanager
+def replacing(path: str) -> Iterator[str]:
+    """A free name beside `path`. What the block makes there becomes `path`, whole or not at all."""
+    draft = os.path.join(os.path.dirname(path), f".oven-{os.urandom(6).hex()}.tmp")
+    try:
+        yield draft
+        os.replace(draft, path)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(draft)
+        raise
 
 
 def remove_drafts_beside(paths: Iterable[str]) -> None:
@@ -100,19 +108,14 @@ def _try_to_replace(path: str, data: bytes, old: os.stat_result) -> bool:
 
 
 def _replace(path: str, data: bytes, old: os.stat_result | None) -> None:
-    draft = draft_beside(path)
-    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666)
-    try:
+    with replacing(path) as draft:
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600 if old else 0o666)
         with open(descriptor, "wb") as file:
             file.write(data)
             file.flush()
             if old:
                 _copy_metadata(path, old, descriptor)
                 os.fsync(descriptor)  # or a power cut could leave neither version
-        os.replace(draft, path)
-    except BaseException:
-        os.unlink(draft)
-        raise
 
 
 def _copy_metadata(path: str, old: os.stat_result, descriptor: int) -> None:

@@ -64,8 +64,14 @@ class Host(Protocol):
         """End every process that is still running."""
 
 
+def user_home(host: Host) -> str:
+    """Always absolute, so that `~` is never taken for a folder in the workspace."""
+    account = posixpath.expanduser("~") if getattr(host, "is_local", False) else "~"
+    return host.environ.get("HOME") or ("/nonexistent" if account in ("~", "/") else account)
+
+
 def expand_path(host: Host, folder: str, path: str) -> str:
     """The absolute form of a path as a person would type it in `folder`."""
     if path == "~" or path.startswith("~/"):
-        path = host.environ.get("HOME", "~") + path[1:]
+        path = user_home(host) + path[1:]
     return posixpath.join(folder, path)

@@ -72,6 +72,12 @@ async def written_bytes_come_back_whole_or_in_part(host: Host, folder: str) -> N
 
 
 @_check
+async def only_a_host_with_this_machines_files_is_local(host: Host, folder: str) -> None:
+    await host.write(f"{folder}/file", b"")
+    _expect(host.is_local, host.is_local and await trio.Path(folder, "file").exists())
+
+
+@_check
 async def a_write_replaces_all_of_a_file(host: Host, folder: str) -> None:
     await host.write(f"{folder}/file", b"a long text")
     await host.write(f"{folder}/file", b"short")

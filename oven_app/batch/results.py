@@ -1,10 +1,9 @@
 """The results file. It is only appended to, and the last line for a task is the one that counts."""
 
-import fcntl
 import os
 import threading
 from codecs import BOM_UTF8
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from oven.errors import explain
 from oven.values import from_data, to_json
 from oven_app.batch.job import Job, Result
 from oven_app.errors import ConfigError
-from oven_app.storage.files import open_private
+from oven_app.storage.locks import locked
 
 _START = b'{"id":'
 
@@ -32,22 +31,24 @@ class Results:
         self.path = path
         self._saved: dict[str, _Saved] = {}
         self._writing = threading.Lock()
-        try:
-            if path.exists() and not path.is_file():
-                raise ConfigError(f"{path} is not a regular file. Choose one with --results.")
-            self._file = open(path, "a+b", opener=open_private)  # noqa: SIM115
-        except OSError as error:
-            raise ConfigError(f"{explain(error)}. Choose another file with --results.") from None
-        try:
-            self._lock()
+        with ExitStack() as held:
+            try:
+                if path.exists() and not path.is_file():
+                    raise ConfigError(f"{path} is not a regular file. Choose one with --results.")
+                lock = locked(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, wait=False)
+                descriptor = held.enter_context(lock)
+            except BlockingIOError:
+                raise ConfigError(f"Another batch is writing to {path}. Wait for it.") from None
+            except OSError as error:
+                problem = f"{explain(error)}. Choose another file with --results."
+                raise ConfigError(problem) from None
+            self._file = held.enter_context(open(descriptor, "a+b", closefd=False))
             self._read()
-        except BaseException:
-            self.close()
-            raise
+            self._held = held.pop_all()
 
     def close(self) -> None:
         with suppress(OSError):  # `add` has reported it
-            self._file.close()
+            self._held.close()
 
     def is_finished(self, job: Job) -> bool:
         """A task that ran into a limit would only run into it again."""
@@ -81,12 +82,6 @@ class Results:
 
     def _remember(self, offset: int, result: Result) -> None:
         self._saved[result.id] = _Saved(offset, evolve(result, text="", output=None, patch=""))
-
-    def _lock(self) -> None:
-        try:
-            fcntl.flock(self._file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise ConfigError(f"Another batch is writing to {self.path}. Wait for it.") from None
 
     def _read(self) -> None:
         offset = self._file.seek(0)

@@ -3,17 +3,19 @@
 They are not in oven's home, which the sandbox hides, nor in /tmp, which is often memory.
 """
 
-import fcntl
 import os
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
 import trio
 
 from oven_app.storage.files import make_private_folder
+from oven_app.storage.locks import locked
+
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 @asynccontextmanager
@@ -32,26 +34,16 @@ def _make(parent: Path, locks: ExitStack) -> Path:
     make_private_folder(parent)
     with ExitStack() as sweeping:
         abandoned = []
-        with _locked(parent, fcntl.LOCK_EX):  # so that no folder is seen before it has its lock
+        with locked(parent, _FOLDER, wait=True):  # so that no folder is seen before it has its lock
             for other in parent.glob("task-*"):
                 with suppress(OSError):
-                    sweeping.enter_context(_locked(other))
+                    sweeping.enter_context(locked(other, _FOLDER, wait=False))
                     abandoned.append(other)
             folder = Path(tempfile.mkdtemp(prefix="task-", dir=parent))
-            locks.enter_context(_locked(folder))
+            locks.enter_context(locked(folder, _FOLDER, wait=False))
         for other in abandoned:
             _remove(other)
     return folder
-
-
-@contextmanager
-def _locked(folder: Path, how: int = fcntl.LOCK_EX | fcntl.LOCK_NB) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        fcntl.flock(descriptor, how)
-        yield
-    finally:
-        os.close(descriptor)
 
 
 def _remove(folder: Path) -> None:

@@ -1,7 +1,5 @@
 """Changing a settings file: locked, atomic, and with its comments and unknown keys kept."""
 
-import fcntl
-import os
 from collections.abc import Callable, MutableMapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +8,8 @@ import trio
 
 from oven.lazy import lazy
 from oven_app.errors import ConfigError
-from oven_app.storage.files import make_private_folder, open_private, write_atomically
+from oven_app.storage.files import make_private_folder, write_atomically
+from oven_app.storage.locks import locked
 
 if TYPE_CHECKING:
     import tomlkit
@@ -27,14 +26,10 @@ async def edit_settings(path: Path, change: Change) -> None:
 
 def _edit(path: Path, change: Change) -> None:
     make_private_folder(path.parent)
-    lock = open_private(path.with_name(f".{path.name}.lock"), os.O_RDWR)
-    try:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with locked(path.with_name(f".{path.name}.lock"), wait=True):
         try:
             document = tomlkit.parse(path.read_bytes().decode("utf-8-sig") if path.exists() else "")
         except ValueError as error:
             raise ConfigError(f"{path} was left as it is. Mend it first: {error}.") from None
         change(document)
         write_atomically(path, tomlkit.dumps(document).encode())
-    finally:
-        os.close(lock)

@@ -1,21 +1,21 @@
 """Settings from keywords, variables, the project and the user, in that order of precedence."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from attrs import Attribute
 
 from oven.errors import explain
-from oven.host import Host, expand_path
+from oven.host import Host, LocalHost
+from oven.host.thread_batch import run_batched
 from oven.lazy import lazy
 from oven.schema import InvalidValue, fields_of, parse_fields
 from oven.wording import suggest
 from oven_app.config import trust
 from oven_app.errors import ConfigError
 from oven_app.storage.files import read_small_text
-from oven_app.storage.home import written_home
+from oven_app.storage.home import local_home
 
 if TYPE_CHECKING:
     import tomllib
@@ -27,6 +27,10 @@ T = TypeVar("T")
 OPTIONS = "the options"
 USER_FILE = "config.toml"
 _FROM_VARIABLES = ("model", "api", "api_key", "base_url", "context_window", "idle_timeout")
+_ON_ANOTHER_HOST = (
+    "The workspace is on another host, so there is no sandbox, undo covers only the conversation, "
+    "`oven attach` and memory are off, and the project cannot be trusted."
+)
 
 
 class Layer(NamedTuple):
@@ -37,14 +41,15 @@ class Layer(NamedTuple):
 class Config:
     """The layers as they were read. Each feature reads its own keys from them."""
 
-    def __init__(self, home: Path, workspace: Path, layers: list[Layer], warnings: list[str]):
+    def __init__(self, home_host: Host, home: Path, workspace: Path, layers: list[Layer]) -> None:
+        self.home_host = home_host  # this machine: for `home`, and for oven's own variables
         self.home = home
-        self.workspace = workspace
+        self.workspace = workspace  # on the tools' host, which may be another
         self.layers = layers  # the weakest first
-        self.warnings = warnings
+        self.warnings: list[str] = []
         self.project_is_trusted = False
         self.trust_as = workspace  # the folder whose record of trust counts
-        self.unsettled: trust.Review | None = None  # what awaits the user's word on trust
+        self.unsettled: trust.Review | None = None  # what the user has yet to trust or refuse
         self.kinds: dict[str, type] = {}  # the class that reads each key
 
     @property
@@ -88,23 +93,21 @@ class Config:
 
 
 async def load_config(
-    host: Host,
-    workspace: Path,
-    options: Mapping[str, Any],
-    *,
-    ignore_project: bool = False,
-    trust_as: Path | None = None,
+    host: Host, workspace: Path, options: dict[str, Any], skip_project: bool, trust_as: Path | None
 ) -> Config:
     options = {key: value for key, value in options.items() if value is not None}
-    written = str(options.pop("home", "") or written_home(host.environ))
-    home = Path(await host.resolve(expand_path(host, ".", written)))
-    config = Config(home, workspace, [await read_layer(host, home / USER_FILE)], [])
+    # Never `host` itself: even a local wrapper may hide or change the user's files.
+    here = LocalHost(host.environ if host.is_local else None)
+    home = await run_batched(local_home, here.environ, str(options.pop("home", "")))
+    config = Config(here, home, workspace, [await read_layer(here, home / USER_FILE)])
+    if not host.is_local:
+        config.warnings.append(_ON_ANOTHER_HOST)
     config.trust_as = trust_as or workspace
-    if not ignore_project:
+    if not skip_project:
         await _add_project(host, config)
     for key in _FROM_VARIABLES:
         variable = f"OVEN_{key.upper()}"
-        if value := host.environ.get(variable, "").strip():
+        if value := here.environ.get(variable, "").strip():
             config.layers.append(Layer(variable, {key: value}))
     config.layers.append(Layer(OPTIONS, options))
     return config
@@ -116,14 +119,15 @@ async def review_project(host: Host, config: Config) -> trust.Review:
 
 
 async def _vet_project(host: Host, config: Config) -> tuple[Layer, dict[str, Any], trust.Review]:
-    home, workspace = config.home, config.workspace
+    """The project's settings, those of them that may take effect, and what needs trust."""
+    workspace = config.workspace
     project = Layer(str(workspace / trust.SETTINGS_FILE), {})
-    if has_folder := await trust.has_own_folder(host, home, workspace):
+    if has_folder := await trust.has_own_folder(host, config.home, workspace):
         project = await read_layer(host, workspace / trust.SETTINGS_FILE)
     harmless, risky = trust.split_settings(project.values, config.layers[0].values)
-    review = await trust.review_project(
-        host, home, workspace, risky, has_folder=has_folder, trust_as=config.trust_as
-    )
+    review = await trust.find_items(host, workspace, risky, has_folder=has_folder)
+    if review.items and not review.problem:
+        review = await run_batched(trust.with_decision, config.home, config.trust_as, review)
     return project, (harmless | risky if review.is_trusted else harmless), review
 
 
@@ -147,17 +151,19 @@ def positive(_: object, attribute: "Attribute[Any]", value: float | None) -> Non
 
 
 async def read_layer(host: Host, path: Path) -> Layer:
+    values = await read_toml(host, path)
+    return Layer(str(path), {key.lower().replace("-", "_"): value for key, value in values.items()})
+
+
+async def read_toml(host: Host, path: Path) -> dict[str, Any]:
     try:
-        text = await read_small_text(host, str(path), name=str(path))
+        return tomllib.loads(await read_small_text(host, str(path), name=str(path)))
     except (FileNotFoundError, NotADirectoryError):
-        return Layer(str(path), {})
+        return {}
     except OSError as error:
         raise ConfigError(f"Could not read the settings: {explain(error)}.") from None
-    try:
-        values = tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid TOML in UTF-8: {error}.") from None
-    return Layer(str(path), {key.lower().replace("-", "_"): value for key, value in values.items()})
 
 
 def _merge(weak: Any, strong: Any) -> Any:

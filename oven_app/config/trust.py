@@ -7,10 +7,10 @@ from typing import Any, Literal, NamedTuple
 
 from oven import Mode, OvenError
 from oven.errors import explain
-from oven.host import Host
+from oven.host import Host, disk
 from oven.wording import some_of
 from oven_app.config.tree import read_tree
-from oven_app.storage.files import decode_text, workspace_key
+from oven_app.storage.files import decode_text, workspace_key, write_atomically
 
 SETTINGS_FILE = ".oven/config.toml"
 # Beside the settings, these can run code, widen rights, hide output or redirect a key.
@@ -91,9 +91,7 @@ def _mode(value: object) -> str:
     return str(value).casefold()
 
 
-async def review_project(
-    host: Host, home: Path, workspace: Path, risky: Values, *, has_folder: bool, trust_as: Path
-) -> Review:
+async def find_items(host: Host, workspace: Path, risky: Values, *, has_folder: bool) -> Review:
     items = [
         Item(f"{SETTINGS_FILE}: {key}", shown := _as_json(value), _digest(shown.encode()))
         for key, value in sorted(risky.items())
@@ -112,27 +110,33 @@ async def review_project(
                 items.append(Item(name, shown, _digest(file.data)))
     except (OSError, OvenError) as error:
         return Review(items, {}, problem=explain(error))
-    if not items:
-        return Review([], {})
+    if items and not host.is_local:  # its code would run here, and its URLs get this machine's keys
+        names = some_of([item.name for item in items], 5)
+        return Review(items, {}, problem=f"it is on another host. Not used: {names}.")
+    return Review(items, {})
+
+
+def with_decision(home: Path, workspace: Path, review: Review) -> Review:
+    """Blocks."""
     try:
-        saved = json.loads(await host.read(_record(home, trust_as)))
-        return Review(items, dict(saved["digests"]), saved["decision"])
+        saved = json.loads(disk.read(str(_record(home, workspace)), 0, -1))
+        return Review(review.items, dict(saved["digests"]), saved["decision"])
     except (OSError, ValueError, KeyError, TypeError):
-        return Review(items, {})
+        return review
 
 
 async def has_own_folder(host: Host, home: Path, workspace: Path) -> bool:
     """In the home folder, `.oven` is the user's and no project's."""
     folder = str(workspace / ".oven")
-    return bool(await host.stat(folder)) and await host.resolve(folder) != str(home)
+    is_users = host.is_local and await host.resolve(folder) == str(home)
+    return not is_users and bool(await host.stat(folder))
 
 
-async def save_decision(
-    host: Host, home: Path, workspace: Path, review: Review, *, trusted: bool
-) -> None:
+def save_decision(home: Path, workspace: Path, review: Review, trusted: bool) -> None:
+    """Blocks."""
     decision = "trusted" if trusted else "refused"
     record = {"workspace": str(workspace), "decision": decision, "digests": review.digests}
-    await host.write(_record(home, workspace), json.dumps(record, indent=1).encode())
+    write_atomically(_record(home, workspace), json.dumps(record, indent=1).encode())
 
 
 def warning_for(review: Review) -> str:
@@ -143,8 +147,8 @@ def warning_for(review: Review) -> str:
     return f"This project {state} trusted, so oven ignores {listed}. See `oven trust` or /trust."
 
 
-def _record(home: Path, workspace: Path) -> str:
-    return str(home / "trust" / f"{workspace_key(str(workspace))}.json")
+def _record(home: Path, workspace: Path) -> Path:
+    return home / "trust" / f"{workspace_key(str(workspace))}.json"
 
 
 def _as_json(value: object) -> str:

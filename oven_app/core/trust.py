@@ -1,6 +1,9 @@
 """Letting a project's own settings, extensions, agents and MCP servers take effect."""
 
 import json
+from contextlib import suppress
+
+import trio
 
 from oven import Approval, Mode, OvenError, UserMessage
 from oven.errors import explain
@@ -37,11 +40,11 @@ class Trust:
     async def run(self, arguments: str) -> Reply:
         review = await review_project(self._api.host, self._api.config)
         match arguments.lower().split():
-            case ["revoke"]:
+            case ["revoke"] if self._api.host.is_local:  # else the record is another project's
                 return await self._decide(review, trusted=False)
             case _ if review.problem:
                 raise CommandError(trust.warning_for(review))
-            case [] | ["yes" | "ask", *_] if not review.items:
+            case [] | ["yes" | "ask" | "revoke", *_] if not review.items:
                 return self._reply(review, "Nothing in this project needs trust.")
             case []:
                 return self._show(review)
@@ -57,13 +60,11 @@ class Trust:
         """A pull or a checkout may change what features have yet to read."""
         config = self._api.config
         if config.project_is_trusted:
-            try:
-                still = (await review_project(self._api.host, config)).is_trusted
-            except OvenError:
-                still = False
-            if not still:
-                config.project_is_trusted = False
-                self._api.warn("This project has changed since it was trusted. See /trust.")
+            with suppress(OvenError):
+                if (await review_project(self._api.host, config)).is_trusted:
+                    return message
+            config.project_is_trusted = False
+            self._api.warn("This project has changed since it was trusted. See /trust.")
         return message
 
     def _show(self, review: trust.Review) -> Reply:
@@ -89,7 +90,9 @@ class Trust:
 
     async def _decide(self, review: trust.Review, *, trusted: bool) -> Reply:
         api, before = self._api, self._api.config
-        await trust.save_decision(api.host, before.home, before.workspace, review, trusted=trusted)
+        await trio.to_thread.run_sync(
+            trust.save_decision, before.home, before.workspace, review, trusted
+        )
         await self._loader.reload()
         # A reload keeps the mode, unless the choice of mode is what was just decided on.
         old_mode, mode = _mode_in(before), _mode_in(api.config)
@@ -130,5 +133,5 @@ def register(api: ExtensionApi, loader: Loader) -> None:
     # Posted now, it comes before the first prompt. A program that answers requests is not asked:
     # its yes is meant for one call, not for whatever a clone brings.
     if api.config.unsettled and api.has_front_end:
-        api.config.warnings.remove(trust.warning_for(api.config.unsettled))  # the question says it
+        api.config.warnings.remove(trust.warning_for(api.config.unsettled))  # asked instead
         api.post(Slash("trust", "ask"))

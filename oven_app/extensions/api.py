@@ -191,7 +191,7 @@ class ExtensionApi:
 
     def child_environment(self) -> dict[str, str]:
         """The variables for a process that is not started through `host`: none holds a key."""
-        return child_environment(self.host.environ, self._runtime.registry)
+        return child_environment(self.config.home_host.environ, self._runtime.registry)
 
     # Hooks
 

@@ -23,15 +23,11 @@ from oven_app.extensions.sources import Register, Source
 _FILE_CLOCK_LAG_SECONDS = 0.05
 
 
-def _nothing() -> None:
-    return None
-
-
 class Code(NamedTuple):
     register: Register
     stamp: object = None  # what tells whether its files have changed since
-    release: Callable[[], None] = _nothing  # once it is no longer used
-    reject: Callable[[], None] = _nothing  # if it never comes into use
+    release: Callable[[], None] = lambda: None  # once it is no longer used
+    reject: Callable[[], None] = lambda: None  # instead of `release`, if it is never used
 
 
 async def load_code(host: Host, source: Source, current: Code | None) -> Code:
@@ -57,7 +53,7 @@ def _modules_of(name: str) -> dict[str, ModuleType]:
 
 
 def _is_in(module: str, package: str) -> bool:
-    return module.startswith(package) and module[len(package) : len(package) + 1] in ("", ".")
+    return f"{module}.".startswith(f"{package}.")
 
 
 def _forget(name: str) -> None:

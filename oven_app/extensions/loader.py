@@ -117,11 +117,10 @@ class Loader:
 
     async def _plan(self) -> list[tuple[Source, Extension | None]]:
         """In the order of loading, which lets the more specific replace the others' tools."""
-        host, config = self._runtime.host, self._runtime.config
-        given = await sources.given_sources(host, self._given)
-        others = await sources.from_folders(host, config)
-        if host.is_local:
-            others += await run_batched(sources.installed)
+        config = self._runtime.config
+        given = await sources.given_sources(config.home_host, self._given)
+        others = await sources.from_folders(self._runtime.host, config)
+        others += await run_batched(sources.installed)
         winners = {source.name: source for source in reversed(given + others) if source.place}
         weakest_first = ("installed", "user", "project")
         others.sort(key=lambda source: weakest_first.index(source.origin))
@@ -150,8 +149,10 @@ class Loader:
         api, registration = (old and old.api) or ExtensionApi(owner), Registration()
         new = Extension(source, "loaded", api=api, owner=owner, registration=registration)
         restore_classes = remember_classes()
+        # A project's code is read in the same way as when its trust was checked.
+        host = self._runtime.host if source.origin == "project" else self._runtime.config.home_host
         try:
-            code = await load_code(self._runtime.host, source, old.code if old else None)
+            code = await load_code(host, source, old.code if old else None)
             new = new._replace(code=code, is_new=not old or code is not old.code)
             owner.current = registration
             await resolved(code.register(api))

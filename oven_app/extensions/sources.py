@@ -61,17 +61,15 @@ async def given_sources(host: Host, given: Sequence[Given]) -> list[Source]:
 
 async def from_folders(host: Host, config: Config) -> list[Source]:
     """The project's, then the user's."""
-    folders: dict[Path, Origin] = {}
-    if config.project_is_trusted:
-        folders[config.workspace / ".oven"] = "project"
-    folders[config.home] = "user"
-    return [
-        Source(path.stem, origin, str(path))
-        for folder, origin in folders.items()
-        for name in await names_in(host, folder / "extensions")
-        if not name.startswith((".", "_"))
-        and await _is_extension(host, path := folder / "extensions" / name)
-    ]
+    users = await _in_folder(config.home_host, config.home / "extensions", "user")
+    if not config.project_is_trusted or (folder := config.workspace / ".oven") == config.home:
+        return users
+    return await _in_folder(host, folder / "extensions", "project") + users
+
+
+async def _in_folder(host: Host, folder: Path, origin: Origin) -> list[Source]:
+    paths = [folder / name for name in await names_in(host, folder) if name[0] not in "._"]
+    return [Source(p.stem, origin, str(p)) for p in paths if await _is_extension(host, p)]
 
 
 async def _is_extension(host: Host, path: Path) -> bool:
@@ -81,14 +79,13 @@ async def _is_extension(host: Host, path: Path) -> bool:
 
 
 def installed() -> list[Source]:
-    """Blocks. `importlib.metadata` is slow to import, so it waits for a sign that it is needed."""
+    """Blocks. `importlib.metadata` is slow to import, so only if a package needs it."""
     # Under `python -m`, the current folder is on the path: a project must not get in that way.
     folders = [folder for folder in sys.path if os.path.abspath(folder) != os.getcwd()]
-    if not (declaring := [path for folder in folders for path in _declaring(folder)]):
-        return []
     return [
         Source(point.name, "installed", f"{point.module}:{point.attr or 'register'}")
-        for path in declaring
+        for folder in folders
+        for path in _declaring(folder)
         for point in metadata.Distribution.at(path).entry_points.select(group=ENTRY_POINT_GROUP)
     ]
 

@@ -58,7 +58,7 @@ class AttachListener:
 
 
 def register(api: ExtensionApi) -> None:
-    if api.host_is_local:
+    if api.host.is_local:
         listener = api.shared("attach", lambda: AttachListener(api))
         api.on_history(listener.on_history)
         api.on_close(listener.remove, lasting=True)

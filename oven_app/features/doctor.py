@@ -14,9 +14,8 @@ MARKS = {"completed": "ok", "failed": "FAILED", "pending": "warning"}
 
 def register(api: ExtensionApi) -> None:
     async def own_rows() -> list[Row]:
-        home = api.config.home
-        existing = home
-        while not await api.host.stat(str(existing)):
+        home = existing = api.config.home
+        while not await api.config.home_host.stat(str(existing)):
             existing = existing.parent
         if os.access(existing, os.W_OK | os.X_OK) and existing.is_dir():
             home_row = Row(f"Home: {home}", "completed")
@@ -26,7 +25,7 @@ def register(api: ExtensionApi) -> None:
             )
         rows = [Row(f"Python {sys.version.split()[0]} on {sys.platform}", "completed"), home_row]
         path = api.host.environ.get("PATH")
-        if api.host_is_local and not any(shutil.which(name, path=path) for name in ("rg", "git")):
+        if api.host.is_local and not any(shutil.which(name, path=path) for name in ("rg", "git")):
             rows.append(Row("Search: glob and grep fail. Install ripgrep or git.", "pending"))
         return rows
 

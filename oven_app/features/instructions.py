@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 from oven import Agent, ToolContext, ToolResult
 from oven.errors import explain
 from oven.hooks import RunCall
+from oven.host import Host
 from oven_app.extensions.api import ExtensionApi
 from oven_app.project.documents import BadDocument, markdown_files, read_text
 from oven_app.project.generated import DEPENDENCIES
@@ -17,17 +18,17 @@ from oven_app.stages import Section
 FILE_NAMES = ("agents.md", "claude.md")
 
 
-async def read_instructions(api: ExtensionApi, folders: list[Path]) -> str:
+async def read_instructions(api: ExtensionApi, folders: list[tuple[Host, Path]]) -> str:
     found: dict[str, Path] = {}  # by text, as one file is often a link to the other
-    for folder in folders:
+    for host, folder in folders:
         try:
-            paths = await markdown_files(api.host, folder)
+            paths = await markdown_files(host, folder)
         except OSError as error:
             api.warn(f"Instructions were skipped: {explain(error)}.")
             continue
         for path in (path for path in paths if path.name.lower() in FILE_NAMES):
             try:
-                found.setdefault(await read_text(api.host, path), path)
+                found.setdefault(await read_text(host, path), path)
             except BadDocument as error:
                 api.warn(str(error))
     return "\n\n".join(
@@ -49,26 +50,28 @@ class Instructions:
 
     async def general(self) -> str:
         if self._general is None:
-            folders = [
-                self._api.config.home,
-                *await project_folders(self._api.host, self._api.config.workspace),
-            ]
-            self._general = await read_instructions(self._api, folders)
+            api, config = self._api, self._api.config
+            project = [(api.host, f) for f in await project_folders(api.host, config.workspace)]
+            self._general = await read_instructions(
+                api, [(config.home_host, config.home), *project]
+            )
         return self._general
 
     def notice(self, context: ToolContext, run: RunCall) -> Awaitable[ToolResult]:
         if context.path:
             is_search = context.tool.subject != context.tool.path  # its path is a folder
-            self._touched.setdefault(context.agent, []).append(context.path + "/" * is_search)
+            path = f"{context.path}/" if is_search else context.path
+            self._touched.setdefault(context.agent, []).append(path)
         return run(context)
 
     async def tell(self, agent: Agent) -> None:
+        api = self._api
         for path in self._touched.pop(agent, ()):
             for folder in self._folders_down_to(path):
                 if (text := self._texts.get(folder)) is None:
-                    text = self._texts[folder] = await read_instructions(self._api, [folder])
+                    text = self._texts[folder] = await read_instructions(api, [(api.host, folder)])
                 if text:
-                    agent.note(self._api.mask(text), topic=str(folder))
+                    agent.note(api.mask(text), topic=str(folder))
 
     def _folders_down_to(self, path: str) -> list[Path]:
         workspace = self._api.config.workspace

@@ -24,7 +24,7 @@ class MaskingFormatter(logging.Formatter):
 
 
 def register(api: ExtensionApi) -> None:
-    if not (written := api.host.environ.get("OVEN_LOG")):
+    if not (written := api.config.home_host.environ.get("OVEN_LOG")):
         return
     path = Path(written).expanduser()
     try:

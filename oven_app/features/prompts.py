@@ -4,7 +4,7 @@ from functools import partial
 
 from oven_app.commands import Prompt
 from oven_app.extensions.api import ExtensionApi
-from oven_app.project.documents import markdown_files, read_document, read_each
+from oven_app.project.documents import read_folder
 from oven_app.project.templates import fill_in, slash_name
 from oven_app.stages import Precedence
 
@@ -43,9 +43,9 @@ async def register(api: ExtensionApi) -> None:
 
     for name, (description, template) in BUILT_IN.items():
         add(name, description, template, "[focus]", Precedence.TEMPLATE)
-    for base in dict.fromkeys([api.config.home, api.config.workspace / ".oven"]):
-        paths = await markdown_files(api.host, base / "commands")
-        for document in await read_each(paths, partial(read_document, api.host), api.warn):
+    config = api.config
+    for host, base in ((config.home_host, config.home), (api.host, config.workspace / ".oven")):
+        for document in await read_folder(host, base / "commands", lambda each: each, api.warn):
             description = document.line("description") or document.body.partition("\n")[0]
             name, usage = slash_name(document.path.stem), document.line("argument_hint")
             add(name, description[:100], document.body, usage, Precedence.FILE)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from oven import Capability, ToolContext, ToolError, tool
 from oven.errors import explain
 from oven.gate import RUN, Decision, Verdict
+from oven.host import Host
 from oven_app.commands import Prompt
 from oven_app.extensions.api import ExtensionApi
 from oven_app.project.documents import BadDocument, markdown_files, read_document, read_each
@@ -24,6 +25,7 @@ MIN_DESCRIPTION_CHARS = 60
 class Skill(NamedTuple):
     name: str
     description: str
+    host: Host
     path: Path
     for_model: bool
     # Where its other files may be read without asking; only the user's own skills get that.
@@ -32,42 +34,40 @@ class Skill(NamedTuple):
 
 async def _find_skills(api: ExtensionApi) -> dict[str, Skill]:
     """The first of a name wins: the workspace's, the repository's, then the user's."""
-    in_project = [
-        base / place
-        for base in (await project_folders(api.host, api.config.workspace))[::-1]
-        for place in PLACES
-    ]
+    here, bases = api.config.home_host, await project_folders(api.host, api.config.workspace)
     users = [api.config.home / "skills"]
-    if home := api.host.environ.get("HOME"):
+    if home := here.environ.get("HOME"):
         users += [Path(home, place) for place in PLACES[1:]]
+    places = [(api.host, base / place) for base in reversed(bases) for place in PLACES]
     skills: dict[str, Skill] = {}
-    for place in dict.fromkeys(in_project + users):
+    for host, place in places + [(here, place) for place in users]:
         try:
-            folders = [place / name for name in await names_in(api.host, place)]
+            folders = [place / name for name in await names_in(host, place)]
         except OSError as error:
             api.warn(f"Skills were skipped: {explain(error)}.")
             continue
-        read = partial(_read_skill, api, is_users=place in users)
+        read = partial(_read_skill, host, is_open=api.host.is_local and place in users)
         for skill in filter(None, await read_each(folders, read, api.warn)):
             skills.setdefault(skill.name, skill)
     return skills
 
 
-async def _read_skill(api: ExtensionApi, folder: Path, *, is_users: bool) -> Skill | None:
+async def _read_skill(host: Host, folder: Path, *, is_open: bool) -> Skill | None:
     try:
-        paths = await markdown_files(api.host, folder)
+        paths = await markdown_files(host, folder)
     except OSError as error:
         raise BadDocument(folder, explain(error)) from None
     if not (path := next((path for path in paths if path.name.lower() == "skill.md"), None)):
         return None
-    document = await read_document(api.host, path)
+    document = await read_document(host, path)
     description = document.line("description", required=True)
     return Skill(
         slash_name(document.line("name") or folder.name),
         description[:MAX_DESCRIPTION_CHARS],
+        host,
         path,
         for_model=document.line("disable_model_invocation").lower() != "true",
-        open_folder=await api.host.resolve(str(folder)) if is_users else "",
+        open_folder=await host.resolve(str(folder)) if is_open else "",
     )
 
 
@@ -83,8 +83,10 @@ async def register(api: ExtensionApi) -> None:
     for_model = {name: skill for name, skill in skills.items() if skill.for_model}
 
     async def text_of(skill: Skill) -> str:
-        body = (await read_document(api.host, skill.path)).body
-        return f"The skill {skill.name}. Its files are in {skill.path.parent}.\n\n{body}"
+        body = (await read_document(skill.host, skill.path)).body
+        is_in_reach = api.host.is_local or skill.host is api.host
+        where = f"in {skill.path.parent}" if is_in_reach else "on another machine, out of reach"
+        return f"The skill {skill.name}. Its files are {where}.\n\n{body}"
 
     async def use(skill: Skill, arguments: str) -> Prompt:
         return Prompt(fill_in(await text_of(skill), arguments, numbered=False))

@@ -3,26 +3,20 @@
 import re
 from contextlib import aclosing
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import trio
 
-from oven.errors import explain
 from oven.host import LocalHost
-from oven.lazy import lazy
 from oven_app.config.editing import edit_settings
+from oven_app.config.settings import read_toml
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.models.settings import ModelSettings, Rank, checked_key, strongest
 from oven_app.models.sites import SERVER, Site, public_url
 from oven_app.safety.secrets import KnownKeys
 from oven_app.storage.files import decode_text
-
-if TYPE_CHECKING:
-    import tomllib
-else:
-    tomllib = lazy("tomllib")
 
 COMMAND_SECONDS = 60
 MAX_KEY_BYTES = 16_384
@@ -39,13 +33,13 @@ class Key(NamedTuple):
 
 class Keys:
     def __init__(self, api: ExtensionApi, settings: ModelSettings) -> None:
-        self._api = api
+        self._api, self._here = api, api.config.home_host
         self._hide = api.service(KnownKeys).add
         self._stored: dict[str, str] = {}  # by address, so that a redirected provider gets none
         source = api.config.source_of("api_key") or ""
         self._general = Key(source, self.guard(settings.api_key, source))
         for provider in settings.providers.values():
-            self._hide(provider.api_key, api.host.environ.get(provider.key_variable, ""))
+            self._hide(provider.api_key, self._here.environ.get(provider.key_variable, ""))
             for name, value in provider.headers.items():
                 if re.search("auth|key|token|secret", name, re.IGNORECASE):
                     self._hide(value.split(" ")[-1])
@@ -56,12 +50,10 @@ class Keys:
 
     async def load(self) -> None:
         try:
-            text = decode_text(await self._api.host.read(str(self.path)))
-            self._stored = {url: str(key) for url, key in tomllib.loads(text).items()}
-        except (FileNotFoundError, NotADirectoryError):
-            return
-        except (OSError, ValueError) as error:
-            self._api.warn(f"The keys in {self.path} cannot be read: {explain(error)}")
+            stored = await read_toml(self._here, self.path)
+            self._stored = {url: str(key) for url, key in stored.items()}
+        except ConfigError as error:
+            self._api.warn(f"The saved keys cannot be read. {error}")
         self._hide(*self._stored.values())
 
     async def store(self, site: Site, key: str) -> None:
@@ -76,7 +68,7 @@ class Keys:
         if site.settings.api_key:
             return Key(table, site.settings.api_key)
         for variable in site.preset.key_variables:
-            if value := self._api.host.environ.get(variable, "").strip():
+            if value := self._here.environ.get(variable, "").strip():
                 return Key(variable, value)
         stored = self._stored.get(site.address)
         return Key(str(self.path), stored) if stored else None
@@ -94,12 +86,12 @@ class Keys:
     async def value_of(self, key: Key | None) -> str:
         if not key or not key.command:
             return key.value if key else ""
-        environ, output = self._api.host.environ, b""
+        environ, output = self._here.environ, b""
         # Not in the workspace, where a project's files could stand in for the command's own.
         folder, script = environ.get("HOME", "/"), f"exec 2>/dev/null\n{key.command}"
         problem = f"took over {COMMAND_SECONDS} s"
         with trio.move_on_after(COMMAND_SECONDS):
-            # Not the tools' host, which may be elsewhere and keeps keys out of the environment.
+            # A host of its own, so that closing it ends whatever the command left running.
             async with (
                 aclosing(LocalHost()) as host,
                 host.spawn(["sh", "-c", script], cwd=folder, env=environ) as process,

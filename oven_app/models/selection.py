@@ -76,7 +76,8 @@ class Selector:
             self.site(name)  # a mistake is reported before the provider is needed
 
     def site_names(self) -> list[str]:
-        return list(dict.fromkeys([*[SERVER] * bool(self._base_url), *self.providers, *PRESETS]))
+        server = [SERVER] if self._base_url else []
+        return list(dict.fromkeys([*server, *self.providers, *PRESETS]))
 
     def extension_names(self) -> list[str]:
         return list(self._api.service(Catalog).providers())
@@ -88,7 +89,7 @@ class Selector:
             )
         if name == SERVER:
             return server_site(self._base_url, self.settings.api)
-        return named_site(name, self.providers.get(name), self._api.config, self._api.host.environ)
+        return named_site(name, self.providers.get(name), self._api.config)
 
     def site_of(self, choice: ModelChoice) -> Site:
         if choice.provider != SERVER:

@@ -124,7 +124,7 @@ class Setup:
                 break
             name += "-2"
         given = ProviderSettings(base_url=url, api=api)
-        return named_site(name, given, self._api.config, self._api.host.environ)
+        return named_site(name, given, self._api.config)
 
     async def _ask_for_key(self, site: Site, why: str = "") -> Key:
         where = f"The key is kept in {self._keys.path}, which only you can read."

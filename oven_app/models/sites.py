@@ -2,7 +2,6 @@
 
 import ipaddress
 import re
-from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -81,16 +80,14 @@ def server_site(base_url: str, api: Api | None) -> Site:
     return Site(Preset(name=SERVER, base_url=base_url, api=api or "openai-chat"))
 
 
-def named_site(
-    name: str, given: ProviderSettings | None, config: Config, environ: Mapping[str, str]
-) -> Site:
+def named_site(name: str, given: ProviderSettings | None, config: Config) -> Site:
     like, given = PRESETS.get(name), given or _NOTHING_SET
     source = f"{config.source_of(f'providers.{name}')}, [providers.{name}]"
     variable = like.base_url_variable if like else ""
     if given.base_url or not like:
         base_url = checked_url(given.base_url, source)
-    elif variable and environ.get(variable, "").strip():
-        base_url = checked_url(environ[variable], variable)
+    elif variable and (url := config.home_host.environ.get(variable, "")).strip():
+        base_url = checked_url(url, variable)
     elif given is _NOTHING_SET:
         return Site(like, given, like)
     else:

@@ -77,6 +77,17 @@ async def read_document(host: Host, path: Path) -> Document:
     return parse_document(path, await read_text(host, path))
 
 
+async def read_folder(
+    host: Host, folder: Path, convert: Callable[[Document], T], warn: Callable[[str], None]
+) -> list[T]:
+    """What `convert` makes of each Markdown file. It may raise `BadDocument`."""
+
+    async def read(path: Path) -> T:
+        return convert(await read_document(host, path))
+
+    return await read_each(await markdown_files(host, folder), read, warn)
+
+
 async def read_each(
     paths: Sequence[Path], read: Callable[[Path], Awaitable[T]], warn: Callable[[str], None]
 ) -> list[T]:

@@ -10,6 +10,7 @@ from attrs import frozen
 from oven import OvenError, Tool, ToolContext
 from oven.errors import explain
 from oven.gate import Decision
+from oven.host.protocol import user_home
 from oven.lazy import lazy
 from oven.wording import suggest
 from oven_app.config.editing import edit_settings
@@ -75,15 +76,18 @@ class Policy:
         return [entry.rule for entry in entries if entry.rule.names(tool)]
 
     async def load(self) -> None:
-        self._api.config.read(RuleSettings)  # claims the keys
-        layers = [*self._api.config.layers, await read_layer(self.host, self.file)]
+        config = self._api.config
+        config.read(RuleSettings)  # claims the keys
+        layers = [*config.layers, await read_layer(config.home_host, self.file)]
         self.entries = [entry for layer in layers for entry in self._entries_of(layer)]
 
     def _entries_of(self, layer: Layer) -> list[Entry]:
         if KEYS.keys().isdisjoint(layer.values):
             return []
         config = self._api.config
-        settings = Config(config.home, config.workspace, [layer], []).read(RuleSettings)
+        settings = Config(config.home_host, config.home, config.workspace, [layer]).read(
+            RuleSettings
+        )
         entries = []
         for key in KEYS:
             for text in getattr(settings, key):
@@ -127,8 +131,7 @@ class Policy:
 
     async def file_rules(self) -> "FileRules":
         if self._homes is None:
-            user_home = await self.host.resolve(self.host.environ.get("HOME") or "/nonexistent")
-            self._homes = user_home, str(self._api.config.home)
+            self._homes = await self.host.resolve(user_home(self.host)), str(self._api.config.home)
         rules = [(KEYS[entry.key], entry.rule) for entry in self.entries]
         return await files.resolve_rules(self.host, self.workspace, self._homes, rules)
 

@@ -54,7 +54,8 @@ class Secrets:
     def __init__(self, api: ExtensionApi, keys: KnownKeys) -> None:
         self._api, self._keys, self._catalog = api, keys, api.service(Catalog)
         self._passed = api.config.read(SecretSettings).pass_keys
-        keys.add(*(api.host.environ.get(name, "") for name in KEY_VARIABLES))
+        for host in (api.host, api.config.home_host):
+            keys.add(*(host.environ.get(name, "") for name in KEY_VARIABLES))
         # Also a key that a stronger layer overrides: it is still in its file.
         written = (layer.values.get("api_key") for layer in api.config.layers)
         keys.add(*(key for key in written if isinstance(key, str)))

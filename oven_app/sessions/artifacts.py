@@ -52,13 +52,13 @@ def excerpt(lines: Iterable[str], query: str = "", offset: int = 1, column: int 
         lowered = line.lower()
         while (found := lowered.find(wanted, at)) >= 0:
             if room <= 0:
-                place = f"offset={number}" + f" column={at + 1}" * (at > 0)
+                place = f"offset={number} column={at + 1}" if at > 0 else f"offset={number}"
                 return "\n".join([*page, f"[more from {place}]"])
             width = MAX_HIT_CHARS if query else max(room, MAX_HIT_CHARS)
             start = max(at, min(found - width // 3, len(line) - width)) if query else at
             at = max(start + width, found + len(wanted))
             label = f"{number}:{start + 1}" if start else number
-            page.append(f"{label}: {line[start:at]}{'…' * (at < len(line))}")
+            page.append(f"{label}: {line[start:at]}{'…' if at < len(line) else ''}")
             room -= len(page[-1]) + 1
             if at >= len(line):
                 break
@@ -70,4 +70,5 @@ def excerpt(lines: Iterable[str], query: str = "", offset: int = 1, column: int 
 def around(text: str, position: int, width: int) -> str:
     """At most `width` characters that include `position`, with each cut marked."""
     start = max(min(position - width // 3, len(text) - width), 0)
-    return "…" * (start > 0) + text[start : start + width] + "…" * (start + width < len(text))
+    before, after = "…" if start > 0 else "", "…" if start + width < len(text) else ""
+    return before + text[start : start + width] + after

@@ -1,12 +1,11 @@
 """Sessions on disk: `<root>/<workspace>/<id>/0001.jsonl`, readable only by their owner."""
 
-import fcntl
 import os
 import re
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from oven_app.sessions.store import SessionSummary, in_use, not_found, summarise
@@ -16,6 +15,7 @@ from oven_app.storage.files import (
     workspace_key,
     write_atomically,
 )
+from oven_app.storage.locks import locked
 
 _FILE_NAME = re.compile(r"(\d{4,})\.jsonl")
 _MAX_HEADER_BYTES = 16_384
@@ -31,34 +31,29 @@ def _file_name(number: int) -> str:
     return f"{number:04}.jsonl"
 
 
-def _try_lock(descriptor: int, kind: int) -> bool:
-    try:
-        fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
 class JsonlLog:
     def __init__(self, folder: Path) -> None:
         self.files = 0
         self._folder = folder
-        self._lock: int | None = None
+        self._lock: ExitStack | None = None
         self._descriptor: int | None = None
 
     def acquire(self) -> None:
-        """The kernel drops the lock when its holder dies, so there are no stale ones."""
         make_private_folder(self._folder)
-        self._lock = open_private(self._folder / "lock", os.O_RDWR)
-        if not _try_lock(self._lock, fcntl.LOCK_EX):
+        with ExitStack() as held:
+            lock = self._take_lock(held)
+            self.files = max(_file_numbers(self._folder), default=0)
+            if self.files:
+                os.ftruncate(lock, 0)
+                os.ftruncate(lock, 1)  # for `held_since`; works on a full disk too
+            self._lock = held.pop_all()
+
+    def _take_lock(self, held: ExitStack) -> int:
+        for _ in range(2):
+            with suppress(BlockingIOError):
+                return held.enter_context(locked(self._folder / "lock", wait=False))
             time.sleep(_GLANCE_SECONDS)
-            if not _try_lock(self._lock, fcntl.LOCK_EX):
-                self.close()
-                raise in_use(self._folder.name)
-        self.files = max(_file_numbers(self._folder), default=0)
-        if self.files:
-            os.ftruncate(self._lock, 0)
-            os.ftruncate(self._lock, 1)  # for `held_since`; works on a full disk too
+        raise in_use(self._folder.name)
 
     def read(self, file: int) -> Iterator[bytes]:
         with open(self._folder / _file_name(file), "rb", buffering=1 << 20) as lines:
@@ -103,7 +98,7 @@ class JsonlLog:
     def close(self) -> None:
         self._close_file()
         if self._lock is not None:
-            os.close(self._lock)
+            self._lock.close()
             self._lock = None
 
     def _close_file(self) -> None:
@@ -132,25 +127,23 @@ class JsonlStore:
         return (line for file in _file_numbers(folder) for line in log.read(file))
 
     def held_since(self, session_id: str) -> float | None:
+        path = self.folder_of(session_id) / "lock"
         try:
-            with open(self.folder_of(session_id) / "lock", "rb") as lock:
-                info = os.fstat(lock.fileno())
-                if _try_lock(lock.fileno(), fcntl.LOCK_SH):
-                    return None
+            with locked(path, os.O_RDONLY, wait=False, shared=True):
+                return None
         except FileNotFoundError:
             return None
-        return info.st_mtime if info.st_size else 0
+        except BlockingIOError:
+            info = path.stat()
+            return info.st_mtime if info.st_size else 0
 
     def delete(self, session_id: str) -> None:
         """The conversation goes last, so that a deletion that was cut short can be repeated."""
-        log = self.open(session_id)
-        try:
+        with closing(self.open(session_id)) as log:
             for entry in list(os.scandir(log.folder())):
                 if entry.is_dir(follow_symlinks=False):
                     shutil.rmtree(entry)
             shutil.rmtree(log.folder())
-        finally:
-            log.close()
 
     def folder_of(self, session_id: str) -> Path:
         if re.fullmatch(r"[\w-]{1,64}", session_id):

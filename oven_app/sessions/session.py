@@ -1,5 +1,6 @@
 """One open session: its log, and the history that the log adds up to."""
 
+import errno
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -28,6 +29,7 @@ from oven_app.sessions.timeline import Timeline
 
 R = TypeVar("R", bound=Record)
 
+_MAKE_ROOM = "; free some space or fix the permissions, then try again"
 TITLE_CHARS = 200
 
 
@@ -195,7 +197,8 @@ class Session:
         try:
             write(b"".join(map(encode, entries)))
         except OSError as error:
+            advice = "" if error.errno == errno.ENOLCK else _MAKE_ROOM
             raise OvenError(
-                f"Could not save the session ({explain(error)}). What was saved before is intact; "
-                "free some space or fix the permissions, then try again."
+                f"Could not save the session ({explain(error)}). What was saved before is "
+                f"intact{advice}."
             ) from error

@@ -3,10 +3,9 @@
 import hashlib
 import os
 import re
-import tempfile
 from pathlib import Path
 
-from oven.host import Host
+from oven.host import Host, disk
 from oven_app.errors import ConfigError
 
 MAX_SMALL_BYTES = 1_000_000
@@ -27,16 +26,11 @@ def write_atomically(path: Path, data: bytes, *, sync: bool = True) -> None:
     """Blocks. A link at `path` is followed, as people keep their settings in other folders."""
     path = path.resolve()
     make_private_folder(path.parent)
-    descriptor, temporary = tempfile.mkstemp(dir=path.parent, prefix=".new-")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(data)
-            file.flush()
-            if sync:
-                os.fsync(descriptor)
-        os.replace(temporary, path)
-    finally:
-        Path(temporary).unlink(missing_ok=True)
+    with disk.replacing(str(path)) as draft, open(draft, "xb", opener=open_private) as file:
+        file.write(data)
+        file.flush()
+        if sync:
+            os.fsync(file)
 
 
 def workspace_key(workspace: str) -> str:

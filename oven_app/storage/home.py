@@ -4,11 +4,14 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
-
-def written_home(environ: Mapping[str, str]) -> str:
-    return environ.get("OVEN_HOME") or "~/.oven"
+from oven_app.errors import ConfigError
 
 
-def local_home() -> Path:
-    """For what runs without an app. An app has `config.home`."""
-    return Path(written_home(os.environ)).expanduser().resolve()
+def local_home(environ: Mapping[str, str] = os.environ, written: str = "") -> Path:
+    """Blocks. For what runs without an app: an app has `config.home`."""
+    written = written or environ.get("OVEN_HOME") or "~/.oven"
+    if written.partition("/")[0] == "~":
+        written = (environ.get("HOME") or "~") + written[1:]
+    if (expanded := os.path.expanduser(written)).startswith("~"):
+        raise ConfigError(f"There is no home folder to keep {written} in. Set HOME or OVEN_HOME.")
+    return Path(os.path.realpath(expanded))

@@ -36,7 +36,7 @@ class StructuredAnswers:
             self._contract, self._attempts = None, 0
             if (schema := turn.prompt.schema) is not None:
                 await loaded(contract)
-                self._contract = await contract.contract_for(self._api.host, schema)
+                self._contract = await contract.contract_for(self._api.config.home_host, schema)
         return message
 
     def instruct(self, agent: Agent) -> None:

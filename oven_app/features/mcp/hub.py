@@ -80,7 +80,7 @@ class Hub:
     def _read(self, written: Written) -> tuple[Entry, str]:
         """Only the user's own entries can name a variable that holds a provider's key."""
         api = self._api
-        variables = api.host.environ if written.is_own else api.child_environment()
+        variables = api.config.home_host.environ if written.is_own else api.child_environment()
         try:
             return read_entry(written.values, variables), ""
         except InvalidValue as error:

@@ -10,13 +10,7 @@ import trio
 
 from oven import ToolError, jsontext
 from oven_app.extensions.api import ExtensionApi
-from oven_app.project.documents import (
-    BadDocument,
-    Document,
-    markdown_files,
-    read_document,
-    read_each,
-)
+from oven_app.project.documents import BadDocument, Document, read_folder
 from oven_app.storage.files import workspace_key, write_atomically
 
 Scope = Literal["workspace", "user"]
@@ -57,24 +51,20 @@ class Shelf:
         }
         self._team_folder = workspace / ".oven" / "memory"
 
-    async def all(self, only_id: str | None = None) -> dict[tuple[str, str], Memory]:
+    async def all(self) -> dict[tuple[str, str], Memory]:
         """By scope and id. One's own memory hides the team's of the same id."""
-        places = list(self.folders.items())
+        api = self._api
+        places = [(scope, api.config.home_host, path) for scope, path in self.folders.items()]
         if self._team_folder != self.folders["user"]:
-            places.insert(1, ("workspace", self._team_folder))
-        memories = {}
-        for scope, folder in places:
-            paths = await markdown_files(self._api.host, folder)
-            wanted = [path for path in paths if only_id in (None, _id_of(path))]
-            for memory in await read_each(wanted, partial(self._read, scope), self._api.warn):
-                memories[scope, memory.id] = memory
-        return memories
-
-    async def _read(self, scope: str, path: Path) -> Memory:
-        return as_memory(scope, await read_document(self._api.host, path))
+            places.insert(1, ("workspace", api.host, self._team_folder))
+        return {
+            (scope, memory.id): memory
+            for scope, host, folder in places
+            for memory in await read_folder(host, folder, partial(as_memory, scope), api.warn)
+        }
 
     async def get(self, scope: str, memory_id: str) -> Memory:
-        if memory := (await self.all(memory_id.lower())).get((scope, memory_id.lower())):
+        if memory := (await self.all()).get((scope, memory_id.lower())):
             return memory
         raise ToolError(f"There is no {scope} memory {memory_id!r}. Check the scope and the id.")
 
@@ -114,7 +104,7 @@ class Shelf:
 
 
 def as_memory(scope: str, document: Document) -> Memory:
-    memory_id = _id_of(document.path)
+    memory_id = re.sub(r"\s+", "-", document.path.stem.lower())
     if not _SLUG.fullmatch(memory_id):
         raise BadDocument(document.path, "its name may have only letters, digits, `-` and `_`")
     description = document.line("description", required=True)
@@ -122,10 +112,6 @@ def as_memory(scope: str, document: Document) -> Memory:
         raise BadDocument(document.path, f"`kind` must be fact or preference, not {kind!r}")
     updated = document.line("updated")[:10]
     return Memory(scope, memory_id, kind, description, document.body, updated, document.path)
-
-
-def _id_of(path: Path) -> str:
-    return re.sub(r"\s+", "-", path.stem.lower())
 
 
 def _check(memory_id: str, description: str, body: str) -> None:

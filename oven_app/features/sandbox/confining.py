@@ -55,7 +55,7 @@ class Sandbox:
         """Why there is no sandbox; empty if there is one."""
         if not self.options.enabled:
             return "It is turned off by `sandbox.enabled`."
-        if not self._api.host_is_local:
+        if not self._api.host.is_local:
             return "Commands run on a host that oven cannot confine."
         if self._problem is None:
             await self._start()

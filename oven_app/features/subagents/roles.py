@@ -1,17 +1,10 @@
 """The kinds of subagent: three built in, and the user's own from `agents/*.md`."""
 
 import re
-from pathlib import Path
 from typing import NamedTuple
 
 from oven_app.extensions.api import ExtensionApi
-from oven_app.project.documents import (
-    BadDocument,
-    Document,
-    markdown_files,
-    read_document,
-    read_each,
-)
+from oven_app.project.documents import BadDocument, Document, read_folder
 
 DEFAULT_STEPS = 60
 # Role files written for other agents name the same tools differently.
@@ -52,15 +45,11 @@ BUILT_IN = [
 
 async def load_roles(api: ExtensionApi) -> dict[str, Role]:
     """A project's roles choose a model and tools, so they need its trust."""
-    roles, config = {role.name: role for role in BUILT_IN}, api.config
-
-    async def read(path: Path) -> Role:
-        return _role(await read_document(api.host, path))
-
-    for base in [config.home, *[config.workspace / ".oven"] * config.project_is_trusted]:
-        paths = await markdown_files(api.host, base / "agents")
-        roles |= {role.name: role for role in await read_each(paths, read, api.warn)}
-    return roles
+    config = api.config
+    roles = BUILT_IN + await read_folder(config.home_host, config.home / "agents", _role, api.warn)
+    if config.project_is_trusted:
+        roles += await read_folder(api.host, config.workspace / ".oven/agents", _role, api.warn)
+    return {role.name: role for role in roles}
 
 
 def _role(document: Document) -> Role:
@@ -71,7 +60,8 @@ def _role(document: Document) -> Role:
     if read_only not in ("true", "false"):
         raise BadDocument(document.path, f"`read_only` must be true or false, not {read_only!r}")
     names = re.findall(r"[^,\s]+", document.line("tools").lower())
-    names += ["report"] * (read_only == "true")
+    if read_only == "true":
+        names.append("report")
     tools = frozenset(_TOOL_ALIASES.get(name, name) for name in names)
     model = document.line("model")
     return Role(

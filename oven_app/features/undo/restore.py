@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from attrs import Factory, define
 
-from oven.host.disk import draft_beside
+from oven.host.disk import replacing
 from oven_app.features.undo.journal import NO_COPY, NOT_WATCHED
 from oven_app.features.undo.store import SnapshotStore
 from oven_app.features.undo.tree import Change, Tree, Version, digest_of, parents
@@ -169,8 +169,7 @@ def _write(path: str, version: Version, data: bytes) -> None:
             file.truncate()
         os.chmod(path, permissions)
         return
-    temporary = draft_beside(path)
-    try:
+    with replacing(path) as temporary:
         if version.is_link:
             os.symlink(data, os.fsencode(temporary))
         else:
@@ -180,7 +179,3 @@ def _write(path: str, version: Version, data: bytes) -> None:
             with suppress(PermissionError):  # only root may give a file away
                 os.chown(temporary, owner.st_uid, owner.st_gid)
             os.chmod(temporary, permissions)
-        os.replace(temporary, path)
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(temporary)

@@ -16,6 +16,14 @@ async def test_hosts_keep_the_contract(kind, check, project):
         await host.aclose()
 
 
+async def test_the_contract_catches_a_host_that_only_claims_to_be_local(project):
+    class Boastful(HostWrapper):
+        is_local = True
+
+    with pytest.raises(AssertionError):
+        await HOST_CONTRACT[1](Boastful(MemoryHost()), str(project))
+
+
 async def test_the_contract_catches_a_host_that_ignores_offsets():
     class Careless(HostWrapper):
         async def read(self, path, offset=0, size=-1):
