@@ -146,6 +146,14 @@ class Setup(Command):
 
 
 @frozen
+class Trust(Command):
+    """Show or decide on this project's trust. With a `fingerprint`, yes is only to that version."""
+
+    action: Literal["show", "ask", "yes", "revoke"] = "show"
+    fingerprint: str = ""
+
+
+@frozen
 class Doctor(Command):
     """Check the set-up, offline. Replies with a `Row` for each check."""
 

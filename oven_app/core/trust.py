@@ -8,7 +8,7 @@ import trio
 from oven import Approval, Mode, OvenError, UserMessage
 from oven.errors import explain
 from oven.schema import parse
-from oven_app.commands import Choice, Reply, SetMode, Slash
+from oven_app.commands import Choice, Reply, SetMode, Trust
 from oven_app.config import trust
 from oven_app.config.settings import Config, review_project
 from oven_app.errors import CommandError
@@ -33,28 +33,35 @@ def describe(review: trust.Review) -> str:
     return "\n".join(map(line, review.items))
 
 
-class Trust:
+def parse_slash(text: str) -> Trust:
+    match text.lower().split():
+        case []:
+            return Trust()
+        case ["revoke"]:
+            return Trust("revoke")
+        case ["yes", *seen] if len(seen) < 2:
+            return Trust("yes", *seen)
+    raise CommandError("Use /trust, /trust yes or /trust revoke.")
+
+
+class ProjectTrust:
     def __init__(self, api: ExtensionApi, loader: Loader) -> None:
         self._api, self._loader = api, loader
 
-    async def run(self, arguments: str) -> Reply:
+    async def run(self, command: Trust) -> Reply:
         review = await review_project(self._api.host, self._api.config)
-        match arguments.lower().split():
-            case ["revoke"] if self._api.host.is_local:  # else the record is another project's
-                return await self._decide(review, trusted=False)
-            case _ if review.problem:
-                raise CommandError(trust.warning_for(review))
-            case [] | ["yes" | "ask" | "revoke", *_] if not review.items:
-                return self._reply(review, "Nothing in this project needs trust.")
-            case []:
-                return self._show(review)
-            case ["ask"]:
-                return await self._ask(review)
-            case ["yes", *seen] if seen in ([], [review.fingerprint]):
-                return await self._decide(review, trusted=True)
-            case ["yes", _]:
-                raise CommandError("The project has changed since it was shown. Look at it again.")
-        raise CommandError("Use /trust, /trust yes or /trust revoke.")
+        # On another host, the record at this path is another project's.
+        if command.action == "revoke" and self._api.host.is_local:
+            return await self._decide(review, trusted=False)
+        if review.problem:
+            raise CommandError(trust.warning_for(review))
+        if not review.items:
+            return self._reply(review, "Nothing in this project needs trust.")
+        if command.action != "yes":
+            return await self._ask(review) if command.action == "ask" else self._show(review)
+        if command.fingerprint not in ("", review.fingerprint):
+            raise CommandError("The project has changed since it was shown. Look at it again.")
+        return await self._decide(review, trusted=True)
 
     async def notice_changes(self, message: UserMessage) -> UserMessage:
         """A pull or a checkout may change what features have yet to read."""
@@ -120,11 +127,12 @@ def _mode_in(config: Config) -> Mode:
 
 
 def register(api: ExtensionApi, loader: Loader) -> None:
-    feature = Trust(api, loader)
+    feature = ProjectTrust(api, loader)
+    api.add_command(Trust, feature.run, exclusive=True)
     api.add_slash_command(
         "trust",
         "Let this project's own settings and extensions take effect",
-        feature.run,
+        lambda text: feature.run(parse_slash(text)),
         usage="[yes|revoke]",
         complete=lambda typed: [choice for choice in CHOICES if choice.label.startswith(typed)],
         exclusive=True,
@@ -134,4 +142,4 @@ def register(api: ExtensionApi, loader: Loader) -> None:
     # its yes is meant for one call, not for whatever a clone brings.
     if api.config.unsettled and api.has_front_end:
         api.config.warnings.remove(trust.warning_for(api.config.unsettled))  # asked instead
-        api.post(Slash("trust", "ask"))
+        api.post(Trust("ask"))

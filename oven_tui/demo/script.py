@@ -88,7 +88,7 @@ class Script:
             call("grep", pattern="total"),
         ]
         yield [_checklist(done=1), call("plan_submit", title="Fix the total", plan=_PLAN)]
-        if self._last_result.summary != "approved":
+        if not self._last_result.details.get("approved"):
             yield _NOT_APPROVED
             return
         fix = {"old_string": "price + quantity", "new_string": "price * quantity"}

@@ -1,6 +1,5 @@
 """Puts the regions on the screen, once the app is open."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -27,8 +26,8 @@ from oven_tui.ui.terminal import Terminal
 ROWS_FOR_PANELS_AND_DIALOG = 40
 
 
-def connect(terminal: Terminal, to: Callable[[], Connection]) -> Client:
-    return Client(to(), partial(terminal.show, notes.unshowable))
+def new_client(terminal: Terminal, connection: Connection) -> Client:
+    return Client(connection, partial(terminal.show, notes.unshowable))
 
 
 async def assemble(terminal: Terminal, client: Client, first_line: str) -> None:

@@ -29,7 +29,8 @@ async def _run(connect: "Callable[[], Connection]", first_line: str) -> int:
         loop.add_signal_handler(number, terminal.quit, Exit.CANCELLED)
 
     # The thread imports the rest. It starts at the terminal's first wait, once the prompt is drawn.
-    loading = asyncio.create_task(asyncio.to_thread(lambda: assembly.connect(terminal, connect)))
+    load = asyncio.to_thread(lambda: assembly.new_client(terminal, connect()))
+    loading = asyncio.create_task(load)
 
     async def converse() -> None:
         client = await asyncio.shield(loading)

@@ -39,6 +39,12 @@ def test_a_slip_gets_advice(typed, advice):
     assert advice in done.stderr
 
 
+@pytest.mark.parametrize("days", ["-1", "nan", "soon", ""])
+def test_prune_takes_only_a_number_of_days(days):
+    done = run_oven("sessions", "prune", f"--older-than={days}")
+    assert done.returncode and not done.stdout and days in done.stderr
+
+
 @pytest.mark.parametrize("words", [["hello"], ["--", "doctr"], ["-p", "help"], ["undo it"]])
 def test_a_prompt_may_look_like_a_command(words):
     assert arguments.parse(words).prompt == words[-1]

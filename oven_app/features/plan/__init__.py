@@ -94,7 +94,8 @@ class Planner:
     def _approve(self, plan: str) -> ToolResult:
         self._api.session.append(ApprovedPlan(plan))
         self._set_approved(self._gate.mode is Mode.PLAN)
-        return ToolResult("The user approved the plan.", summary="approved")
+        details = {"approved": True}
+        return ToolResult("The user approved the plan.", summary="approved", details=details)
 
     def _set_approved(self, approved: bool) -> None:
         self._gate.plan_approved = approved

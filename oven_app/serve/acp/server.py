@@ -1,6 +1,7 @@
 """The methods that an editor calls. Each of its sessions is one app."""
 
 import os
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -41,7 +42,7 @@ class Server:
             {
                 "initialize": self._initialize,
                 "session/new": self._open,
-                "session/load": self._load,
+                "session/load": partial(self._resume, replay=True),
                 "session/resume": self._resume,
                 "session/list": self._list,
                 "session/close": self._close,
@@ -80,9 +81,6 @@ class Server:
         finally:
             self._sessions.pop(session_id, None)
             closed.set()
-
-    async def _load(self, call: Call) -> None:
-        await self._resume(call, replay=True)
 
     async def _resume(self, call: Call, *, replay: bool = False) -> None:
         if (session_id := take(call.params, "sessionId", str)) in self._sessions:

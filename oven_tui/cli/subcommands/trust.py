@@ -8,7 +8,8 @@ from typing import Any
 
 import trio
 
-from oven_app import Question, Reply, Slash
+from oven_app import Question
+from oven_app.commands import Trust
 from oven_tui.cli.arguments import add_folder_flag
 from oven_tui.cli.one_command import send_one
 from oven_tui.cli.terminal_requests import ask_at_terminal, has_terminal
@@ -27,10 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    def send(arguments: str) -> Reply:
-        return send_one(Slash("trust", arguments), options, **_KEYWORDS)
-
-    reply = send("yes" if options.yes else "revoke" if options.revoke else "")
+    command = Trust("yes" if options.yes else "revoke" if options.revoke else "show")
+    reply = send_one(command, options, **_KEYWORDS)
     write_text(reply.text)
     if options.revoke or reply.data["trusted"] or not reply.data["items"]:
         return Exit.COMPLETED
@@ -41,6 +40,6 @@ def run(options: argparse.Namespace) -> int:
     if answer.text.lower() not in ("y", "yes"):
         say("Nothing was trusted.")
         return Exit.FAILED
-    send(f"yes {reply.data['fingerprint']}")
+    send_one(Trust("yes", reply.data["fingerprint"]), options, **_KEYWORDS)
     say("Trusted.")
     return Exit.COMPLETED

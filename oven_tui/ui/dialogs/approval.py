@@ -23,6 +23,7 @@ class ApprovalDialog(RequestDialog):
     def __init__(self, terminal: Terminal, request: Approval, respond: Responder) -> None:
         super().__init__(terminal, request, respond)
         self._request = request
+        self._subject = [[(theme.ACCENT, line)] for line in revealed(request.subject).split("\n")]
         self._diff = Diff(request.diff)
         self._rows = lru_cache(maxsize=1)(self._render_rows)
         actions: dict[str, tuple[str, Callable[[], None]]] = {YES: ("Yes", self.answer)}
@@ -73,15 +74,11 @@ class ApprovalDialog(RequestDialog):
         return paragraph(revealed(self._request.reason), width, mark=("", "  "))
 
     def _body(self, width: int, limit: int | None) -> list[Line]:
-        subject = [[(theme.ACCENT, line)] for line in revealed(self._request.subject).split("\n")]
         left_out = calls.folded(len(self._diff) - limit) if limit else []
-        return subject + self._diff.lines(width, limit, revealed) + left_out
+        return self._subject + self._diff.lines(width, limit, revealed) + left_out
 
     def _render_rows(self, width: int) -> list[Line]:
-        subject = revealed(self._request.subject).split("\n")
-        rows = [
-            [("", "  "), *row] for line in subject for row in cut([(theme.ACCENT, line)], width - 2)
-        ]
+        rows = [[("", "  "), *row] for line in self._subject for row in cut(line, width - 2)]
         return rows + self._diff.lines(width, self.terminal.height, revealed)
 
     def _always(self, rule: str) -> None:

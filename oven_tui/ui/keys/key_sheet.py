@@ -22,15 +22,15 @@ KEYS = [
 
 class KeySheet:
     def __init__(self, terminal: Terminal) -> None:
-        self.is_open = False
-        is_open = Condition(lambda: self.is_open)
+        self._is_open = False
+        is_open = Condition(lambda: self._is_open)
         opens = terminal.composer.field.is_empty & ~is_open & ~vi_navigation_mode
         terminal.keys.add("?", filter=opens)(lambda _: self._show(True))
         terminal.keys.add("escape", filter=is_open)(lambda _: self._show(False))
         terminal.composer.buffer.on_text_changed += lambda _: self._show(False)
 
     def lines(self, width: int) -> list[Line]:
-        return [[], *notes.columns(KEYS, width)] if self.is_open else []
+        return [[], *notes.columns(KEYS, width)] if self._is_open else []
 
     def _show(self, is_open: bool) -> None:
-        self.is_open = is_open
+        self._is_open = is_open

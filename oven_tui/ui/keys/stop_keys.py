@@ -32,9 +32,7 @@ class StopKeys:
         self._expiry: asyncio.TimerHandle | None = None
         self._no_undo_until = 0.0
         self._is_stopping = False
-        terminal.global_keys.add("escape", filter=~vi_mode | vi_navigation_mode)(
-            lambda _: self.press_escape()
-        )
+        terminal.global_keys.add("escape", filter=~vi_mode | vi_navigation_mode)(self.press_escape)
         terminal.global_keys.add("c-c")(self._interrupt)
         terminal.global_keys.add(Keys.SIGINT)(self._interrupt)
         terminal.keys.add("c-d", filter=terminal.composer.field.is_empty)(lambda _: terminal.quit())
@@ -50,7 +48,7 @@ class StopKeys:
             details[PREVIEW_ROWS:] = notes.hint(f"… {left_out} more lines", width)
         return [[], *paragraph(self._hint, width, theme.STRONG, ("", "  ")), *details]
 
-    def press_escape(self) -> None:
+    def press_escape(self, _: object = None) -> None:
         if offer := self._offer:
             self._withdraw()
             self._is_stopping = isinstance(offer, Cancel) and self._client.is_busy

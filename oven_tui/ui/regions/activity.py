@@ -50,7 +50,7 @@ class _Running:
         if self.outcome:
             return [calls.headline(self.outcome, self.call, self.subject, [], width)]
         seconds = time.monotonic() - self.since
-        timer = [(theme.QUIET, theme.DOT + duration(seconds))] if seconds >= 1 else []
+        timer = calls.fact(duration(seconds)) if seconds >= 1 else []
         head = calls.headline((theme.ACCENT, "●"), self.call, self.subject, timer, width)
         recent = self.output[-TAIL_CHARS:]
         return [head, *calls.tail(recent, rows, width, self.line_ends - recent.count("\n"))]
@@ -85,7 +85,8 @@ class Activity:
         if state.phase is Phase.TASK and seconds < QUIET_TASK_SECONDS:
             return []
         facts = f"{theme.DOT}{duration(seconds)}{theme.DOT}esc esc to stop"
-        line = [_spinner(), ("", f" {self._label(state)}"), (theme.QUIET, facts)]
+        frame = theme.SPINNER[int(time.monotonic() / TICK_SECONDS) % len(theme.SPINNER)]
+        line = [(theme.ACCENT, frame), ("", f" {self._label(state)}"), (theme.QUIET, facts)]
         reason = notes.hint(self._retry[0].reason, width)[:3] if self._retry else []
         return [[], clip(line, width), *reason]
 
@@ -146,7 +147,3 @@ class Activity:
             for call in self._running.values()
             for line in call.lines(width, 1)[:1] + calls.output_lines(call.output)
         ]
-
-
-def _spinner() -> Span:
-    return theme.ACCENT, theme.SPINNER[int(time.monotonic() / TICK_SECONDS) % len(theme.SPINNER)]

@@ -23,15 +23,12 @@ def panels(state: AppState, width: int, height: int) -> list[Line]:
 
 
 def queue(state: AppState, width: int) -> list[Line]:
-    lines: list[Line] = [
-        [
-            (theme.ACCENT, "↳ steer  " if item.kind == "steer" else "↳ queued "),
-            ("", one_line(item.text[: 4 * width])),
-        ]
-        for item in state.queue[-QUEUE_ROWS:]
-    ]
-    if not lines:
+    if not state.queue:
         return []
+    lines: list[Line] = []
+    for item in state.queue[-QUEUE_ROWS:]:
+        mark = "↳ steer  " if item.kind == "steer" else "↳ queued "
+        lines.append([(theme.ACCENT, mark), ("", one_line(item.text[: 4 * width]))])
     earlier = _left_out(len(state.queue) - QUEUE_ROWS)
     how = [(theme.QUIET, "  esc esc takes the last one back")]
     return [clip(line, width) for line in ([], *earlier, *lines, how)]

@@ -28,9 +28,9 @@ def finished(
     call: ToolCall, subject: str, result: ToolResult, seconds: float, width: int
 ) -> list[Line]:
     diff = Diff(result.diff)
-    facts = diff.totals() if diff else _facts(one_line(result.summary))
+    facts = diff.totals() if diff else fact(one_line(result.summary))
     if seconds >= 0.1:
-        facts += _facts(f"{seconds:.1f}s" if seconds < 10 else duration(seconds))
+        facts += fact(f"{seconds:.1f}s" if seconds < 10 else duration(seconds))
     lines = [headline(mark(result.is_error), call, subject, facts, width)]
     if diff:
         rows = diff.lines(width, DIFF_ROWS)  # a line of a minified file is thousands of rows
@@ -87,7 +87,7 @@ def label(call: ToolCall, subject: str) -> str:
     return " ".join(f"{name}={value}" for name, value in plain)
 
 
-def _facts(text: str) -> Line:
+def fact(text: str) -> Line:
     return [(theme.QUIET, theme.DOT + text)] if text else []
 
 

@@ -170,7 +170,7 @@ class Terminal:
         if was_resized:
             self._output.cursor_up(self._rows_gained(size.columns))
         has_shrunk = self._arrange()  # first, as `before_frame` may print
-        if has_shrunk or was_resized or self.scrollback.has_news:
+        if has_shrunk or was_resized or self.scrollback.waiting:
             self._output.write_raw("\r")
             self.app.renderer.erase()
             self.scrollback.write()

@@ -44,11 +44,10 @@ class HistoryBuffer(Buffer):
 
 class Field:
     def __init__(self, placeholder: str = "", processors: Sequence[Processor] = ()) -> None:
-        self.placeholder = placeholder
         self.buffer = HistoryBuffer()
         self.keys = KeyBindings()  # active whenever the cursor is here
         self.is_empty = Condition(lambda: not self.buffer.text)
-        hint = AfterInput(lambda: self.placeholder, theme.QUIET)
+        hint = AfterInput(placeholder, theme.QUIET)
         self.control = BufferControl(
             self.buffer,
             input_processors=[*processors, WordWrap(), ConditionalProcessor(hint, self.is_empty)],

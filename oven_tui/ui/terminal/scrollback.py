@@ -19,12 +19,8 @@ class Scrollback:
 
     def __init__(self, app: Application[int]) -> None:
         self._app = app
-        self._waiting: list[Line] = []
+        self.waiting: list[Line] = []
         self._last_group: object = None
-
-    @property
-    def has_news(self) -> bool:
-        return bool(self._waiting)
 
     def spaced(self, lines: Sequence[Line], group: object = None) -> list[Line]:
         """The lines as they would be printed now, so that live text stays put when it is."""
@@ -34,13 +30,13 @@ class Scrollback:
     def print(self, lines: Sequence[Line], group: object = None) -> None:
         """A line that is too long is left for the terminal to wrap, so that it copies whole."""
         if lines:
-            self._waiting += self.spaced(lines, group)
+            self.waiting += self.spaced(lines, group)
             self._last_group = group
             self._app.invalidate()
 
     def write(self) -> None:
         output, depth = self._app.output, self._app.color_depth
-        lines, self._waiting = self._waiting, []
+        lines, self.waiting = self.waiting, []
         for line in lines:
             current = ""
             for style, spans in groupby(line, itemgetter(0)):
