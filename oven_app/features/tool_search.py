@@ -5,10 +5,9 @@ from typing import Any
 
 from attrs import evolve
 
-from oven import Capability, Tool, ToolCall, ToolContext, ToolResult, jsontext
+from oven import Capability, Tool, ToolCall, ToolContext, ToolResult, jsontext, tool
 from oven.gate import offers
 from oven.messages import ToolSpec
-from oven.tooling import tool
 from oven.wording import clip, count, some_of, suggest, words_of
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Catalog
@@ -79,7 +78,7 @@ def register(api: ExtensionApi) -> None:
             return tools[name], evolve(call, name=name, arguments=arguments)
         return tool_call, evolve(call, problem=problem)
 
-    # The gate judges the real tool. Whoever looks only at a reply's calls must expect anything.
+    # The gate judges the real tool. EXECUTE is for hooks that see only the reply's calls.
     @tool(Capability.EXECUTE, subject="name", forward=forward)
     async def tool_call(name: str, arguments: dict[str, Any] | None = None) -> None:
         """Call a tool found by tool_search."""

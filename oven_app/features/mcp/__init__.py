@@ -75,7 +75,7 @@ async def register(api: ExtensionApi) -> None:
         """Servers start and stop only here, where a reload is known to have succeeded."""
         nonlocal open_hub
         if open_hub:
-            open_hub.offer()
+            open_hub.on_history()
         elif entries or running:
             await loaded(hub)
             open_hub = await hub.Hub.open(api, entries, running)

@@ -7,14 +7,10 @@ from typing import Any
 from attrs import frozen
 
 from oven import jsontext
-from oven.wording import clip
-from oven_app.features.mcp.schemas import Hopeless, NotPortable, portable
 
 PREFIX = "mcp__"
 MAX_NAME_CHARS = 64  # the least that a provider takes
 MAX_SERVER_CHARS = 24
-MAX_SCHEMA_BYTES = 30_000  # more would not fit a search's result
-MAX_DESCRIPTION_CHARS = 2_000
 
 
 @frozen
@@ -39,38 +35,6 @@ class Catalog:
     prompts: tuple[RemotePrompt, ...] = ()
     has_resources: bool = False
     instructions: str = ""
-
-
-def vet_tools(listed: list[Any]) -> tuple[tuple[RemoteTool, ...], tuple[str, ...]]:
-    """The tools that can be used, and what is wrong with the others. Slow for hundreds."""
-    tools: dict[str, RemoteTool] = {}
-    dropped = []
-    for item in listed:
-        name = item.get("name") if isinstance(item, dict) else None
-        try:
-            if not name or not isinstance(name, str):
-                raise Hopeless("it has no name")
-            if name in tools:
-                raise Hopeless("another has the same name")
-            tools[name] = _vet(name, item)
-        except Hopeless as problem:
-            dropped.append(f"{str(name or '?')[:80]} ({problem})")
-    return tuple(tools.values()), tuple(dropped)
-
-
-def _vet(name: str, item: dict[str, Any]) -> RemoteTool:
-    schema = item.get("inputSchema") or {}
-    if len(jsontext.dumps(schema)) > MAX_SCHEMA_BYTES:
-        raise Hopeless(f"its schema is over {MAX_SCHEMA_BYTES:,} bytes")
-    try:
-        declarable = portable(schema)
-    except (NotPortable, RecursionError):
-        declarable = None
-    description = clip(
-        str(item.get("description") or item.get("title") or name), MAX_DESCRIPTION_CHARS
-    )
-    kept = {key: value for key, value in schema.items() if key != "$schema"}
-    return RemoteTool(name, description, kept, declarable)
 
 
 def prefix_of(server: str) -> str:

@@ -14,7 +14,7 @@ from oven.host.processes import Children
 
 LOG_BYTES = 4_000
 GRACE_SECONDS = 0.5  # to exit by itself once its input has ended
-_LAST_WORDS_LINES = 5
+_SUMMARY_LINES = 5
 
 
 class Child:
@@ -31,12 +31,12 @@ class Child:
         """The end of what it wrote that was no message."""
         return self._log.decode(errors="replace").strip()
 
-    def note(self, output: bytes) -> None:
+    def add_to_log(self, output: bytes) -> None:
         self._log = (self._log + output[-LOG_BYTES:])[-LOG_BYTES:]
 
     async def drain_errors(self) -> None:
         while output := await self._process.read():
-            self.note(output)
+            self.add_to_log(output)
         self._exit_code = await self._process.wait()
         self.exited.set()
 
@@ -44,11 +44,11 @@ class Child:
         with trio.move_on_after(GRACE_SECONDS, shield=True):
             await self.exited.wait()
 
-    def obituary(self) -> str:
+    def exit_summary(self) -> str:
         code = self._exit_code
         how = "closed its output" if code is None else f"exited with code {code}"
-        last_words = " | ".join(self.log.splitlines()[-_LAST_WORDS_LINES:])[-600:]
-        return f"{how}: {last_words}" if last_words else how
+        last_lines = " | ".join(self.log.splitlines()[-_SUMMARY_LINES:])[-600:]
+        return f"{how}: {last_lines}" if last_lines else how
 
 
 @asynccontextmanager
@@ -70,7 +70,7 @@ async def launch(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> Async
             except (OSError, ValueError) as error:
                 advice = "Check its `command` and `cwd`; arguments belong in `args`"
                 raise OvenError(f"cannot be started: {explain(error)}. {advice}") from None
-        draining = trio.CancelScope(shield=True)  # it must go on while the program says goodbye
+        draining = trio.CancelScope(shield=True)  # it must go on while the program exits
 
         async def drain() -> None:
             with draining:

@@ -29,14 +29,14 @@ HEAD_START_SECONDS = 0.3  # for the first request, before the SDK's import compe
 
 
 class Hub:
-    """Belongs to one version of the feature. The servers outlive it."""
+    """A reload makes a new hub, which takes over the running servers."""
 
     def __init__(self, api: ExtensionApi, servers: dict[str, Server]) -> None:
         self._api, self._servers = api, servers
         self._offers: dict[str, tuple[Catalog | None, list[Offer]]] = {}
         self._commands: dict[str, list[str]] = {}
         self._declared: list[str] = []
-        self._instructed: set[tuple[str, str]] = set()  # agents and servers
+        self._has_instructions: set[tuple[str, str]] = set()  # agent ids and server names
 
     @classmethod
     async def open(
@@ -54,17 +54,17 @@ class Hub:
         for report in ("status", "doctor"):
             api.add_to_report(report, hub._rows)
         for server in servers.values():
-            server.on_change = partial(hub._follow, server)
-            hub._follow(server)
+            server.on_change = partial(hub._on_server_change, server)
+            hub._on_server_change(server)
         # Without a person waiting, the app may be open for one command that needs no server.
         api.before_request(hub._start_soon)
         if api.has_front_end:
             hub._start()
         return hub
 
-    def offer(self) -> None:
+    def on_history(self) -> None:
         """The history has changed: there may be a new session, or a summary."""
-        self._instructed.clear()
+        self._has_instructions.clear()
         self._declare()
 
     async def _reconcile(self, entries: Mapping[str, Written]) -> None:
@@ -99,7 +99,7 @@ class Hub:
         if any(server.state is State.IDLE for server in self._servers.values()):
             self._api.start_task(start)
 
-    def _follow(self, server: Server) -> None:
+    def _on_server_change(self, server: Server) -> None:
         api = self._api
         if server.name not in self._offers or self._offers[server.name][0] is not server.catalog:
             self._replace_tools(server)
@@ -183,8 +183,8 @@ class Hub:
             elif server.is_usable and not server.catalog:
                 parts.append(server.says("is still connecting. Search again later"))
             text, pair = server.catalog and server.catalog.instructions, (context.agent.id, name)
-            if text and prefix_of(name) in result.text and pair not in self._instructed:
-                self._instructed.add(pair)
+            if text and prefix_of(name) in result.text and pair not in self._has_instructions:
+                self._has_instructions.add(pair)
                 parts.append(f"The server {name} says: {clip(text, MAX_INSTRUCTION_CHARS)}")
         return evolve(result, text="\n\n".join(parts))
 

@@ -17,15 +17,16 @@ from pydantic import ValidationError
 
 from oven import OvenError, jsontext
 from oven.errors import explain, root_cause
-from oven_app.features.mcp.catalog import Catalog, RemotePrompt, vet_tools
+from oven_app.features.mcp.catalog import Catalog, RemotePrompt
 from oven_app.features.mcp.child import Child
+from oven_app.features.mcp.content import Json
 from oven_app.features.mcp.problems import HandshakeRefused, Lost, NeedsLogin, Problem
+from oven_app.features.mcp.schemas import vet_tools
 from oven_app.features.mcp.stdio import stdio_transport
 from oven_app.features.mcp.web import Site, network_problem
 
 MAX_PAGES = 100
 
-Json = dict[str, Any]
 _IDENTITY = types.Implementation(name="oven", version=version("oven-agent"))
 _LIST_CHANGES = (types.ToolListChangedNotification, types.PromptListChangedNotification)
 
@@ -39,7 +40,7 @@ class Link:
 
     def __init__(self, peer: Child | Site, *, modern: bool) -> None:
         self._peer = peer
-        self._news = trio.Event()  # a list has changed, or the program has ended
+        self._changed = trio.Event()  # a list has changed, or the program has ended
         self._why_ended = ""
         self._listed: list[Any] = []
         transport = (
@@ -49,8 +50,8 @@ class Link:
             transport,
             mode="auto" if modern else "legacy",
             client_info=_IDENTITY,
-            message_handler=self._hear,
-            middleware=[self._take_tools],
+            message_handler=self._on_message,
+            middleware=[self._intercept_tools],
             validate_tool_results=False,
             cache=None,
         )
@@ -72,8 +73,8 @@ class Link:
 
     async def wait_for_change(self) -> None:
         """Returns when the catalog is out of date, and raises when the connection is over."""
-        await self._news.wait()
-        self._news = trio.Event()
+        await self._changed.wait()
+        self._changed = trio.Event()
         if self._why_ended:
             raise Lost(self._why_ended)
 
@@ -124,11 +125,11 @@ class Link:
 
     def _end(self, reason: str) -> None:
         self._why_ended = reason
-        self._news.set()
+        self._changed.set()
 
-    async def _hear(self, message: object) -> None:
+    async def _on_message(self, message: object) -> None:
         if isinstance(message, _LIST_CHANGES):
-            self._news.set()
+            self._changed.set()
 
     async def _listen(self) -> None:
         """Servers without a handshake tell of changes only when asked to."""
@@ -136,17 +137,17 @@ class Link:
             listening = self._client.listen(tools_list_changed=True, prompts_list_changed=True)
             async with listening as changes:
                 async for _ in changes:
-                    self._news.set()
+                    self._changed.set()
 
-    async def _take_tools(self, message: Any, send: Callable[[Any], Awaitable[Json]]) -> Json:
-        """The SDK would refuse a whole list for one malformed tool, so it sees only sound ones."""
+    async def _intercept_tools(self, message: Any, send: Callable[[Any], Awaitable[Json]]) -> Json:
+        """The SDK would refuse a whole list for one malformed tool, so it sees only valid ones."""
         result = await send(message)
         if message.method != "tools/list" or not isinstance(listed := result.get("tools"), list):
             return result
         self._listed = self._listed + listed
-        # It needs them only for the headers of the newer protocol.
+        # The SDK needs the tools only to make the newer protocol's headers.
         is_modern = self._client.protocol_version in MODERN_PROTOCOL_VERSIONS
-        return {**result, "tools": list(filter(_is_sound, listed)) if is_modern else []}
+        return {**result, "tools": list(filter(_is_valid_tool, listed)) if is_modern else []}
 
 
 def problem_of(error: BaseException) -> Problem:
@@ -189,7 +190,7 @@ async def _all_pages(fetch: Callable[..., Awaitable[Any]], key: str) -> list[Jso
     raise Problem(f"lists its {key} on over {MAX_PAGES} pages")
 
 
-def _is_sound(tool: Any) -> bool:
+def _is_valid_tool(tool: Any) -> bool:
     with suppress(ValidationError):
         return types.Tool.model_validate(tool).input_schema.get("type") == "object"
     return False

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from oven.lazy import lazy
+from oven.lazy import lazy, loaded
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.mcp.problems import NeedsLogin
-from oven_app.features.mcp.server import Server, preload_sdk
+from oven_app.features.mcp.server import Server
 
 if TYPE_CHECKING:
     from oven_app.features.mcp import link
@@ -60,5 +60,4 @@ def _check_is_http(server: Server) -> None:
 
 
 async def _refusal(server: Server, error: Exception) -> CommandError:
-    await preload_sdk()
-    return CommandError(server.says(link.problem_of(error)))
+    return CommandError(server.says((await loaded(link)).problem_of(error)))

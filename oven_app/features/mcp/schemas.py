@@ -6,12 +6,18 @@ description, and the server checks the arguments in any case.
 
 import re
 from typing import Any
-from urllib.parse import unquote
+
+from referencing import Registry, Resource
+from referencing.exceptions import Unresolvable
 
 from oven import jsontext
+from oven.wording import clip
+from oven_app.features.mcp.catalog import RemoteTool
 
 Schema = dict[str, Any]
 
+MAX_SCHEMA_BYTES = 30_000  # more would not fit a search's result
+MAX_DESCRIPTION_CHARS = 2_000
 MAX_NODES = 500
 MAX_DEPTH = 8
 _TYPES = ("object", "array", "string", "integer", "number", "boolean")
@@ -25,7 +31,7 @@ _IN_WORDS = ("format", "pattern", "default", "exclusiveMinimum", "exclusiveMaxim
 _PROPERTY_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]{0,63}")
 
 
-class Hopeless(Exception):
+class UnusableSchema(Exception):
     """Nobody could tell from the schema how to call the tool."""
 
 
@@ -33,16 +39,48 @@ class NotPortable(Exception):
     """A model can read the schema, but some provider would refuse it in any form."""
 
 
+def vet_tools(listed: list[Any]) -> tuple[tuple[RemoteTool, ...], tuple[str, ...]]:
+    """The tools that can be used, and what is wrong with the others. Slow for hundreds."""
+    tools: dict[str, RemoteTool] = {}
+    dropped = []
+    for item in listed:
+        name = item.get("name") if isinstance(item, dict) else None
+        try:
+            if not name or not isinstance(name, str):
+                raise UnusableSchema("it has no name")
+            if name in tools:
+                raise UnusableSchema("another has the same name")
+            tools[name] = _vet(name, item)
+        except UnusableSchema as problem:
+            dropped.append(f"{str(name or '?')[:80]} ({problem})")
+    return tuple(tools.values()), tuple(dropped)
+
+
+def _vet(name: str, item: dict[str, Any]) -> RemoteTool:
+    schema = item.get("inputSchema") or {}
+    if len(jsontext.dumps(schema)) > MAX_SCHEMA_BYTES:
+        raise UnusableSchema(f"its schema is over {MAX_SCHEMA_BYTES:,} bytes")
+    try:
+        declarable = portable(schema)
+    except (NotPortable, RecursionError):
+        declarable = None
+    description = clip(
+        str(item.get("description") or item.get("title") or name), MAX_DESCRIPTION_CHARS
+    )
+    kept = {key: value for key, value in schema.items() if key != "$schema"}
+    return RemoteTool(name, description, kept, declarable)
+
+
 def portable(schema: Any) -> Schema:
     if not isinstance(schema, dict) or schema.get("type", "object") != "object":
-        raise Hopeless("its arguments are not an object")
+        raise UnusableSchema("its arguments are not an object")
     adapted = _Adapter(schema).adapt({**schema, "type": "object"}, (), 0)
     return {"properties": {}, **adapted}
 
 
 class _Adapter:
     def __init__(self, root: Schema) -> None:
-        self._root = root
+        self._resolver = Registry[Any]().resolver_with_root(Resource.opaque(root))
         self._nodes = 0
 
     def adapt(self, node: Any, trail: tuple[str, ...], depth: int) -> Schema:
@@ -101,31 +139,27 @@ class _Adapter:
                 elif flat.get("type") != "null":
                     options.append(flat)
         if options:
-            parts.append(_either(options))
+            parts.append(_merge_any_of(options))
         own = {k: v for k, v in node.items() if k not in ("$ref", "allOf", "anyOf", "oneOf")}
-        return _both([*parts, own]), entered
+        return _merge_all_of([*parts, own]), entered
 
     def _resolve(self, reference: Any) -> Any:
         if not isinstance(reference, str) or not re.fullmatch(r"#(/.*)?", reference):
             raise NotPortable  # an anchor, or another document
-        target: Any = self._root
         try:
-            for step in reference.split("/")[1:]:
-                key = unquote(step).replace("~1", "/").replace("~0", "~")
-                target = target[int(key) if isinstance(target, list) else key]
-        except (LookupError, TypeError, ValueError):
-            raise Hopeless(f"its schema lacks {reference[:80]}") from None
-        return target
+            return self._resolver.lookup(reference).contents
+        except (Unresolvable, TypeError, ValueError):
+            raise UnusableSchema(f"its schema lacks {reference[:80]}") from None
 
 
-def _both(parts: list[Schema]) -> Schema:
+def _merge_all_of(parts: list[Schema]) -> Schema:
     merged = {key: value for part in parts for key, value in part.items()}
     merged["properties"] = {k: v for part in parts for k, v in _table(part, "properties").items()}
     merged["required"] = [name for part in parts for name in _list(part, "required")]
     return merged
 
 
-def _either(options: list[Schema]) -> Schema:
+def _merge_any_of(options: list[Schema]) -> Schema:
     """What any of the options allows, as far as the first one's type can hold it."""
     if len(options) == 1:
         return options[0]

@@ -34,8 +34,8 @@ else:
 T = TypeVar("T")
 
 RETRY_SECONDS = (1, 5, 30)  # after these, only a request tries again
-STEADY_SECONDS = 60  # a connection that lasted this long earns new retries
-PATIENCE_SECONDS = 20  # how long from its start a connection can hold up a search or a listing
+STEADY_SECONDS = 60  # a connection that lasted this long resets the retries
+SETTLE_SECONDS = 20  # how long from its start a connection can hold up a search or a listing
 
 
 class State(StrEnum):
@@ -46,11 +46,6 @@ class State(StrEnum):
     NEEDS_LOGIN = "needs login"
     DISABLED = "disabled"
     INVALID = "invalid"
-
-
-async def preload_sdk() -> None:
-    """Before any import of `link` or `web`."""
-    await loaded(sdk_link)
 
 
 class Server:
@@ -65,8 +60,8 @@ class Server:
         self._state = Watch(first)
         self._link: Link | None = None
         self._wanted, self._ended = trio.Event(), trio.Event()
-        self._life, self._attempt = trio.CancelScope(), trio.CancelScope()
-        self._patience_ends = -math.inf
+        self._lifetime, self._attempt = trio.CancelScope(), trio.CancelScope()
+        self._settle_deadline = -math.inf
         self._is_modern = False
 
     @property
@@ -94,10 +89,10 @@ class Server:
         if self.is_usable and (saved := await recall(self._api.config.home, *self._cache_key())):
             with suppress(Exception):  # cattrs has no one error for a file of another shape
                 self.catalog = from_data(saved, Catalog)
-        self._api.start_task(self._live, lasting=True)
+        self._api.start_task(self._keep_connected, lasting=True)
 
     async def aclose(self) -> None:
-        self._life.cancel()
+        self._lifetime.cancel()
         await self._ended.wait()
 
     def start(self) -> None:
@@ -105,19 +100,19 @@ class Server:
             self.reconnect()
 
     def reconnect(self) -> None:
-        if self.is_usable and not self._life.cancel_called:
-            self._patience_ends = trio.current_time() + PATIENCE_SECONDS
+        if self.is_usable and not self._lifetime.cancel_called:
+            self._settle_deadline = trio.current_time() + SETTLE_SECONDS
             self._wanted.set()
             self._attempt.cancel()
             self._enter(State.CONNECTING, None)
 
     async def settle(self) -> None:
         """Wait for a connection that has just been begun."""
-        with trio.move_on_at(self._patience_ends):
-            await self._while_connecting()
+        with trio.move_on_at(self._settle_deadline):
+            await self._wait_while_connecting()
 
     async def request(self, send: Callable[["Link", Callable[[], None]], Awaitable[T]]) -> T:
-        """`send` also gets a function to call on a sign of life. Raises `ToolError`."""
+        """`send` also gets a function that restarts the time limit. Raises `ToolError`."""
         try:
             try:
                 return await self._request(send)
@@ -126,19 +121,19 @@ class Server:
                     raise
                 return await self._request(send)
         except Problem as problem:
-            is_open = isinstance(problem, Lost) and problem.was_received
-            outcome = " The request may have had some effect." if is_open else ""
+            may_have_run = isinstance(problem, Lost) and problem.was_received
+            outcome = " The request may have had some effect." if may_have_run else ""
             raise ToolError(self.says(problem) + outcome) from None
 
     async def site(self) -> "Site":
-        await preload_sdk()
+        await loaded(sdk_link)  # which imports `web`
         tokens = self._api.config.home / "mcp"
         return await trio.to_thread.run_sync(web.Site, self.entry, tokens, abandon_on_cancel=True)
 
     async def connected(self) -> "Link":
         if self.state not in (State.CONNECTING, State.CONNECTED):
             self.reconnect()
-        await self._while_connecting()
+        await self._wait_while_connecting()
         if not self._link:
             raise ToolError(self.trouble or self.says("has stopped. Try again"))
         return self._link
@@ -163,14 +158,14 @@ class Server:
             self._fail(problem)
             self._attempt.cancel()
 
-    async def _while_connecting(self) -> None:
+    async def _wait_while_connecting(self) -> None:
         while self.state is State.CONNECTING:
             await self._state.waiting.park()
 
-    async def _live(self) -> None:
+    async def _keep_connected(self) -> None:
         delays, delay = iter(RETRY_SECONDS), math.inf
         try:
-            with self._life:
+            with self._lifetime:
                 while True:
                     with trio.move_on_after(delay):
                         await self._wanted.wait()
@@ -187,16 +182,16 @@ class Server:
 
     async def _try_both_protocols(self) -> None:
         """The handshake goes first: older servers ignore the newer one's probe, or exit on it."""
-        problem = await self._try()
+        problem = await self._connect_and_serve()
         if isinstance(problem, HandshakeRefused):
             self._is_modern = not self._is_modern
-            problem = await self._try()
+            problem = await self._connect_and_serve()
             if isinstance(problem, HandshakeRefused):
                 self._is_modern = not self._is_modern
         if problem:
             self._fail(problem)
 
-    async def _try(self) -> Problem | None:
+    async def _connect_and_serve(self) -> Problem | None:
         """Lasts as long as the connection. Returns None if it was ended on purpose."""
         entry, link = self.entry, None
         self._attempt = trio.CancelScope()
@@ -207,7 +202,7 @@ class Server:
                 async with AsyncExitStack() as stack:
                     # First, so that the program starts up while the SDK is imported.
                     child = await self._launch(stack) if entry.command else None
-                    await preload_sdk()
+                    await loaded(sdk_link)
                     with trio.move_on_after(entry.connect_timeout) as limit:
                         link = sdk_link.Link(child or await self.site(), modern=self._is_modern)
                         async with link.opened():

@@ -17,12 +17,12 @@ from oven_app.features.mcp.wire import WholeLines
 @asynccontextmanager
 async def stdio_transport(child: Child, on_end: Callable[[str], None]) -> AsyncIterator[Any]:
     """`on_end` gets the reason, before the pending requests fail."""
-    arrivals, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
-    outgoing, departures = anyio.create_memory_object_stream[SessionMessage]()
+    to_sdk, incoming = anyio.create_memory_object_stream[SessionMessage | Exception]()
+    outgoing, from_sdk = anyio.create_memory_object_stream[SessionMessage]()
     reading = trio.CancelScope()
 
     async def read() -> None:
-        with arrivals, suppress(anyio.BrokenResourceError):
+        with to_sdk, suppress(anyio.BrokenResourceError):
             try:
                 with reading:
                     await relay_messages()
@@ -30,7 +30,7 @@ async def stdio_transport(child: Child, on_end: Callable[[str], None]) -> AsyncI
                 on_end(str(error))
             else:
                 await child.wait_briefly()  # for its exit code
-                on_end(child.obituary())
+                on_end(child.exit_summary())
 
     async def relay_messages() -> None:
         lines = WholeLines()
@@ -38,12 +38,12 @@ async def stdio_transport(child: Child, on_end: Callable[[str], None]) -> AsyncI
             for line in lines.feed(bytes(chunk)).splitlines():
                 if message := _parse(line):
                     child.has_answered = True
-                    await arrivals.send(message)
+                    await to_sdk.send(message)
                 else:
-                    child.note(line + b"\n")
+                    child.add_to_log(line + b"\n")
 
     async def write() -> None:
-        async for item in departures:
+        async for item in from_sdk:
             line = item.message.model_dump_json(by_alias=True, exclude_unset=True)
             try:
                 await child.requests.send_all(f"{line}\n".encode())
@@ -58,7 +58,7 @@ async def stdio_transport(child: Child, on_end: Callable[[str], None]) -> AsyncI
         """A descendant may hold the pipe open for ever."""
         reading.deadline = min(reading.deadline, trio.current_time() + GRACE_SECONDS)
 
-    with incoming, outgoing, departures:
+    with incoming, outgoing, from_sdk:
         async with trio.open_nursery() as nursery:
             for task in (read, write, watch_exit):
                 nursery.start_soon(task)
@@ -67,7 +67,7 @@ async def stdio_transport(child: Child, on_end: Callable[[str], None]) -> AsyncI
 
 
 def _parse(line: bytes) -> SessionMessage | None:
-    """Many servers log to their output."""
+    """None for a line that is no message: many servers log to their output."""
     with suppress(ValueError):
         if b'"jsonrpc"' in line:
             text = line.removeprefix(b"\xef\xbb\xbf")

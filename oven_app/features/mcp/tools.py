@@ -60,9 +60,9 @@ def declared_tool(server: Server, spec: ToolSpec) -> Tool:
 
 
 async def _call(server: Server, name: str, context: ToolContext) -> ToolResult:
-    async def send(link: "Link", is_alive: Callable[[], None]) -> dict[str, Any]:
+    async def send(link: "Link", restart_time_limit: Callable[[], None]) -> dict[str, Any]:
         def progress(text: str) -> None:
-            is_alive()
+            restart_time_limit()
             context.progress(f"{text}\n")
 
         return await link.call_tool(name, context.arguments, progress)

@@ -47,7 +47,7 @@ class Site:
     async def transport(self) -> AsyncIterator[Any]:
         entry, limit = self._entry, MAX_LINE_BYTES
         client = self._new_client(
-            # Compressed bytes could not be mended.
+            # `_ValidTextStream` cannot repair compressed bytes.
             headers={"accept-encoding": "identity", **entry.headers},
             auth=None if self._has_own_login else await self._auth(),
             event_hooks={"response": [self._receive]},
@@ -119,11 +119,11 @@ class Site:
             isinstance(stream, httpx2.AsyncByteStream)
             and "content-encoding" not in response.headers
         ):
-            response.stream = _Mended(stream)
+            response.stream = _ValidTextStream(stream)
 
 
-class _Mended(httpx2.AsyncByteStream):
-    """No generator: the SDK stops reading once it has its reply, and would strand one."""
+class _ValidTextStream(httpx2.AsyncByteStream):
+    """Not a generator, which the SDK would leave unclosed once it has its reply."""
 
     def __init__(self, inner: httpx2.AsyncByteStream) -> None:
         self._inner, self._chunks, self._lines = inner, aiter(inner), WholeLines()

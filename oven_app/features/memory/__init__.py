@@ -64,23 +64,21 @@ def register(api: ExtensionApi) -> None:
     # Not renewed after the model's own writes, which it sees until the history changes.
     shown: str | None = None
 
-    async def listing() -> str:
-        nonlocal shown
-        if shown is None:
-            shown = await catalog()
-        return shown
-
     def renew(*_: object) -> None:
         nonlocal shown
         shown = None
 
-    async def catalog() -> str:
+    async def listing() -> str:
+        nonlocal shown
+        if shown is not None:
+            return shown
         lines = [memory.line for memory in (await shelf.all()).values()]
         sizes = itertools.accumulate(len(line) + 1 for line in lines)
         fitting = sum(size <= MAX_CATALOG_CHARS for size in sizes)
         if fitting < len(lines):
             api.warn(f"Only {fitting} of {len(lines)} memories fit the prompt. See /memory.")
-        return "\n".join([FRAME, *lines[:fitting]]) if lines else ""
+        shown = "\n".join([FRAME, *lines[:fitting]]) if lines else ""
+        return shown
 
     async def manage(command: ManageMemory) -> Reply:
         reply = await managing.manage(shelf, command)

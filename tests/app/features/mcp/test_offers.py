@@ -87,7 +87,7 @@ async def test_two_hundred_tools_add_under_two_kilobytes():
     assert with_tools - plain < 2_000
 
 
-async def test_odd_names_get_aliases_and_a_hopeless_tool_is_dropped_and_named():
+async def test_odd_names_get_aliases_and_an_unusable_tool_is_dropped_and_named():
     names = ["a.b", "a_b", "a/b", "ünï", "x" * 100, "x" * 101]
     broken = [
         tool("lost", {"type": "object", "properties": {"a": {"$ref": "#/$defs/gone"}}}),

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from oven_app.features.mcp.catalog import alias_of, prefix_of
-from oven_app.features.mcp.schemas import Hopeless, NotPortable, portable
+from oven_app.features.mcp.schemas import NotPortable, UnusableSchema, portable
 
 TEXT, NUMBER = {"type": "string"}, {"type": "integer"}
 PLAIN_KEYS = {"type", "description", "enum", "properties", "required", "items", "minimum"}
@@ -76,7 +76,7 @@ _LEAVES = [TEXT, NUMBER, True, {"$ref": "#"}, {"$ref": "#/no"}, {"enum": ["a", 1
 @settings(max_examples=100)
 @given(st.recursive(st.sampled_from(_LEAVES), _composites, max_leaves=6))
 def test_any_schema_becomes_plain_or_is_refused(schema):
-    with suppress(Hopeless, NotPortable):
+    with suppress(UnusableSchema, NotPortable):
         assert_plain(portable(of(x=schema)))
 
 
