@@ -45,7 +45,7 @@ def listing(journal: Journal, changes: list[Change], most: int, verbs: Verbs = M
     """A line for each file, such as `cart.py +1 -1`."""
     rest = len(changes) - most
     lines = [_line(change, _compare(journal, change), verbs) for change in changes[:most]]
-    return lines + [f"and {rest:,} more"] * (rest > 0)
+    return [*lines, f"and {rest:,} more"] if rest > 0 else lines
 
 
 def patch(journal: Journal, changes: list[Change]) -> str:
@@ -78,7 +78,7 @@ def _is_folder(change: Change) -> bool:
 
 def _line(change: Change, diff: Diff | None, verbs: Verbs) -> str:
     path, before, after = change
-    words = [readable(path) + "/" * _is_folder(change)]
+    words = [readable(path) + ("/" if _is_folder(change) else "")]
     if diff and (diff.added or diff.removed):
         words.append(f"+{diff.added} -{diff.removed}")
     if not (before and after):

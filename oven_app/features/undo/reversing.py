@@ -45,7 +45,8 @@ def reverse(
         remove_drafts_beside(tree.absolute(change.path) for change in made)
     plan = plan_reversal(tree, store, made, force=options.force)
     gaps = gaps + [(path, reason) for step, path, reason in store.gaps() if step in steps]
-    notes = report.gap_lines(gaps + plan.gaps + [("", _EXPIRED)] * bool(steps - store.steps()))
+    expired = [("", _EXPIRED)] if steps - store.steps() else []
+    notes = report.gap_lines(gaps + plan.gaps + expired)
     if plan.conflicts:
         names = some_paths(plan.conflicts)
         if options.preview:
