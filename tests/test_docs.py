@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from oven_app.runtime.phases import TRANSITIONS
+from oven_app.stages import Stage
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "AGENTS.md", *sorted((ROOT / "docs").rglob("*.md"))]
@@ -20,6 +21,16 @@ def test_the_phase_diagram_is_the_phase_table():
     diagram = f"```mermaid\nstateDiagram-v2\n    [*] --> idle\n{moves}```"
     page = (ROOT / "docs/architecture.md").read_text()
     assert diagram in page, f"Put this in docs/architecture.md:\n{diagram}"
+
+
+def test_the_stage_table_is_drawn_from_the_code():
+    rows = ["| Kind | Stage | Why there |", "|---|---|---|"]
+    for kind in Stage.__subclasses__():
+        for place, stage in enumerate(kind):
+            rows.append(f"| {'' if place else f'`{kind.__name__}`'} | `{stage.name}` | {stage.value} |")
+    table = "\n".join(rows) + "\n\n"
+    page = (ROOT / "docs/architecture.md").read_text()
+    assert table in page, f"Put this in docs/architecture.md:\n{table}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
