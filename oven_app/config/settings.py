@@ -29,7 +29,7 @@ USER_FILE = "config.toml"
 _FROM_VARIABLES = ("model", "api", "api_key", "base_url", "context_window", "idle_timeout")
 _ON_ANOTHER_HOST = (
     "The workspace is on another host, so there is no sandbox, undo covers only the conversation, "
-    "`oven attach` and memory are off, and the project cannot be trusted."
+    "`oven attach` is off, memory is off unless `memory = true`, and the project cannot be trusted."
 )
 
 

@@ -59,6 +59,7 @@ async def test_what_the_user_wrote_is_read_here_and_the_projects_text_there(home
         "skills/mine/SKILL.md": SKILL.format("own"),
         "commands/greet.md": "Say hello.",
         "agents/scout.md": "---\ndescription: goes ahead\n---\nGo.",
+        "memory/tabs.md": "---\ndescription: likes tabs\n---",
         "extensions/mine.py": code_that_makes(tmp_path / "ran"),
     }
     put(home / ".oven", files)
@@ -66,16 +67,17 @@ async def test_what_the_user_wrote_is_read_here_and_the_projects_text_there(home
         {
             "/w/AGENTS.md": "Their orders.",
             "/w/.oven/skills/theirs/SKILL.md": SKILL.format("team"),
+            "/w/.oven/memory/ci.md": "---\ndescription: CI is slow\n---",
         }
     )
-    async with driving(host=host, cwd="/w") as oven:
+    async with driving(host=host, cwd="/w", memory=True) as oven:
         await oven.turn(call("skill_read", name="mine"))
         assert "The own steps." in last_result(oven) and "out of reach" in last_result(oven)
         await oven.turn(call("skill_read", name="theirs"))
         assert "The team steps." in last_result(oven) and "/w/.oven/skills" in last_result(oven)
         assert "greet" in (await oven.slash("help")).text
     sent = str(oven.provider.requests[0])
-    for text in ("My orders.", "Their orders.", "goes ahead"):
+    for text in ("My orders.", "Their orders.", "goes ahead", "likes tabs", "CI is slow"):
         assert text in sent
     assert (tmp_path / "ran").exists()
     assert list((home / ".oven/sessions").rglob("*.jsonl"))

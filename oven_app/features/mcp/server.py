@@ -214,10 +214,10 @@ class Server:
         return None
 
     async def _launch(self, stack: AsyncExitStack) -> Child:
-        api, entry = self._api, self.entry
-        base = str(api.config.workspace) if api.host_is_local else "."
-        command = expand_path(api.host, "", entry.command)
-        cwd, env = expand_path(api.host, base, entry.cwd), api.child_environment() | entry.env
+        api, entry, here = self._api, self.entry, self._api.config.home_host
+        base = str(api.config.workspace) if api.host.is_local else "."
+        command = expand_path(here, "", entry.command)
+        cwd, env = expand_path(here, base, entry.cwd), api.child_environment() | entry.env
         self.child = await stack.enter_async_context(launch([command, *entry.args], cwd, env))
         return self.child
 

@@ -56,8 +56,9 @@ def _tools(shelf: Shelf) -> list[Tool]:
 
 
 def register(api: ExtensionApi) -> None:
-    # Memories are this machine's files; another host would not see what was written.
-    if not api.config.read(MemorySettings).memory or not api.host_is_local:
+    # Other hosts often have different projects at one path, which would share their memories.
+    is_wanted = api.host.is_local or api.config.source_of("memory")
+    if not api.config.read(MemorySettings).memory or not is_wanted:
         return
     shelf = Shelf(api)
 

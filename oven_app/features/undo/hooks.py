@@ -39,7 +39,7 @@ class UndoHooks:
 
     @property
     def covers_files(self) -> bool:
-        return self._api.host_is_local
+        return self._api.host.is_local
 
     @property
     def is_busy(self) -> bool:

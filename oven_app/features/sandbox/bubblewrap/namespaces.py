@@ -5,7 +5,6 @@ bubblewrap of its own, which sets what it may read and write. Each has its own u
 none can reach the files of another, or of the idle process, through /proc.
 """
 
-import fcntl
 import glob
 import os
 import re
@@ -20,6 +19,7 @@ import trio
 from oven.host import Host, Process
 from oven_app.features.sandbox.plan import MASK_TEXT, NoSandbox
 from oven_app.safety.paths import is_within
+from oven_app.storage.locks import locked
 
 START_SECONDS = 30
 _PREFIX = "oven-sandbox-"
@@ -173,8 +173,7 @@ async def state_folder() -> AsyncIterator[str]:
     """Holds the sandbox's /tmp and cache changes. Its lock shows other ovens that it is in use."""
     folder = tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
     try:
-        with open(f"{folder.name}/lock", "w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with locked(f"{folder.name}/lock", wait=True):
             await trio.to_thread.run_sync(_remove_abandoned, folder.name)
             yield os.path.realpath(folder.name)
     finally:
@@ -189,8 +188,7 @@ def _remove_abandoned(own: str) -> None:
         with suppress(OSError):
             if os.lstat(folder).st_uid != os.getuid():
                 continue
-            with open(f"{folder}/lock") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                # Unlike `rmtree`, this also removes folders that have no permissions.
-                with tempfile.TemporaryDirectory(dir=own) as rubbish:
-                    os.rename(folder, f"{rubbish}/old")
+            # Unlike `rmtree`, this also removes folders that have no permissions.
+            lock = locked(f"{folder}/lock", os.O_RDWR, wait=False)
+            with lock, tempfile.TemporaryDirectory(dir=own) as rubbish:
+                os.rename(folder, f"{rubbish}/old")
