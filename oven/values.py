@@ -23,8 +23,7 @@ class Tagged:
     __slots__ = ()
     tag: ClassVar[str]
 
-    @classmethod
-    def __attrs_init_subclass__(cls) -> None:
+    def __init_subclass__(cls) -> None:
         global _converter
         cls.tag = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
         if (Tagged, cls.tag) in _members:  # a converter keeps every class that it has seen

@@ -1,11 +1,9 @@
 """Turning a source into its `register` function, anew whenever its files have changed."""
 
 import importlib
-import importlib.util
 import itertools
 import pkgutil
 import sys
-import time
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
 from pathlib import Path
@@ -19,23 +17,17 @@ from oven.host import Host
 from oven_app.config.tree import read_tree
 from oven_app.extensions.sources import Register, Source
 
-# Files are stamped by a coarser clock, so one saved just after an import can look older than it.
-_FILE_CLOCK_LAG_SECONDS = 0.05
-
 
 class Code(NamedTuple):
     register: Register
     stamp: object = None  # what tells whether its files have changed since
     release: Callable[[], None] = lambda: None  # once it is no longer used
-    reject: Callable[[], None] = lambda: None  # instead of `release`, if it is never used
 
 
 async def load_code(host: Host, source: Source, current: Code | None) -> Code:
     """`current` itself, if nothing has changed."""
     if source.origin == "built-in":
-        if current:
-            return await trio.to_thread.run_sync(_reimport, source.place, current)
-        return Code(importlib.import_module(source.place).register, time.time())
+        return current or Code(importlib.import_module(source.place).register)
     if source.function:
         return current or Code(source.function)
     if source.origin == "installed":
@@ -46,46 +38,6 @@ async def load_code(host: Host, source: Source, current: Code | None) -> Code:
     if current and current.stamp == files:
         return current
     return await trio.to_thread.run_sync(_Snapshot(root, files).load)
-
-
-def _modules_of(name: str) -> dict[str, ModuleType]:
-    return {key: module for key, module in sys.modules.copy().items() if _is_in(key, name)}
-
-
-def _is_in(module: str, package: str) -> bool:
-    return f"{module}.".startswith(f"{package}.")
-
-
-def _forget(name: str) -> None:
-    for key in _modules_of(name):
-        del sys.modules[key]
-
-
-def _reimport(name: str, current: Code) -> Code:
-    assert isinstance(current.stamp, float)
-    old, now = _modules_of(name), time.time()
-    files = [Path(module.__file__) for module in old.values() if module.__file__]
-    since = current.stamp - _FILE_CLOCK_LAG_SECONDS
-    changed = [file for file in files if not file.exists() or file.stat().st_ctime > since]
-    if not changed:
-        return current
-
-    def put_back() -> None:
-        _forget(name)
-        sys.modules.update(old)
-        package, _, short_name = name.rpartition(".")
-        setattr(sys.modules[package], short_name, old[name])
-
-    for file in changed:
-        # Bytecode counts as fresh if the source has the same size and second.
-        Path(importlib.util.cache_from_source(str(file))).unlink(missing_ok=True)
-    _forget(name)
-    importlib.invalidate_caches()
-    try:
-        return Code(importlib.import_module(name).register, now, reject=put_back)
-    except BaseException:
-        put_back()
-        raise
 
 
 class _Snapshot:
@@ -110,10 +62,10 @@ class _Snapshot:
         except BaseException:
             self._release()
             raise
-        return Code(register, self._files, self._release, self._release)
+        return Code(register, self._files, self._release)
 
     def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
-        if not _is_in(name, self._name):
+        if not self._holds(name):
             return None
         path = self._root.joinpath(*name.split(".")[1:])
         for file in (path / "__init__.py", path.with_name(f"{path.name}.py"), path):
@@ -134,4 +86,8 @@ class _Snapshot:
 
     def _release(self) -> None:
         sys.meta_path.remove(self)
-        _forget(self._name)
+        for name in filter(self._holds, list(sys.modules)):
+            del sys.modules[name]
+
+    def _holds(self, module: str) -> bool:
+        return module.partition(".")[0] == self._name

@@ -203,7 +203,7 @@ async def _retire(leaving: Extension, heir: Extension | None, *, rejected: bool)
         else:
             await owner.unload()
     if code and code is not (heir and heir.code):
-        (code.reject if rejected else code.release)()
+        code.release()
 
 
 def _describe(error: BaseException, source: Source) -> str:

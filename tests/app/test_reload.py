@@ -117,21 +117,6 @@ async def test_a_kept_version_still_replaces_a_built_in_tool(extension):
     assert results(provider.requests[-1])[0].text == "mine"
 
 
-async def test_a_changed_built_in_feature_is_imported_again(project, tmp_path, monkeypatch):
-    monkeypatch.setattr(features, "__path__", [*features.__path__, str(tmp_path / "features")])
-    write(tmp_path / "features/extra/__init__.py", "from .part import register")
-    part = write(tmp_path / "features/extra/part.py", VERSION.format(number=1))
-    try:
-        async with start() as app:
-            for text, running in [(2, "v2"), ("1 +", "v2"), (3, "v3")]:
-                part.write_text(VERSION.format(number=text))
-                await say(app, "reload")
-                assert await say(app, "which") == running
-    finally:
-        for name in ("extra", "extra.part"):
-            del sys.modules[f"{features.__name__}.{name}"]
-
-
 async def test_queued_input_and_lasting_tasks_outlive_a_reload(project):
     release, ended = trio.Event(), []
 

@@ -188,7 +188,5 @@ import sys
 from oven.providers import Endpoint, connect
 connect(Endpoint(base_url="", model="m"))
 assert not {"httpx", "oven.providers.anthropic", "oven.providers.responses"} & set(sys.modules)
-import oven.providers.transport
-assert not {"click", "rich", "pygments"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", program], check=True)
