@@ -27,7 +27,9 @@ def test_the_stage_table_is_drawn_from_the_code():
     rows = ["| Kind | Stage | Why there |", "|---|---|---|"]
     for kind in Stage.__subclasses__():
         for place, stage in enumerate(kind):
-            rows.append(f"| {'' if place else f'`{kind.__name__}`'} | `{stage.name}` | {stage.value} |")
+            rows.append(
+                f"| {'' if place else f'`{kind.__name__}`'} | `{stage.name}` | {stage.value} |"
+            )
     table = "\n".join(rows) + "\n\n"
     page = (ROOT / "docs/architecture.md").read_text()
     assert table in page, f"Put this in docs/architecture.md:\n{table}"

@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING
 
 import trio
 
-from oven.errors import explain
 from oven.lazy import lazy
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ExtensionApi, explain
 from oven_app.serve import sockets
 from oven_app.sessions.jsonl import JsonlStore
 

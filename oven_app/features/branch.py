@@ -3,10 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
-from oven.events import CallEnded, Event
 from oven.host import Host
-from oven_app.events import TurnStarted
-from oven_app.extensions.api import ExtensionApi
+from oven_app import CallEnded, Event, ExtensionApi, TurnStarted
 from oven_app.project.repository import project_folders
 from oven_app.storage.files import decode_text
 

@@ -3,14 +3,12 @@
 from attrs import field, frozen
 
 from oven import Agent, AssistantMessage, LimitReached, OvenError, Usage
+from oven_app import ConfigError, ExtensionApi, Row
 from oven_app.config.settings import OPTIONS, positive
-from oven_app.errors import ConfigError
-from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import DiscardedUsage
 from oven_app.models.prices import Prices, how_to_set_a_price
 from oven_app.models.rates import money
 from oven_app.stages import AfterReply, BeforeRequest
-from oven_app.state import Row
 
 
 @frozen

@@ -8,11 +8,8 @@ import trio
 from attrs import frozen
 
 from oven import UserMessage
-from oven.messages import Origin
-from oven.values import to_json
-from oven_app.commands import Choice, ListPrompts, Reply
-from oven_app.errors import CommandError
-from oven_app.extensions.api import ExtensionApi
+from oven_app import Choice, CommandError, ExtensionApi, Origin, Reply, to_json
+from oven_app.commands import ListPrompts
 from oven_app.sessions.memory import MemoryStore
 from oven_app.stages import OnInput
 from oven_app.storage.files import make_private_folder, open_private, workspace_key

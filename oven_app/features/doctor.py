@@ -4,10 +4,9 @@ import os
 import shutil
 import sys
 
-from oven_app.commands import Doctor, Reply
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ExtensionApi, Reply, Row
+from oven_app.commands import Doctor
 from oven_app.extensions.services import Catalog
-from oven_app.state import Row
 
 MARKS = {"completed": "ok", "failed": "FAILED", "pending": "warning"}
 

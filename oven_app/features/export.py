@@ -7,12 +7,8 @@ import trio
 
 from oven import AssistantMessage, Message, ToolCall, ToolResult, UserMessage
 from oven.host import expand_path
-from oven.messages import Image, Origin, Text
-from oven.values import to_json
 from oven.wording import fenced
-from oven_app.commands import Reply
-from oven_app.errors import CommandError
-from oven_app.extensions.api import ExtensionApi
+from oven_app import CommandError, ExtensionApi, Image, Origin, Reply, Text, to_json
 from oven_app.sessions.records import Cleared, Entry
 
 

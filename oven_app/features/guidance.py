@@ -3,7 +3,7 @@
 import sys
 import time
 
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ExtensionApi
 from oven_app.stages import Section
 
 ROLE = """\

@@ -6,10 +6,9 @@ from pathlib import Path
 from weakref import WeakKeyDictionary
 
 from oven import Agent, ToolContext, ToolResult
-from oven.errors import explain
 from oven.hooks import RunCall
 from oven.host import Host
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ExtensionApi, explain
 from oven_app.project.documents import BadDocument, markdown_files, read_text
 from oven_app.project.generated import DEPENDENCIES
 from oven_app.project.repository import project_folders

@@ -3,9 +3,7 @@
 from oven import Agent
 from oven.tools.jobs import Job, Jobs
 from oven.wording import count
-from oven_app.commands import Choice, Reply, TurnResult
-from oven_app.errors import CommandError
-from oven_app.extensions.api import ExtensionApi
+from oven_app import Choice, CommandError, ExtensionApi, Reply, TurnResult
 
 
 def job_table(api: ExtensionApi) -> Jobs:

@@ -4,11 +4,7 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from oven.errors import explain
-from oven.events import Delta, Event
-from oven.values import to_json
-from oven_app.errors import ConfigError
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ConfigError, Delta, Event, ExtensionApi, explain, to_json
 from oven_app.storage.files import make_private_folder, open_private
 
 MAX_LINE_CHARS = 2_000

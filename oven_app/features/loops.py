@@ -9,8 +9,7 @@ from collections import Counter
 from weakref import WeakKeyDictionary
 
 from oven import Agent, AssistantMessage, LimitReached, Message, ToolCall, ToolResult, UserMessage
-from oven.messages import Origin
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ExtensionApi, Origin
 from oven_app.stages import BeforeRequest
 
 TELL_AT = 3

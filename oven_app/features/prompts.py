@@ -2,8 +2,7 @@
 
 from functools import partial
 
-from oven_app.commands import Prompt
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ExtensionApi, Prompt
 from oven_app.project.documents import read_folder
 from oven_app.project.templates import fill_in, slash_name
 from oven_app.stages import Precedence

@@ -9,7 +9,7 @@ import trio
 from oven import Capability, Message, ToolError, tool
 from oven.lazy import lazy
 from oven.transcript import plain_text, speaker
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ExtensionApi
 from oven_app.sessions.records import Cleared
 from oven_app.sessions.session import Session
 from oven_app.sessions.timeline import Timeline

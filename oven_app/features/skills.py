@@ -5,11 +5,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oven import Capability, ToolContext, ToolError, tool
-from oven.errors import explain
 from oven.gate import RUN, Decision, Verdict
 from oven.host import Host
-from oven_app.commands import Prompt
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ExtensionApi, Prompt, explain
 from oven_app.project.documents import BadDocument, markdown_files, read_document, read_each
 from oven_app.project.repository import project_folders
 from oven_app.project.templates import fill_in, slash_name

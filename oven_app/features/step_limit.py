@@ -3,8 +3,8 @@
 from attrs import field, frozen
 
 from oven import Agent, Approval, LimitReached
+from oven_app import ExtensionApi
 from oven_app.config.settings import positive
-from oven_app.extensions.api import ExtensionApi
 from oven_app.stages import BeforeRequest
 
 # Asking costs the user a key press; stopping an unattended run costs the run.

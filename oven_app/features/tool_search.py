@@ -9,7 +9,7 @@ from oven import Capability, Tool, ToolCall, ToolContext, ToolResult, jsontext, 
 from oven.gate import offers
 from oven.messages import ToolSpec
 from oven.wording import clip, count, some_of, suggest, words_of
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ExtensionApi
 from oven_app.extensions.services import Catalog
 
 MAX_DESCRIBED = 5

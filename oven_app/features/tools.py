@@ -3,7 +3,7 @@
 from oven.tools import builtin_tools
 from oven.tools.jobs import Jobs, job_tool
 from oven.tools.web import web_fetch
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ExtensionApi
 
 
 def register(api: ExtensionApi) -> None:

@@ -5,12 +5,9 @@ from typing import Any
 from attrs import frozen
 
 from oven import Message, jsontext
-from oven.events import Event
 from oven.schema import parse, schema_of
-from oven.values import Tagged, from_data, is_member, members, to_data
-from oven_app.commands import Command, Reply, TurnResult
-from oven_app.errors import CommandError
-from oven_app.state import AppState
+from oven.values import Tagged, is_member, members
+from oven_app import AppState, Command, CommandError, Event, Reply, TurnResult, from_data, to_data
 
 MAX_LINE_BYTES = 32 * 2**20
 LOST = "The connection broke before the session had closed. Its process may have been killed."

@@ -6,12 +6,9 @@ from contextlib import suppress
 import trio
 
 from oven import OvenError
-from oven.errors import explain
 from oven.invoke import NOBODY_TO_ASK
 from oven.schema import parse
-from oven.values import to_json
-from oven_app.app import App
-from oven_app.commands import Respond, Shutdown
+from oven_app import App, Phase, Respond, Shutdown, explain, to_json
 from oven_app.serve.lines import Lines, Receive
 from oven_app.serve.protocol import (
     MAX_LINE_BYTES,
@@ -21,7 +18,6 @@ from oven_app.serve.protocol import (
     read_command,
     read_envelope,
 )
-from oven_app.state import Phase
 
 # How long a client gets to read the end. One that is only attached must not hold up an exit.
 FAREWELL_SECONDS = 2

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from oven_app.errors import ConfigError
+from oven_app import ConfigError
 from oven_app.storage.files import make_private_folder, workspace_key
 
 MAX_ADDRESS_BYTES = 100

@@ -6,12 +6,9 @@ from attrs import field, frozen
 
 from oven import Agent, LimitReached, OvenError, ProviderError, UserMessage
 from oven.errors import Fault
-from oven.messages import Origin
 from oven.schema import InvalidValue
-from oven_app.commands import Compact, Reply, TurnResult
+from oven_app import CommandError, Compact, ExtensionApi, Origin, Reply, TurnResult
 from oven_app.config.settings import positive
-from oven_app.errors import CommandError
-from oven_app.extensions.api import ExtensionApi
 from oven_app.features.compaction.digest import digest
 from oven_app.features.compaction.meter import Meter
 from oven_app.features.compaction.summary import AGENT_ID, summarise

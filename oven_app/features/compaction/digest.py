@@ -8,9 +8,10 @@ import re
 from collections.abc import Sequence
 
 from oven import Agent, AssistantMessage, Capability, Message, ToolResult, UserMessage
-from oven.messages import Origin, Part, Stop, Text
+from oven.messages import Part, Stop
 from oven.transcript import plain_text
 from oven.wording import clip
+from oven_app import Origin, Text
 
 MAX_FILES = 200
 MAX_LAST_STEP_CHARS = 12_000

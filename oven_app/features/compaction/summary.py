@@ -4,10 +4,10 @@ from attrs import evolve
 
 from oven import Agent, History, Message, OvenError, ProviderError, ToolResult, UserMessage
 from oven.errors import Fault
-from oven.messages import Origin, Stop
+from oven.messages import Stop
 from oven.transcript import labelled
 from oven.wording import clip
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ExtensionApi, Origin
 
 AGENT_ID = "compaction"
 RESULT_CHARS = 2_000

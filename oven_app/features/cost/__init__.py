@@ -1,9 +1,8 @@
 """`/cost`: the bill, and what broke the cache."""
 
 from oven import Usage
-from oven_app.commands import Reply
+from oven_app import ExtensionApi, Reply
 from oven_app.core.system_prompt import ToolsChanged
-from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Catalog
 from oven_app.features.cost.breaks import BreakLog
 from oven_app.models.prices import Prices, how_to_set_a_price

@@ -6,8 +6,7 @@ from contextlib import suppress
 from attrs import evolve, frozen
 
 from oven import Agent, AssistantMessage, OvenError
-from oven_app.extensions.api import ExtensionApi
-from oven_app.sessions.records import Record
+from oven_app import ExtensionApi, Record
 
 KEPT = 20
 UNEXPLAINED = "no change by oven: the provider's cache expired or missed"

@@ -9,11 +9,9 @@ from oven.hooks import RunCall
 from oven.lazy import lazy, loaded
 from oven.schema import InvalidValue
 from oven.wording import count
+from oven_app import ExtensionApi, Record, Row
 from oven_app.commands import ShowOutput
-from oven_app.extensions.api import ExtensionApi
-from oven_app.sessions.records import Record
 from oven_app.stages import WrapCall
-from oven_app.state import Row
 
 if TYPE_CHECKING:
     from oven_app.features.filter import delivery, recovery

@@ -4,9 +4,8 @@ import re
 
 import trio
 
-from oven_app.commands import Reply, ShowOutput
-from oven_app.errors import CommandError
-from oven_app.extensions.api import ExtensionApi
+from oven_app import CommandError, ExtensionApi, Reply
+from oven_app.commands import ShowOutput
 from oven_app.sessions.artifacts import Artifacts
 
 FIRST_PAGE_LINES = 200

@@ -3,11 +3,8 @@
 from collections import Counter
 
 from oven import AssistantMessage, Message, ToolResult, UserMessage
-from oven.values import to_json
-from oven_app.commands import Reply
+from oven_app import CommandError, ExtensionApi, Reply, to_json
 from oven_app.core.system_prompt import SystemPrompt
-from oven_app.errors import CommandError
-from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Catalog
 from oven_app.models.tokens import estimate, estimate_text
 

@@ -5,9 +5,7 @@ from pathlib import Path
 import trio
 
 import oven_app
-from oven_app.commands import Choice, Reply
-from oven_app.errors import CommandError
-from oven_app.extensions.api import ExtensionApi
+from oven_app import Choice, CommandError, ExtensionApi, Reply
 
 
 def read_pages() -> dict[str, str]:

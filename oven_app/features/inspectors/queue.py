@@ -1,9 +1,7 @@
 """`/queue`: the input that waits, and a way to take it back."""
 
 from oven.wording import count
-from oven_app.commands import Choice, Reply, TakeBack
-from oven_app.errors import CommandError
-from oven_app.extensions.api import ExtensionApi
+from oven_app import Choice, CommandError, ExtensionApi, Reply, TakeBack
 
 LABEL_CHARS = 80
 

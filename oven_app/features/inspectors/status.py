@@ -1,7 +1,6 @@
 """`/status`: the main facts, then what each feature adds to the "status" report."""
 
-from oven_app.commands import Reply
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ExtensionApi, Reply
 from oven_app.extensions.services import Catalog
 
 

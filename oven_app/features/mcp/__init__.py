@@ -6,13 +6,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from attrs import Factory, frozen
 
 from oven import OvenError
-from oven.errors import explain
 from oven.lazy import lazy, loaded
-from oven_app.commands import Choice, ManageMcp, Reply
+from oven_app import Choice, ConfigError, ExtensionApi, Reply, explain
+from oven_app.commands import ManageMcp
 from oven_app.config.settings import OPTIONS
 from oven_app.config.trust import MCP_FILE
-from oven_app.errors import ConfigError
-from oven_app.extensions.api import ExtensionApi
 
 if TYPE_CHECKING:
     from oven_app.features.mcp import commands, hub, project_file

@@ -8,9 +8,9 @@ import trio
 from trio.lowlevel import FdStream
 
 from oven import OvenError
-from oven.errors import explain
 from oven.host import Process
 from oven.host.processes import Children
+from oven_app import explain
 
 LOG_BYTES = 4_000
 GRACE_SECONDS = 0.5  # to exit by itself once its input has ended

@@ -5,9 +5,7 @@ from typing import Any
 
 from oven import ToolError
 from oven.wording import count, suggest
-from oven_app.commands import Reply, Slash
-from oven_app.errors import ConfigError
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ConfigError, ExtensionApi, Reply, Slash
 from oven_app.features.mcp import USAGE, Written, editing
 from oven_app.features.mcp.catalog import Catalog
 from oven_app.features.mcp.login import log_in, log_out

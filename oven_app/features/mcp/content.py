@@ -4,9 +4,9 @@ import base64
 from typing import Any
 
 from oven import ToolError, ToolResult, jsontext
-from oven.messages import Image
 from oven.tools.images import load_image
 from oven.wording import count
+from oven_app import Image
 
 Json = dict[str, Any]
 MAX_IMAGES = 10

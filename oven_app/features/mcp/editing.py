@@ -6,11 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from oven.schema import InvalidValue
+from oven_app import ConfigError, ExtensionApi
 from oven_app.config.editing import edit_settings
 from oven_app.config.settings import OPTIONS
 from oven_app.config.trust import MCP_FILE
-from oven_app.errors import ConfigError
-from oven_app.extensions.api import ExtensionApi
 from oven_app.features.mcp import KEY, Written
 from oven_app.features.mcp.entries import read_entry
 from oven_app.features.mcp.project_file import edit_servers

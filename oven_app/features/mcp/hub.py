@@ -10,10 +10,9 @@ from attrs import evolve
 from oven import Agent, ToolCall, ToolContext, ToolResult
 from oven.hooks import RunCall
 from oven.schema import InvalidValue
-from oven.values import to_json
 from oven.wording import clip
+from oven_app import ExtensionApi, Row, to_json
 from oven_app.core.system_prompt import Toolset
-from oven_app.extensions.api import ExtensionApi
 from oven_app.features.mcp import Written
 from oven_app.features.mcp.catalog import Catalog, prefix_of
 from oven_app.features.mcp.entries import Entry, read_entry
@@ -21,7 +20,6 @@ from oven_app.features.mcp.prompts import attach_resources, command_name, run_pr
 from oven_app.features.mcp.server import Server, State
 from oven_app.features.mcp.tools import Offer, declared_tool, offers_of
 from oven_app.stages import Precedence
-from oven_app.state import Row
 
 DECLARED_BYTES = 4_000  # if the tools that are known take more, none is declared
 MAX_INSTRUCTION_CHARS = 2_000

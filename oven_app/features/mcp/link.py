@@ -16,7 +16,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from pydantic import ValidationError
 
 from oven import OvenError, jsontext
-from oven.errors import explain, root_cause
+from oven_app import explain, root_cause
 from oven_app.features.mcp.catalog import Catalog, RemotePrompt
 from oven_app.features.mcp.child import Child
 from oven_app.features.mcp.content import Json

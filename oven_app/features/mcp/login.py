@@ -8,8 +8,7 @@ from typing import TYPE_CHECKING
 import trio
 
 from oven.lazy import lazy, loaded
-from oven_app.errors import CommandError
-from oven_app.extensions.api import ExtensionApi
+from oven_app import CommandError, ExtensionApi
 from oven_app.features.mcp.problems import NeedsLogin
 from oven_app.features.mcp.server import Server
 

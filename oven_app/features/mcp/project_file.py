@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from oven.host import Host
-from oven_app.errors import ConfigError
+from oven_app import ConfigError
 from oven_app.storage.files import decode_text
 
 TABLE = "mcpServers"

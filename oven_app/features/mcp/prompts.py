@@ -9,10 +9,8 @@ from attrs import evolve
 
 from oven import Answer, Request, ToolCall, ToolResult, UserMessage
 from oven.invoke import Invocation
-from oven.messages import Origin, Part, Text
-from oven_app.commands import Prompt
-from oven_app.errors import CommandError
-from oven_app.extensions.api import ExtensionApi
+from oven.messages import Part
+from oven_app import CommandError, ExtensionApi, Origin, Prompt, Text
 from oven_app.features.mcp.catalog import RemotePrompt
 from oven_app.features.mcp.content import read_blocks
 from oven_app.features.mcp.server import Server

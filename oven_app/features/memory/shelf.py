@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import trio
 
 from oven import ToolError, jsontext
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ExtensionApi
 from oven_app.project.documents import BadDocument, Document, read_folder
 from oven_app.storage.files import workspace_key, write_atomically
 

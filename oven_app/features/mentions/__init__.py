@@ -5,9 +5,7 @@ from typing import TYPE_CHECKING
 
 from oven import UserMessage
 from oven.lazy import lazy
-from oven.messages import Origin
-from oven_app.commands import Choice
-from oven_app.extensions.api import ExtensionApi
+from oven_app import Choice, ExtensionApi, Origin
 from oven_app.extensions.services import Completer
 
 if TYPE_CHECKING:

@@ -12,11 +12,10 @@ from contextlib import suppress
 from attrs import evolve
 
 from oven import ToolCall, ToolResult, UserMessage
-from oven.events import CallDenied, Event
 from oven.host import expand_path
 from oven.invoke import NOBODY_TO_ASK, Invocation
-from oven.messages import Part, Text
-from oven_app.extensions.api import ExtensionApi
+from oven.messages import Part
+from oven_app import CallDenied, Event, ExtensionApi, Text
 
 MAX_CANDIDATES = 1_000
 MAX_FILES = 20

@@ -11,7 +11,7 @@ import trio
 
 from oven.host import Host, expand_path
 from oven.tools.searchers import list_files
-from oven_app.commands import Choice
+from oven_app import Choice
 
 MAX_CHOICES = 30
 MAX_TYPED_CHARS = 500

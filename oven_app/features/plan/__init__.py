@@ -3,10 +3,8 @@
 from attrs import frozen
 
 from oven import Agent, Capability, Mode, Question, Tool, ToolContext, ToolError, ToolResult, tool
-from oven_app.commands import Prompt, Reply, SetMode, Steer, TurnResult
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ExtensionApi, Prompt, Record, Reply, SetMode, Steer, TurnResult
 from oven_app.features.plan.checklist import Checklist, TodoList, lost_in_compaction
-from oven_app.sessions.records import Record
 from oven_app.stages import Section
 
 APPROVE, REVISE, DROP = "Approve", "Revise", "Drop"

@@ -5,10 +5,7 @@ from typing import Literal
 from attrs import frozen
 
 from oven import Agent, Capability, Mode, Tool, ToolError, ToolResult, UserMessage, tool
-from oven.messages import Origin
-from oven_app.extensions.api import ExtensionApi
-from oven_app.sessions.records import Record
-from oven_app.state import Panel, Row
+from oven_app import ExtensionApi, Origin, Panel, Record, Row
 
 MAX_ITEMS = 40
 MAX_ITEM_CHARS = 500

@@ -7,9 +7,8 @@ from attrs import frozen
 
 from oven import Agent
 from oven.lazy import lazy
-from oven_app.commands import ManageSessions, Reply
-from oven_app.extensions.api import ExtensionApi
-from oven_app.sessions.records import Record
+from oven_app import ExtensionApi, Record, Reply
+from oven_app.commands import ManageSessions
 from oven_app.stages import BeforeRequest
 
 if TYPE_CHECKING:

@@ -5,21 +5,12 @@ from typing import Any
 from attrs import evolve
 
 from oven import AssistantMessage, ToolCall, ToolResult, UserMessage
-from oven.messages import NOTHING_SPENT, Origin
-from oven.values import to_data
+from oven.messages import NOTHING_SPENT
 from oven.wording import clip
+from oven_app import Origin, Record, to_data
 from oven_app.features.records import RunLimits
 from oven_app.features.records.times import iso
-from oven_app.sessions.records import (
-    Entry,
-    Header,
-    Record,
-    Restored,
-    Rewound,
-    Spent,
-    TurnOutcome,
-    decode,
-)
+from oven_app.sessions.records import Entry, Header, Restored, Rewound, Spent, TurnOutcome, decode
 from oven_app.sessions.store import Store
 from oven_app.sessions.timeline import Timeline
 

@@ -4,11 +4,9 @@ import re
 import time
 
 from oven import OvenError
-from oven.errors import explain
 from oven.wording import count
-from oven_app.commands import ManageSessions, Reply
-from oven_app.errors import CommandError
-from oven_app.extensions.api import ExtensionApi
+from oven_app import CommandError, ExtensionApi, Reply, explain
+from oven_app.commands import ManageSessions
 from oven_app.features.records import show
 from oven_app.features.records.times import iso, local
 from oven_app.sessions.store import SessionSummary, Store

@@ -3,11 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from oven.values import to_json
 from oven.wording import clip, count
-from oven_app.commands import Reply
-from oven_app.errors import CommandError
-from oven_app.extensions.api import ExtensionApi
+from oven_app import CommandError, ExtensionApi, Reply, to_json
 from oven_app.features.records.account import Data, account_of
 from oven_app.features.records.times import local
 

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 from oven import Agent, AssistantMessage, Message, ProviderError
 from oven.errors import Fault
 from oven.lazy import lazy
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ExtensionApi
 from oven_app.sessions.records import TurnOutcome
 from oven_app.stages import OnProviderError
 

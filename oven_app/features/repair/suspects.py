@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from attrs import evolve
 
 from oven import AssistantMessage, Message, ToolResult, UserMessage
-from oven.messages import Image, Origin, Text
+from oven_app import Image, Origin, Text
 from oven_app.features.repair import Remedy
 
 ONE_BY_ONE = 8  # the newest messages

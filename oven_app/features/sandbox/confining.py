@@ -10,10 +10,9 @@ import trio
 from attrs import evolve
 
 from oven import Capability, Mode, ToolContext, ToolError, ToolResult
-from oven.errors import explain
 from oven.hooks import RunCall
 from oven.host import Host, HostWrapper, Process, expand_path
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ExtensionApi, explain
 from oven_app.features.sandbox import Options
 from oven_app.features.sandbox.bubblewrap import open_bubblewrap
 from oven_app.features.sandbox.explaining import blame_sandbox

@@ -7,10 +7,8 @@ from attrs import evolve, field, frozen
 from oven import Agent, AssistantMessage, Capability, Tool, ToolError, ToolResult, tool
 from oven.tools.jobs import Job, Jobs
 from oven.transcript import labelled
-from oven_app.commands import Choice, Reply
+from oven_app import Choice, CommandError, ExtensionApi, Reply
 from oven_app.config.settings import positive
-from oven_app.errors import CommandError
-from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Catalog
 from oven_app.features.subagents.pool import Subagent, SubagentPool
 from oven_app.features.subagents.roles import Role, load_roles

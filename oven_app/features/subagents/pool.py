@@ -7,10 +7,8 @@ import trio
 
 from oven import Agent, AssistantMessage, ToolError, ToolResult
 from oven.lazy import lazy
-from oven_app.commands import TurnResult
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ExtensionApi, Panel, Row, TurnResult
 from oven_app.features.subagents.roles import Role
-from oven_app.state import Panel, Row
 
 if TYPE_CHECKING:
     from oven_app.features.subagents import work

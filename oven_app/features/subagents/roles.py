@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from oven_app.extensions.api import ExtensionApi
+from oven_app import ExtensionApi
 from oven_app.project.documents import BadDocument, Document, read_folder
 
 DEFAULT_STEPS = 60

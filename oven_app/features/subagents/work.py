@@ -19,11 +19,10 @@ from oven import (
     tool,
 )
 from oven.calls import run_calls
-from oven.events import CallDenied, Event
 from oven.messages import Stop
 from oven.transcript import plain_text
 from oven.wording import clip
-from oven_app.extensions.api import ExtensionApi
+from oven_app import CallDenied, Event, ExtensionApi
 from oven_app.extensions.services import Catalog
 from oven_app.features.subagents.roles import Role
 from oven_app.models.current import CurrentModel

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from oven.diff_rows import DiffRow, diff_rows
 from oven.wording import fenced
-from oven_app.commands import Reply
+from oven_app import Reply
 from oven_app.serve.acp.jsonrpc import Json
 
 _SIDES = {"-": ("oldText",), "+": ("newText",), " ": ("oldText", "newText")}

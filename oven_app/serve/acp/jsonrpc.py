@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 import trio
 
 from oven import OvenError, jsontext
-from oven.errors import explain, root_cause
 from oven.schema import InvalidValue
+from oven_app import explain, root_cause
 from oven_app.serve.lines import Lines, Receive
 from oven_app.serve.protocol import MAX_LINE_BYTES
 from oven_app.serve.rpc import FAREWELL_SECONDS

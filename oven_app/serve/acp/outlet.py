@@ -5,9 +5,7 @@ from typing import Any
 
 import trio
 
-from oven_app.app import App
-from oven_app.commands import Complete, GetHistory
-from oven_app.errors import CommandError
+from oven_app import App, CommandError, Complete, GetHistory
 from oven_app.serve.acp.jsonrpc import Json, Peer
 from oven_app.serve.acp.updates import Updates
 

@@ -5,9 +5,8 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 from xml.sax.saxutils import quoteattr
 
-from oven.messages import Image
 from oven.tools.images import load_image
-from oven_app.commands import Command, Prompt, Shell, Slash, parse_input
+from oven_app import Command, Image, Prompt, Shell, Slash, parse_input
 from oven_app.serve.acp.jsonrpc import RpcError, take
 
 # The editor knows a session by its id, so it alone may move to another.
