@@ -15,16 +15,7 @@ if TYPE_CHECKING:
     from oven.tooling import Capability, Tool, ToolContext, tool
 else:
     __getattr__ = lazy_exports(
-        __name__,
-        "oven.errors",
-        "oven.messages",
-        "oven.asking",
-        "oven.history",
-        "oven.provider",
-        "oven.tooling",
-        "oven.gate",
-        "oven.hooks",
-        "oven.agent",
+        __name__, ".errors .messages .asking .history .provider .tooling .gate .hooks .agent"
     )
 
 __all__ = [

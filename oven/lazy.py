@@ -1,11 +1,12 @@
 """The one way to import something later, so that a start loads only what it uses.
 
     if TYPE_CHECKING:
-        import yaml
+        from oven.tools import diffs
     else:
-        yaml = lazy("yaml")
+        diffs = lazy("oven.tools.diffs")
 
-Short-lived processes import this module, so it imports almost nothing itself.
+`oven.libraries` has the usual libraries ready. Short-lived processes import this module, so it
+imports almost nothing itself.
 """
 
 from __future__ import annotations
@@ -46,13 +47,13 @@ async def loaded(module: Module) -> Module:
     return module
 
 
-def lazy_exports(package: str, *modules: str) -> Callable[[str], Any]:
+def lazy_exports(package: str, modules: str) -> Callable[[str], Any]:
     """A package's `__getattr__`. A name in its `__all__` comes from the first module with it."""
 
     def find(name: str) -> Any:
         names = vars(sys.modules[package])
         if name in names["__all__"]:
-            for module in map(import_module, modules):
+            for module in (import_module(each, package) for each in modules.split()):
                 if hasattr(module, name):
                     return names.setdefault(name, getattr(module, name))
         raise AttributeError(f"module {package!r} has no attribute {name!r}")

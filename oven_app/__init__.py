@@ -1,83 +1,21 @@
 """The runtime. Commands go in; events and state come out. These are its public names."""
 
+# ruff: noqa: F403, F405, RUF022
 from oven.lazy import lazy_exports
 
 TYPE_CHECKING = False  # `typing` is slow to import
 if TYPE_CHECKING:
-    from oven import (
-        Answer,
-        Approval,
-        AssistantMessage,
-        Capability,
-        Message,
-        Mode,
-        OvenError,
-        Question,
-        Request,
-        ToolCall,
-        ToolContext,
-        ToolError,
-        ToolResult,
-        Usage,
-        UserMessage,
-        tool,
-    )
+    from oven import *
     from oven.errors import explain, root_cause
-    from oven.events import (
-        CallDenied,
-        CallDoneEarly,
-        CallEnded,
-        CallStarted,
-        Delta,
-        Event,
-        Notice,
-        OutputDelta,
-        Replied,
-        Retrying,
-        StepStarted,
-        TextDelta,
-        ThinkingDelta,
-    )
+    from oven.events import *
     from oven.messages import Image, Origin, Text, Thinking
     from oven.values import from_data, to_data, to_json
     from oven_app.app import App
     from oven_app.blocking import BlockingApp, open_blocking_app
     from oven_app.bridge import Bridge
-    from oven_app.commands import (
-        Cancel,
-        Choice,
-        Command,
-        Compact,
-        Complete,
-        Denial,
-        GetHistory,
-        Prompt,
-        Redo,
-        Reply,
-        Respond,
-        SetMode,
-        SetModel,
-        Shell,
-        Shutdown,
-        Slash,
-        Steer,
-        TakeBack,
-        TurnResult,
-        Undo,
-        parse_input,
-    )
+    from oven_app.commands import *
     from oven_app.errors import CommandError, ConfigError
-    from oven_app.events import (
-        Asked,
-        Cancelled,
-        Completed,
-        Failed,
-        HistoryChanged,
-        Lagged,
-        Steered,
-        TurnEnded,
-        TurnStarted,
-    )
+    from oven_app.events import *
     from oven_app.extensions.api import ExtensionApi
     from oven_app.opening import open_app
     from oven_app.runtime.bus import Subscription
@@ -87,107 +25,32 @@ if TYPE_CHECKING:
 else:
     __getattr__ = lazy_exports(
         __name__,
-        "oven",
-        "oven.errors",
-        "oven.events",
-        "oven.messages",
-        "oven.values",
-        "oven_app.errors",
-        "oven_app.commands",
-        "oven_app.events",
-        "oven_app.state",
-        "oven_app.storage.home",
-        "oven_app.opening",
-        "oven_app.extensions.api",
-        "oven_app.runtime.bus",
-        "oven_app.sessions.records",
-        "oven_app.blocking",
-        "oven_app.bridge",
+        "oven oven.errors oven.events oven.messages oven.values .errors .commands .events .state "
+        ".storage.home .opening .extensions.api .runtime.bus .sessions.records .blocking .bridge",
     )
 
 __all__ = [
-    "Answer",
-    "App",
-    "AppState",
-    "Approval",
-    "Asked",
-    "AssistantMessage",
-    "BlockingApp",
-    "Bridge",
-    "CallDenied",
-    "CallDoneEarly",
-    "CallEnded",
-    "CallStarted",
-    "Cancel",
-    "Cancelled",
-    "Capability",
-    "Choice",
-    "Command",
-    "CommandError",
-    "Compact",
-    "Complete",
-    "Completed",
-    "ConfigError",
-    "Delta",
-    "Denial",
-    "Event",
-    "ExtensionApi",
-    "Failed",
-    "GetHistory",
-    "HistoryChanged",
-    "Image",
-    "Lagged",
-    "Message",
-    "Mode",
-    "Notice",
-    "Origin",
-    "OutputDelta",
-    "OvenError",
-    "Panel",
-    "Phase",
-    "Prompt",
-    "Question",
-    "Queued",
-    "Record",
-    "Redo",
-    "Replied",
-    "Reply",
-    "Request",
-    "Respond",
-    "Retrying",
-    "Row",
-    "SetMode",
-    "SetModel",
-    "Shell",
-    "Shutdown",
-    "Slash",
-    "Steer",
-    "Steered",
-    "StepStarted",
-    "Subscription",
-    "TakeBack",
-    "Text",
-    "TextDelta",
-    "Thinking",
-    "ThinkingDelta",
-    "ToolCall",
-    "ToolContext",
-    "ToolError",
-    "ToolResult",
-    "TurnEnded",
-    "TurnResult",
-    "TurnStarted",
-    "Undo",
-    "Usage",
-    "UserMessage",
-    "explain",
-    "from_data",
-    "local_home",
-    "open_app",
-    "open_blocking_app",
+    # Opening an app
+    "open_app", "open_blocking_app", "App", "BlockingApp", "Bridge", "Subscription", "local_home",
+    # Commands and replies
+    "Command", "Prompt", "Steer", "TakeBack", "Cancel", "Respond", "SetMode", "SetModel", "Undo",
+    "Redo", "Compact", "Shell", "Slash", "Complete", "GetHistory", "ListExtensions", "ListPrompts",
+    "ListModels", "Setup", "Trust", "Doctor", "ShowOutput", "ManageSessions", "ManageProfiles",
+    "ManageMemory", "ManageMcp", "Shutdown", "Choice", "Reply", "Denial", "TurnResult",
     "parse_input",
-    "root_cause",
-    "to_data",
-    "to_json",
-    "tool",
-]
+    # Events
+    "Event", "Delta", "TextDelta", "ThinkingDelta", "OutputDelta", "StepStarted", "Retrying",
+    "Replied", "CallStarted", "CallDenied", "CallDoneEarly", "CallEnded", "Notice", "TurnStarted",
+    "Steered", "TurnEnded", "Completed", "Cancelled", "Failed", "Asked", "HistoryChanged",
+    "Lagged",
+    # State
+    "AppState", "Phase", "Mode", "Queued", "Panel", "Row", "Request", "Approval", "Question",
+    "Answer",
+    # Errors
+    "OvenError", "CommandError", "ConfigError", "ToolError", "explain", "root_cause",
+    # Extending
+    "ExtensionApi", "tool", "Capability", "ToolContext", "Record",
+    # Messages and their JSON form
+    "AssistantMessage", "Image", "Message", "Origin", "Text", "Thinking", "ToolCall", "ToolResult",
+    "Usage", "UserMessage", "from_data", "to_data", "to_json",
+]  # fmt: skip

@@ -3,17 +3,12 @@
 import re
 import time
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from email import utils
+from typing import Any
 
 from oven import jsontext
 from oven.errors import Fault, ProviderError
-from oven.lazy import lazy
 from oven.providers.endpoint import Endpoint
-
-if TYPE_CHECKING:
-    from email import utils
-else:
-    utils = lazy("email.utils")
 
 MANY_RETRIES = 8  # about two minutes, to outlast an overload
 FEW_RETRIES = 2

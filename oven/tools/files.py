@@ -19,8 +19,7 @@ from oven.tools.versions import require_seen, version
 if TYPE_CHECKING:
     from oven.tools import diffs, replacing
 else:
-    diffs = lazy("oven.tools.diffs")
-    replacing = lazy("oven.tools.replacing")
+    diffs, replacing = lazy("oven.tools.diffs"), lazy("oven.tools.replacing")
 
 # The file's new bytes, and the result to give once they are written.
 Plan = tuple[bytes, ToolResult]

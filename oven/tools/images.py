@@ -15,9 +15,7 @@ if TYPE_CHECKING:
     from PIL import ExifTags, ImageOps
     from PIL import Image as Pillow
 else:
-    ExifTags = lazy("PIL.ExifTags")
-    ImageOps = lazy("PIL.ImageOps")
-    Pillow = lazy("PIL.Image")
+    ExifTags, ImageOps, Pillow = map(lazy, ("PIL.ExifTags", "PIL.ImageOps", "PIL.Image"))
 
 MAX_SIDE = 2_000  # the strictest limit, which applies to a request with many images
 MAX_BYTES = 3_700_000  # under 5 MB as base64

@@ -2,24 +2,19 @@
 
 import codecs
 import posixpath
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import trio
 
 from oven.errors import ToolError
 from oven.host import Host
-from oven.lazy import lazy
+from oven.libraries import difflib
 from oven.messages import ToolResult
 from oven.tooling import Capability, ToolContext, tool
 from oven.tools.images import MAX_SOURCE_BYTES, is_image, load_image
 from oven.tools.text import MAX_FILE_BYTES, Encoding, line_break, shown
 from oven.tools.versions import version
 from oven.wording import count
-
-if TYPE_CHECKING:
-    import difflib
-else:
-    difflib = lazy("difflib")
 
 MAX_LINES = 2_000
 MAX_LINE_CHARS = 2_000

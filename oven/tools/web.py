@@ -15,19 +15,17 @@ from oven.gate import Decision, judge
 from oven.invoke import Invocation
 from oven.lazy import lazy
 from oven.messages import ToolResult
+from oven.providers import endpoint, failures
 from oven.tooling import Capability, ToolContext, tool
 from oven.tools.images import is_image, load_image
 from oven.wording import count
 
 if TYPE_CHECKING:
-    from oven.providers import endpoint, failures, transport
+    from oven.providers import transport
     from oven.providers.transport import Connections
     from oven.tools import pages
 else:
-    endpoint = lazy("oven.providers.endpoint")
-    failures = lazy("oven.providers.failures")
-    pages = lazy("oven.tools.pages")
-    transport = lazy("oven.providers.transport")
+    pages, transport = lazy("oven.tools.pages"), lazy("oven.providers.transport")
 
 MAX_BYTES = 4 * 2**20
 MAX_SECONDS = 30  # for each request, and again for turning the page into text

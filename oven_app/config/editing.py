@@ -2,19 +2,14 @@
 
 from collections.abc import Callable, MutableMapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import trio
 
-from oven.lazy import lazy
+from oven.libraries import tomlkit
 from oven_app.errors import ConfigError
 from oven_app.storage.files import make_private_folder, write_atomically
 from oven_app.storage.locks import locked
-
-if TYPE_CHECKING:
-    import tomlkit
-else:
-    tomlkit = lazy("tomlkit")
 
 Change = Callable[[MutableMapping[str, Any]], object]
 

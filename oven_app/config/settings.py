@@ -2,25 +2,20 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from attrs import Attribute
 
 from oven.errors import explain
 from oven.host import Host, LocalHost
 from oven.host.thread_batch import run_batched
-from oven.lazy import lazy
+from oven.libraries import tomllib
 from oven.schema import InvalidValue, fields_of, parse_fields
 from oven.wording import suggest
 from oven_app.config import trust
 from oven_app.errors import ConfigError
 from oven_app.storage.files import read_small_text
 from oven_app.storage.home import local_home
-
-if TYPE_CHECKING:
-    import tomllib
-else:
-    tomllib = lazy("tomllib")
 
 T = TypeVar("T")
 

@@ -8,18 +8,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from oven.host import Host, expand_path
-from oven.lazy import lazy
+from oven.libraries import metadata
 from oven_app.config.settings import Config
 from oven_app.errors import ConfigError
 from oven_app.storage.files import names_in
-
-if TYPE_CHECKING:
-    from importlib import metadata
-else:
-    metadata = lazy("importlib.metadata")
 
 ENTRY_POINT_GROUP = "oven.extensions"
 FEATURES = "oven_app.features"

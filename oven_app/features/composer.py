@@ -8,8 +8,7 @@ import trio
 from attrs import frozen
 
 from oven import UserMessage
-from oven_app import Choice, CommandError, ExtensionApi, Origin, Reply, to_json
-from oven_app.commands import ListPrompts
+from oven_app import Choice, CommandError, ExtensionApi, ListPrompts, Origin, Reply, to_json
 from oven_app.sessions.memory import MemoryStore
 from oven_app.stages import OnInput
 from oven_app.storage.files import make_private_folder, open_private, workspace_key

@@ -4,8 +4,7 @@ import os
 import shutil
 import sys
 
-from oven_app import ExtensionApi, Reply, Row
-from oven_app.commands import Doctor
+from oven_app import Doctor, ExtensionApi, Reply, Row
 from oven_app.extensions.services import Catalog
 
 MARKS = {"completed": "ok", "failed": "FAILED", "pending": "warning"}

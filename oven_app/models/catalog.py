@@ -4,19 +4,14 @@ import logging
 import subprocess
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import trio
 
 from oven import jsontext
-from oven.lazy import lazy
+from oven.libraries import metadata
 from oven_app.extensions.api import ExtensionApi
 from oven_app.storage import cache
-
-if TYPE_CHECKING:
-    from importlib import metadata
-else:
-    metadata = lazy("importlib.metadata")
 
 log = logging.getLogger(__name__)
 

@@ -5,20 +5,15 @@ import textwrap
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import trio
 
 from oven import OvenError, jsontext
 from oven.errors import explain
 from oven.host import Host
-from oven.lazy import lazy
+from oven.libraries import yaml
 from oven_app.storage.files import decode_text, names_in
-
-if TYPE_CHECKING:
-    import yaml
-else:
-    yaml = lazy("yaml")
 
 T = TypeVar("T")
 

@@ -14,8 +14,7 @@ from oven_app.stages import Judge
 if TYPE_CHECKING:
     from oven_app.safety import judging, managing
 else:
-    judging = lazy("oven_app.safety.judging")
-    managing = lazy("oven_app.safety.managing")
+    judging, managing = lazy("oven_app.safety.judging"), lazy("oven_app.safety.managing")
 
 
 async def register(api: ExtensionApi) -> None:

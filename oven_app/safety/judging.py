@@ -7,6 +7,7 @@ from oven import Mode, ToolContext
 from oven.gate import RUN, Decision, Verdict
 from oven.host import expand_path
 from oven.lazy import lazy, loaded
+from oven.libraries import httpx
 from oven.tooling import Capability
 from oven.tools.search import withholding
 from oven_app.safety.files import RESTRICTIONS
@@ -15,12 +16,9 @@ from oven_app.safety.policy import Policy
 from oven_app.safety.rules import FILE_READERS, FILE_WRITERS, Rule, matches
 
 if TYPE_CHECKING:
-    import httpx
-
     from oven_app.safety import commands
 else:
     commands = lazy("oven_app.safety.commands")
-    httpx = lazy("httpx")
 
 
 async def judge_call(policy: Policy, context: ToolContext, verdict: Verdict) -> Verdict:

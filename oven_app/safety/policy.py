@@ -26,8 +26,7 @@ if TYPE_CHECKING:
     from oven_app.safety.files import FileRules
     from oven_app.safety.survey import Findings, Survey
 else:
-    files = lazy("oven_app.safety.files")
-    survey = lazy("oven_app.safety.survey")
+    files, survey = lazy("oven_app.safety.files"), lazy("oven_app.safety.survey")
 
 KEYS = {"deny": Decision.DENY, "ask": Decision.ASK, "allow": Decision.RUN}
 

@@ -2,16 +2,11 @@
 
 import argparse
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from oven.lazy import lazy
+from oven.libraries import metadata
 from oven_tui.cli import subcommands
 from oven_tui.cli.typos import likely_meant, refuse_unknown
-
-if TYPE_CHECKING:
-    from importlib import metadata
-else:
-    metadata = lazy("importlib.metadata")
 
 _APP = "app_"  # marks a flag that goes to `open_app` under the rest of its name
 

@@ -2,14 +2,8 @@
 
 import argparse
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
 
-from oven.lazy import lazy
-
-if TYPE_CHECKING:
-    import difflib
-else:
-    difflib = lazy("difflib")
+from oven.libraries import difflib
 
 
 def likely_meant(word: str, known: Iterable[str]) -> str:

@@ -22,8 +22,7 @@ if TYPE_CHECKING:
     from oven_app import filtering
     from oven_app.filtering import originals
 else:
-    filtering = lazy("oven_app.filtering")
-    originals = lazy("oven_app.filtering.originals")
+    filtering, originals = lazy("oven_app.filtering"), lazy("oven_app.filtering.originals")
 
 FOLDER_VARIABLE = "OVEN_LAUNCH"
 SETTINGS_FILE, SESSION_FILE, SAVINGS_FILE = "launch.json", "session", "savings"

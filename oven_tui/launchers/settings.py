@@ -5,8 +5,7 @@ from typing import Any
 
 from attrs import evolve
 
-from oven_app import ConfigError, ExtensionApi, open_blocking_app, to_data
-from oven_app.commands import ManageProfiles
+from oven_app import ConfigError, ExtensionApi, ManageProfiles, open_blocking_app, to_data
 from oven_tui.exits import say
 from oven_tui.launchers.launches import Launch
 from oven_tui.launchers.vendors import Vendor

@@ -12,8 +12,7 @@ from oven_tui.exits import Exit, say
 if TYPE_CHECKING:
     from oven_tui.ui import connection, start
 else:
-    connection = lazy("oven_tui.ui.connection")
-    start = lazy("oven_tui.ui.start")
+    connection, start = lazy("oven_tui.ui.connection"), lazy("oven_tui.ui.start")
 
 STDIN, STDOUT = 0, 1
 LOCAL_FLAGS = 3  # their place in the list of terminal settings

@@ -3,8 +3,7 @@
 from contextlib import suppress
 from functools import partial
 
-from oven_app import AppState, OvenError
-from oven_app.commands import ListPrompts, Setup
+from oven_app import AppState, ListPrompts, OvenError, Setup
 from oven_tui.ui.client import Client
 from oven_tui.ui.connection import Connection
 from oven_tui.ui.dialogs.requests import Requests

@@ -6,7 +6,7 @@ import trio
 
 from oven import Mode
 from oven.testing import ScriptedProvider, call
-from oven_app import ConfigError, Prompt, SetMode, Slash, features, open_app
+from oven_app import ConfigError, Prompt, SetMode, Slash, open_app
 from tests.helpers import results, until, write
 
 VERSION = """\

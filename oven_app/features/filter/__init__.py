@@ -9,8 +9,7 @@ from oven.hooks import RunCall
 from oven.lazy import lazy, loaded
 from oven.schema import InvalidValue
 from oven.wording import count
-from oven_app import ExtensionApi, Record, Row
-from oven_app.commands import ShowOutput
+from oven_app import ExtensionApi, Record, Row, ShowOutput
 from oven_app.stages import WrapCall
 
 if TYPE_CHECKING:

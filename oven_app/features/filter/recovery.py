@@ -4,8 +4,7 @@ import re
 
 import trio
 
-from oven_app import CommandError, ExtensionApi, Reply
-from oven_app.commands import ShowOutput
+from oven_app import CommandError, ExtensionApi, Reply, ShowOutput
 from oven_app.sessions.artifacts import Artifacts
 
 FIRST_PAGE_LINES = 200

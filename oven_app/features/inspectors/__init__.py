@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from oven import Capability, tool
 from oven.lazy import lazy
-from oven_app import ExtensionApi
-from oven_app.commands import ListExtensions
+from oven_app import ExtensionApi, ListExtensions
 
 if TYPE_CHECKING:
     from oven_app.features.inspectors import context, docs, queue, status

@@ -7,8 +7,7 @@ from attrs import Factory, frozen
 
 from oven import OvenError
 from oven.lazy import lazy, loaded
-from oven_app import Choice, ConfigError, ExtensionApi, Reply, explain
-from oven_app.commands import ManageMcp
+from oven_app import Choice, ConfigError, ExtensionApi, ManageMcp, Reply, explain
 from oven_app.config.settings import OPTIONS
 from oven_app.config.trust import MCP_FILE
 

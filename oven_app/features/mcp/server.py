@@ -26,8 +26,7 @@ if TYPE_CHECKING:
     from oven_app.features.mcp.link import Link
     from oven_app.features.mcp.web import Site
 else:
-    sdk_link = lazy("oven_app.features.mcp.link")
-    web = lazy("oven_app.features.mcp.web")
+    sdk_link, web = lazy("oven_app.features.mcp.link"), lazy("oven_app.features.mcp.web")
 
 T = TypeVar("T")
 

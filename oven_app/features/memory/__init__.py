@@ -7,8 +7,7 @@ from attrs import frozen
 
 from oven import Capability, Tool, ToolResult, tool
 from oven.lazy import lazy
-from oven_app import ExtensionApi, Reply
-from oven_app.commands import ManageMemory
+from oven_app import ExtensionApi, ManageMemory, Reply
 from oven_app.features.memory.shelf import MAX_CATALOG_CHARS, Kind, Scope, Shelf
 from oven_app.stages import Section
 

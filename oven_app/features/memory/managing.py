@@ -1,7 +1,6 @@
 """`/memory`: the user's view of the memories."""
 
-from oven_app import CommandError, Reply
-from oven_app.commands import ManageMemory
+from oven_app import CommandError, ManageMemory, Reply
 from oven_app.features.memory.shelf import Memory, Shelf, as_memory
 from oven_app.project.documents import parse_document
 

@@ -7,8 +7,7 @@ from attrs import frozen
 
 from oven import Agent
 from oven.lazy import lazy
-from oven_app import ExtensionApi, Record, Reply
-from oven_app.commands import ManageSessions
+from oven_app import ExtensionApi, ManageSessions, Record, Reply
 from oven_app.stages import BeforeRequest
 
 if TYPE_CHECKING:

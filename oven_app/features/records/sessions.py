@@ -5,8 +5,7 @@ import time
 
 from oven import OvenError
 from oven.wording import count
-from oven_app import CommandError, ExtensionApi, Reply, explain
-from oven_app.commands import ManageSessions
+from oven_app import CommandError, ExtensionApi, ManageSessions, Reply, explain
 from oven_app.features.records import show
 from oven_app.features.records.times import iso, local
 from oven_app.sessions.store import SessionSummary, Store

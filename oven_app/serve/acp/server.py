@@ -9,8 +9,7 @@ import trio
 
 from oven import Mode
 from oven.schema import parse
-from oven_app import SetMode, open_app
-from oven_app.commands import ManageSessions
+from oven_app import ManageSessions, SetMode, open_app
 from oven_app.core.modes import DESCRIPTIONS
 from oven_app.serve.acp.jsonrpc import Call, Code, Json, Peer, RpcError, take
 from oven_app.serve.acp.outlet import Outlet

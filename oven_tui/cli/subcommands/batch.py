@@ -27,8 +27,7 @@ if TYPE_CHECKING:
 
     from oven_app.batch import cluster
 else:
-    cluster = lazy("oven_app.batch.cluster")
-    tqdm = lazy("tqdm")
+    cluster, tqdm = lazy("oven_app.batch.cluster"), lazy("tqdm")
 
 JOBS_HERE = 4
 JOBS_ON_A_CLUSTER = 1_000  # its workers' threads are the usual limit

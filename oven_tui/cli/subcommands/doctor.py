@@ -2,8 +2,7 @@
 
 import argparse
 
-from oven_app import ConfigError
-from oven_app.commands import Doctor
+from oven_app import ConfigError, Doctor
 from oven_tui.cli.arguments import add_folder_flag
 from oven_tui.cli.one_command import send_one
 from oven_tui.exits import Exit

@@ -2,7 +2,7 @@
 
 import argparse
 
-from oven_app.commands import ManageMcp
+from oven_app import ManageMcp
 from oven_tui.cli.arguments import add_folder_flag
 from oven_tui.cli.one_command import print_reply
 

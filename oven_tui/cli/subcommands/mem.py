@@ -5,8 +5,7 @@ import os
 import shlex
 import subprocess
 
-from oven_app import ConfigError
-from oven_app.commands import ManageMemory
+from oven_app import ConfigError, ManageMemory
 from oven_tui.cli.arguments import add_folder_flag
 from oven_tui.cli.one_command import print_reply, send_one
 

@@ -3,7 +3,7 @@
 import argparse
 import re
 
-from oven_app.commands import ShowOutput
+from oven_app import ShowOutput
 from oven_tui.cli.one_command import send_one
 from oven_tui.launchers.launches import LaunchStore, is_launch_id
 from oven_tui.output import write_text

@@ -2,7 +2,7 @@
 
 import argparse
 
-from oven_app.commands import ManageProfiles
+from oven_app import ManageProfiles
 from oven_tui.cli.one_command import print_reply
 
 

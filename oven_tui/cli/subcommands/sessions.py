@@ -2,8 +2,7 @@
 
 import argparse
 
-from oven_app import ConfigError
-from oven_app.commands import ManageSessions
+from oven_app import ConfigError, ManageSessions
 from oven_tui.cli.arguments import add_folder_flag
 from oven_tui.cli.one_command import add_json_flag, print_reply
 

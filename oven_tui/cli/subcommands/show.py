@@ -2,7 +2,7 @@
 
 import argparse
 
-from oven_app.commands import ManageSessions
+from oven_app import ManageSessions
 from oven_tui.cli.one_command import add_json_flag, print_reply
 
 

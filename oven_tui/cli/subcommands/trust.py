@@ -8,8 +8,7 @@ from typing import Any
 
 import trio
 
-from oven_app import Question
-from oven_app.commands import Trust
+from oven_app import Question, Trust
 from oven_tui.cli.arguments import add_folder_flag
 from oven_tui.cli.one_command import send_one
 from oven_tui.cli.terminal_requests import ask_at_terminal, has_terminal

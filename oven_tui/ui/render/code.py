@@ -10,8 +10,7 @@ from oven_tui.ui.render.text import Line
 if TYPE_CHECKING:
     from pygments import lexers, util
 else:
-    lexers = lazy("pygments.lexers")
-    util = lazy("pygments.util")
+    lexers, util = lazy("pygments.lexers"), lazy("pygments.util")
 
 MAX_LINE_CHARS = 1_000
 MAX_CONTEXT_LINES = 40

@@ -3,16 +3,13 @@
 from functools import cache
 from typing import TYPE_CHECKING
 
-from oven.lazy import lazy
+from oven.libraries import markdown_it
 from oven_tui.inert import inert
 from oven_tui.ui.render import theme
 from oven_tui.ui.render.text import Line
 
 if TYPE_CHECKING:
-    import markdown_it
     from markdown_it.token import Token
-else:
-    markdown_it = lazy("markdown_it")
 
 _STYLES = {"strong": theme.STRONG, "em": "italic", "s": "strike", "a": theme.LINK}
 
