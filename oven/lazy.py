@@ -40,6 +40,10 @@ def lazy(name: str) -> Any:
     return _LazyModule(name)
 
 
+def lazy_from(package: str, names: str) -> list[Any]:
+    return [lazy(f"{package}.{name}") for name in names.split()]
+
+
 async def loaded(module: Module) -> Module:
     """The same module, imported on a thread, so that a slow import does not block the loop."""
     if isinstance(module, _LazyModule) and not module._module:

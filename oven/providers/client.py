@@ -11,7 +11,7 @@ from oven import jsontext
 from oven.errors import Fault, OvenError
 from oven.events import Emit, Retrying
 from oven.host.thread_batch import run_batched
-from oven.lazy import lazy
+from oven.lazy import lazy_from
 from oven.messages import AssistantMessage, Usage
 from oven.provider import ModelRequest, Provider
 from oven.providers.codec import Codec, Encoded
@@ -23,10 +23,9 @@ from oven.providers.stream import Stream
 if TYPE_CHECKING:
     from oven.providers import anthropic, chat, responses, transport
 else:
-    anthropic = lazy("oven.providers.anthropic")
-    chat = lazy("oven.providers.chat")
-    responses = lazy("oven.providers.responses")
-    transport = lazy("oven.providers.transport")
+    anthropic, chat, responses, transport = lazy_from(
+        "oven.providers", "anthropic chat responses transport"
+    )
 
 FIRST_BACKOFF = 0.5
 MAX_BACKOFF = 30.0

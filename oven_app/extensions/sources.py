@@ -1,12 +1,11 @@
 """Where features and extensions are found."""
 
-import importlib
 import os
-import re
+import pkgutil
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -17,7 +16,7 @@ from oven_app.errors import ConfigError
 from oven_app.storage.files import names_in
 
 ENTRY_POINT_GROUP = "oven.extensions"
-FEATURES = "oven_app.features"
+_FEATURES_FOLDER = Path(__file__).parents[1] / "features"
 
 Register = Callable[[Any], Any]
 Given = Register | str | os.PathLike[str]
@@ -31,11 +30,10 @@ class Source(NamedTuple):
     function: Register | None = None  # if it was given as one
 
 
+@cache
 def built_in() -> list[Source]:
-    folders = importlib.import_module(FEATURES).__path__
-    files = sorted(file for folder in folders for file in os.listdir(folder))
-    names = (file.removesuffix(".py") for file in files if re.fullmatch(r"[a-z]\w*(\.py)?", file))
-    return [Source(name, "built-in", f"{FEATURES}.{name}") for name in names]
+    names = (module.name for module in pkgutil.iter_modules([str(_FEATURES_FOLDER)]))
+    return [Source(name, "built-in", f"oven_app.features.{name}") for name in names]
 
 
 async def given_sources(host: Host, given: Sequence[Given]) -> list[Source]:

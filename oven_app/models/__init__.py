@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from oven.lazy import lazy
+from oven.lazy import lazy_from
 from oven_app.commands import ListModels, ManageProfiles, SetModel, Setup
 from oven_app.extensions.api import ExtensionApi
 from oven_app.models.current import CurrentModel
@@ -13,9 +13,7 @@ from oven_app.stages import AfterReply, OnHistory
 if TYPE_CHECKING:
     from oven_app.models import listing, profiles, setup
 else:
-    listing = lazy("oven_app.models.listing")
-    profiles = lazy("oven_app.models.profiles")
-    setup = lazy("oven_app.models.setup")
+    listing, profiles, setup = lazy_from(__name__, "listing profiles setup")
 
 
 def register(api: ExtensionApi) -> None:

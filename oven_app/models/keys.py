@@ -15,7 +15,7 @@ from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.models.settings import ModelSettings, Rank, checked_key, strongest
 from oven_app.models.sites import SERVER, Site, public_url
-from oven_app.safety.secrets import KnownKeys
+from oven_app.safety.secrets import SECRET_WORDS, KnownKeys
 from oven_app.storage.files import decode_text
 
 COMMAND_SECONDS = 60
@@ -41,7 +41,7 @@ class Keys:
         for provider in settings.providers.values():
             self._hide(provider.api_key, self._here.environ.get(provider.key_variable, ""))
             for name, value in provider.headers.items():
-                if re.search("auth|key|token|secret", name, re.IGNORECASE):
+                if re.search(f"AUTH|{SECRET_WORDS}", name, re.IGNORECASE):
                     self._hide(value.split(" ")[-1])
 
     @property

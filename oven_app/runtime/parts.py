@@ -6,22 +6,11 @@ from typing import Any
 import trio
 from attrs import evolve
 
-from oven import (
-    Agent,
-    Answer,
-    Approval,
-    AssistantMessage,
-    Gate,
-    Mode,
-    ModelRequest,
-    OvenError,
-    Provider,
-    Request,
-    UserMessage,
-)
+from oven import Agent, AssistantMessage, Gate, Mode, ModelRequest, OvenError, Provider
+from oven.asking import Answer, Approval, Request
 from oven.events import CallDenied, Emit, Event, Notice, Replied
 from oven.host import Host
-from oven.messages import NOTHING_SPENT
+from oven.messages import NOTHING_SPENT, UserMessage
 from oven.wording import count, some_of
 from oven_app.commands import Denial
 from oven_app.config.settings import Config

@@ -3,10 +3,8 @@
 from typing import TYPE_CHECKING
 
 from oven import ToolContext, ToolResult
-from oven.gate import Verdict
 from oven.hooks import RunCall
 from oven.lazy import lazy
-from oven_app.commands import Reply
 from oven_app.extensions.api import ExtensionApi
 from oven_app.safety.policy import Policy
 from oven_app.stages import Judge
@@ -22,23 +20,17 @@ async def register(api: ExtensionApi) -> None:
     api.provide(policy)
     await policy.load()
 
-    async def judge(context: ToolContext, verdict: Verdict) -> Verdict:
-        return await judging.judge_call(policy, context, verdict)
-
     async def filter_searches(context: ToolContext, run: RunCall) -> ToolResult:
         if context.tool.name not in ("grep", "glob"):
             return await run(context)
         return await run(await judging.without_withheld_files(policy, context))
 
-    async def slash_permissions(arguments: str) -> Reply:
-        return await managing.manage(policy, arguments)
-
-    api.judge(judge, stage=Judge.RULES)
+    api.judge(lambda call, verdict: judging.judge_call(policy, call, verdict), stage=Judge.RULES)
     api.wrap_call(filter_searches)
     api.on_history(lambda _: policy.warn_of_unknown_tools())
     api.add_slash_command(
         "permissions",
         "List, add or remove allow, ask and deny rules",
-        slash_permissions,
+        lambda text: managing.manage(policy, text),
         usage="[allow|ask|deny|remove RULE]",
     )

@@ -6,7 +6,7 @@ from attrs import Attribute, field, frozen
 
 from oven import ToolContext, ToolResult
 from oven.hooks import RunCall
-from oven.lazy import lazy, loaded
+from oven.lazy import lazy_from, loaded
 from oven.schema import InvalidValue
 from oven.wording import count
 from oven_app import ExtensionApi, Record, Row, ShowOutput
@@ -15,8 +15,7 @@ from oven_app.stages import WrapCall
 if TYPE_CHECKING:
     from oven_app.features.filter import delivery, recovery
 else:
-    delivery = lazy("oven_app.features.filter.delivery")
-    recovery = lazy("oven_app.features.filter.recovery")
+    delivery, recovery = lazy_from(__name__, "delivery recovery")
 
 MIN_CHARS = 400  # in a shorter result there is nothing worth a note
 

@@ -3,14 +3,13 @@
 from typing import TYPE_CHECKING, Any
 
 from oven import Capability, tool
-from oven.lazy import lazy
+from oven.lazy import lazy_from
 from oven_app import ExtensionApi, ListExtensions
 
 if TYPE_CHECKING:
     from oven_app.features.inspectors import context, docs, queue, status
 else:
-    context, docs = lazy(f"{__name__}.context"), lazy(f"{__name__}.docs")
-    queue, status = lazy(f"{__name__}.queue"), lazy(f"{__name__}.status")
+    context, docs, queue, status = lazy_from(__name__, "context docs queue status")
 
 
 def register(api: ExtensionApi) -> None:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from attrs import Factory, frozen
 
 from oven import OvenError
-from oven.lazy import lazy, loaded
+from oven.lazy import lazy_from, loaded
 from oven_app import Choice, ConfigError, ExtensionApi, ManageMcp, Reply, explain
 from oven_app.config.settings import OPTIONS
 from oven_app.config.trust import MCP_FILE
@@ -15,9 +15,7 @@ if TYPE_CHECKING:
     from oven_app.features.mcp import commands, hub, project_file
     from oven_app.features.mcp.server import Server
 else:
-    commands = lazy("oven_app.features.mcp.commands")
-    hub = lazy("oven_app.features.mcp.hub")
-    project_file = lazy("oven_app.features.mcp.project_file")
+    commands, hub, project_file = lazy_from(__name__, "commands hub project_file")
 
 KEY = "mcp_servers"
 USAGE = "[NAME | add | remove | reconnect | login | logout]"

@@ -4,15 +4,14 @@ import re
 from typing import TYPE_CHECKING
 
 from oven import UserMessage
-from oven.lazy import lazy
+from oven.lazy import lazy_from
 from oven_app import Choice, ExtensionApi, Origin
 from oven_app.extensions.services import Completer
 
 if TYPE_CHECKING:
     from oven_app.features.mentions import attaching, finding
 else:
-    attaching = lazy("oven_app.features.mentions.attaching")
-    finding = lazy("oven_app.features.mentions.finding")
+    attaching, finding = lazy_from(__name__, "attaching finding")
 
 
 def register(api: ExtensionApi) -> None:

@@ -6,20 +6,9 @@ from typing import Annotated
 import trio
 from attrs import evolve, frozen
 
-from oven import (
-    Agent,
-    AssistantMessage,
-    Capability,
-    LimitReached,
-    OvenError,
-    Provider,
-    Tool,
-    ToolResult,
-    UserMessage,
-    tool,
-)
+from oven import Agent, Capability, LimitReached, OvenError, Provider, Tool, tool
 from oven.calls import run_calls
-from oven.messages import Stop
+from oven.messages import AssistantMessage, Stop, ToolResult, UserMessage
 from oven.transcript import plain_text
 from oven.wording import clip
 from oven_app import CallDenied, Event, ExtensionApi

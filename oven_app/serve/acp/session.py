@@ -11,23 +11,14 @@ import trio
 
 from oven import Answer, Approval, OvenError, Question, Request
 from oven.messages import Stop
-from oven_app import (
-    App,
-    Cancel,
-    Command,
-    Phase,
-    Prompt,
-    Reply,
-    Respond,
-    Shutdown,
-    Steer,
-    TurnResult,
-)
+from oven_app.app import App
+from oven_app.commands import Cancel, Command, Prompt, Reply, Respond, Shutdown, Steer, TurnResult
 from oven_app.serve.acp.content import reply_markdown
 from oven_app.serve.acp.jsonrpc import Code, RpcError
 from oven_app.serve.acp.outlet import Outlet
 from oven_app.serve.acp.permissions import NoAnswer, ask_approval, ask_choice
 from oven_app.serve.acp.prompts import read_prompt
+from oven_app.state import Phase
 
 NO_SECRETS = "An editor would show and keep a secret. Run `oven` in a terminal and do this there."
 

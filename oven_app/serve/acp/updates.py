@@ -3,30 +3,25 @@
 from collections.abc import Iterable
 
 from oven import AssistantMessage, Message, ToolResult, UserMessage
-from oven.messages import Stop
-from oven_app import (
-    AppState,
+from oven.events import (
     CallEnded,
     CallStarted,
-    Choice,
     Event,
-    Image,
-    Lagged,
     Notice,
-    Origin,
     OutputDelta,
     Replied,
     Retrying,
-    Text,
     TextDelta,
-    Thinking,
     ThinkingDelta,
-    TurnStarted,
 )
+from oven.messages import Image, Origin, Stop, Text, Thinking
+from oven_app.commands import Choice
+from oven_app.events import Lagged, TurnStarted
 from oven_app.serve.acp.calls import Calls, new_id
 from oven_app.serve.acp.content import text_block
 from oven_app.serve.acp.jsonrpc import Json
 from oven_app.serve.acp.prompts import CHANGES_SESSION
+from oven_app.state import AppState
 
 USER, ANSWER, THOUGHT = "user_message_chunk", "agent_message_chunk", "agent_thought_chunk"
 LAGGED = "The editor fell behind and missed some output. Reopen this thread to see all of it."

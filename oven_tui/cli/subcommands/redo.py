@@ -5,9 +5,7 @@ import argparse
 from oven_app import Redo
 from oven_tui.cli.subcommands.undo import add_restore_flags, restore
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_restore_flags(parser)
+add_arguments = add_restore_flags
 
 
 def run(options: argparse.Namespace) -> int:
