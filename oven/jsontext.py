@@ -5,6 +5,7 @@ and one such value must not make a session unsaveable, so those documents take t
 """
 
 import json
+import re
 from typing import Any
 
 import orjson
@@ -31,3 +32,9 @@ def loads(document: bytes | str) -> Any:
         if "surrogate" not in error.msg:
             raise
         return orjson.loads(dumps(json.loads(document)))
+
+
+def loads_exactly(document: str) -> Any:
+    """For a model's values: `loads` is faster, but rounds an integer over 64 bits to a float."""
+    data = loads(document)
+    return json.loads(dumps(json.loads(document))) if re.search(r"[0-9]{19}", document) else data

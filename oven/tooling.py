@@ -48,13 +48,16 @@ class Tool:
     parse: Callable[[dict[str, Any]], dict[str, Any]] = dict
     # The argument that stands for the call in approvals and transcripts; by default all of them.
     subject: str = ""
-    # The argument that names a file or folder. Such calls are ordered and judged by that path.
+    # The argument that names a file or folder. Such calls are judged by that path.
     path: str = ""
     asks_user: bool = False
     # The diff that a call would make, for its approval.
     preview: Callable[[ToolContext], Awaitable[str]] | None = None
     # For a tool that only names another: the tool and call that are judged and run instead.
     forward: Callable[[ToolCall], tuple["Tool", ToolCall]] | None = None
+    # Whether a call waits for the earlier calls of its reply and holds up the later ones, or a
+    # function (plain or async) that tells for each call. One that writes to its `path` always does.
+    exclusive: bool | Callable[[ToolCall], bool | Awaitable[bool]] = False
 
     @property
     def name(self) -> str:
@@ -82,7 +85,7 @@ def tool(capability: Any = Capability.WRITE, **options: Any) -> Any:
 
     def decorate(function: Callable[..., Any]) -> Tool:
         fields = fields_of(function)
-        context_names = [name for name, (kind, _) in fields.items() if kind is ToolContext]
+        context_names = [name for name, each in fields.items() if each.kind is ToolContext]
         for name in context_names:
             del fields[name]
 
@@ -93,7 +96,7 @@ def tool(capability: Any = Capability.WRITE, **options: Any) -> Any:
         run.__module__ = function.__module__  # policy can tell a built-in tool from its namesake
         description = " ".join((function.__doc__ or "").split())
         spec = ToolSpec(function.__name__, description, object_schema(fields))
-        only_text = [kind for kind, _ in fields.values()] == [str]
+        only_text = [each.kind for each in fields.values()] == [str]
         options.setdefault("subject", options.get("path") or ("".join(fields) if only_text else ""))
         return Tool(spec, capability, run, partial(parse_fields, fields=fields), **options)
 

@@ -72,7 +72,7 @@ def remember_classes() -> Callable[[], None]:
     return restore
 
 
-def _is_tagged(kind: object) -> bool:
+def is_tagged(kind: object) -> bool:
     return isinstance(kind, type) and issubclass(kind, Tagged)
 
 
@@ -97,9 +97,9 @@ def _write(value: Tagged) -> dict[str, Any]:
 
 def _new_converter() -> cattrs.Converter:
     converter = cattrs.Converter(detailed_validation=False)
-    converter.register_unstructure_hook_func(_is_tagged, _write)
+    converter.register_unstructure_hook_func(is_tagged, _write)
     converter.register_structure_hook_func(
-        _is_tagged, lambda data, family: _reader(family, data["type"])(data, family)
+        is_tagged, lambda data, family: _reader(family, data["type"])(data, family)
     )
     return converter
 
