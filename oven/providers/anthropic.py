@@ -225,4 +225,5 @@ class AnthropicDecoder(Decoder):
             raise overflow()
         if reason in ("schema_enforcement_failed", "server_timeout"):
             raise Failure("gave up on its reply", detail=reason)
+        self.announced_call = reason == "tool_use"
         self.stop = _STOPS.get(reason, Stop.DONE)

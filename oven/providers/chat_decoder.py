@@ -1,10 +1,20 @@
 """The chunks of a Chat Completions stream, in all the shapes that servers give them."""
 
+import re
+
 from oven import jsontext
 from oven.events import Emit
 from oven.messages import Stop, Text, Thinking, ToolCall
 from oven.providers.failures import MANY_RETRIES, Failure, from_error, overflow
-from oven.providers.reply import Decoder, Draft, Json, arguments_text, openai_usage
+from oven.providers.reply import (
+    Decoder,
+    Draft,
+    Json,
+    arguments_text,
+    dropped_call,
+    is_repeat,
+    openai_usage,
+)
 
 _STOPS = {
     "length": Stop.LENGTH,
@@ -14,6 +24,8 @@ _STOPS = {
     "sensitive": Stop.REFUSAL,
 }
 _BROKEN = ("error", "network_error", "insufficient_system_resource", "abort")
+_CALLING = ("tool_calls", "function_call", "tool_use")
+_BROKEN_CALL = r"(?i)function_call_filter|malformed_function_call|unexpected_tool_call"  # Gemini
 _STREAMED_DETAILS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
@@ -105,7 +117,9 @@ class ChatDecoder(Decoder):
         call = self._calls.get(index)
         if call and call_id and not name and call.id != call_id:  # interleaved at one index
             call = next((known for known in self.drafts if known.id == call_id), call)
-        if call is None or _is_another(call, call_id, name, piece):
+        if call and _repeats(call, call_id, name, piece):
+            piece = ""
+        elif call is None or _is_another(call, call_id, name, piece):
             call = self.begin(ToolCall)
         self._calls[index] = call
         call.id = call.id or call_id
@@ -121,6 +135,9 @@ class ChatDecoder(Decoder):
             raise overflow()
         if reason in _BROKEN:
             raise Failure("gave up on its reply", detail=reason, retries=MANY_RETRIES)
+        if re.search(_BROKEN_CALL, reason):
+            raise dropped_call(reason)
+        self.announced_call |= reason in _CALLING
         if self.stop in (None, Stop.DONE):
             self.stop = Stop.REFUSAL if self._refused else _STOPS.get(reason, Stop.DONE)
         self._move_tagged_thinking()
@@ -132,6 +149,19 @@ class ChatDecoder(Decoder):
             thought, _, answer = text.removeprefix("<think>").partition("</think>")
             self._thinking.pieces.append(thought.strip())
             self._text.pieces = [answer.lstrip()]
+
+
+def _repeats(call: Draft, call_id: str, name: str, piece: str) -> bool:
+    """Whether a fragment holds all of `call` once more, perhaps without its id or name."""
+    is_same = bool(call.id) and call_id in ("", call.id) and name in ("", call.name)
+    is_object = piece.startswith("{") and piece.endswith("}")
+    return (
+        is_same
+        and is_object
+        and _is_whole(piece)
+        and _is_whole(call.text)
+        and is_repeat(piece, call)
+    )
 
 
 def _is_another(call: Draft, call_id: str, name: str, piece: str) -> bool:

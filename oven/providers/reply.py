@@ -18,6 +18,7 @@ MAX_NESTING = 64  # of arguments: much deeper ones could not be saved or sent ba
 _IN_PARTS = "Write long content in parts: a short first call, then more calls that add the rest."
 CUT_SHORT = f"Not run: your reply hit the output limit inside this call. {_IN_PARTS}"
 UNPARSEABLE = f"Not run: the arguments were cut short or are not one JSON object. {_IN_PARTS}"
+_CHECK_THE_SERVER = "Check the server's tool parser and chat template, or change the model."
 
 _CODE = r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]+`"
 _CALL_MARKUP = (
@@ -51,6 +52,7 @@ class Decoder(ABC):
         self.stop: Stop | None = None  # set once the server has said that the reply is whole
         self.usage = Usage()
         self.ended = False  # nothing more will come, not even usage
+        self.announced_call = False  # the server said that the model made one
 
     @abstractmethod
     def feed(self, event: Json) -> bool:
@@ -86,6 +88,7 @@ class Decoder(ABC):
             raise Failure("broke off in the middle of its reply", retries=MANY_RETRIES)
         parts: list[Part] = []
         new_ids: set[str] = set()
+        self._drop_repeated_calls()
         for draft in self.drafts:
             text = draft.text
             opaque = {**draft.opaque, "prefix": prefix} if draft.opaque else None
@@ -101,11 +104,32 @@ class Decoder(ABC):
                 parts.append(ToolCall(call_id, draft.name, arguments, problem, opaque))
         reply = AssistantMessage(tuple(parts), self.stop, self.usage, model)
         if self.stop is Stop.DONE and not new_ids:
+            if self.announced_call and tools:
+                raise dropped_call()
             _check_answer(reply.text, tools)
         return reply
 
+    def _drop_repeated_calls(self) -> None:
+        """Some gateways send a call again. An id alone proves nothing: others give all the same."""
+        earlier: dict[tuple[str, str], list[Draft]] = {}
+        for draft in [draft for draft in self.drafts if draft.id]:
+            namesakes = earlier.setdefault((draft.id, draft.name), [])
+            if first := next((each for each in namesakes if is_repeat(draft.text, each)), None):
+                first.opaque = draft.opaque | first.opaque
+                self.drafts.remove(draft)
+            else:
+                namesakes.append(draft)
+
     def _is_last_call(self, draft: Draft) -> bool:
         return draft is next(last for last in reversed(self.drafts) if last.kind is ToolCall)
+
+
+def dropped_call(detail: str = "") -> Failure:
+    return Failure("made a tool call that its server dropped", _CHECK_THE_SERVER, detail=detail)
+
+
+def is_repeat(arguments: str, call: Draft) -> bool:
+    return _parse_arguments(arguments) == _parse_arguments(call.text)
 
 
 def tokens_in(fields: Any, *path: str) -> int:
@@ -146,9 +170,9 @@ def _parse_arguments(text: str) -> tuple[Json, str]:
     if text.strip() in ("", "null"):
         return {}, ""
     try:
-        arguments = jsontext.loads(text)
+        arguments = jsontext.loads_exactly(text)
         if isinstance(arguments, str):  # some servers encode them twice
-            arguments = jsontext.loads(arguments)
+            arguments = jsontext.loads_exactly(arguments)
     except ValueError:
         return {}, UNPARSEABLE
     if isinstance(arguments, dict) and _is_shallow(arguments, MAX_NESTING):
@@ -185,5 +209,4 @@ def _check_answer(text: str, tools: Sequence[ToolSpec]) -> None:
             nearby = prose[markup.end() : markup.end() + 100]
             # In a sentence about such markup, a space comes before a word that names a tool.
             if any(re.search(rf"(?<![ \w]){re.escape(tool.name)}\b", nearby) for tool in tools):
-                advice = "Check the server's tool parser and chat template, or change the model."
-                raise Failure("wrote a tool call as plain text", advice)
+                raise Failure("wrote a tool call as plain text", _CHECK_THE_SERVER)

@@ -44,6 +44,8 @@ _DELTA_KINDS: dict[str, type[Part]] = {
     "response.reasoning_text.delta": Thinking,
     "response.function_call_arguments.delta": ToolCall,
 }
+# Calls of kinds that oven never offers, and cannot run.
+_FOREIGN_CALLS = ("custom_tool_call", "local_shell_call", "shell_call", "apply_patch_call")
 _REPLAYED_AS_ISSUED = ("phase", "namespace", "caller", "async")
 
 
@@ -187,6 +189,7 @@ class ResponsesDecoder(Decoder):
 
     def _read_item(self, event: Json, item: Json, *, whole: bool) -> None:
         if (kind := _KINDS.get(item["type"])) is None:
+            self.announced_call |= item["type"] in _FOREIGN_CALLS
             return
         draft = self._draft(kind, event, item.get("id") or item.get("call_id"))
         if kind is ToolCall:
@@ -205,10 +208,19 @@ class ResponsesDecoder(Decoder):
         elif item.get("encrypted_content") or item.get("content"):  # an id alone needs storage
             draft.opaque = {"item": item}
 
+    def _not_streamed(self, output: list[Json]) -> list[Json]:
+        """Some gateways stream nothing but the end, or only the text."""
+        if not self.drafts:
+            return output
+        streamed = {draft.id for draft in self.drafts if draft.kind is ToolCall}
+        calls = [item for item in output if item.get("type") in ("function_call", *_FOREIGN_CALLS)]
+        if streamed - {call.get("call_id") for call in calls}:
+            return []  # the ids were made anew, so they cannot tell which calls are new
+        return [call for call in calls if call.get("call_id") not in streamed]
+
     def _finish(self, response: Json, *, incomplete: bool) -> None:
-        if not self.drafts:  # some gateways stream nothing but the end
-            for index, item in enumerate(response.get("output") or ()):
-                self._read_item({"output_index": index}, item, whole=True)
+        for index, item in enumerate(self._not_streamed(response.get("output") or [])):
+            self._read_item({"output_index": ("at the end", index)}, item, whole=True)
         self.usage = openai_usage(response.get("usage") or {}, "input_tokens", "output_tokens")
         reason = (response.get("incomplete_details") or {}).get("reason")
         if self._refused or reason == "content_filter":
