@@ -1,8 +1,8 @@
 """Scheduling the calls of one reply.
 
-They run at the same time, except that a file rewrite waits for the file reads before it and
-holds up every call after it. They start, ask the user and are saved in the model's order. A call
-only ever waits for earlier ones, so nothing can deadlock.
+They take effect as if they ran one by one: an exclusive call waits for all the calls before it and
+holds up all those after it, and the others overlap. They start, ask the user and are saved in the
+model's order. A call only ever waits for earlier ones, so nothing can deadlock.
 """
 
 from contextlib import AsyncExitStack
@@ -65,18 +65,19 @@ async def run_calls(agent: "Agent", calls: list[ToolCall]) -> None:
             agent.emit(CallDoneEarly(slot.invocation.call.id, slot.result.is_error))
 
     async def start_in_order(nursery: trio.Nursery) -> None:
-        reads: list[_Slot] = []  # since the last rewrite
+        running: list[_Slot] = []
         for slot in slots:
+            exclusive = len(slots) > 1 and await slot.invocation.is_exclusive()
+            while exclusive and running:
+                await running.pop().done.wait()
             # trio shuffles the tasks that start together. File reads may, as they share a thread.
-            if slot.previous and not slot.invocation.reads:
+            if running and not slot.invocation.reads:
                 await trio.lowlevel.checkpoint()
-            while slot.invocation.rewrites and reads:
-                await reads.pop().done.wait()
             nursery.start_soon(run_and_save, slot)
-            if slot.invocation.rewrites:
+            if exclusive:
                 await slot.done.wait()
-            elif slot.invocation.reads:
-                reads.append(slot)
+            else:
+                running.append(slot)
 
     try:
         async with AsyncExitStack() as stack:

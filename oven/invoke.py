@@ -17,7 +17,7 @@ from oven.hooks import RunCall, WrapCall
 from oven.host import expand_path
 from oven.messages import ToolCall, ToolResult
 from oven.schema import InvalidValue
-from oven.tooling import Capability, Tool, ToolContext
+from oven.tooling import Capability, Tool, ToolContext, call_function
 from oven.wording import clip
 
 if TYPE_CHECKING:
@@ -49,6 +49,16 @@ class Invocation:
         on_files = tool.capability if tool and tool.path else None
         self.reads = on_files is Capability.READ
         self.rewrites = on_files is Capability.WRITE
+
+    async def is_exclusive(self) -> bool:
+        """Whether no other call of its reply may run beside it."""
+        exclusive = self.rewrites or (self._tool.exclusive if self._tool else False)
+        if not callable(exclusive):
+            return exclusive
+        try:
+            return bool(await call_function(exclusive, self.call))
+        except Exception:  # the arguments are not checked yet; `run` says what is wrong with them
+            return True
 
     async def run(self, cleared: Callable[[], None] = lambda: None) -> ToolResult:
         """Turns failures into results. Calls `cleared` once it has nothing more to ask."""

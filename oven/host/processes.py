@@ -13,12 +13,15 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 import trio
 
 from oven.host import tree
+from oven.host.forks import keep_from_forks, no_forks
 
 _CHUNK_BYTES = 65_536
 # How long a descendant may outlast its command without counting as left running.
 _STRAGGLER_SECONDS = 0.05
 # Each line lists the trees' traces. The input ends when oven dies, however it dies.
 _WATCHDOG = 'while read -r line; do traces=$line; done; exec "$@" $traces'
+# They name the user's terminal, also where that is not the one that oven's own streams are on.
+_TERMINAL_VARIABLES = ("GPG_TTY", "SSH_TTY", "SUDO_TTY")
 
 Stdio = tuple[int, int]  # the descriptors of a process's standard input and output
 
@@ -40,11 +43,12 @@ class Children:
     ) -> AsyncIterator["LocalProcess"]:
         """With `stdio`, the process's `read` gives only its errors."""
         await trio.lowlevel.checkpoint_if_cancelled()
-        self._start_watchdog()
         label = f"{next(self._numbers)}."  # the dot keeps 1 from matching 12
-        env = {**env, self._variable: label}
+        env = {**without_terminal(env), self._variable: label}
         mark = f"{self._variable}={label}"
-        process = LocalProcess(argv, cwd, env, stdio, mark, self._tell_watchdog)
+        with no_forks:
+            self._start_watchdog()
+            process = LocalProcess(argv, cwd, env, stdio, mark, self._tell_watchdog)
         self._live.add(process)
         try:
             self._tell_watchdog()
@@ -87,6 +91,8 @@ class Children:
                 env={},
                 start_new_session=True,
             )
+            assert self._watchdog.stdin
+            keep_from_forks(self._watchdog.stdin)
 
     def _tell_watchdog(self) -> None:
         if self._watchdog and self._watchdog.stdin:
@@ -223,6 +229,22 @@ class LocalProcess:
             self._on_session_end()
         self._watched = in_session or list(found)
         return bool(found)
+
+
+def without_terminal(env: Mapping[str, str]) -> dict[str, str]:
+    """A child in its own session can still open a terminal whose name it is told.
+
+    Its prompt would then share the keyboard with oven's, which would get part of a passphrase.
+    """
+    own = set()
+    for descriptor in range(3):
+        with suppress(OSError):
+            own.add(os.ttyname(descriptor))
+    return {
+        name: value
+        for name, value in env.items()
+        if name not in _TERMINAL_VARIABLES and value not in own
+    }
 
 
 def _pipe(readers: ExitStack, writers: ExitStack) -> tuple[int, int]:

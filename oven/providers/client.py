@@ -19,6 +19,7 @@ from oven.providers.endpoint import APIS, Endpoint
 from oven.providers.failures import Failure, from_response
 from oven.providers.reply import Decoder
 from oven.providers.stream import Stream
+from oven.timeouts import Timeout
 
 if TYPE_CHECKING:
     from oven.providers import anthropic, chat, responses, transport
@@ -113,7 +114,7 @@ class HttpProvider:
     ) -> None:
         stream = Stream(self.endpoint, decoder)
         try:
-            with stream.scope:
+            with stream.timeout:
                 await connections.request("POST", encoded.headers, encoded.body, stream.receive)
         except Failure:
             if not decoder.ended:  # a connection that drops after the last event costs nothing
@@ -143,11 +144,11 @@ async def get_json(endpoint: Endpoint, url: str, timeout: float = 10.0) -> Any:
     try:
         connections = await _open(url)
         try:
-            with trio.move_on_after(timeout) as limit:
+            with Timeout(timeout) as limit:
                 await connections.request("GET", sent, None, receive)
         finally:
             await connections.aclose()
-        if limit.cancelled_caught:
+        if limit.expired:
             raise Failure(f"did not answer within {timeout:g} s", "Check the base URL.")
         status, headers = answer[0]
         if status == 200:

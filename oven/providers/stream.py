@@ -3,13 +3,12 @@
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-import trio
-
 from oven import jsontext
 from oven.providers.endpoint import Endpoint
 from oven.providers.failures import Failure, from_response
 from oven.providers.reply import Decoder
 from oven.providers.sse import MAX_EVENT, EventSplitter
+from oven.timeouts import Timeout
 
 MAX_ERROR_BODY = 2**16
 LINGER = 1.0  # seconds to wait for the end of the body, which keeps the connection usable
@@ -17,15 +16,14 @@ MALFORMED = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
 class Stream:
-    """Receives one response. Run the request inside `scope`, then call `finish`."""
+    """Receives one response. Run the request inside `timeout`, then call `finish`."""
 
     def __init__(self, endpoint: Endpoint, decoder: Decoder) -> None:
         self._decoder = decoder
         self._splitter = EventSplitter()
         self._idle = endpoint.idle_timeout
         self._first = endpoint.first_event_timeout or 2 * self._idle
-        self.scope = trio.move_on_at(trio.current_time() + self._first)
-        self._renew_at = float("-inf")
+        self.timeout = Timeout(self._first)
         self._started = False
         self._status = 200
         self._headers: Mapping[str, str] = {}
@@ -41,7 +39,7 @@ class Stream:
             raise from_response(self._status, self._headers, bytes(self._other))
         if self._decoder.stop:
             return
-        if self.scope.cancelled_caught:
+        if self.timeout.expired:
             silence = (
                 f"stalled for {self._idle:g} s"
                 if self._started
@@ -55,7 +53,7 @@ class Stream:
     def _read_whole(self, body: bytes) -> None:
         """Some servers and gateways ignore `stream`."""
         with suppress(*MALFORMED):
-            document = jsontext.loads(body.decode("utf-8-sig", errors="replace"))
+            document = jsontext.loads_exactly(body.decode("utf-8-sig", errors="replace"))
             if not document.get("error"):
                 self._decoder.feed_whole(document)
                 self._decoder.end()
@@ -83,13 +81,10 @@ class Stream:
                     raise Failure("sent a malformed event", detail=detail) from None
             if decoder.ended:
                 self._started = True
-                self.scope.deadline = trio.current_time() + LINGER
+                self.timeout.restart(LINGER)
                 return
         if progress:
             self._started = True
-            # Moving a deadline is costly, so it is set a little late and moved seldom.
-            if (now := trio.current_time()) > self._renew_at:
-                self._renew_at = now + self._idle / 50
-                self.scope.deadline = self._renew_at + self._idle
+            self.timeout.restart(self._idle)
         elif not self._started:
             self._keep(chunk)

@@ -2,6 +2,7 @@
 
 import posixpath
 from collections.abc import Awaitable, Callable
+from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -9,6 +10,7 @@ import trio
 from attrs import evolve
 
 from oven.errors import ToolError
+from oven.host.edit_lock import locked_for_edit
 from oven.lazy import lazy
 from oven.messages import ToolResult
 from oven.tooling import Capability, ToolContext, tool
@@ -96,17 +98,21 @@ async def _preview(plan: Callable[[ToolContext], Awaitable[Plan]], context: Tool
     return (await plan(context))[1].diff
 
 
-async def _apply(context: ToolContext, plan: Plan) -> ToolResult:
+async def _apply(
+    context: ToolContext, plan: Callable[[ToolContext], Awaitable[Plan]]
+) -> ToolResult:
     assert context.path
-    data, result = plan
-    await context.host.write(context.path, data)
+    is_local = getattr(context.host, "is_local", False)
+    async with locked_for_edit(context.path) if is_local else nullcontext():
+        data, result = await plan(context)
+        await context.host.write(context.path, data)
     return result
 
 
 @tool(Capability.WRITE, path="path", preview=partial(_preview, _plan_write))
 async def file_write(context: ToolContext, path: str, content: str) -> ToolResult:
     """Create a file, or replace all of one that you have read."""
-    return await _apply(context, await _plan_write(context))
+    return await _apply(context, _plan_write)
 
 
 @tool(Capability.WRITE, path="path", preview=partial(_preview, _plan_edit))
@@ -115,4 +121,4 @@ async def file_edit(
 ) -> ToolResult:
     """Replace text in a file. Copy old_string exactly, without line numbers; it must be unique
     unless replace_all."""
-    return await _apply(context, await _plan_edit(context))
+    return await _apply(context, _plan_edit)

@@ -9,6 +9,7 @@ import trio
 
 from oven.errors import OvenError, ToolError, explain, root_cause
 from oven.messages import ToolResult
+from oven.timeouts import Timeout
 from oven.tooling import Capability, Tool, tool
 from oven.tools.output import Output
 
@@ -119,7 +120,7 @@ class Jobs:
 
 
 def job_tool(jobs: Jobs) -> Tool:
-    @tool(Capability.READ, subject="name")
+    @tool(Capability.READ, subject="name", exclusive=True)
     async def job(
         name: str = "",
         action: Literal["read", "await", "stop"] = "read",
@@ -132,7 +133,7 @@ def job_tool(jobs: Jobs) -> Tool:
         if action == "stop":
             await found.stop()
         elif action == "await":
-            with trio.move_on_after(max(0, timeout)):
+            with Timeout(timeout):
                 await found.wait()
         found.reported = not found.running
         text = found.read().rstrip("\n") or "(no new output)"

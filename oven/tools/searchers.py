@@ -4,10 +4,9 @@ import os
 import re
 from typing import NamedTuple
 
-import trio
-
 from oven.errors import ToolError
 from oven.host import Host
+from oven.timeouts import Timeout
 from oven.tools.globs import name_part
 
 MAX_SECONDS = 60
@@ -22,6 +21,9 @@ _GIT = ["git", "-c", "core.fsmonitor=false"]  # it could name a program
 _GIT_GREP = [*_GIT, "--literal-pathspecs", "grep", "--no-index", "-z", "--no-color"]
 _GIT_GREP += ["--no-full-name", "--no-column"]
 _RECORD = re.compile(r"([^\0]+)\0(\d+)[:\0](.*)\n")
+# Of `git ls-files`: a tag, the mode and more if the file is tracked, and the name.
+_ENTRY = re.compile(r"(?:\?|(.) (\d+) \w+ \d)[ \t]([^\0]+)\0")
+_SUBMODULE = "160000"
 
 
 class Hit(NamedTuple):
@@ -46,15 +48,28 @@ async def list_files(host: Host, folder: str, glob: str) -> tuple[list[str], boo
 
 async def _list_with_git(host: Host, folder: str) -> tuple[list[str], bool]:
     ignoring = await _git_ignoring(host, folder)
-    argv = [*_GIT, "ls-files", "-zt", "--cached", "--deleted", "--others", *ignoring]
+    argv = [*_GIT, "ls-files", "-zt", "--stage", "--cached", "--deleted", "--others", *ignoring]
     output = await _run_git(host, argv, folder)
-    if output.code:
-        # Outside a repository only grep walks a folder: ask for the files that lack the impossible.
-        output = await _run_git(host, [*_GIT_GREP, *ignoring, "-L", "-E", "-e", "a^"], folder)
-        return _checked(output).split("\0")[:-1], output.code is not None
-    entries = output.text.split("\0")[:-1]
-    deleted = {entry[2:] for entry in entries if entry[0] == "R"}
-    return list({entry[2:] for entry in entries} - deleted), output.code is not None
+    if output.code:  # outside a repository
+        return await _walk_with_git(host, folder, ignoring, [])
+    entries = _ENTRY.findall(output.text)
+    deleted = {name for tag, _, name in entries if tag == "R"}
+    # It names a submodule or a nested repository, but does not look inside.
+    nested = {name for _, mode, name in entries if mode == _SUBMODULE or name[-1] == "/"} - deleted
+    files, complete = {name for _, _, name in entries} - deleted - nested, output.code is not None
+    if not nested:
+        return list(files), complete
+    inner, all_inner = await _walk_with_git(host, folder, ignoring, sorted(nested))
+    return list(files.union(inner)), complete and all_inner
+
+
+async def _walk_with_git(
+    host: Host, folder: str, ignoring: list[str], within: list[str]
+) -> tuple[list[str], bool]:
+    """Only grep walks any folder: ask it for the files that lack the impossible."""
+    argv = [*_GIT_GREP, *ignoring, "-L", "-E", "-e", "a^", "--", *within]
+    output = await _run_git(host, argv, folder)
+    return _checked(output).split("\0")[:-1], output.code is not None
 
 
 async def find_lines(
@@ -122,7 +137,7 @@ async def _run_git(host: Host, argv: list[str], folder: str, match_bytes: int = 
 async def _run(host: Host, argv: list[str], folder: str, match_bytes: int = 0) -> _Output:
     data, code = bytearray(), None
     limit = match_bytes or _MAX_LISTING_BYTES
-    with trio.move_on_after(MAX_SECONDS):
+    with Timeout(MAX_SECONDS):
         async with host.spawn(argv, cwd=folder, env=host.environ) as process:
             while len(data) < limit:
                 if not (chunk := await process.read()):

@@ -10,11 +10,10 @@ from functools import partial
 from pathlib import PurePath
 from typing import Annotated
 
-import trio
-
 from oven.errors import ToolError
 from oven.host import Host, Process
-from oven.messages import ToolResult
+from oven.messages import ToolCall, ToolResult
+from oven.timeouts import Timeout
 from oven.tooling import Capability, Tool, ToolContext, tool
 from oven.tools.jobs import Job, Jobs
 from oven.tools.output import Output, pump
@@ -35,8 +34,12 @@ _NO_INTERACTION = {
 }
 
 
-def bash_tool(jobs: Jobs | None = None) -> Tool:
-    @tool(Capability.EXECUTE, subject="command")
+def bash_tool(jobs: Jobs | None = None, only_reads: Callable[[str], bool] | None = None) -> Tool:
+    def could_write(call: ToolCall) -> bool:
+        starts_job = call.arguments.get("background")  # which is numbered in the order started
+        return bool(starts_job or not only_reads or not only_reads(call.arguments["command"]))
+
+    @tool(Capability.EXECUTE, subject="command", exclusive=could_write)
     async def bash(
         context: ToolContext,
         command: str,
@@ -69,7 +72,7 @@ async def run_command(
     output, notes, code = Output(), [], None
     async with AsyncExitStack() as stack:
         process = await _start(stack, host, command, cwd)
-        with trio.move_on_after(math.inf if timeout is None else timeout):
+        with Timeout(math.inf if timeout is None else timeout):
             await pump(process, output, progress)
             code = await process.wait()
         if code is None:

@@ -16,6 +16,7 @@ from oven.invoke import Invocation
 from oven.lazy import lazy
 from oven.messages import ToolResult
 from oven.providers import endpoint, failures
+from oven.timeouts import Timeout
 from oven.tooling import Capability, ToolContext, tool
 from oven.tools.images import is_image, load_image
 from oven.wording import count
@@ -98,7 +99,7 @@ def _same_site(url: str, target: str) -> bool:
 async def _get(url: str) -> _Response:
     response = _Response()
     try:
-        with trio.move_on_after(MAX_SECONDS) as timer, suppress(_Enough):
+        with Timeout(MAX_SECONDS) as timer, suppress(_Enough):
             connections = await trio.to_thread.run_sync(_connect, url, abandon_on_cancel=True)
             async with aclosing(connections):
                 await connections.request("GET", {"accept": _ACCEPT}, None, response.begin)
@@ -106,7 +107,7 @@ async def _get(url: str) -> _Response:
         raise ToolError(f"{url} {failure}{': ' * bool(failure.detail)}{failure.detail}.") from None
     except zlib.error:
         raise ToolError(f"{url} sent damaged data. Try again.") from None
-    if timer.cancelled_caught:
+    if timer.expired:
         if not response.body and not response.location:
             raise ToolError(f"{url} did not answer within {MAX_SECONDS} s.")
         response.cut = f"after {MAX_SECONDS} s"
@@ -131,7 +132,7 @@ async def _present(url: str, response: _Response) -> ToolResult:
     def convert() -> str:
         return pages.page_text(body, response.headers.get("content-type", ""), url)
 
-    with trio.move_on_after(MAX_SECONDS):
+    with Timeout(MAX_SECONDS):
         text = await trio.to_thread.run_sync(convert, abandon_on_cancel=True)
         if failed:
             status = f"HTTP {response.status}"

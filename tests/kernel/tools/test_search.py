@@ -8,7 +8,7 @@ from oven import Hooks
 from oven.testing import MemoryHost
 from oven.tools.globs import compile_glob
 from oven.tools.search import withholding
-from tests.helpers import write
+from tests.helpers import make_repository, write
 from tests.kernel.tools.workbench import Workbench
 
 FILES = {
@@ -138,3 +138,19 @@ async def test_the_memory_host_can_be_searched():
 def test_glob_patterns(pattern, fits, does_not):
     assert compile_glob(pattern).match(fits)
     assert not compile_glob(pattern).match(does_not)
+
+
+@pytest.mark.parametrize("program", ["rg", "git"])
+async def test_glob_looks_into_submodules_and_nested_repositories(
+    bench, project, home, monkeypatch, program
+):
+    for name in ("module/deeper", "module", "."):
+        write(project / name / "a.py", "")
+        write(project / name / ".gitignore", "built.py\n")
+        make_repository(project / name)  # which records the one before as a submodule
+    write(project / "module/built.py", "")
+    make_repository(write(project / "clone/a.py", "").parent)
+    offer_only(program, home, monkeypatch)
+
+    listed = (await bench.text("glob", pattern="!.gitignore")).split()
+    assert listed == ["a.py", "clone/a.py", "module/a.py", "module/deeper/a.py"]

@@ -1,3 +1,4 @@
+import os
 import shutil
 import sys
 import tracemalloc
@@ -7,12 +8,12 @@ import trio
 
 from oven import Answer, jsontext
 from oven.events import OutputDelta
-from oven.testing import MemoryHost, Outcome
+from oven.testing import MemoryHost, Outcome, call
 from oven.tools.output import Output, pump
 from oven.tools.shell import run_command
 from oven.values import to_data
 from tests.kernel.host.processes import ESCAPES, alive
-from tests.kernel.tools.workbench import Workbench
+from tests.kernel.tools.workbench import Workbench, start_workbench
 
 
 def streamed(bench):
@@ -162,3 +163,15 @@ async def test_ask_user_returns_the_answer(bench):
 
 async def test_the_tool_definitions_are_short(bench):
     assert len(jsontext.dumps([to_data(spec) for spec in bench.agent.visible_tools()])) < 3_500
+
+
+def test_no_command_is_told_the_name_of_the_users_terminal(project):
+    keyboard, terminal = os.openpty()
+    names = {"GPG_TTY": "/dev/pts/77", "SSH_TTY": "/dev/pts/77", "MY_TTY": os.ttyname(terminal)}
+    env = os.environ | names | {"SERIAL_TTY": "/dev/ttyUSB0"}
+    listing = call("bash", command="env | grep TTY=")
+    with start_workbench(project, listing, env=env, stderr=terminal) as process:
+        output, _ = process.communicate("\n")
+    os.close(keyboard)
+    os.close(terminal)
+    assert output == "SERIAL_TTY=/dev/ttyUSB0\n"

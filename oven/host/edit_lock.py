@@ -1,0 +1,71 @@
+"""Lets one process at a time read, change and write back a file of this machine.
+
+The lock is an `flock` on the file's folder. It leaves nothing behind, ends with its holder, and
+also holds between users and containers. One on the file would be lost when the file is replaced,
+and on an SMB share would stop oven's own reads.
+"""
+
+import fcntl
+import os
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, asynccontextmanager, suppress
+from pathlib import PurePath
+
+import trio
+
+from oven.timeouts import Timeout
+
+# An edit takes milliseconds, so a longer holder is something else, such as `flock . make`.
+PATIENCE_SECONDS = 5.0
+
+_Lock = tuple[str, int]  # a folder, and whether to share it
+_not_worth_waiting_for: set[str] = set()
+
+
+@asynccontextmanager
+async def locked_for_edit(path: str) -> AsyncIterator[None]:
+    """`path` is absolute, with links resolved. Neither it nor its folder need exist."""
+    while True:
+        with ExitStack() as held:
+            if not (busy := await trio.to_thread.run_sync(_try_to_lock, path, held)):
+                yield
+                return
+        with Timeout(PATIENCE_SECONDS) as patience:
+            own_thread = trio.CapacityLimiter(1)  # it may never return
+            await trio.to_thread.run_sync(_wait, busy, abandon_on_cancel=True, limiter=own_thread)
+        if patience.expired:
+            _not_worth_waiting_for.add(busy[0])
+
+
+def _locks_for(path: str) -> list[_Lock]:
+    """While a new file's folders are being made, its writers can only meet further up."""
+    parents = PurePath(path).parents
+    folders = parents[:1] if os.path.lexists(path) else list(filter(os.path.isdir, parents))
+    return [(str(each), fcntl.LOCK_SH if at else fcntl.LOCK_EX) for at, each in enumerate(folders)]
+
+
+def _try_to_lock(path: str, held: ExitStack) -> _Lock | None:
+    """Returns a lock to wait for before trying again, if it did not get them all."""
+    locks = _locks_for(path)
+    for folder, kind in locks:
+        try:
+            _lock(folder, kind | fcntl.LOCK_NB, held)
+            _not_worth_waiting_for.discard(folder)
+        except BlockingIOError:
+            if folder not in _not_worth_waiting_for:
+                return folder, kind
+        except OSError:  # an unreadable folder, or a file system without locks
+            continue
+    return None if locks == _locks_for(path) else locks[0]
+
+
+def _wait(lock: _Lock) -> None:
+    with suppress(OSError), ExitStack() as held:
+        _lock(*lock, held)
+
+
+def _lock(folder: str, kind: int, held: ExitStack) -> None:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+    held.callback(os.close, descriptor)
+    fcntl.flock(descriptor, kind)
+    held.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # a fork may hold a copy open
