@@ -10,7 +10,7 @@ from pathlib import Path
 
 from oven import ToolResult
 from oven.testing import ScriptedProvider
-from oven_app import GetHistory, open_app
+from oven_app import CallEnded, CallStarted, GetHistory, open_app
 
 OVEN = str(Path(sys.executable).with_name("oven"))
 IDENTITY = "-c user.name=Test -c user.email=test@example.invalid"
@@ -61,6 +61,21 @@ async def until(app, condition):
         if condition(state):
             return state
     raise AssertionError("the app closed first")
+
+
+async def calls_running(app, turn):
+    """Awaits the turn. Returns how many calls were unfinished as each of them started."""
+    async with app.subscribe(CallStarted, CallEnded) as subscription:
+        await turn
+        events = await subscription.next_batch()
+    running, counts = set(), []
+    for event in events:
+        if isinstance(event, CallStarted):
+            running.add(event.call.id)
+            counts.append(len(running))
+        else:
+            running.discard(event.call.id)
+    return counts
 
 
 def eventually(condition, seconds=60):

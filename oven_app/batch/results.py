@@ -11,6 +11,7 @@ from attrs import evolve
 
 from oven import jsontext
 from oven.errors import explain
+from oven.host.forks import keep_from_forks
 from oven.values import from_data, to_json
 from oven_app.batch.job import Job, Result
 from oven_app.errors import ConfigError

@@ -65,7 +65,7 @@ def register(api: ExtensionApi) -> None:
         name, arguments = str(call.arguments.get("name", "")), call.arguments.get("arguments") or {}
         if isinstance(arguments, str):  # some models can only write a free-form object as text
             with suppress(ValueError):
-                arguments = jsontext.loads(arguments.encode(errors="replace"))
+                arguments = jsontext.loads_exactly(arguments)
         tools = deferred()
         if name not in tools:
             near = suggest(name, tools)

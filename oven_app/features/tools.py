@@ -1,13 +1,25 @@
 """The kernel's tools."""
 
+from typing import TYPE_CHECKING
+
+from oven.lazy import lazy
 from oven.tools import builtin_tools
 from oven.tools.jobs import Jobs, job_tool
 from oven.tools.web import web_fetch
 from oven_app import ExtensionApi
 
+if TYPE_CHECKING:
+    from oven_app.safety import programs
+else:
+    programs = lazy("oven_app.safety.programs")
+
+
+def _only_reads(command: str) -> bool:
+    return programs.command_only_reads(command)  # the parser is loaded here, on a worker thread
+
 
 def register(api: ExtensionApi) -> None:
     jobs = api.service(Jobs)
-    for tool in [*builtin_tools(jobs), job_tool(jobs), web_fetch]:
+    for tool in [*builtin_tools(jobs, _only_reads), job_tool(jobs), web_fetch]:
         api.add_tool(tool)
     api.hide_tools(lambda agent, tool: tool.asks_user and agent.ask is None)

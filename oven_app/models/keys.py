@@ -9,6 +9,10 @@ from urllib.parse import urlsplit
 import trio
 
 from oven.host import LocalHost
+from oven.errors import explain
+from oven.host import LocalHost
+from oven.lazy import lazy
+from oven.timeouts import Timeout
 from oven_app.config.editing import edit_settings
 from oven_app.config.settings import read_toml
 from oven_app.errors import ConfigError
@@ -90,7 +94,7 @@ class Keys:
         # Not in the workspace, where a project's files could stand in for the command's own.
         folder, script = environ.get("HOME", "/"), f"exec 2>/dev/null\n{key.command}"
         problem = f"took over {COMMAND_SECONDS} s"
-        with trio.move_on_after(COMMAND_SECONDS):
+        with Timeout(COMMAND_SECONDS):
             # A host of its own, so that closing it ends whatever the command left running.
             async with (
                 aclosing(LocalHost()) as host,

@@ -1,7 +1,7 @@
 """Requests to the user, one at a time."""
 
-import itertools
 from collections.abc import Callable
+from random import SystemRandom
 from typing import Any
 
 import trio
@@ -15,6 +15,9 @@ from oven_app.errors import CommandError
 
 # Plain or async. Returns an `Answer`, a bool for yes or no, or the text that answers a question.
 OnRequest = Callable[[Request], Any]
+# Ids are random, so that a late answer fits no later request, even of another process. Some JSON
+# libraries keep only 14 digits.
+_ID_LIMIT = 10**14
 
 
 class UserRequests:
@@ -22,13 +25,12 @@ class UserRequests:
         self._show = show
         self._on_request = on_request
         self._one_at_a_time = trio.StrictFIFOLock()
-        self._ids = itertools.count(1)
         self._pending: tuple[int, trio.MemorySendChannel[Answer]] | None = None
 
     async def ask(self, request: Request) -> Answer:
         """The first answer counts, whether it comes from `on_request` or from `Respond`."""
         async with self._one_at_a_time:
-            request = evolve(request, id=next(self._ids))
+            request = evolve(request, id=SystemRandom().randrange(1, _ID_LIMIT))
             sender, answers = trio.open_memory_channel[Answer](2)
             self._pending = request.id, sender
             self._show(request)
@@ -58,6 +60,8 @@ async def _consult(
     except Exception as error:
         outcome = Answer(False, f"The program that answers requests failed: {explain(error)}")
     match outcome:
+        case Respond() if outcome.id != request.id:
+            answer = Answer(False, "The program that answers requests answered another one.")
         case Answer() | Respond():
             answer = Answer(outcome.allow, outcome.text, outcome.always)
         case str() if isinstance(request, Question):

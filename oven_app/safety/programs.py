@@ -1,12 +1,13 @@
 """What is known about common programs: which only read, which discard work, how to name them."""
 
+import os
 import posixpath
 import re
 import shlex
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from oven_app.safety.parts import Part
+from oven_app.safety.parts import Part, take_apart
 from oven_app.safety.rules import UNKNOWN, Rule
 from oven_app.safety.shell import Word
 
@@ -108,6 +109,14 @@ def only_reads(part: Part) -> bool:
         case "cd":
             return len(arguments) == 1 and not arguments[0].startswith("-") and not has_globs
     return program in _READERS and not has_option(arguments, *_READERS[program])
+
+
+def command_only_reads(command: str) -> bool:
+    """Whether a whole command line plainly does no more than read or wait. Slow for a long one."""
+    script, parts = take_apart(command)
+    writes = any(word.value != os.devnull for word in script.writes)
+    is_plain = script.is_readable and not script.is_opaque and not writes
+    return is_plain and all(part.only_wraps or only_reads(part) for part in parts)
 
 
 def _git_only_reads(arguments: list[str]) -> bool:

@@ -6,8 +6,11 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
+from contextlib import suppress
+from io import FileIO
 from pathlib import Path
 
+from oven.host.forks import keep_from_forks
 from oven_app.sessions.store import SessionSummary, in_use, not_found, summarise
 from oven_app.storage.files import (
     make_private_folder,

@@ -134,6 +134,32 @@ async def test_giving_up_on_a_prompt_cancels_its_turn():
         assert (await app.prompt("quick")).text == "fine"
 
 
+async def test_an_answer_fits_no_request_of_a_new_or_reopened_session():
+    old_ids = []
+
+    async def refuses_old_answers(app):
+        await app.send(Prompt("ship"))
+        request = (await until(app, lambda state: state.request)).request
+        for old in old_ids:
+            with pytest.raises(CommandError, match="not waiting"):
+                await app.send(Respond(old))
+        old_ids.append(request.id)
+        await app.send(Respond(request.id, allow=False))
+        await idle(app)
+
+    provider = ScriptedProvider([call("deploy", target="a"), "ok"] * 4)
+    options = {"provider": provider, "tools": [deploy], "attended": True}
+    async with open_app(**options) as app:
+        await refuses_old_answers(app)
+        session = app.state.session_id
+        for command in (Slash("new"), Slash("resume", session)):
+            await app.run(command)
+            await refuses_old_answers(app)
+    async with open_app(session=session, **options) as app:
+        await refuses_old_answers(app)
+    assert all(int(float(f"{each:.14g}")) == each for each in old_ids)
+
+
 async def test_requests_are_answered_by_command_one_at_a_time():
     provider = ScriptedProvider([[call("deploy", target="a"), call("deploy", target="b")], "ok"])
     async with open_app(provider=provider, tools=[deploy], attended=True) as app:

@@ -202,7 +202,7 @@ class Run:
 
         add("look", Capability.READ, path="path")
         add("rewrite", Capability.WRITE, path="path")
-        add("execute", Capability.EXECUTE)
+        add("execute", Capability.EXECUTE, exclusive=True)
         add("inquire", Capability.READ, inquire, asks_user=True)
         add("crash", Capability.READ, crash)
         add("forbidden", Capability.READ)

@@ -89,7 +89,7 @@ def test_the_user_sees_one_request_at_a_time_in_the_models_order(runs):
         assert shown == [call.id for calls in batches(run) for call in calls if call.id in shown]
 
 
-def test_calls_overlap_except_around_a_rewrite(runs):
+def test_calls_overlap_except_around_an_exclusive_one(runs):
     overlaps = 0
     for run in runs:
         moment = {step: index for index, step in enumerate(run.trace)}
@@ -98,7 +98,7 @@ def test_calls_overlap_except_around_a_rewrite(runs):
             for earlier, later in itertools.combinations(ran, 2):
                 waited = moment["end", earlier.id] < moment["start", later.id]
                 overlaps += not waited
-                if earlier.name == "rewrite" or (earlier.name, later.name) == ("look", "rewrite"):
+                if {earlier.name, later.name} & {"rewrite", "execute"}:
                     assert waited
     assert overlaps
 

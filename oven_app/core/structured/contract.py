@@ -32,7 +32,7 @@ class Contract(NamedTuple):
         """Blocks. Models like to put the value in a code block, with a sentence around it."""
         blocks = re.split(r"(?mi)^[ \t]*```(?:json)?[ \t\r]*$", answer)
         try:
-            value = jsontext.loads(blocks[1] if len(blocks) == 3 else answer)
+            value = jsontext.loads_exactly(blocks[1] if len(blocks) == 3 else answer)
         except (ValueError, RecursionError) as error:
             raise InvalidAnswer(f"It is not one JSON value ({error}).") from None
         try:

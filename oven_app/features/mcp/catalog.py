@@ -19,6 +19,7 @@ class RemoteTool:
     description: str
     schema: dict[str, Any]  # as the server wrote it
     declarable: dict[str, Any] | None  # as every provider takes it, if there is such a form
+    read_only: bool = False  # the server's word, so it orders calls but allows none
 
 
 @frozen

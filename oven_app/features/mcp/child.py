@@ -9,6 +9,7 @@ from trio.lowlevel import FdStream
 
 from oven import OvenError
 from oven.host import Process
+from oven.host.forks import keep_from_forks
 from oven.host.processes import Children
 from oven_app import explain
 
@@ -61,7 +62,7 @@ async def launch(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> Async
             (stdin, ours_out), (ours_in, stdout) = os.pipe(), os.pipe()
             its_ends.callback(os.close, stdin)
             its_ends.callback(os.close, stdout)
-            requests, replies = FdStream(ours_out), FdStream(ours_in)
+            requests, replies = keep_from_forks(FdStream(ours_out)), FdStream(ours_in)
             stack.callback(requests.close)
             stack.callback(replies.close)
             try:

@@ -68,7 +68,9 @@ def _vet(name: str, item: dict[str, Any]) -> RemoteTool:
         str(item.get("description") or item.get("title") or name), MAX_DESCRIPTION_CHARS
     )
     kept = {key: value for key, value in schema.items() if key != "$schema"}
-    return RemoteTool(name, description, kept, declarable)
+    hints = item.get("annotations")
+    read_only = isinstance(hints, dict) and hints.get("readOnlyHint") is True
+    return RemoteTool(name, description, kept, declarable, read_only)
 
 
 def portable(schema: Any) -> Schema:

@@ -13,6 +13,9 @@ from oven import ToolError
 from oven.host import expand_path
 from oven.lazy import lazy, loaded
 from oven_app import ExtensionApi, explain, from_data, to_data
+from oven.timeouts import Timeout
+from oven.values import from_data, to_data
+from oven_app.extensions.api import ExtensionApi
 from oven_app.features.mcp.catalog import Catalog
 from oven_app.features.mcp.child import Child, launch
 from oven_app.features.mcp.entries import Entry
@@ -137,9 +140,9 @@ class Server:
 
     async def _request(self, send: Callable[["Link", Callable[[], None]], Awaitable[T]]) -> T:
         link, seconds = await self.connected(), self.entry.call_timeout
-        with trio.move_on_after(seconds) as limit:
+        with Timeout(seconds) as limit:
             try:
-                return await send(link, lambda: setattr(limit, "relative_deadline", seconds))
+                return await send(link, lambda: limit.restart(seconds))
             except Exception as error:
                 problem = link.problem(error)
                 if link is self._link:
@@ -200,7 +203,7 @@ class Server:
                     # First, so that the program starts up while the SDK is imported.
                     child = await self._launch(stack) if entry.command else None
                     await loaded(sdk_link)
-                    with trio.move_on_after(entry.connect_timeout) as limit:
+                    with Timeout(entry.connect_timeout) as limit:
                         link = sdk_link.Link(child or await self.site(), modern=self._is_modern)
                         async with link.opened():
                             await self._serve(link, limit)
@@ -218,18 +221,18 @@ class Server:
         self.child = await stack.enter_async_context(launch([command, *entry.args], cwd, env))
         return self.child
 
-    async def _serve(self, link: "Link", limit: trio.CancelScope) -> None:
+    async def _serve(self, link: "Link", limit: Timeout) -> None:
         try:
             while True:
                 catalog = await link.catalog()
-                limit.deadline = math.inf
+                limit.restart(math.inf)
                 if catalog != self.catalog:
                     await remember(self._api.config.home, to_data(catalog), *self._cache_key())
                     self.catalog = catalog
                 await trio.lowlevel.checkpoint_if_cancelled()
                 self._enter(State.CONNECTED, None, link)
                 await link.wait_for_change()
-                limit.relative_deadline = self.entry.connect_timeout
+                limit.restart(self.entry.connect_timeout)
         finally:
             if self._link is link:  # closing takes a moment, in which a request must not use it
                 self._enter(State.IDLE, None)

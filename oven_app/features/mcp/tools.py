@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from oven import Capability, Tool, ToolContext, ToolError, ToolResult
+from oven import Capability, Tool, ToolCall, ToolContext, ToolError, ToolResult
 from oven.messages import ToolSpec
 from oven.wording import count
 from oven_app.features.mcp.catalog import alias_of
@@ -30,7 +30,8 @@ def offers_of(server: Server) -> list[Offer]:
     offers = []
     for remote in catalog.tools:
         spec = partial(ToolSpec, alias_of(server.name, remote.name), remote.description)
-        tool = Tool(spec(remote.schema), Capability.EXTERNAL, partial(_call, server, remote.name))
+        run = partial(_call, server, remote.name)
+        tool = Tool(spec(remote.schema), Capability.EXTERNAL, run, exclusive=not remote.read_only)
         offers.append(Offer(tool, spec(remote.declarable) if remote.declarable else None))
     if catalog.has_resources:
         offers.append(Offer(reader := resource_reader(server), reader.spec))
@@ -48,15 +49,20 @@ def resource_reader(server: Server) -> Tool:
 def declared_tool(server: Server, spec: ToolSpec) -> Tool:
     """It keeps its declaration, and calls whatever has its name by then."""
 
+    def current() -> Tool | None:
+        return next((each.tool for each in offers_of(server) if each.tool.name == spec.name), None)
+
+    async def is_exclusive(_: ToolCall) -> bool:
+        return not (tool := current()) or bool(tool.exclusive)
+
     async def run(context: ToolContext) -> ToolResult:
         if not server.catalog:
             await server.connected()
-        for offer in offers_of(server):
-            if offer.tool.name == spec.name:
-                return await offer.tool.run(context)
+        if tool := current():
+            return await tool.run(context)
         raise ToolError(server.says("no longer has this tool. Use tool_search"))
 
-    return Tool(spec, Capability.EXTERNAL, run)
+    return Tool(spec, Capability.EXTERNAL, run, exclusive=is_exclusive)
 
 
 async def _call(server: Server, name: str, context: ToolContext) -> ToolResult:

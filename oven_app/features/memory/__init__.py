@@ -31,7 +31,7 @@ def _tools(shelf: Shelf) -> list[Tool]:
         memory = await shelf.get(scope, id)
         return f"{memory.line}\n{memory.body}"
 
-    @tool(Capability.WRITE, subject="id")
+    @tool(Capability.WRITE, subject="id", exclusive=True)
     async def memory_write(
         scope: Scope,
         id: Annotated[str, "a slug"],
@@ -45,7 +45,7 @@ def _tools(shelf: Shelf) -> list[Tool]:
         diff = f"--- /dev/null\n+++ {id}.md\n@@ -0,0 +1,{len(lines)} @@\n{added}"
         return ToolResult("Saved.", summary=f"saved for the {scope}", diff=diff)
 
-    @tool(Capability.WRITE, subject="id")
+    @tool(Capability.WRITE, subject="id", exclusive=True)
     async def memory_forget(scope: Scope, id: str) -> str:
         """Delete a memory that is wrong."""
         await shelf.forget(scope, id)

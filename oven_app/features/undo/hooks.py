@@ -17,9 +17,8 @@ from oven_app.sessions.session import Session
 
 if TYPE_CHECKING:
     from oven_app.features.undo import snapshots
-    from oven_app.safety import parts, programs
+    from oven_app.safety import programs
 else:
-    parts = lazy("oven_app.safety.parts")
     programs = lazy("oven_app.safety.programs")
     snapshots = lazy("oven_app.features.undo.snapshots")
 
@@ -148,10 +147,7 @@ class UndoHooks:
 
 
 def _only_reads(command: str) -> bool:
-    script, found = parts.take_apart(command)
-    writes = any(word.value != os.devnull for word in script.writes)
-    is_plain = script.is_readable and not script.is_opaque and not writes
-    return is_plain and all(part.only_wraps or programs.only_reads(part) for part in found)
+    return programs.command_only_reads(command)
 
 
 def _named_file(context: ToolContext) -> str | None:

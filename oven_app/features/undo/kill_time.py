@@ -4,6 +4,7 @@ import os
 import subprocess
 from pathlib import Path
 
+from oven.host.forks import keep_from_forks
 from oven_app.storage.files import open_private
 
 
@@ -43,6 +44,8 @@ class KillTimeRecorder:
                 env={},
                 start_new_session=True,
             )
+        assert self._process.stdin
+        keep_from_forks(self._process.stdin)
 
     def stop(self) -> None:
         if process := self._process:

@@ -17,6 +17,8 @@ from typing import NamedTuple
 import trio
 
 from oven.host import Host, Process
+from oven.host.forks import keep_from_forks
+from oven.timeouts import Timeout
 from oven_app.features.sandbox.plan import MASK_TEXT, NoSandbox
 from oven_app.safety.paths import is_within
 from oven_app.storage.locks import locked
@@ -105,9 +107,9 @@ class Namespaces:
         argv += ["--info-fd", "3", "bash", "-c", _HOLDER]
         argv = ["/bin/sh", "-c", 'exec "$@" 3>&1', "oven-sandbox", *argv]
         async with self._host.spawn(argv, cwd="/", env={"PATH": self._path}) as holder:
-            with trio.move_on_after(START_SECONDS) as waiting:
+            with Timeout(START_SECONDS) as waiting:
                 await self._set_up(holder)
-            if waiting.cancelled_caught:
+            if waiting.expired:
                 raise NoSandbox(f"bubblewrap did not start within {START_SECONDS} s.")
             yield holder
 

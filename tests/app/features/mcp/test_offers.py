@@ -11,7 +11,7 @@ from oven.values import to_json
 from oven_app import CommandError, Slash
 from tests.app.features.mcp.support import driving, tiny_entry, together, use
 from tests.app.features.mcp.tiny import DOT, text, tool
-from tests.helpers import until
+from tests.helpers import calls_running, until
 
 pytestmark = [together, pytest.mark.usefixtures("project")]
 
@@ -175,3 +175,14 @@ async def test_resources_can_be_listed_read_and_mentioned():
         assert (await oven.call(use("mcp__tiny__read_resource"))).text == "memo://one One"
         read = await oven.call(use("mcp__tiny__read_resource", uri="memo://one"))
         assert read.text == "the first memo"
+
+
+async def test_only_tools_marked_read_only_overlap():
+    tools = [tool("change"), tool("look") | {"annotations": {"readOnlyHint": True}}]
+    entry = tiny_entry(tools=tools)
+    names = [f"mcp__tiny__{name}" for name in ("look", "look", "change", "change", "look")]
+    for make_call in (use, call):  # in the second session they are known, and so declared
+        async with driving({"tiny": entry}) as oven:
+            await oven.mcp()
+            turn = oven.run(list(map(make_call, names)))
+            assert await calls_running(oven.app, turn) == [1, 2, 1, 1, 1]
