@@ -67,7 +67,7 @@ async def run_calls(agent: "Agent", calls: list[ToolCall]) -> None:
     async def start_in_order(nursery: trio.Nursery) -> None:
         running: list[_Slot] = []
         for slot in slots:
-            exclusive = len(slots) > 1 and await slot.invocation.is_exclusive()
+            exclusive = await slot.invocation.is_exclusive()
             while exclusive and running:
                 await running.pop().done.wait()
             # trio shuffles the tasks that start together. File reads may, as they share a thread.
@@ -84,8 +84,10 @@ async def run_calls(agent: "Agent", calls: list[ToolCall]) -> None:
             for bracket in agent.hooks.around_calls:
                 await stack.enter_async_context(bracket(agent, calls))
             make_slots()  # only now, as a bracket may wait for the tools that the calls name
-            nursery = await stack.enter_async_context(trio.open_nursery())
-            await start_in_order(nursery)
+            if len(slots) == 1:  # most replies: nothing to order, and a task costs time
+                await run_and_save(slots[0])
+            else:
+                await start_in_order(await stack.enter_async_context(trio.open_nursery()))
     finally:
         make_slots()
         while saved < len(slots):

@@ -11,6 +11,7 @@ from oven.asking import Answer, Approval, Request
 from oven.events import CallDenied, Emit, Event, Notice, Replied
 from oven.host import Host
 from oven.messages import NOTHING_SPENT, UserMessage
+from oven.timeouts import Timeout
 from oven.wording import count, some_of
 from oven_app.commands import Denial
 from oven_app.config.settings import Config
@@ -128,10 +129,10 @@ class Runtime:
         """Add the user's words to the history, unless an input hook takes them."""
         accepted: UserMessage | None = message
         # Shielded, so that a quick cancel neither loses the words nor saves them half handled.
-        with trio.move_on_after(INPUT_HOOK_SECONDS, shield=True) as patience:
+        with trio.CancelScope(shield=True), Timeout(INPUT_HOOK_SECONDS) as patience:
             for handle in self.registry.on_input:
                 accepted = accepted and await handle(accepted)
-        if patience.cancelled_caught:
+        if patience.expired:
             raise OvenError(f"An input handler took over {INPUT_HOOK_SECONDS} s; nothing was sent.")
         if accepted:
             self.agent.history.append(accepted)
