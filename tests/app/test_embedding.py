@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from typing import Literal
 
 import trio
 
@@ -83,3 +84,10 @@ def test_an_app_in_memory_only_looks_in_its_home_and_needs_no_process_or_socket(
 
 if __name__ == "__main__":
     trio.run(converse)
+
+
+async def test_a_typed_answer_keeps_its_values(project):
+    provider = ScriptedProvider([f'["MW", "007", {10**30 + 1}, null]'])
+    async with open_app(provider=provider) as app:
+        result = await app.prompt("go", output=tuple[Literal["mW", "MW"], str, int, str | None])
+    assert result.output == ("MW", "007", 10**30 + 1, None)
