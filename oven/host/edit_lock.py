@@ -5,7 +5,6 @@ also holds between users and containers. One on the file would be lost when the 
 and on an SMB share would stop oven's own reads.
 """
 
-import fcntl
 import os
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, suppress
@@ -13,12 +12,14 @@ from pathlib import PurePath
 
 import trio
 
+from oven.host.locks import locked
 from oven.timeouts import Timeout
 
 # An edit takes milliseconds, so a longer holder is something else, such as `flock . make`.
 PATIENCE_SECONDS = 5.0
 
-_Lock = tuple[str, int]  # a folder, and whether to share it
+_Lock = tuple[str, bool]  # a folder, and whether to share it
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY
 _not_worth_waiting_for: set[str] = set()
 
 
@@ -41,31 +42,25 @@ def _locks_for(path: str) -> list[_Lock]:
     """While a new file's folders are being made, its writers can only meet further up."""
     parents = PurePath(path).parents
     folders = parents[:1] if os.path.lexists(path) else list(filter(os.path.isdir, parents))
-    return [(str(each), fcntl.LOCK_SH if at else fcntl.LOCK_EX) for at, each in enumerate(folders)]
+    return [(str(folder), depth > 0) for depth, folder in enumerate(folders)]
 
 
 def _try_to_lock(path: str, held: ExitStack) -> _Lock | None:
     """Returns a lock to wait for before trying again, if it did not get them all."""
     locks = _locks_for(path)
-    for folder, kind in locks:
+    for folder, shared in locks:
         try:
-            _lock(folder, kind | fcntl.LOCK_NB, held)
+            held.enter_context(locked(folder, _FOLDER, wait=False, shared=shared))
             _not_worth_waiting_for.discard(folder)
         except BlockingIOError:
             if folder not in _not_worth_waiting_for:
-                return folder, kind
+                return folder, shared
         except OSError:  # an unreadable folder, or a file system without locks
             continue
     return None if locks == _locks_for(path) else locks[0]
 
 
 def _wait(lock: _Lock) -> None:
-    with suppress(OSError), ExitStack() as held:
-        _lock(*lock, held)
-
-
-def _lock(folder: str, kind: int, held: ExitStack) -> None:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    held.callback(os.close, descriptor)
-    fcntl.flock(descriptor, kind)
-    held.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # a fork may hold a copy open
+    folder, shared = lock
+    with suppress(OSError), locked(folder, _FOLDER, wait=True, shared=shared):
+        return

@@ -11,11 +11,10 @@ from attrs import evolve
 
 from oven import jsontext
 from oven.errors import explain
-from oven.host.forks import keep_from_forks
+from oven.host.locks import locked
 from oven.values import from_data, to_json
 from oven_app.batch.job import Job, Result
 from oven_app.errors import ConfigError
-from oven_app.storage.locks import locked
 
 _START = b'{"id":'
 

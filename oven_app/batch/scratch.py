@@ -12,8 +12,8 @@ from pathlib import Path
 
 import trio
 
+from oven.host.locks import locked
 from oven_app.storage.files import make_private_folder
-from oven_app.storage.locks import locked
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 

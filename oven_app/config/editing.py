@@ -6,10 +6,10 @@ from typing import Any
 
 import trio
 
+from oven.host.locks import locked
 from oven.libraries import tomlkit
 from oven_app.errors import ConfigError
 from oven_app.storage.files import make_private_folder, write_atomically
-from oven_app.storage.locks import locked
 
 Change = Callable[[MutableMapping[str, Any]], object]
 

@@ -6,12 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-import trio
-
 from oven.host import LocalHost
-from oven.errors import explain
-from oven.host import LocalHost
-from oven.lazy import lazy
 from oven.timeouts import Timeout
 from oven_app.config.editing import edit_settings
 from oven_app.config.settings import read_toml

@@ -6,11 +6,9 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
-from contextlib import suppress
-from io import FileIO
 from pathlib import Path
 
-from oven.host.forks import keep_from_forks
+from oven.host.locks import locked
 from oven_app.sessions.store import SessionSummary, in_use, not_found, summarise
 from oven_app.storage.files import (
     make_private_folder,
@@ -18,7 +16,6 @@ from oven_app.storage.files import (
     workspace_key,
     write_atomically,
 )
-from oven_app.storage.locks import locked
 
 _FILE_NAME = re.compile(r"(\d{4,})\.jsonl")
 _MAX_HEADER_BYTES = 16_384

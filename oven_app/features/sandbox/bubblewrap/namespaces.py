@@ -17,11 +17,10 @@ from typing import NamedTuple
 import trio
 
 from oven.host import Host, Process
-from oven.host.forks import keep_from_forks
+from oven.host.locks import locked
 from oven.timeouts import Timeout
 from oven_app.features.sandbox.plan import MASK_TEXT, NoSandbox
 from oven_app.safety.paths import is_within
-from oven_app.storage.locks import locked
 
 START_SECONDS = 30
 _PREFIX = "oven-sandbox-"
