@@ -17,7 +17,6 @@ log = logging.getLogger(__name__)
 
 MAX_RUNNING = 64
 MAX_ENDED = 100  # remembered, oldest out first
-MAX_UNREAD_BYTES = 2**20
 
 # Writes to the job as it goes, and returns a few words on how it ended, such as "exit code 0".
 Work = Callable[["Job"], Awaitable[str]]
@@ -27,7 +26,7 @@ class Job:
     def __init__(self, name: str, description: str) -> None:
         self.name, self.description = name, description
         self.status = "running"
-        self.output = Output(MAX_UNREAD_BYTES)
+        self.output = Output()
         self.reported = False  # whether the model has been told of its end
         self._scope = trio.CancelScope()
         self._ended = trio.Event()

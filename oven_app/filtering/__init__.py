@@ -1,6 +1,6 @@
 """The output filter: a pure function from a command and its output to what the model should read.
 
-This folder imports only itself, by relative names, and `re`, `os` and `itertools`. A short-lived
+This folder imports only itself, by relative names, and light standard modules. A short-lived
 process can load it by its path, without the rest of oven.
 """
 
@@ -10,7 +10,15 @@ from .noise import Rule, folded, without_noise, without_ruled_out
 from .shorten import shortened
 from .table import TABLE
 
-__all__ = ["MAX_CHARS", "MAX_UNKNOWN_CHARS", "MIN_SAVING", "Filtered", "Rule", "filter_output"]
+__all__ = [
+    "MAX_CHARS",
+    "MAX_UNKNOWN_CHARS",
+    "MIN_SAVING",
+    "Filtered",
+    "Rule",
+    "excerpt",
+    "filter_output",
+]
 
 MAX_CHARS = 38_000
 MAX_UNKNOWN_CHARS = 16_000
@@ -68,3 +76,10 @@ def filter_output(
     if not dropped and loses_colour and text != output:
         dropped["control codes"] = 0
     return Filtered(text if dropped else output, dropped)
+
+
+def excerpt(output: str, limit: int) -> str:
+    """Only the size limit, for output whose original is not stored. `limit` is 4,000 or more."""
+    if len(output) <= limit:
+        return output
+    return "\n".join(shortened(numbered(without_colour(output)), limit, Counts(), ()))

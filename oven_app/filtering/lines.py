@@ -14,12 +14,18 @@ MIN_RUN = 4
 _BLOCK_CHARS = 1 << 16
 _COLOUR = r"\x1b\[[0-9;:?]*[A-Za-z]"
 _PROGRESS = r"\d ?%|(?<![\d/])\d+ ?/ ?\d+(?![\d/])|[━█▓░\u2800-\u28ff]|^\W*$"
+# The machine's own failures, which tools often report without any word for an error.
+EXHAUSTED = (
+    r"no space left|enospc|disk (?:is )?full|quota exceeded|out of memory|too many open files"
+    r"|read-only file system|core dumped"
+)
 _ERROR = (
     r"error(?<!_error)s?\b|exception\b|fatal\b|panic"
     r"|fail(?:(?<!\wfail)|(?<=\dmfail))(?:ed|ures?|s|ing)?\b"  # a colour code ends in "m"
     r"|traceback|assertion|denied\b|refused\b|not found\b|no such |not ok\b|cannot |err!"
     r"|segmentation fault|timed out\b|abort|killed\b|critical\b|undefined reference|[✕✗✘⨯×❌●]"
     r"|^e   "  # pytest's explanation of a failure
+    rf"|{EXHAUSTED}|could not |couldn't |can't |unable to |expected\b|mismatch|crash"
 )
 _WARNING = r"warn(?:ing)?s?\b|deprecat"
 

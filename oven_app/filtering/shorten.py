@@ -1,135 +1,120 @@
-"""Output over the size limit keeps its head, its tail, and its errors with their context."""
+"""Output over the size limit: the best passages that fit, and a marker for each gap."""
 
-import re
-from itertools import chain, islice
+from itertools import chain
 
-from .lines import Counts, Line, contains, error_pattern, find, trouble_pattern
+from .lines import Counts, Line, error_pattern, find
+from .ranking import filling, stages
+from .signs import MENTION, WARNING
+from .survey import Survey
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Sequence
 
 OVER_THE_LIMIT = "over the size limit"
-BEFORE, AFTER = 2, 5  # lines of context
-MAX_ALIKE = 3  # errors that differ only in their numbers must not crowd out the others
-_CONTEXT_WIDTH = 400
-_MARKER_CHARS = 50
-_BATCH_LINES = 1_000
-
-_Find = tuple[int, dict[int, Line]]  # a line's position, and the lines around it by theirs
+_ERROR_WIDTH, _WIDTH = 1_000, 400  # of a line, until there proves to be room to spare
+_MARKER_CHARS = 35  # within a line
+_LAST_LINE_CHARS = 70
 
 
 def shortened(
     lines: "Iterator[Line]", limit: int, dropped: Counts, keep: tuple[str, ...]
 ) -> list[str]:
     """Markers name the gaps by their line numbers in the original."""
-    first = _take(lines, limit + 2)
-    if _size(first) <= limit + 1:
+    first, size = [], 0
+    for line in lines:
+        first.append(line)
+        if (size := size + len(line[1]) + 1) > limit + 1:
+            break
+    else:
         return [text for _, text in first]
 
-    # From here on a line is known by its position, as a line that the filter added has no number
-    # of its own.
-    finds = _Finds(limit, keep)
-    head = dict(enumerate(_take(iter(first), limit // 8)))
-    rest, total = chain(first, lines), 0
-    recent: list[Line] = []
-    while batch := list(islice(rest, _BATCH_LINES)):
-        finds.scan(recent[-BEFORE:], batch, total)
-        total += len(batch)
-        recent = recent[-_BATCH_LINES:] + batch
-    tail = {total - n: line for n, line in enumerate(_take(reversed(recent), limit // 4), 1)}
-
-    width = limit // min(total + 1, 4)
-    chosen = {at: (number, _cut(text, width)) for at, (number, text) in (head | tail).items()}
-    room = limit - _size(list(chosen.values())) - 4 * _MARKER_CHARS
-    for passage in finds.by_importance():
-        new = {at: line for at, line in passage.items() if at not in chosen}
-        if new and (cost := _size(list(new.values())) + _MARKER_CHARS) <= room:
-            chosen |= new
-            room -= cost
-
-    dropped[OVER_THE_LIMIT] = total - len(chosen)
-    shown, last_at, last_number = [], -1, 0
-    for at, (number, text) in sorted(chosen.items()):
-        if at > last_at + 1:
-            shown.append(f"[Lines {last_number + 1} to {number - 1} left out]")
-        shown.append(text)
-        last_at, last_number = at, number
-    if (unseen := finds.count - sum(finds.matters(text) for _, text in chosen.values())) > 0:
+    survey = Survey(chain(first, lines), keep)
+    excerpt = _Excerpt(survey, limit - _LAST_LINE_CHARS)
+    for plan in (stages, filling):
+        for share, passages in plan(survey):
+            floor = max(excerpt.room - int(share * limit), 0)
+            for passage in passages:
+                if not excerpt.add(passage, floor):
+                    break
+        excerpt.widen()
+    shown = list(excerpt.lines())
+    dropped[OVER_THE_LIMIT] = len(survey) - len(excerpt.chosen)
+    troubles = sum(map(survey.signs.count, range(WARNING + 1)))
+    if unseen := troubles - sum(survey.signs[at] <= WARNING for at in excerpt.chosen):
         shown.append(f"[{unseen:,} of the lines left out mention an error or a warning]")
     return shown
 
 
-class _Finds:
-    """The lines that matter, with their context, in bounded memory."""
+class _Excerpt:
+    """The lines chosen so far, and the room that they and their markers leave."""
 
-    def __init__(self, limit: int, keep: tuple[str, ...]) -> None:
-        self.count = 0
-        self._keep = keep
-        self._trouble, self._error = trouble_pattern(), error_pattern()
-        self._ranks: list[list[_Find]] = [[], [], []]  # the user's, errors, warnings
-        self._most = limit // _MARKER_CHARS  # passages of one rank
-        self._alike = Counts()
-        self._open: list[_Find] = []  # those that await their context
+    def __init__(self, survey: Survey, limit: int) -> None:
+        self._survey = survey
+        self._gap_chars = len(_gap(survey.numbers[-1], survey.numbers[-1])) + 1
+        self.room = limit - self._gap_chars
+        self.chosen: dict[int, str] = {}
+        self.add((0, len(survey) - 1), 0)  # so each gap lies between two lines
 
-    def matters(self, text: str) -> bool:
-        return find(self._trouble, text) >= 0 or (bool(self._keep) and contains(text, self._keep))
+    def add(self, passage: "Sequence[int]", floor: int) -> bool:
+        """Adds all of the passage, or nothing if less room than `floor` would be left."""
+        new: dict[int, str] = {}
+        room = self.room
+        for at in passage:
+            if at in self.chosen or at in new:
+                continue
+            open_sides = sum(
+                0 <= near < len(self._survey) and near not in self.chosen and near not in new
+                for near in (at - 1, at + 1)
+            )
+            width = _ERROR_WIDTH if self._survey.signs[at] <= MENTION else _WIDTH
+            new[at] = _cut(self._survey.text(at), width)
+            room -= len(new[at]) + 1 + (open_sides - 1) * self._gap_chars
+        if new and room < floor:
+            return False
+        self.chosen |= new
+        self.room = room
+        return True
 
-    def scan(self, before: list[Line], batch: list[Line], position: int) -> None:
-        window = dict(enumerate(before + batch, position - len(before)))
-        for at, (_, text) in enumerate(batch, position):
-            if self.matters(text):
-                self._add(at, text)
-        for at, passage in self._open:
-            for near in filter(window.__contains__, range(at - BEFORE, at + AFTER + 1)):
-                passage[near] = window[near][0], _cut(window[near][1], _CONTEXT_WIDTH)
-        end = position + len(batch)
-        self._open = [(at, passage) for at, passage in self._open if at + AFTER >= end]
+    def widen(self) -> None:
+        """Shares out the room that is left among the lines that were cut."""
+        whole = {at: self._survey.text(at) for at in self.chosen}
+        cut = [at for at, text in self.chosen.items() if text != whole[at]]
+        for done, at in enumerate(sorted(cut, key=lambda at: len(whole[at]))):
+            before = len(self.chosen[at])
+            self.chosen[at] = _cut(whole[at], before + self.room // (len(cut) - done))
+            self.room -= len(self.chosen[at]) - before
 
-    def by_importance(self) -> "Iterator[dict[int, Line]]":
-        """Within a rank, every line comes alone before any comes with its context."""
-        for rank in self._ranks:
-            yield from ({at: passage[at]} for at, passage in rank)
-            yield from (passage for _, passage in rank)
-
-    def _add(self, at: int, text: str) -> None:
-        self.count += 1
-        is_wanted = contains(text, self._keep)
-        rank = self._ranks[0 if is_wanted else 1 if find(self._error, text) >= 0 else 2]
-        if len(rank) >= self._most:
-            return
-        shape = re.sub(r"\d+", "", text[:_CONTEXT_WIDTH])
-        self._alike[shape] += 1
-        if is_wanted or self._alike[shape] <= MAX_ALIKE:
-            rank.append((at, {}))
-            self._open.append(rank[-1])
+    def lines(self) -> "Iterator[str]":
+        """A gap that is no longer than its marker is shown instead."""
+        survey, start = self._survey, 0
+        for at in sorted(self.chosen):
+            if at > start:
+                marker = _gap(survey.numbers[start - 1] + 1, survey.numbers[at] - 1)
+                gap = {each: survey.text(each) for each in range(start, at)[: len(marker) + 2]}
+                if len("\n".join(gap.values())) > len(marker):
+                    yield marker
+                else:
+                    self.chosen |= gap
+                    yield from gap.values()
+            yield self.chosen[at]
+            start = at + 1
 
 
-def _take(lines: "Iterator[Line]", chars: int) -> list[Line]:
-    """Lines until they have this many characters."""
-    taken = []
-    for line in lines:
-        taken.append(line)
-        if (chars := chars - len(line[1]) - 1) <= 0:
-            break
-    return taken
-
-
-def _size(lines: list[Line]) -> int:
-    return sum(len(text) + 1 for _, text in lines)
+def _gap(first: int, last: int) -> str:
+    return f"[Lines {first} to {last} left out]"
 
 
 def _cut(text: str, width: int) -> str:
     """A long line keeps its two ends, and the first error between them."""
-    if len(text) <= width + 2 * _MARKER_CHARS:
+    if len(text) <= width:
         return text
-    part = width // 3
-    starts = [0, len(text) - part]
-    if 0 <= (error := find(error_pattern(), text, part)) < len(text) - part:
-        starts.insert(1, min(max(part, error - part // 3), len(text) - 2 * part))
+    part = (width - 2 * _MARKER_CHARS) // 3
+    error = find(error_pattern(), text, part)
+    middle = min(max(part, error - part // 3), len(text) - 2 * part)
     pieces, end = [], 0
-    for start in starts:
-        if start > end:
-            pieces.append(f"[{start - end:,} characters left out]")
-        pieces.append(text[max(start, end) : (end := start + part)])
+    for start in (0, middle, len(text) - part):
+        marker = f"[{start - end:,} characters left out]"
+        pieces += [marker if start - end > len(marker) else text[end:start]]
+        pieces += [text[start : (end := start + part)]]
     return "".join(pieces)

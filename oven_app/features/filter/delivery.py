@@ -13,7 +13,7 @@ from oven.tools.jobs import Jobs
 from oven.wording import words_of
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.filter import FilterSavings, FilterSettings
-from oven_app.filtering import MAX_CHARS, Rule, filter_output
+from oven_app.filtering import MAX_CHARS, Rule, excerpt, filter_output
 from oven_app.sessions.artifacts import Artifacts
 from oven_app.sessions.memory import MemoryStore
 
@@ -49,6 +49,8 @@ async def deliver(
         except (OSError, OvenError) as error:
             api.warn(f"Output is not filtered, as it could not be stored: {explain(error)}")
             decision = {"decision": "not stored", "chars": len(original), "error": explain(error)}
+            # The scheduler would keep only the two ends, and a full disk is often the very cause.
+            text = await trio.to_thread.run_sync(excerpt, original, MAX_RESULT_CHARS)
         else:
             recovery = _recovery(api, decision["id"])
             text = filtered.with_note(recovery) if is_filtered else f"{text}\n[Whole: {recovery}]"

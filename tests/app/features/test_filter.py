@@ -110,13 +110,15 @@ async def test_with_the_filter_off_a_clipped_result_can_still_be_recalled():
     assert "54321" not in result.text and found.text == "54321: 54321"
 
 
-async def test_nothing_is_filtered_if_the_original_cannot_be_stored(home):
+async def test_only_the_size_is_limited_if_the_original_cannot_be_stored(home):
     def block_the_store(request):
         (folder,) = (home / ".oven/sessions").glob("*/*/")
         write(folder / "outputs", "a file where the folder should be")
         return RUN_TESTS
 
-    (result,), _ = await run(block_the_store)
+    long = call("bash", command="seq 30000; echo cp: No space left on device; seq 30000")
+    (result, cut), _ = await run(block_the_store, long)
+    assert "No space left on device" in cut.text
     assert result.text == f"{LOG}[Exit code 1]"
     assert result.details["filter"]["decision"] == "not stored"
 

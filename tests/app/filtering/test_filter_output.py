@@ -190,7 +190,6 @@ def test_long_unknown_output_keeps_head_tail_and_errors_with_context():
     for part in (lines[:10], lines[4997:5005], lines[-10:]):
         assert "\n".join(part) in text
     assert f"[{1500 - text.count('ERROR'):,} of the lines left out mention an error" in text
-    assert len(text) < 8000
 
 
 @pytest.mark.parametrize(
