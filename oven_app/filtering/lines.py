@@ -25,7 +25,7 @@ _ERROR = (
     r"|traceback|assertion|denied\b|refused\b|not found\b|no such |not ok\b|cannot |err!"
     r"|segmentation fault|timed out\b|abort|killed\b|critical\b|undefined reference|[✕✗✘⨯×❌●]"
     r"|^e   "  # pytest's explanation of a failure
-    rf"|{EXHAUSTED}|could not |couldn't |can't |unable to |expected\b|mismatch|crash"
+    rf"|{EXHAUSTED}|could not |couldn't |can't |unable to |expected\b|mismatch|crash|invalid "
 )
 _WARNING = r"warn(?:ing)?s?\b|deprecat"
 

@@ -1,10 +1,11 @@
 """Which passages of a long output are worth the room, best first."""
 
+import re
 from bisect import bisect_right
 from functools import cache
 from itertools import chain, islice
 
-from .signs import ERROR, HEADING, MENTION, PASS, PLAIN, WANTED, WARNING, unstamped
+from .signs import ERROR, EXIT, HEADING, MENTION, PASS, PLAIN, WANTED, WARNING, unstamped
 from .survey import Survey
 
 TYPE_CHECKING = False
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     Passages = Iterable[Sequence[int]]  # each is shown whole or not at all
 
 BEFORE, AFTER = 2, 5  # lines of context
+_BEFORE_EXIT = 10
 MAX_REPORT_LINES = 300
 _MAX_RARE = 3  # lines of one shape
 _MAX_ROUTINE = 5  # lines in a row; so many end a report
@@ -88,6 +90,8 @@ class _Ranking:
         return (at,)
 
     def in_context(self, at: int) -> "Sequence[int]":
+        if re.search(EXIT, self._survey.text(at)[:400]):
+            return range(max(at - _BEFORE_EXIT, 0), at + 1)
         return range(max(at - BEFORE, 0), min(at + AFTER + 1, len(self._survey)))
 
     def _report(self, start: int) -> "Sequence[int]":

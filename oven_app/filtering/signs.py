@@ -21,10 +21,13 @@ _HEADING = (
     r"|Traceback \(|panic: |error(?:\[\w+\])?: |ERROR: \w+ \(|Fail(?:ure|ing tests):|Error:$)"
     r"|.*(?:<<< (?:FAILURE|ERROR)|\w FAILED(?: \(.*\))?$|\*\*\* FAILED|\d: (?:fatal )?error: )"
 )
+# A command's end, whose cause is in the lines above it.
+EXIT = r"[Ee]xit(?:ed with| code| status)(?: exit)?(?: code| status)?:? [1-9]|\*\*\* .* Error \d"
 _ERROR = (
     r"\b(?:FAIL(?:ED|URES?)?|ERRORS?|FATAL|Killed)\b|ERR!|(?:Error|Exception)(?::|$)|^E   "
     r"|\b(?:[Ee]rror|[Ff]atal|[Ff]ailed)(?:[:\]]| [A-Z]*\d)|panicked|Segmentation|\*\*\* "
     r"|undefined reference|^\S+:\d+:\d+: (?!warning|note)"
+    rf"|{EXIT}"
 )
 # Words that report nothing: in a count of none, in an option, or in the name of a file.
 _HARMLESS = (

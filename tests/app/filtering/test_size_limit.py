@@ -95,3 +95,9 @@ def test_markers_are_exact_and_shorter_than_their_gaps(kinds, times):
         assert cuts or shown == lines[at]
         at += 1
     assert at == len(lines)
+
+
+def test_what_a_command_said_before_its_exit_code_stays():
+    said = [f"use {name} instead of -t" for name in NAMES[:6]]
+    step = [*said, 'The command "lint" exited with 2.']
+    assert "\n".join(step) in delivered([*routine(2000), *step, *routine(2000)])
