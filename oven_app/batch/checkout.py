@@ -1,80 +1,54 @@
-"""A task's worktree, and the patch of what became of it.
+"""A task's worktree.
 
 It belongs to a clone of its own: `git worktree add` would share the user's branches, tags, stash
-and settings with whatever the task runs. A clone of a local repository links its objects.
+and settings with whatever the task runs.
 """
 
-import os
-import re
 import shutil
-from contextlib import suppress
 from pathlib import Path
 
 import trio
 
-from oven import OvenError
-from oven_app.batch.git import GitError, git
+from oven_app.batch.git import git
+from oven_app.batch.scratch import kept_folder
 
 
 class Checkout:
     def __init__(self, folder: Path, name: str, commit: str) -> None:
+        self.folder, self.commit = folder, commit
         self.tree = folder / "tree" / name
-        self._git_folder = folder / "git"  # apart, so that `rm -rf .git` loses no work
-        self._commit = commit
+        self.git_folder = folder / "git"  # apart, so that `rm -rf .git` loses no work
+        # For the patch. In the task's own index, flags and nested repositories can hide files.
+        self.index = folder / "index"
 
-    async def fill(self, repository: str) -> None:
+    async def fill(self, history: Path, repository: str) -> None:
         options = ("--quiet", "--no-checkout", "--origin=origin", "--separate-git-dir")
-        await git(Path("/"), "clone", *options, self._git_folder, "--", repository, self.tree)
-        try:
-            await self._git("cat-file", "-e", self._commit)
-        except GitError:
-            await self._fetch()
-        await self._git("checkout", "--quiet", "--detach", self._commit)
-        await self._git("remote", "remove", "origin")  # so that there is nowhere to push
+        await git(Path("/"), "clone", *options, self.git_folder, "--", history, self.tree)
+        await self.git("remote", "set-url", "--", "origin", repository)  # Git LFS gets files there
+        await self.git("checkout", "--quiet", "--detach", self.commit)
+        await self.git("remote", "remove", "origin")  # so that there is nowhere to push
+        await trio.to_thread.run_sync(shutil.copy2, self.git_folder / "index", self.index)
 
-    async def add_all(self) -> None:
-        """Raises if git refuses a file, but only after it has added the others."""
-        await trio.to_thread.run_sync(self._prepare_for_adding)
-        await self._git("add", "--all", "--ignore-errors")
+    async def git(self, *arguments: str | Path, stdin: bytes = b"", **variables: str) -> bytes:
+        place = ("--git-dir", self.git_folder, "--work-tree=.")
+        return await git(self.tree, *place, *arguments, stdin=stdin, **variables)
 
-    async def patch(self) -> str:
-        """From the commit to the files as they were added, whatever was committed since."""
-        files = await self._diffs()
-        if all(map(_is_utf8, files)):
-            return b"".join(files).decode()
-        # JSON cannot hold text in another encoding, but it can hold git's form for binary files.
-        (self._git_folder / "info").mkdir(exist_ok=True)
-        (self._git_folder / "info" / "attributes").write_text("* -diff\n")
-        pairs = zip(files, await self._diffs(), strict=True)
-        return b"".join(text if _is_utf8(text) else binary for text, binary in pairs).decode()
+    def keep(self) -> Path:
+        """Blocks. Moves the worktree and its repository to where they stay."""
+        kept = kept_folder()
+        for part in (self.tree.parent, self.git_folder):
+            if part.exists():
+                part.rename(kept / part.name)
+        tree = kept / self.tree.relative_to(self.folder)
+        if (link := tree / ".git").is_file():
+            link.unlink()
+            link.write_text("gitdir: ../../git\n")
+        return tree
 
-    async def _fetch(self) -> None:
-        try:
-            await self._git("fetch", "--quiet", "origin", self._commit)
-        except GitError:
-            raise OvenError(
-                f"The repository that was cloned lacks commit {self._commit[:12]}. Push it first."
-            ) from None
-
-    def _prepare_for_adding(self) -> None:
-        (self._git_folder / "index.lock").unlink(missing_ok=True)  # of a git that was cancelled
-        # git would leave out the files of a repository inside this one, and obey its settings.
-        for parent, folders, files in os.walk(self.tree):
-            if ".git" in files or os.path.islink(f"{parent}/.git"):
-                os.unlink(f"{parent}/.git")
-            elif ".git" in folders:
-                shutil.rmtree(f"{parent}/.git")
-
-    async def _diffs(self) -> list[bytes]:
-        patch = await self._git("diff-index", "--cached", "--patch", "--binary", self._commit, "--")
-        return re.split(rb"(?m)^(?=diff --git )", patch)
-
-    async def _git(self, *arguments: str) -> bytes:
-        return await git(self.tree, "--git-dir", self._git_folder, "--work-tree=.", *arguments)
-
-
-def _is_utf8(data: bytes) -> bool:
-    with suppress(UnicodeDecodeError):
-        data.decode()
-        return True
-    return False
+    def keep_only(self, paths: list[str]) -> Path:
+        """Blocks."""
+        kept = kept_folder()
+        for path in paths:
+            (kept / path).parent.mkdir(parents=True, exist_ok=True)
+            (self.tree / path).rename(kept / path)
+        return kept

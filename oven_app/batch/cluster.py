@@ -8,7 +8,8 @@ from typing import Any
 import trio
 
 from oven.errors import explain
-from oven_app.batch.job import Job, Result, run_job
+from oven_app.batch.history import open_histories
+from oven_app.batch.job import Job, Result, keep_result, run_job
 from oven_app.batch.running import Runner
 from oven_app.errors import ConfigError
 
@@ -78,7 +79,11 @@ def run_on_worker(job: Job) -> Result:
         stopper = _Stopper(key, partial(token.run_sync_soon, stop.cancel))
         worker.loop.add_callback(worker.plugin_add, plugin=stopper, name=key)
         try:
-            return await run_job(job, stop)
+            async with open_histories([job.commit]) as histories:
+                result = await run_job(histories, job, stop)
+            if stop.cancel_called and result.patch:  # nobody is left to receive it
+                await trio.to_thread.run_sync(keep_result, result)
+            return result
         finally:
             worker.loop.add_callback(worker.plugin_remove, name=key)
 

@@ -1,7 +1,6 @@
 """Running git on the repository that is named, and on no other."""
 
 import os
-import subprocess
 from pathlib import Path
 
 import trio
@@ -16,7 +15,10 @@ _LOCATING = (
 _SETTINGS = (
     *("core.hooksPath=/dev/null", "core.fsmonitor=false", "core.safecrlf=false"),
     *("core.quotePath=true", "diff.suppressBlankEmpty=false", "maintenance.auto=false"),
+    *("gc.auto=0", "protocol.version=2", "core.splitIndex=false", "core.sparseCheckout=false"),
+    *("core.ignoreStat=false", "log.showSignature=false"),
 )
+_VARIABLES = {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"}
 
 
 class GitError(OvenError):
@@ -27,13 +29,13 @@ def environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _LOCATING}
 
 
-async def git(folder: Path, *arguments: str | Path) -> bytes:
+async def git(folder: Path, *arguments: str | Path, stdin: bytes = b"", **variables: str) -> bytes:
     settings = (word for setting in _SETTINGS for word in ("-c", setting))
     try:
         process = await trio.run_process(
             ["git", "-C", folder, *settings, *arguments],
-            env=environment() | {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0"},
-            stdin=subprocess.DEVNULL,
+            env=environment() | _VARIABLES | variables,
+            stdin=stdin,
             capture_stdout=True,
             capture_stderr=True,
             check=False,
@@ -48,3 +50,8 @@ async def git(folder: Path, *arguments: str | Path) -> bytes:
 
 async def git_line(folder: Path, *arguments: str) -> str:
     return os.fsdecode(await git(folder, *arguments)).removesuffix("\n")
+
+
+def entries(listing: bytes) -> list[str]:
+    """Of output that was asked for with `-z`."""
+    return [os.fsdecode(entry) for entry in listing.split(b"\0") if entry]

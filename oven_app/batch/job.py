@@ -12,10 +12,15 @@ from oven import Usage
 from oven.errors import explain, root_cause
 from oven.host import LocalHost
 from oven.messages import NOTHING_SPENT
+from oven.values import to_json
+from oven.wording import some_of
 from oven_app.batch.checkout import Checkout
-from oven_app.batch.git import GitError, environment
-from oven_app.batch.scratch import scratch_folder
+from oven_app.batch.git import environment
+from oven_app.batch.history import Histories
+from oven_app.batch.patch import MOST_NAMED, take_patch
+from oven_app.batch.scratch import kept_folder, scratch_folder
 from oven_app.batch.tasks import Task
+from oven_app.batch.written import Written
 from oven_app.commands import Denial, Prompt, TurnResult
 from oven_app.errors import ConfigError
 from oven_app.events import TurnEnded
@@ -39,6 +44,7 @@ class Result:
     usage: Usage = NOTHING_SPENT
     session_id: str = ""
     seconds: float = 0.0
+    kept: str | None = None  # the folder with what the patch lacks
     patch: str = ""
 
 
@@ -62,12 +68,20 @@ class Job:
         return Result(task.id, status, task.fingerprint, self.commit, self.limits, error=error)
 
 
-async def run_job(job: Job, stop: trio.CancelScope) -> Result:
+def keep_result(result: Result) -> Path:
+    """Blocks. For a result that cannot reach the results file."""
+    path = kept_folder() / "result.json"
+    path.write_bytes(to_json(result))
+    return path
+
+
+async def run_job(histories: Histories, job: Job, stop: trio.CancelScope) -> Result:
     """Never raises. Cancelling `stop` ends the work, and the result has the patch so far."""
     run, started = _Run(job), time.monotonic()
     try:
         async with scratch_folder() as folder:
-            await run.work_in(Checkout(folder, job.project.name or "project", job.commit), stop)
+            checkout = Checkout(folder, job.project.name or "project", job.commit)
+            await run.work_in(checkout, histories, stop)
     except Exception as error:
         is_set_up_wrong = isinstance(root_cause(error), ConfigError)
         run.note(status="failed", error=explain(error), misconfigured=is_set_up_wrong)
@@ -76,17 +90,24 @@ async def run_job(job: Job, stop: trio.CancelScope) -> Result:
 
 class _Run:
     def __init__(self, job: Job) -> None:
-        self._job = job
+        self._job, self._written = job, Written()
         self.result = job.result("cancelled")
 
     def note(self, **fields: Any) -> None:
         self.result = evolve(self.result, **fields)
 
-    async def work_in(self, checkout: Checkout, stop: trio.CancelScope) -> None:
+    def _warn(self, *warnings: str) -> None:
+        self.note(warnings=(*self.result.warnings, *warnings))
+
+    async def work_in(
+        self, checkout: Checkout, histories: Histories, stop: trio.CancelScope
+    ) -> None:
         has_begun = False
         try:
             with stop:
-                await checkout.fill(self._job.repository)
+                async with histories.of(self._job.repository, self._job.commit) as history:
+                    await checkout.fill(history.folder, self._job.repository)
+                self._warn(*history.warnings)
                 has_begun = True
                 await self._converse(checkout.tree / self._job.subfolder)
         finally:
@@ -95,14 +116,29 @@ class _Run:
 
     async def _take_patch(self, checkout: Checkout) -> None:
         try:
-            await checkout.add_all()
-        except GitError as error:
-            self.note(status="failed", error=f"The patch lacks some files. {error}")
-        self.note(patch=await checkout.patch())
+            patch = await take_patch(checkout, self._written)
+        except Exception as error:
+            lacks, ignored = [f"all its files ({explain(error)})"], []
+        else:
+            self.note(patch=patch.text)
+            lacks, ignored = patch.lacks, patch.ignored
+        named = some_of(ignored, MOST_NAMED)
+        if not self.result.patch and any(not path.endswith(".log") for path in ignored):
+            lacks = [*lacks, f"ignored files, which are all that the task made: {named}"]
+        if lacks:
+            self.note(kept=str(await trio.to_thread.run_sync(checkout.keep)))
+            said = f"The patch lacks {'; '.join(lacks)}. The worktree is kept: {self.result.kept}"
+            status = "cancelled" if self.result.status == "cancelled" else "failed"
+            self.note(status=status, error=f"{self.result.error or ''} {said}".lstrip())
+        elif ignored:
+            self.note(kept=str(await trio.to_thread.run_sync(checkout.keep_only, ignored)))
+            self._warn(f"Ignored files are kept in {self.result.kept}: {named}")
 
     async def _converse(self, workspace: Path) -> None:
         job, ends = self._job, None
         await trio.Path(workspace).mkdir(parents=True, exist_ok=True)  # the commit may lack it
+        extensions = [*job.keywords.get("extensions", ()), self._written.register]
+        keywords: dict[str, Any] = job.keywords | {"extensions": extensions}
         original = job.project / job.subfolder  # which a cluster's worker need not have
         try:
             async with (
@@ -112,7 +148,7 @@ class _Run:
                     host=host,
                     trust_as=original if await trio.Path(original).is_dir() else None,
                     disabled=["undo"],  # the commit is the way back
-                    **job.keywords,
+                    **keywords,
                 ) as app,
             ):
                 ends = app.subscribe(TurnEnded)
@@ -123,7 +159,7 @@ class _Run:
                 assert isinstance(event, TurnEnded)
                 turn = event.result
                 self.note(**{name: getattr(turn, name) for name in _OF_THE_TURN})
-                self.note(warnings=app.state.warnings)
+                self._warn(*app.state.warnings)
 
 
 _OF_THE_TURN = fields_dict(TurnResult).keys() & fields_dict(Result).keys()

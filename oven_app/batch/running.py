@@ -1,17 +1,37 @@
 """Running jobs, some at a time, and saving each result as it comes."""
 
 import resource
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from functools import partial
 
 import trio
 
-from oven_app.batch.job import Job, Result
+from oven import OvenError
+from oven.errors import explain
+from oven_app.batch.history import open_histories
+from oven_app.batch.job import Job, Result, keep_result, run_job
 from oven_app.batch.results import Results
 
 DESCRIPTORS_PER_JOB = 32
 
 Runner = Callable[[Job, trio.CancelScope], Awaitable[Result]]
+
+
+@asynccontextmanager
+async def local_runner(jobs: Sequence[Job]) -> AsyncIterator[Runner]:
+    async with open_histories(job.commit for job in jobs) as histories:
+        yield partial(run_job, histories)
+
+
+def _save(results: Results, result: Result) -> None:
+    try:
+        results.add(result)
+    except OSError as error:
+        raise OvenError(
+            f"Could not add to {results.path}: {explain(error)}. The result of {result.id} is in "
+            f"{keep_result(result)}. Make room, or choose another file with --results."
+        ) from None
 
 
 async def run_all(
@@ -27,7 +47,7 @@ async def run_all(
     async def finish(job: Job, stop: trio.CancelScope, done: trio.Event) -> None:
         with trio.CancelScope(shield=True):
             result = await run(job, stop)
-            await trio.to_thread.run_sync(results.add, result)
+            await trio.to_thread.run_sync(_save, results, result)
         on_result(result)
         done.set()
 

@@ -20,14 +20,23 @@ _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 @asynccontextmanager
 async def scratch_folder() -> AsyncIterator[Path]:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
     with ExitStack() as locks:
-        folder = await trio.to_thread.run_sync(_make, cache.resolve() / "oven" / "batch", locks)
+        folder = await trio.to_thread.run_sync(_make, _cache() / "batch", locks)
         try:
             yield folder
         finally:
             with trio.CancelScope(shield=True):
                 await trio.to_thread.run_sync(_remove, folder)
+
+
+def kept_folder() -> Path:
+    """Blocks. A new folder for work that is nowhere else. Only the user removes it."""
+    make_private_folder(parent := _cache() / "kept")
+    return Path(tempfile.mkdtemp(prefix="task-", dir=parent))
+
+
+def _cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().resolve() / "oven"
 
 
 def _make(parent: Path, locks: ExitStack) -> Path:

@@ -96,7 +96,7 @@ def test_a_batch_that_was_stopped_goes_on_with_what_is_left(
             assert (process.returncode, interrupted["status"]) == (130, "cancelled")
             assert "b/half" in interrupted["patch"] and checkouts(home) == []
         else:
-            assert len(checkouts(home)) == 1
+            assert checkouts(home)
             write(saved, saved.read_text() + '{"id":"slow","sta')
 
         write_tasks(tmp_path, kept="true", edited="pwd", slow="touch half", last="touch last")

@@ -4,17 +4,17 @@ import argparse
 import os
 import sys
 from collections import Counter
-from contextlib import AbstractAsyncContextManager, closing, nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, closing, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from oven.lazy import lazy
 from oven_app import ConfigError
-from oven_app.batch.job import Job, Result, run_job
+from oven_app.batch.job import Job, Result
 from oven_app.batch.project import Project
 from oven_app.batch.results import Results
-from oven_app.batch.running import Runner, run_all
+from oven_app.batch.running import Runner, local_runner, run_all
 from oven_app.batch.tasks import read_tasks
 from oven_tui.cli.arguments import add_app_flags, app_keywords
 from oven_tui.cli.standard_streams import run_until_signal
@@ -106,7 +106,7 @@ async def _run_due(options: argparse.Namespace, due: list[Job], results: Results
 
     if not due:
         return
-    runner: AbstractAsyncContextManager[Runner] = nullcontext(run_job)
+    runner: AbstractAsyncContextManager[Runner] = local_runner(due)
     if options.scheduler:
         runner = cluster.connect(options.scheduler, tell)
     at_once = options.jobs or (JOBS_ON_A_CLUSTER if options.scheduler else JOBS_HERE)
