@@ -51,7 +51,7 @@ def _launch(vendor: Vendor, options: argparse.Namespace) -> NoReturn:
     launches.save(folder, launch)
     say(f"oven: to come back, run `oven {vendor.program} --resume {folder.name}`.")
     if not options.filter:
-        launch = _yielding_to_own_hooks(vendor, launch)
+        launch = _yielding_to_own_hooks(vendor, launch, words)
     if vendor.trust_advice and command_line.has_hooks(launch):
         say(f"oven: {vendor.trust_advice}")
     environment = os.environ | {hook.FOLDER_VARIABLE: str(folder), "PWD": launch.cwd}
@@ -61,9 +61,13 @@ def _launch(vendor: Vendor, options: argparse.Namespace) -> NoReturn:
     _exec([os.path.abspath(program), *flags, *words], launch.cwd, environment)
 
 
-def _yielding_to_own_hooks(vendor: Vendor, launch: launches.Launch) -> launches.Launch:
+def _yielding_to_own_hooks(
+    vendor: Vendor, launch: launches.Launch, words: list[str]
+) -> launches.Launch:
     """Turns the filter off for this run only, as the hooks may have changed by the next."""
-    if launch.filter == "filter" and (path := own_hooks.file_with_output_hook(vendor, launch.cwd)):
+    if launch.filter == "filter" and (
+        path := own_hooks.file_with_output_hook(vendor, launch.cwd, words)
+    ):
         say(
             f"oven: output is not filtered, as that could undo the PostToolUse hook in {path}. "
             "If that hook never changes output, add --filter filter."

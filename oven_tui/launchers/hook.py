@@ -31,6 +31,7 @@ GUIDANCE = (
     "for a short report. Do small or closely linked steps yourself."
 )
 MAX_FILE_BYTES = 16 << 20
+KEY_ENDINGS, MIN_KEY_CHARS = ("_KEY", "_TOKEN", "_SECRET", "_PASSWORD"), 12
 
 
 class ClaudeResult:
@@ -98,10 +99,19 @@ def _filter(event: "Json", launch: "Json", folder: str) -> "Json":
         return {}
     reply = {}
     if launch["filter"] == "filter":
-        recovery = _recovery(folder, originals.store(folder, result.text))
+        recovery = _recovery(folder, originals.store(folder, _without_keys(result.text)))
         reply = result.replaced_by(filtered.with_note(recovery))
     _append(folder, SAVINGS_FILE, f"{launch['filter']} {saved}")
     return reply
+
+
+def _without_keys(text: str) -> str:
+    """An original outlasts the session, so it should not hold the environment's keys."""
+    keys = [value for name, value in os.environ.items() if name.upper().endswith(KEY_ENDINGS)]
+    for key in sorted(keys, key=len, reverse=True):
+        if len(key) >= MIN_KEY_CHARS:
+            text = text.replace(key, "[masked key]")
+    return text
 
 
 def _recovery(folder: str, output_id: str) -> str:

@@ -15,9 +15,9 @@ def launch(vendor="claude", **settings):
     return folder
 
 
-def ask(folder, event):
+def ask(folder, event, **variables):
     data = event if isinstance(event, bytes) else json.dumps(event).encode()
-    environment = {hook.FOLDER_VARIABLE: str(folder)}
+    environment = {hook.FOLDER_VARIABLE: str(folder), **variables}
     ran = subprocess.run(HOOK, input=data, env=environment, capture_output=True, check=True)
     return json.loads(ran.stdout)
 
@@ -35,6 +35,13 @@ def test_claude_gets_the_filtered_text_and_the_path_of_a_private_original():
     assert response["stderr"] == "Shell cwd was reset"
     assert original.read_text() == LOG
     assert folder.stat().st_mode & 0o077 == original.stat().st_mode & 0o077 == 0
+
+
+def test_an_original_holds_no_key_of_the_environment():
+    folder, key = launch(), "sk-0123456789abcdefghij"
+    ask(folder, claude_result(f"{key}\n{LOG}"), ANTHROPIC_API_KEY=key, SORT_KEY="test")
+    (original,) = folder.glob("outputs/*")
+    assert original.read_text() == f"[masked key]\n{LOG}"
 
 
 def long_result(path, output):

@@ -117,13 +117,18 @@ def test_the_filter_stands_back_for_a_hook_that_it_could_undo(programs, home):
         (".claude/settings.json", own_hook("Bash", "PostToolUseFailure"), False),
         (".claude/settings.json", '{"hooks": {"PostToolUse": [{"hooks": []}]}}', False),
         (".claude/settings.json", "{", False),
+        (".claude/skills/a/SKILL.md", "---\r\nhooks:\r\n  PostToolUse: []\r\n---\r\n", True),
+        ("~/.claude/agents/team/a.md", "---\nhooks:\n  PostToolUse: []\n---\n", True),
+        (".claude/skills/a/SKILL.md", "---\nname: a\n---\nPostToolUse: runs last", False),
+        ("../given/hooks/hooks.json", own_hook("Bash"), True),
     ],
 )
 def test_own_hooks_on_the_shells_output_are_found(name, text, is_found, project, monkeypatch):
     path = write(Path(os.path.abspath(os.path.expanduser(name))), text)
     if "moved" in name:
         monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(path.parent))
-    found = file_with_output_hook(CODEX if "codex" in name else CLAUDE, str(project))
+    words = ["--plugin-dir", str(project.parent / "given"), "a prompt " * 99]
+    found = file_with_output_hook(CODEX if "codex" in name else CLAUDE, str(project), words)
     assert found == (path if is_found else None)
 
 
