@@ -2,14 +2,16 @@
 
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
+import trio
 from attrs import evolve, field, frozen
 
 from oven import Approval, OvenError, ToolContext, ToolResult
 from oven.errors import explain
 from oven.hooks import RunCall
 from oven.host import Host, HostWrapper
+from oven.lazy import lazy
 from oven.tools.shell import run_command
 from oven.values import to_json
 from oven.wording import clip
@@ -18,6 +20,11 @@ from oven_app.config.settings import positive
 from oven_app.events import Asked
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Catalog
+
+if TYPE_CHECKING:
+    from oven_app import filtering
+else:
+    filtering = lazy("oven_app.filtering")
 
 MAX_VARIABLE_BYTES = 100_000  # Linux takes no variable over 128 kB
 MAX_OUTPUT_CHARS = 4_000
@@ -105,8 +112,10 @@ class ShellHooks:
             return f"The user's hook `{hook.run}` could not run: {explain(error)}"
         if result.summary == "timed out":
             return f"The user's hook `{hook.run}` took over its timeout of {hook.timeout:g} s."
-        output = clip(result.text, MAX_OUTPUT_CHARS)
-        return f"The user's hook `{hook.run}` failed:\n{output}" if result.is_error else ""
+        if not result.is_error:
+            return ""
+        output = await trio.to_thread.run_sync(filtering.excerpt, result.text, MAX_OUTPUT_CHARS)
+        return f"The user's hook `{hook.run}` failed:\n{output}"
 
 
 def register(api: ExtensionApi) -> None:

@@ -1,6 +1,7 @@
 """`!command`: the user's own command, run unconfined and shown to the model."""
 
 import os
+from typing import TYPE_CHECKING
 
 import trio
 from attrs import evolve
@@ -9,13 +10,18 @@ from oven import ToolCall, ToolError, ToolResult, UserMessage
 from oven.errors import explain
 from oven.events import CallEnded, CallStarted, OutputDelta
 from oven.invoke import MAX_RESULT_CHARS
+from oven.lazy import lazy
 from oven.messages import Origin, Text
 from oven.tools.jobs import Jobs
 from oven.tools.shell import run_command
-from oven.wording import clip
 from oven_app.commands import Reply, Shell
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Catalog
+
+if TYPE_CHECKING:
+    from oven_app import filtering
+else:
+    filtering = lazy("oven_app.filtering")
 
 
 def register(api: ExtensionApi) -> None:
@@ -26,7 +32,7 @@ def register(api: ExtensionApi) -> None:
         api.publish(CallStarted(call, shell.command))
         result = ToolResult("Cancelled.", is_error=True, summary="cancelled")
         try:
-            result = await run_command(
+            whole = await run_command(
                 api.service(Catalog).masking(api.host),
                 shell.command,
                 api.agent.workspace,
@@ -34,10 +40,14 @@ def register(api: ExtensionApi) -> None:
                 progress=lambda text: api.publish(OutputDelta(text, call.id)),
                 jobs=api.service(Jobs),
             )
+            text = await trio.to_thread.run_sync(
+                lambda: filtering.excerpt(whole.text, MAX_RESULT_CHARS), abandon_on_cancel=True
+            )
+            result = evolve(whole, text=text)
         except (ToolError, OSError) as error:
             result = ToolResult(explain(error), is_error=True)
         finally:
-            result = evolve(result, text=clip(result.text, MAX_RESULT_CHARS), call_id=call.id)
+            result = evolve(result, call_id=call.id)
             api.publish(CallEnded(call, shell.command, result, trio.current_time() - started))
         # Outside the note: the model takes a note for oven's own word, and anyone can write output.
         said = result.text.replace("<note>", "<note\\>") or "(no output)"

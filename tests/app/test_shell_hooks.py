@@ -25,6 +25,12 @@ async def test_the_model_reads_a_failing_check_and_a_failed_call_runs_none(proje
     assert "line too long" not in missing.text
 
 
+async def test_a_long_failing_check_keeps_its_cause(project):
+    hook = {"on": "after_call", "run": "seq 9000; echo a.py:3: error: no vat; seq 9000; exit 1"}
+    [written], _ = await run(call("file_write", path="a", content="x"), hooks=[hook])
+    assert "error: no vat" in written.text and len(written.text) < 5_000
+
+
 @pytest.mark.parametrize("guard", ["[[ $OVEN_SUBJECT != *a ]]", "no-such-guard", "sleep 600"])
 async def test_a_guard_that_objects_breaks_or_hangs_blocks_the_call(project, guard):
     hook = {"on": "before_call", "tools": ["Bash"], "run": guard, "timeout": 0.2}
