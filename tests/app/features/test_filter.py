@@ -5,7 +5,7 @@ import trio
 
 from oven import Capability, OvenError, tool
 from oven.testing import ScriptedProvider, call
-from oven_app import Compact, ConfigError, Slash, open_app
+from oven_app import Compact, ConfigError, Shell, Slash, open_app
 from tests.corpus import samples
 from tests.helpers import results, run_oven, write
 
@@ -121,6 +121,12 @@ async def test_only_the_size_is_limited_if_the_original_cannot_be_stored(home):
     assert "No space left on device" in cut.text
     assert result.text == f"{LOG}[Exit code 1]"
     assert result.details["filter"]["decision"] == "not stored"
+
+
+async def test_the_user_s_own_long_command_keeps_its_cause():
+    async with open_app(provider=ScriptedProvider([])) as app:
+        reply = await app.send(Shell("seq 30000; echo error: no vat; seq 30000"))
+    assert "error: no vat" in reply.data.text and len(reply.data.text) <= 40_000
 
 
 async def test_a_stored_original_is_private_and_holds_no_key(project, home, monkeypatch):
