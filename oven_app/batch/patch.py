@@ -17,6 +17,15 @@ from oven_app.batch.written import Written, is_cache
 
 MAX_BYTES = 32_000_000  # a result is held in memory several times over
 MOST_NAMED = 10
+# Git LFS would put only a pointer into the patch, and the content into the clone that is removed.
+_WITHOUT_LFS = (
+    "-c",
+    "filter.lfs.process=",
+    "-c",
+    "filter.lfs.clean=",
+    "-c",
+    "filter.lfs.required=0",
+)
 _SUBMODULE = "160000"
 
 
@@ -153,13 +162,13 @@ class _Taking:
 
     async def _add(self, paths: list[str]) -> None:
         """Halves the list around a file that git refuses, so that the others are added."""
-        options = ("--add", "--remove", "--replace", "-z", "--stdin")
+        adding = (*_WITHOUT_LFS, "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
         refused: list[str] = []
         lists = [paths]
         while lists:
             some = lists.pop()
             try:
-                await self._git("update-index", *options, stdin=os.fsencode("\0".join(some)))
+                await self._git(*adding, stdin=os.fsencode("\0".join(some)))
             except GitError:
                 if len(some) > 1 and len(refused) < 10:
                     lists += some[: len(some) // 2], some[len(some) // 2 :]

@@ -122,6 +122,13 @@ def test_work_in_a_submodule_fails_the_task_but_using_one_does_not(project, tmp_
         assert Path(results[name]["kept"], "lib/a").read_text() == "2\n"
 
 
+def test_a_file_in_git_lfs_is_in_the_patch_with_its_content(project, tmp_path, home):
+    commit_files(project, {".gitattributes": "*.bin filter=lfs\n"})
+    write(home / ".gitconfig", '[filter "lfs"]\nclean = echo a pointer\nrequired = true\n')
+    results, _ = run_batch(write_tasks(tmp_path, one="echo content > a.bin"))
+    assert "+content\n" in results["one"]["patch"]
+
+
 def three_versions(project, tmp_path, command):
     for version in ("first", "second", "third"):
         commit_files(project, {"a": f"{version}\n"})
