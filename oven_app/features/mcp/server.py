@@ -13,9 +13,7 @@ from oven import ToolError
 from oven.host import expand_path
 from oven.lazy import lazy, loaded
 from oven.timeouts import Timeout
-from oven.values import from_data, to_data
 from oven_app import ExtensionApi, explain, from_data, to_data
-from oven_app.extensions.api import ExtensionApi
 from oven_app.features.mcp.catalog import Catalog
 from oven_app.features.mcp.child import Child, launch
 from oven_app.features.mcp.entries import Entry
