@@ -2,8 +2,9 @@
 
 from collections.abc import Awaitable, Callable
 
-from attrs import field, frozen
+from attrs import field
 
+from oven.frozen import frozen
 from oven.values import Tagged
 
 

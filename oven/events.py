@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Literal
 
-from attrs import field, frozen
+from attrs import field
 
+from oven.frozen import frozen
 from oven.messages import AssistantMessage, ToolCall, ToolResult
 from oven.values import Tagged
 

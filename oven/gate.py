@@ -4,8 +4,9 @@ from collections.abc import Awaitable, Callable
 from enum import StrEnum
 from pathlib import PurePath
 
-from attrs import define, field, frozen
+from attrs import define, field
 
+from oven.frozen import frozen
 from oven.tooling import Capability, ToolContext
 
 

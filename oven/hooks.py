@@ -4,9 +4,8 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AbstractAsyncContextManager
 from typing import TYPE_CHECKING, TypeAlias
 
-from attrs import frozen
-
 from oven.errors import ProviderError
+from oven.frozen import frozen
 from oven.gate import Verdict
 from oven.messages import AssistantMessage, ToolCall, ToolResult
 from oven.tooling import Tool, ToolContext

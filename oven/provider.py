@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from attrs import frozen
-
 from oven.events import Emit
+from oven.frozen import frozen
 from oven.messages import AssistantMessage, Message, ToolSpec
 
 

@@ -7,9 +7,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, overload
 
 import trio
-from attrs import field, frozen
+from attrs import field
 
 from oven.asking import Ask
+from oven.frozen import frozen
 from oven.host import Host
 from oven.messages import ToolCall, ToolResult, ToolSpec
 from oven.schema import fields_of, object_schema, parse_fields

@@ -23,8 +23,11 @@ class Tagged:
     __slots__ = ()
     tag: ClassVar[str]
 
-    def __init_subclass__(cls) -> None:
+    @classmethod
+    def __attrs_init_subclass__(cls) -> None:
         global _converter
+        if "tag" in vars(cls):  # `oven.frozen` calls this at once, and attrs again later
+            return
         cls.tag = re.sub(r"(?<=.)(?=[A-Z])", "_", cls.__name__).lower()
         if (Tagged, cls.tag) in _members:  # a converter keeps every class that it has seen
             _converter = _new_converter()

@@ -3,10 +3,9 @@
 import re
 from typing import Any, Literal
 
-from attrs import frozen
-
 from oven import LimitReached, Mode, Usage
 from oven.errors import explain, root_cause
+from oven.frozen import frozen
 from oven.messages import NOTHING_SPENT, Image
 from oven.values import Tagged
 from oven_app.errors import ConfigError

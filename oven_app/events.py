@@ -1,9 +1,8 @@
 """What the runtime reports, beside the agent's own events."""
 
-from attrs import frozen
-
 from oven import Request
 from oven.events import Event
+from oven.frozen import frozen
 from oven_app.commands import TurnResult
 
 

@@ -3,9 +3,10 @@
 from enum import StrEnum
 from typing import Any, Literal
 
-from attrs import Factory, frozen
+from attrs import Factory
 
 from oven import Mode, Request, Usage
+from oven.frozen import frozen
 from oven.messages import NOTHING_SPENT
 
 

@@ -11,9 +11,9 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 import trio
-from attrs import frozen
 
 from oven import OvenError
+from oven.frozen import frozen
 from oven_app.batch.git import GitError, git
 from oven_app.batch.scratch import scratch_folder
 

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 import trio
-from attrs import Factory, evolve, fields_dict, frozen
+from attrs import Factory, evolve, fields_dict
 
 from oven import Usage
 from oven.errors import explain, root_cause
+from oven.frozen import frozen
 from oven.host import LocalHost
 from oven.messages import NOTHING_SPENT
 from oven.values import to_json

@@ -5,8 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from attrs import frozen
-
+from oven.frozen import frozen
 from oven.host import LocalHost
 from oven_app.batch.git import GitError, git, git_line
 from oven_app.batch.job import Job

@@ -6,10 +6,11 @@ from codecs import BOM_UTF8
 from pathlib import Path
 from typing import Any
 
-from attrs import evolve, field, frozen
+from attrs import evolve, field
 
 from oven import OvenError, jsontext
 from oven.errors import explain
+from oven.frozen import frozen
 from oven.schema import InvalidValue, parse
 from oven_app.config.settings import positive
 from oven_app.errors import ConfigError

@@ -1,8 +1,7 @@
 """Choosing the mode, and telling the model about it."""
 
-from attrs import frozen
-
 from oven import Mode
+from oven.frozen import frozen
 from oven.schema import parse
 from oven_app.commands import Choice, Reply, SetMode
 from oven_app.extensions.api import ExtensionApi

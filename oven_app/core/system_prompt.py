@@ -4,10 +4,9 @@ The system prompt and the tools are saved with the session when it begins. A fra
 changes later arrives as a note; a change of tools is recorded and announced.
 """
 
-from attrs import frozen
-
 from oven import Agent, UserMessage
 from oven.events import Event
+from oven.frozen import frozen
 from oven.messages import Origin, ToolChange, ToolSpec
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Catalog

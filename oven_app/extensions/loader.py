@@ -6,9 +6,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Literal, NamedTuple
 
 import trio
-from attrs import frozen
 
 from oven.errors import explain, root_cause
+from oven.frozen import frozen
 from oven.host.thread_batch import run_batched
 from oven.values import remember_classes
 from oven.wording import suggest

@@ -1,8 +1,9 @@
 """Stops all agents once this run of oven has spent its money, or can no longer count it."""
 
-from attrs import field, frozen
+from attrs import field
 
 from oven import Agent, AssistantMessage, LimitReached, OvenError, Usage
+from oven.frozen import frozen
 from oven_app import ConfigError, ExtensionApi, Row
 from oven_app.config.settings import OPTIONS, positive
 from oven_app.extensions.services import DiscardedUsage

@@ -5,9 +5,9 @@ from contextlib import suppress
 from pathlib import Path
 
 import trio
-from attrs import frozen
 
 from oven import UserMessage
+from oven.frozen import frozen
 from oven_app import Choice, CommandError, ExtensionApi, ListPrompts, Origin, Reply, to_json
 from oven_app.sessions.memory import MemoryStore
 from oven_app.stages import OnInput

@@ -5,10 +5,11 @@ from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Literal
 
 import trio
-from attrs import evolve, field, frozen
+from attrs import evolve, field
 
 from oven import Approval, OvenError, ToolContext, ToolResult
 from oven.errors import explain
+from oven.frozen import frozen
 from oven.hooks import RunCall
 from oven.host import Host, HostWrapper
 from oven.lazy import lazy

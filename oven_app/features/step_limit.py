@@ -1,8 +1,9 @@
 """A turn that takes very many steps stops, unless the user wants it to go on."""
 
-from attrs import field, frozen
+from attrs import field
 
 from oven import Agent, Approval, LimitReached
+from oven.frozen import frozen
 from oven_app import ExtensionApi
 from oven_app.config.settings import positive
 from oven_app.stages import BeforeRequest

@@ -5,9 +5,10 @@ import time
 from typing import Any, NamedTuple
 
 import trio
-from attrs import Factory, evolve, frozen
+from attrs import Factory, evolve
 
 from oven import Agent, AssistantMessage, Usage
+from oven.frozen import frozen
 from oven.schema import Field, InvalidValue, parse_fields
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi

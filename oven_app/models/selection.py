@@ -2,9 +2,10 @@
 
 import re
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from oven.events import Event
+from oven.frozen import frozen
 from oven.providers import Api
 from oven.providers.presets import PRESETS
 from oven.wording import suggest

@@ -2,8 +2,9 @@
 
 from enum import IntEnum
 
-from attrs import Factory, field, frozen
+from attrs import Factory, field
 
+from oven.frozen import frozen
 from oven.providers import EFFORTS, Api
 from oven.providers.endpoint import is_web_url
 from oven_app.config.settings import OPTIONS, Config, Layer, positive

@@ -5,10 +5,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import trio
-from attrs import frozen
 
 from oven import OvenError, Tool, ToolContext
 from oven.errors import explain
+from oven.frozen import frozen
 from oven.gate import Decision
 from oven.host.protocol import user_home
 from oven.lazy import lazy

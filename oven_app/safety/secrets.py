@@ -4,9 +4,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from oven import Agent, Capability, ProviderError, ToolContext, ToolResult, UserMessage
+from oven.frozen import frozen
 from oven.gate import Decision, Verdict
 from oven.hooks import RunCall
 from oven.invoke import failed_result

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from attrs import frozen
-
 from oven import Message, jsontext
+from oven.frozen import frozen
 from oven.schema import parse, schema_of
 from oven.values import Tagged, is_member, members
 from oven_app import AppState, Command, CommandError, Event, Reply, TurnResult, from_data, to_data

@@ -5,9 +5,8 @@ from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
 from typing import ClassVar, NamedTuple
 
-from attrs import frozen
-
 from oven import Message, Usage, jsontext
+from oven.frozen import frozen
 from oven.values import Tagged, from_data, is_member, to_data
 from oven_app.commands import TurnResult
 from oven_app.errors import ConfigError

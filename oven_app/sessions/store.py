@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Protocol
 
-from attrs import frozen
-
+from oven.frozen import frozen
 from oven_app.errors import ConfigError
 from oven_app.sessions.records import Header, decode
 

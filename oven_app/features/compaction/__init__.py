@@ -2,10 +2,11 @@
 
 from weakref import WeakKeyDictionary
 
-from attrs import field, frozen
+from attrs import field
 
 from oven import Agent, LimitReached, OvenError, ProviderError, UserMessage
 from oven.errors import Fault
+from oven.frozen import frozen
 from oven.schema import InvalidValue
 from oven_app import CommandError, Compact, ExtensionApi, Origin, Reply, TurnResult
 from oven_app.config.settings import positive

@@ -3,9 +3,10 @@
 import time
 from contextlib import suppress
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from oven import Agent, AssistantMessage, OvenError
+from oven.frozen import frozen
 from oven_app import ExtensionApi, Record
 
 KEPT = 20

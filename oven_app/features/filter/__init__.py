@@ -2,9 +2,10 @@
 
 from typing import TYPE_CHECKING, Any, Literal
 
-from attrs import Attribute, field, frozen
+from attrs import Attribute, field
 
 from oven import ToolContext, ToolResult
+from oven.frozen import frozen
 from oven.hooks import RunCall
 from oven.lazy import lazy_from, loaded
 from oven.schema import InvalidValue

@@ -3,9 +3,10 @@
 import shlex
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from attrs import Factory, frozen
+from attrs import Factory
 
 from oven import OvenError
+from oven.frozen import frozen
 from oven.lazy import lazy_from, loaded
 from oven_app import Choice, ConfigError, ExtensionApi, ManageMcp, Reply, explain
 from oven_app.config.settings import OPTIONS

@@ -4,9 +4,8 @@ import hashlib
 import re
 from typing import Any
 
-from attrs import frozen
-
 from oven import jsontext
+from oven.frozen import frozen
 
 PREFIX = "mcp__"
 MAX_NAME_CHARS = 64  # the least that a provider takes

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from typing import Any, Literal
 
-from attrs import Factory, evolve, field, frozen
+from attrs import Factory, evolve, field
 
+from oven.frozen import frozen
 from oven.providers.endpoint import is_sendable_header, is_web_url
 from oven.schema import InvalidValue, fields_of, parse
 from oven.wording import suggest

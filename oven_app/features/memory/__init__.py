@@ -3,9 +3,8 @@
 import itertools
 from typing import TYPE_CHECKING, Annotated
 
-from attrs import frozen
-
 from oven import Capability, Tool, ToolResult, tool
+from oven.frozen import frozen
 from oven.lazy import lazy
 from oven_app import ExtensionApi, ManageMemory, Reply
 from oven_app.features.memory.shelf import MAX_CATALOG_CHARS, Kind, Scope, Shelf

@@ -1,8 +1,7 @@
 """Plan mode: the model changes nothing until the user has approved its plan."""
 
-from attrs import frozen
-
 from oven import Agent, Capability, Mode, Question, Tool, ToolContext, ToolError, ToolResult, tool
+from oven.frozen import frozen
 from oven_app import ExtensionApi, Prompt, Record, Reply, SetMode, Steer, TurnResult
 from oven_app.features.plan.checklist import Checklist, TodoList, lost_in_compaction
 from oven_app.stages import Section

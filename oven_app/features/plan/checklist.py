@@ -2,9 +2,8 @@
 
 from typing import Literal
 
-from attrs import frozen
-
 from oven import Agent, Capability, Mode, Tool, ToolError, ToolResult, UserMessage, tool
+from oven.frozen import frozen
 from oven_app import ExtensionApi, Origin, Panel, Record, Row
 
 MAX_ITEMS = 40

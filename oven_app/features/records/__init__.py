@@ -3,9 +3,9 @@
 from typing import TYPE_CHECKING
 
 import trio
-from attrs import frozen
 
 from oven import Agent
+from oven.frozen import frozen
 from oven.lazy import lazy
 from oven_app import ExtensionApi, ManageSessions, Record, Reply
 from oven_app.stages import BeforeRequest

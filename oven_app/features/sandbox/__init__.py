@@ -3,9 +3,10 @@
 import posixpath
 from typing import TYPE_CHECKING
 
-from attrs import Factory, frozen
+from attrs import Factory
 
 from oven import Mode, ToolContext, ToolResult
+from oven.frozen import frozen
 from oven.gate import RUN, Decision, Verdict
 from oven.hooks import RunCall
 from oven.lazy import lazy

@@ -2,9 +2,10 @@
 
 from typing import Annotated
 
-from attrs import evolve, field, frozen
+from attrs import evolve, field
 
 from oven import Agent, AssistantMessage, Capability, Tool, ToolError, ToolResult, tool
+from oven.frozen import frozen
 from oven.tools.jobs import Job, Jobs
 from oven.transcript import labelled
 from oven_app import Choice, CommandError, ExtensionApi, Reply

@@ -4,10 +4,11 @@ from contextlib import AsyncExitStack
 from typing import Annotated
 
 import trio
-from attrs import evolve, frozen
+from attrs import evolve
 
 from oven import Agent, Capability, LimitReached, OvenError, Provider, Tool, tool
 from oven.calls import run_calls
+from oven.frozen import frozen
 from oven.messages import AssistantMessage, Stop, ToolResult, UserMessage
 from oven.transcript import plain_text
 from oven.wording import clip

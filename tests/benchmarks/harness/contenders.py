@@ -105,5 +105,4 @@ def own_contenders() -> list[Contender]:
     return [
         *ovens,
         python_agent("bare", "bare", python, "bare_loop"),
-        python_agent("bare (untuned)", "bare", python, "bare_loop", "--untuned"),
     ]

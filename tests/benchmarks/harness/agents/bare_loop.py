@@ -1,6 +1,6 @@
 """The same requests as an agent, with no session, events or checks: the limit of oven's libraries.
 
-It takes the start-up short cuts that are open to oven too, unless it is given --untuned.
+It takes the start-up short cuts that are open to oven too.
 """
 
 import gc
@@ -8,10 +8,8 @@ import os
 import subprocess
 import sys
 
-TUNED = "--untuned" not in sys.argv
-if TUNED:
-    gc.disable()
-    sys.modules["httpx._main"] = None  # httpx's command line, which imports click and pygments
+gc.disable()
+sys.modules["httpx._main"] = None  # httpx's command line, which imports click and pygments
 
 import attrs  # noqa: E402
 import cattrs  # noqa: E402
@@ -59,12 +57,9 @@ async def run_tool(arguments: Arguments) -> str:
 async def main() -> None:
     messages = [{"role": "user", "content": sys.argv[1]}]
     # Plain HTTP needs no certificates.
-    async with httpx.AsyncClient(
-        base_url=os.environ["OPENAI_BASE_URL"], verify=not TUNED
-    ) as client:
-        if TUNED:
-            gc.freeze()
-            gc.enable()
+    async with httpx.AsyncClient(base_url=os.environ["OPENAI_BASE_URL"], verify=False) as client:
+        gc.freeze()
+        gc.enable()
         while True:
             text, calls = await ask(client, messages)
             if not calls:
