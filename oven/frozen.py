@@ -1,7 +1,7 @@
 """`attrs.frozen`, put off until a class is first used.
 
-attrs compiles methods for each class, which would be a third of oven's own start-up, and a run uses few
-of its commands, events and records. To a type checker, this is `attrs.frozen` itself.
+attrs compiles methods for each class, which would be a third of oven's own start-up, and a run
+uses few of its commands, events and records. To a type checker, this is `attrs.frozen` itself.
 
 It takes no options and gives no slots. Use attrs directly for those, as the messages do.
 """

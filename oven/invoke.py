@@ -75,10 +75,10 @@ class Invocation:
         return evolve(result, text=text)
 
     def cancelled(self) -> ToolResult:
-        if self._started_at is None:
-            return ToolResult("Cancelled before it ran.", is_error=True, summary="cancelled")
         text = "Cancelled while it ran; it may have had some effect."
-        return ToolResult(text, is_error=True, summary="cancelled")
+        if self._started_at is None:
+            text = "Cancelled before it ran."
+        return ToolResult(text, is_error=True, summary="cancelled", details={"cancelled": True})
 
     async def _prepare(self) -> ToolContext:
         agent, call, tool = self.agent, self.call, self._tool

@@ -85,12 +85,15 @@ async def run_command(
                 await pump(process, output, progress)
     text = output.take().rstrip("\n")
     summary = count(text.count("\n") + bool(text), "line")
+    details = {"timed_out": True} if code is None else {}
     if code != 0:
         summary = "timed out" if code is None else f"exit code {code}"
         code = TIMED_OUT if code is None else code
         notes.append(f"[Exit code {code}]")
     text = "\n".join(filter(None, [text, *notes]))
-    return ToolResult(text, is_error=code != 0, summary=summary, details={"exit_code": code})
+    return ToolResult(
+        text, is_error=code != 0, summary=summary, details={"exit_code": code, **details}
+    )
 
 
 async def _run_in_background(host: Host, command: str, cwd: str, jobs: Jobs | None) -> ToolResult:

@@ -111,7 +111,7 @@ class ShellHooks:
             )
         except (OvenError, OSError) as error:
             return f"The user's hook `{hook.run}` could not run: {explain(error)}"
-        if result.summary == "timed out":
+        if result.details.get("timed_out"):
             return f"The user's hook `{hook.run}` took over its timeout of {hook.timeout:g} s."
         if not result.is_error:
             return ""

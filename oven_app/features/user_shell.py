@@ -30,7 +30,7 @@ def register(api: ExtensionApi) -> None:
         call = ToolCall(f"user_{os.urandom(4).hex()}", "!", {"command": shell.command})
         started = trio.current_time()
         api.publish(CallStarted(call, shell.command))
-        result = ToolResult("Cancelled.", is_error=True, summary="cancelled")
+        result = ToolResult("Cancelled.", True, summary="cancelled", details={"cancelled": True})
         try:
             whole = await run_command(
                 api.service(Catalog).masking(api.host),

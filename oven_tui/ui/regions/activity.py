@@ -127,7 +127,7 @@ class Activity:
                 self._running[call_id].outcome = calls.mark(is_error)
             case CallEnded(call, _, result):
                 running = self._running.pop(call.id, None)
-                if running and result.summary == calls.CANCELLED:
+                if running and result.details.get("cancelled"):
                     self._keep_output(running)
             case TurnEnded() | Lagged():
                 self._running.clear()

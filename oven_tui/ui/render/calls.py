@@ -9,7 +9,6 @@ from oven_tui.ui.render.diff import Diff
 from oven_tui.ui.render.text import Line, Span, clip, duration, lines_of, one_line, width_of
 
 USER_COMMAND = "!"
-CANCELLED = "cancelled"  # as a result's summary
 DIFF_ROWS = 24
 ERROR_ROWS = 4
 USER_COMMAND_ROWS = 200
@@ -36,7 +35,7 @@ def finished(
         rows = diff.lines(width, DIFF_ROWS)  # a line of a minified file is thousands of rows
         left_out = max(len(diff) - DIFF_ROWS, 0) + len(rows[2 * DIFF_ROWS :])
         return lines + rows[: 2 * DIFF_ROWS] + folded(left_out)
-    if result.summary == CANCELLED:
+    if result.details.get("cancelled"):
         return lines
     if call.name == USER_COMMAND:
         output = output_lines(result.text)
