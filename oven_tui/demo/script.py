@@ -77,15 +77,15 @@ class Script:
         return next(self._replies, _THE_END)
 
     def _story(self) -> Iterator[Any]:
-        # These five run at once. The commands ask in this order, and results are saved in it.
+        # The reads run at once. The commands follow one by one, as they could write.
         yield [
-            Thinking("A failing test will show what is wrong. I can read while it runs."),
-            "I'll run the tests and read the code.",
-            call("bash", command=f"{_TESTS} --quiet"),
-            call("bash", command=f"{_PYTHON} -c 'import cart; print(cart.total([(5, 2)]))'"),
+            Thinking("A failing test will show what is wrong. I can read in the same step."),
+            "I'll read the code and run the tests.",
             call("file_read", path="cart.py"),
             call("file_read", path="test_cart.py"),
             call("grep", pattern="total"),
+            call("bash", command=f"{_TESTS} --quiet"),
+            call("bash", command=f"{_PYTHON} -c 'import cart; print(cart.total([(5, 2)]))'"),
         ]
         yield [_checklist(done=1), call("plan_submit", title="Fix the total", plan=_PLAN)]
         if not self._last_result.details.get("approved"):

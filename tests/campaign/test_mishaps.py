@@ -51,14 +51,14 @@ async def test_a_kill_after_one_of_three_calls_leaves_a_history_that_can_be_comp
     with ModelServer([Say(calls=calls), "A summary.", "Hello."]) as server:
         with start_oven("-p", "go", "--mode", "auto", env=server.env("anthropic")) as oven:
             eventually(lambda: "tool_result" in "".join(map(Path.read_text, home.rglob("*.jsonl"))))
-            eventually(lambda: len((project / "ran").read_text().split()) == 3)
+            eventually(lambda: len((project / "ran").read_text().split()) == 2)
             oven.kill()
         async with open_app(**settings_for(server, "anthropic"), continue_latest=True) as app:
             await app.run(Slash("compact"))
             assert (await app.prompt("hi")).text == "Hello."
     assert server.refusals == []
     assert server.requests[1].tool_results == ["0", INTERRUPTED, INTERRUPTED]
-    assert len((project / "ran").read_text().split()) == 3
+    assert (project / "ran").read_text().split() == ["0", "98"]
 
 
 async def test_a_file_name_that_is_not_utf8_reaches_the_provider_and_the_log(project):

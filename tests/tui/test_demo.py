@@ -13,9 +13,9 @@ def test_without_a_terminal_the_demo_prints_its_trace_and_leaves_nothing(project
 
     five_calls = trace.split("Replied")[1]
     assert re.search(r"(?s)Asked: .*unittest.*Asked: .*import cart", five_calls)
-    assert five_calls.partition("CallEnded")[0].count("CallStarted") >= 4
+    assert five_calls.partition("CallEnded")[0].count("CallStarted") == 3
     ended = re.findall(r"CallEnded: (\w+)", five_calls)
-    assert ended == ["bash", "bash", "file_read", "file_read", "grep"]
+    assert ended == ["file_read", "file_read", "grep", "bash", "bash"]
     story = r"exit code 1.*plan_submit: approved.*file_edit: \+1 -1.*3 of 3 done.*Fixed.*Completed"
     assert re.search(story, trace, re.DOTALL)
     assert list(project.iterdir()) == list(home.iterdir()) == []
