@@ -55,7 +55,8 @@ class Agent:
         tools = [tool for tool in self.tools if offers(rights, tool.capability)]
         for hide in self.hooks.hide_tool:
             tools = [tool for tool in tools if not hide(self, tool)]
-        specs = {tool.name: tool.spec for tool in tools}
+        replaced = {name for tool in tools for name in tool.replaces}
+        specs = {tool.name: tool.spec for tool in tools if tool.name not in replaced}
         return tuple(specs[name] for name in sorted(specs))
 
     def note(self, text: str, topic: str = "") -> None:

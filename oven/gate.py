@@ -1,5 +1,6 @@
 """The modes, and the one place where a call is allowed, asked about or denied."""
 
+import re
 from collections.abc import Awaitable, Callable
 from enum import StrEnum
 from pathlib import PurePath
@@ -62,6 +63,34 @@ async def judge(context: ToolContext) -> Verdict:
             break
         verdict = await revise(context, verdict)
     return verdict
+
+
+async def judge_together(contexts: list[ToolContext]) -> Verdict:
+    """The strictest verdict on the parts of one call, with the reasons of all that have it."""
+    verdicts = [await judge(context) for context in contexts]
+    for decision in (Decision.DENY, Decision.ASK):
+        if found := [
+            pair for pair in zip(contexts, verdicts, strict=True) if pair[1].decision is decision
+        ]:
+            return found[0][1] if len(contexts) == 1 else _combined(decision, found)
+    return RUN
+
+
+def _combined(decision: Decision, found: list[tuple[ToolContext, Verdict]]) -> Verdict:
+    reasons: dict[str, str] = {}
+    for context, verdict in found:
+        path = str(context.arguments.get(context.tool.path, ""))
+        is_named = re.search(rf"(?<!\w){re.escape(PurePath(path).name)}(?!\w)", verdict.reason)
+        reasons.setdefault(
+            verdict.reason, verdict.reason if is_named else f"{path}: {verdict.reason}"
+        )
+    reason, first = " ".join(reasons.values()), found[0][1]
+    if decision is Decision.DENY:
+        return Verdict(decision, f"{reason} Nothing was changed.")
+    if not all(each.rule and each.remember == first.remember for _, each in found):
+        return Verdict(decision, reason)
+    rules = ", ".join(dict.fromkeys(each.rule for _, each in found))
+    return Verdict(decision, reason, rules, first.remember)
 
 
 def _by_mode(context: ToolContext) -> Verdict:

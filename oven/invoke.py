@@ -4,7 +4,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import trio
 from attrs import evolve
@@ -12,12 +12,13 @@ from attrs import evolve
 from oven.asking import Answer, Approval, Request
 from oven.errors import LimitReached, OvenError, ToolError, explain, root_cause
 from oven.events import CallDenied, CallStarted, OutputDelta
-from oven.gate import Decision, Verdict, judge
+from oven.gate import Decision, Verdict, judge_together
 from oven.hooks import RunCall, WrapCall
 from oven.host import expand_path
 from oven.messages import ToolCall, ToolResult
+from oven.parts import run_parts
 from oven.schema import InvalidValue
-from oven.tooling import Capability, Tool, ToolContext, call_function
+from oven.tooling import Capability, Parts, Tool, ToolContext, call_function
 from oven.wording import clip
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 MAX_RESULT_CHARS = 40_000
+MAX_PARTS = 500
 NOBODY_TO_ASK = "Nobody can answer in this run. Go on without it, or say what you need."
 
 
@@ -46,7 +48,7 @@ class Invocation:
         self._started_at: float | None = None
         self.seconds = 0.0
         self.subject = tool.subject_of(call) if tool else ""
-        on_files = tool.capability if tool and tool.path else None
+        on_files = tool.capability if tool and (tool.path or tool.parts) else None
         self.reads = on_files is Capability.READ
         self.rewrites = on_files is Capability.WRITE
 
@@ -63,12 +65,12 @@ class Invocation:
     async def run(self, cleared: Callable[[], None] = lambda: None) -> ToolResult:
         """Turns failures into results. Calls `cleared` once it has nothing more to ask."""
         try:
-            context = await self._prepare()
-            if denial := await self._pass_gate(context):
+            contexts = await self._prepare()
+            if denial := await self._pass_gate(contexts):
                 return denial
-            if not context.tool.asks_user:
+            if not contexts[0].tool.asks_user:
                 cleared()
-            result = await self._execute(context)
+            result = await self._execute(contexts)
         except Exception as error:
             result = failed_result(self.call.name, error)
         text = clip(result.text, MAX_RESULT_CHARS) if result.text.strip() else "(no output)"
@@ -80,7 +82,8 @@ class Invocation:
             text = "Cancelled before it ran."
         return ToolResult(text, is_error=True, summary="cancelled", details={"cancelled": True})
 
-    async def _prepare(self) -> ToolContext:
+    async def _prepare(self) -> list[ToolContext]:
+        """The call, or each of its parts."""
         agent, call, tool = self.agent, self.call, self._tool
         if tool is None or agent.hides(tool):
             names = ", ".join(spec.name for spec in agent.visible_tools())
@@ -89,9 +92,23 @@ class Invocation:
             raise ToolError(call.problem)
         try:
             arguments = tool.parse(call.arguments)
+            parts = tool.parts.split(arguments) if tool.parts else []
+            checked = [each.parse(written) for each, written in parts]
         except InvalidValue as error:
             raise ToolError(f"{error}. Call {_signature(tool)} again.") from None
-        path = None
+        if not parts:
+            return [await self._context(tool, call, arguments)]
+        if len(parts) > MAX_PARTS:
+            raise ToolError(f"One call can make {MAX_PARTS} edits. Send fewer at a time.")
+        return [
+            await self._context(each, ToolCall(call.id, each.name, written), arguments, call)
+            for (each, written), arguments in zip(parts, checked, strict=True)
+        ]
+
+    async def _context(
+        self, tool: Tool, call: ToolCall, arguments: dict[str, Any], part_of: ToolCall | None = None
+    ) -> ToolContext:
+        agent, path = self.agent, None
         if tool.path:
             written = arguments.get(tool.path) or "."
             path = await agent.host.resolve(expand_path(agent.host, agent.workspace, written))
@@ -99,27 +116,32 @@ class Invocation:
         def progress(text: str) -> None:
             agent.emit(OutputDelta(text, call.id))
 
-        return ToolContext(agent, tool, call, arguments, path, agent.host, self._ask, progress)
+        return ToolContext(
+            agent, tool, call, arguments, path, agent.host, self._ask, progress, part_of
+        )
 
-    async def _pass_gate(self, context: ToolContext) -> ToolResult | None:
+    async def _pass_gate(self, contexts: list[ToolContext]) -> ToolResult | None:
         """Returns the result of a call that may not run."""
-        verdict = await judge(context)
+        verdict = await judge_together(contexts)
         if verdict.decision is Decision.ASK and self.agent.ask:
             await self._wait_for_turn_to_ask()
             # An earlier answer or a change of mode may have settled it meanwhile.
-            verdict = await judge(context)
+            verdict = await judge_together(contexts)
         if verdict.decision is Decision.ASK:
-            verdict = await self._ask_approval(context, verdict)
+            verdict = await self._ask_approval(contexts, verdict)
         if verdict.decision is Decision.RUN:
             return None
         self.agent.emit(CallDenied(self.call, self.subject, verdict.reason))
         return ToolResult(f"Denied. {verdict.reason}", is_error=True, summary="denied")
 
-    async def _ask_approval(self, context: ToolContext, verdict: Verdict) -> Verdict:
+    async def _ask_approval(self, contexts: list[ToolContext], verdict: Verdict) -> Verdict:
         if not self.agent.ask:
             return Verdict(Decision.DENY, f"{verdict.reason} That needs approval. {NOBODY_TO_ASK}")
-        tool = context.tool
-        diff = await tool.preview(context) if tool.preview else ""
+        tool = self._tool or contexts[0].tool
+        if tool.parts and contexts[0].part_of:
+            diff = await tool.parts.preview(contexts)
+        else:
+            diff = await tool.preview(contexts[0]) if tool.preview else ""
         approval = Approval(
             tool.name, self.subject, verdict.reason, diff, verdict.rule, self.call.id
         )
@@ -130,7 +152,7 @@ class Invocation:
         if answer.always and verdict.remember:
             await verdict.remember(answer.text or verdict.rule)
         # The mode may have been narrowed while the request was shown.
-        latest = await judge(context)
+        latest = await judge_together(contexts)
         return latest if latest.decision is Decision.DENY else Verdict(Decision.RUN)
 
     async def _ask(self, request: Request) -> Answer:
@@ -139,16 +161,16 @@ class Invocation:
         await self._wait_for_turn_to_ask()
         return await self.agent.ask(request)
 
-    async def _execute(self, context: ToolContext) -> ToolResult:
-        run: RunCall = _run_tool
-        for wrap in reversed(list(self.agent.hooks.wrap_call)):
-            run = partial(_wrapped, wrap, run)
+    async def _execute(self, contexts: list[ToolContext]) -> ToolResult:
+        parts = self._tool.parts if self._tool and contexts[0].part_of else None
         async with self.agent.rewrite_lock if self.rewrites else nullcontext():
             await trio.lowlevel.checkpoint_if_cancelled()
             self._started_at = trio.current_time()
             self.agent.emit(CallStarted(self.call, self.subject))
             try:
-                return await run(context)
+                if parts:
+                    return await run_parts(contexts, _through_wrappers, partial(_run_all, parts))
+                return await _through_wrappers(contexts[0], _run_tool)
             finally:
                 self.seconds = trio.current_time() - self._started_at
 
@@ -163,6 +185,15 @@ def failed_result(tool_name: str, error: Exception) -> ToolResult:
     return ToolResult(explain(error), is_error=True)
 
 
+async def _through_wrappers(context: ToolContext, run: RunCall) -> ToolResult:
+    for wrap in reversed(list(context.agent.hooks.wrap_call)):
+        run = partial(_wrapped, wrap, run)
+    try:
+        return await run(context)
+    except Exception as error:
+        return failed_result(context.tool.name, error)
+
+
 async def _wrapped(wrap: WrapCall, inner: RunCall, context: ToolContext) -> ToolResult:
     return await wrap(context, inner)
 
@@ -173,6 +204,13 @@ async def _run_tool(context: ToolContext) -> ToolResult:
         return await context.tool.run(context)
     except (ToolError, OSError, SystemExit) as error:  # argparse, for one, calls `sys.exit`
         return ToolResult(explain(error), is_error=True)
+
+
+async def _run_all(parts: Parts, contexts: list[ToolContext]) -> list[ToolResult]:
+    try:
+        return await parts.run(contexts)
+    except (ToolError, OSError) as error:
+        return [ToolResult(explain(error), is_error=True)] * len(contexts)
 
 
 def _signature(tool: Tool) -> str:

@@ -18,6 +18,8 @@ class ToolSpec:
     name: str
     description: str
     parameters: dict[str, Any]
+    # In Lark, for a tool whose only argument is the text `input`. Some formats then need no JSON.
+    grammar: str = ""
 
 
 class Part(Tagged):

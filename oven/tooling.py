@@ -10,6 +10,7 @@ import trio
 from attrs import field
 
 from oven.asking import Ask
+from oven.errors import OvenError
 from oven.frozen import frozen
 from oven.host import Host
 from oven.messages import ToolCall, ToolResult, ToolSpec
@@ -39,6 +40,26 @@ class ToolContext:
     host: Host
     ask: Ask  # raises ToolError where nobody can answer
     progress: Callable[[str], None]  # live output for front ends
+    part_of: ToolCall | None = None  # the model's own call, if this is only a part of it
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Each tool name by which a rule or a hook may mean this call."""
+        return (self.tool.name, self.part_of.name) if self.part_of else (self.tool.name,)
+
+
+@frozen
+class Parts:
+    """How a call that changes several files is taken apart.
+
+    Guards and wrappers never see such a call. They see each part as an ordinary call with one
+    `path`. The user is asked once, and if any part is stopped, none runs.
+    """
+
+    # From checked arguments to each part's tool and arguments. No parts: it is an ordinary call.
+    split: Callable[[dict[str, Any]], list[tuple["Tool", dict[str, Any]]]]
+    run: Callable[[list[ToolContext]], Awaitable[list[ToolResult]]]  # a result for each
+    preview: Callable[[list[ToolContext]], Awaitable[str]]
 
 
 @frozen
@@ -59,12 +80,25 @@ class Tool:
     # Whether a call waits for the earlier calls of its reply and holds up the later ones, or a
     # function (plain or async) that tells for each call. One that writes to its `path` always does.
     exclusive: bool | Callable[[ToolCall], bool | Awaitable[bool]] = False
+    parts: Parts | None = None
+    # The tools that the model is not told of while it is told of this one. They still work.
+    replaces: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
         return self.spec.name
 
+    def paths_in_parts(self, call: ToolCall) -> list[str]:
+        """As the model wrote them. Empty for a call that has no parts, or is malformed."""
+        try:
+            parts = self.parts.split(self.parse(call.arguments)) if self.parts else []
+        except OvenError:
+            return []
+        return list(dict.fromkeys(str(part.get(tool.path, "")) for tool, part in parts))
+
     def subject_of(self, call: ToolCall) -> str:
+        if paths := self.paths_in_parts(call):
+            return ", ".join(paths)
         if self.subject:
             return str(call.arguments.get(self.subject, ""))
         return to_json(call.arguments).decode() if call.arguments else ""

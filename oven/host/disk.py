@@ -64,7 +64,7 @@ def write(path: str, data: bytes) -> None:
 @contextmanager
 def replacing(path: str) -> Iterator[str]:
     """A free name beside `path`. What the block makes there becomes `path`, whole or not at all."""
-    draft = os.path.join(os.path.dirname(path), f".oven-{os.urandom(6).hex()}.tmp")
+    draft = draft_beside(path)
     try:
         yield draft
         os.replace(draft, path)
@@ -72,6 +72,10 @@ def replacing(path: str) -> Iterator[str]:
         with suppress(OSError):
             os.unlink(draft)
         raise
+
+
+def draft_beside(path: str) -> str:
+    return os.path.join(os.path.dirname(path), f".oven-{os.urandom(6).hex()}.tmp")
 
 
 def remove_drafts_beside(paths: Iterable[str]) -> None:

@@ -6,7 +6,7 @@ and on an SMB share would stop oven's own reads.
 """
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import PurePath
 
@@ -24,11 +24,14 @@ _not_worth_waiting_for: set[str] = set()
 
 
 @asynccontextmanager
-async def locked_for_edit(path: str) -> AsyncIterator[None]:
-    """`path` is absolute, with links resolved. Neither it nor its folder need exist."""
+async def locked_for_edit(*paths: str) -> AsyncIterator[None]:
+    """The paths are absolute, with links resolved. Neither they nor their folders need exist.
+
+    It holds no lock while it waits for another, so two callers cannot deadlock.
+    """
     while True:
         with ExitStack() as held:
-            if not (busy := await trio.to_thread.run_sync(_try_to_lock, path, held)):
+            if not (busy := await trio.to_thread.run_sync(_try_to_lock, paths, held)):
                 yield
                 return
         with Timeout(PATIENCE_SECONDS) as patience:
@@ -38,16 +41,20 @@ async def locked_for_edit(path: str) -> AsyncIterator[None]:
             _not_worth_waiting_for.add(busy[0])
 
 
-def _locks_for(path: str) -> list[_Lock]:
+def _locks_for(paths: Iterable[str]) -> list[_Lock]:
     """While a new file's folders are being made, its writers can only meet further up."""
-    parents = PurePath(path).parents
-    folders = parents[:1] if os.path.lexists(path) else list(filter(os.path.isdir, parents))
-    return [(str(folder), depth > 0) for depth, folder in enumerate(folders)]
+    locks: dict[str, bool] = {}
+    for path in paths:
+        parents = PurePath(path).parents
+        folders = parents[:1] if os.path.lexists(path) else list(filter(os.path.isdir, parents))
+        locks = dict.fromkeys(map(str, folders[1:]), True) | locks
+        locks |= dict.fromkeys(map(str, folders[:1]), False)
+    return sorted(locks.items(), reverse=True)
 
 
-def _try_to_lock(path: str, held: ExitStack) -> _Lock | None:
+def _try_to_lock(paths: tuple[str, ...], held: ExitStack) -> _Lock | None:
     """Returns a lock to wait for before trying again, if it did not get them all."""
-    locks = _locks_for(path)
+    locks = _locks_for(paths)
     for folder, shared in locks:
         try:
             held.enter_context(locked(folder, _FOLDER, wait=False, shared=shared))
@@ -57,7 +64,7 @@ def _try_to_lock(path: str, held: ExitStack) -> _Lock | None:
                 return folder, shared
         except OSError:  # an unreadable folder, or a file system without locks
             continue
-    return None if locks == _locks_for(path) else locks[0]
+    return None if locks == _locks_for(paths) else locks[0]
 
 
 def _wait(lock: _Lock) -> None:

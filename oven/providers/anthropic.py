@@ -87,7 +87,9 @@ class AnthropicCodec(Codec):
                 items[index] = items[index].removesuffix(b"}]}") + _MARKER + b"}]}"
                 wanted -= 1
 
-    def user_turn(self, results: list[ToolResult], parts: list[Part]) -> list[Json]:
+    def user_turn(
+        self, results: list[ToolResult], parts: list[Part], transcript: Transcript
+    ) -> list[Json]:
         content: list[Json] = [
             {
                 "type": "tool_result",

@@ -77,7 +77,9 @@ class ChatCodec(Codec):
             return next(name for name in names if name not in taken)
         return fit_id(call.id, r"[\w-]{1,40}", 24)
 
-    def user_turn(self, results: list[ToolResult], parts: list[Part]) -> list[Json]:
+    def user_turn(
+        self, results: list[ToolResult], parts: list[Part], transcript: Transcript
+    ) -> list[Json]:
         items: list[Json] = []
         shown: list[Part] = []  # a tool message can hold only text
         for result in results:

@@ -49,7 +49,8 @@ class Transcript:
         self.items: list[bytes] = []
         self.fingerprint = 0  # of the tools, the system prompt and the items
         self.call_ids: dict[str, str] = {}  # ours to the wire's
-        self.known_tools = {tool.name for tool in tools}
+        self.known_tools = {tool.name: tool for tool in tools}
+        self.text_calls: set[str] = set()  # the wire's ids of calls that were not sent as JSON
         self.settled = 0  # how many messages `items` stands for
         # The messages that were encoded. The first is left out: its collection frees this object.
         self.basis: tuple[Message, ...] = ()
@@ -91,7 +92,9 @@ class Codec(ABC):
         """The items that come before the first message."""
 
     @abstractmethod
-    def user_turn(self, results: list[ToolResult], parts: list[Part]) -> list[Json]: ...
+    def user_turn(
+        self, results: list[ToolResult], parts: list[Part], transcript: Transcript
+    ) -> list[Json]: ...
 
     @abstractmethod
     def assistant_turn(self, parts: list[Part], transcript: Transcript) -> list[Json]:
@@ -159,7 +162,7 @@ class Codec(ABC):
             if end:
                 # Copied, as orjson's bytes hold on to a buffer of many times their size.
                 transcript.items += (bytes(memoryview(item)) for item in items)
-                transcript.known_tools.update(tool.name for tool in change.added)
+                transcript.known_tools.update((tool.name, tool) for tool in change.added)
                 transcript.fingerprint, transcript.settled, seen = prefix, end, shown_by
         transcript.basis = messages[1 : seen + 1]
         return items, prefix
@@ -200,7 +203,7 @@ class Codec(ABC):
                 parts += self._replayed(message, transcript)
         if isinstance(turn[0], AssistantMessage):
             return self.assistant_turn(parts, transcript)
-        items = self.user_turn(results, parts)
+        items = self.user_turn(results, parts, transcript)
         if change.added or change.removed:
             items += self.tool_change(change, transcript)
         return items

@@ -20,6 +20,7 @@ class Quirks:
     omit: frozenset[str] = frozenset()  # optional fields that the server refuses
     efforts: tuple[str, ...] = ()  # the levels it accepts, if not all
     tool_changes: bool = False  # it can change the visible tools without losing the cache
+    custom_tools: bool = True  # Responses: a tool with a grammar takes plain text
 
     # Chat Completions
     max_tokens_field: str = "max_tokens"

@@ -30,29 +30,40 @@ from oven.providers.failures import from_error
 from oven.providers.reply import Decoder, Draft, Json, arguments_text, openai_usage
 
 _REASONING_MODELS = r"(^|/)(gpt-([5-9]|\d\d)(?!.*-chat)|o\d)"
+_MODELS_WITH_CUSTOM_TOOLS = r"(^|/)gpt-([5-9]|[12]\d)"
 # The efforts of OpenAI's models. The first pattern that matches holds.
 _EFFORTS = (
     (r"gpt-6\.\d-(astra|sol)", ("low", "medium", "high", "xhigh", "max")),
     (r"gpt-(6|5\.6)", ("none", "low", "medium", "high", "xhigh", "max")),
     (r"gpt-5\.[45]", ("none", "low", "medium", "high", "xhigh")),
 )
-_KINDS: dict[str, type[Part]] = {"message": Text, "reasoning": Thinking, "function_call": ToolCall}
+_KINDS: dict[str, type[Part]] = {
+    "message": Text,
+    "reasoning": Thinking,
+    "function_call": ToolCall,
+    "custom_tool_call": ToolCall,
+}
 _DELTA_KINDS: dict[str, type[Part]] = {
     "response.output_text.delta": Text,
     "response.refusal.delta": Text,
     "response.reasoning_summary_text.delta": Thinking,
     "response.reasoning_text.delta": Thinking,
     "response.function_call_arguments.delta": ToolCall,
+    "response.custom_tool_call_input.delta": ToolCall,
 }
 # Calls of kinds that oven never offers, and cannot run.
-_FOREIGN_CALLS = ("custom_tool_call", "local_shell_call", "shell_call", "apply_patch_call")
+_FOREIGN_CALLS = ("local_shell_call", "shell_call", "apply_patch_call")
+_CALLS = ("function_call", "custom_tool_call", *_FOREIGN_CALLS)
 _REPLAYED_AS_ISSUED = ("phase", "namespace", "caller", "async")
 
 
 class ResponsesCodec(Codec):
     path = "/responses"
     items_field = "input"
-    lessons = ((r"additional_tools|allowed_tools|tool_choice", {"tool_changes": False}),)
+    lessons = (
+        (r"additional_tools|allowed_tools|tool_choice", {"tool_changes": False}),
+        (r"custom|grammar|\blark\b|\btools\b|tool.type", {"custom_tools": False}),
+    )
     optional_fields = ("prompt_cache_key", "include", "store", "summary", "reasoning")
 
     def decoder(self, emit: Emit) -> Decoder:
@@ -69,10 +80,9 @@ class ResponsesCodec(Codec):
         if request.cache_key:
             fields["prompt_cache_key"] = fit_id(request.cache_key, r".{1,64}", 64)
         if transcript.tools:
-            fields["tools"] = [_tool(tool) for tool in transcript.tools]
-        visible = [tool.name for tool in request.tools]
-        if transcript.known_tools.difference(visible):
-            allowed = [{"type": "function", "name": name} for name in visible]
+            fields["tools"] = [self._tool(tool) for tool in transcript.tools]
+        if transcript.known_tools.keys() - {tool.name for tool in request.tools}:
+            allowed = [{"type": self._type_of(tool), "name": tool.name} for tool in request.tools]
             choice = {"type": "allowed_tools", "mode": "auto", "tools": allowed}
             fields["tool_choice"] = choice if allowed else "none"
         return fields
@@ -81,14 +91,17 @@ class ResponsesCodec(Codec):
         # Not `instructions`, which recent models place after the input and never cache.
         return [{"role": "system", "content": system}]
 
-    def user_turn(self, results: list[ToolResult], parts: list[Part]) -> list[Json]:
+    def user_turn(
+        self, results: list[ToolResult], parts: list[Part], transcript: Transcript
+    ) -> list[Json]:
         items: list[Json] = []
         for result in results:
             text = result_text(result)
             output = _content([Text(text), *result.images]) if result.images else text
-            items.append(
-                {"type": "function_call_output", "call_id": result.call_id, "output": output}
+            kind = (
+                "custom_tool_call" if result.call_id in transcript.text_calls else "function_call"
             )
+            items.append({"type": f"{kind}_output", "call_id": result.call_id, "output": output})
         if parts:
             items.append({"role": "user", "content": _content(parts)})
         return items
@@ -103,7 +116,9 @@ class ResponsesCodec(Codec):
                     reasoned = True
             elif isinstance(part, Text | ToolCall):
                 item_id = bound_data(part, "id", transcript) if reasoned else None
-                items.append(_output_item(part, item_id))
+                if isinstance(part, ToolCall) and self._is_text_call(part, transcript):
+                    transcript.text_calls.add(part.id)
+                items.append(_output_item(part, item_id, transcript))
         while items[-1]["type"] == "reasoning":  # refused without the item that it led to
             items.pop()
         return items
@@ -113,7 +128,7 @@ class ResponsesCodec(Codec):
 
     def tool_change(self, change: ToolChange, transcript: Transcript) -> list[Json]:
         """Tools that were declared before come and go through `tool_choice`."""
-        new = [_tool(tool) for tool in change.added if tool.name not in transcript.known_tools]
+        new = [self._tool(tool) for tool in change.added if tool.name not in transcript.known_tools]
         return [{"type": "additional_tools", "role": "developer", "tools": new}] if new else []
 
     def _reasoning(self) -> Json:
@@ -123,9 +138,29 @@ class ResponsesCodec(Codec):
         reasoning = {"effort": effort} if effort else {}
         return reasoning if "summary" in self.quirks.omit else reasoning | {"summary": "auto"}
 
+    def _type_of(self, tool: ToolSpec) -> str:
+        """A custom tool takes plain text, which the server holds to the grammar."""
+        can = self.quirks.custom_tools and re.search(_MODELS_WITH_CUSTOM_TOOLS, self.endpoint.model)
+        return "custom" if tool.grammar and can else "function"
 
-def _tool(tool: ToolSpec) -> Json:
-    return {"type": "function", **function_spec(tool), "strict": False}
+    def _tool(self, tool: ToolSpec) -> Json:
+        if self._type_of(tool) == "function":
+            return {"type": "function", **function_spec(tool), "strict": False}
+        form = {"type": "grammar", "syntax": "lark", "definition": tool.grammar}
+        return {
+            "type": "custom",
+            "name": tool.name,
+            "description": tool.description,
+            "format": form,
+        }
+
+    def _is_text_call(self, call: ToolCall, transcript: Transcript) -> bool:
+        """A call goes back in the form that its tool has now, whichever model made it."""
+        tool = transcript.known_tools.get(call.name)
+        is_text = isinstance(call.arguments.get("input", ""), str) and set(call.arguments) <= {
+            "input"
+        }
+        return tool is not None and is_text and self._type_of(tool) == "custom"
 
 
 def _content(parts: list[Part]) -> list[Json]:
@@ -138,9 +173,15 @@ def _content(parts: list[Part]) -> list[Json]:
     ]
 
 
-def _output_item(part: Text | ToolCall, item_id: str | None) -> Json:
+def _output_item(part: Text | ToolCall, item_id: str | None, transcript: Transcript) -> Json:
     item: Json
-    if isinstance(part, ToolCall):
+    is_custom = isinstance(part, ToolCall) and part.id in transcript.text_calls
+    if is_custom != (part.opaque or {}).get("custom", False):
+        item_id = None  # it fits only the type of item that it came with
+    if isinstance(part, ToolCall) and is_custom:
+        item = {"type": "custom_tool_call", "call_id": part.id, "name": part.name}
+        item["input"] = part.arguments.get("input", "")
+    elif isinstance(part, ToolCall):
         item = {"type": "function_call", "call_id": part.id, "name": part.name}
         item["arguments"] = jsontext.dumps(part.arguments).decode()
     else:
@@ -198,13 +239,16 @@ class ResponsesDecoder(Decoder):
             return
         blocks = item.get("summary") or item.get("content") or ()
         self._refused |= any(block["type"] == "refusal" for block in blocks)
-        if kind is ToolCall:
+        if is_custom := item["type"] == "custom_tool_call":
+            draft.pieces = [arguments_text({"input": item.get("input") or draft.text})]
+        elif kind is ToolCall:
             draft.pieces = [arguments_text(item.get("arguments") or draft.text)]
         elif not draft.pieces:
             for block in blocks:
                 self.write(draft, block.get("text") or block.get("refusal") or "")
         if kind is not Thinking:
             draft.opaque = {key: item[key] for key in ("id", *_REPLAYED_AS_ISSUED) if item.get(key)}
+            draft.opaque |= {"custom": True} if is_custom else {}
         elif item.get("encrypted_content") or item.get("content"):  # an id alone needs storage
             draft.opaque = {"item": item}
 
@@ -213,7 +257,7 @@ class ResponsesDecoder(Decoder):
         if not self.drafts:
             return output
         streamed = {draft.id for draft in self.drafts if draft.kind is ToolCall}
-        calls = [item for item in output if item.get("type") in ("function_call", *_FOREIGN_CALLS)]
+        calls = [item for item in output if item.get("type") in _CALLS]
         if streamed - {call.get("call_id") for call in calls}:
             return []  # the ids were made anew, so they cannot tell which calls are new
         return [call for call in calls if call.get("call_id") not in streamed]

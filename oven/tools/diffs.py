@@ -16,6 +16,7 @@ class Diff(NamedTuple):
     text: str
     added: int
     removed: int
+    places: list[range]  # the changed lines of the new text, from 0
 
 
 class LineMatcher(SequenceMatcher[str]):
@@ -35,10 +36,12 @@ class LineMatcher(SequenceMatcher[str]):
         return [*map(Match._make, runs), Match(len(self._old), len(self._new), 0)]
 
 
-def unified(name: str, before: str, after: str) -> Diff:
-    """The counts are exact even where the text is cut."""
+def unified(name: str, before: str, after: str, heading: str = "") -> Diff:
+    """The counts are exact even where the text is cut. `heading` says what lines cannot show."""
     old, new = split_lines(before), split_lines(after)
     rows, added, removed = [f"--- a/{name}", f"+++ b/{name}"], 0, 0
+    rows += [f"\\ {heading}"] if heading else []
+    places = []
     for hunk in LineMatcher(old, new).get_grouped_opcodes():
         first, last = hunk[0], hunk[-1]
         rows.append(f"@@ -{_range(first[1], last[2])} +{_range(first[3], last[4])} @@")
@@ -48,10 +51,11 @@ def unified(name: str, before: str, after: str) -> Diff:
             else:
                 rows += _rows("-", old[i1:i2]) + _rows("+", new[j1:j2])
                 added, removed = added + j2 - j1, removed + i2 - i1
-    text = "\n".join(rows) + "\n" if added or removed else ""
+                places.append(range(j1, j2))
+    text = "\n".join(rows) + "\n" if added or removed or heading else ""
     if len(text) > MAX_DIFF_CHARS:
         text = text[:MAX_DIFF_CHARS] + "\n\\ The rest of the diff is left out\n"
-    return Diff(shown(text), added, removed)
+    return Diff(shown(text), added, removed, places)
 
 
 def _range(start: int, stop: int) -> str:

@@ -10,15 +10,19 @@ from typing import NamedTuple
 
 from oven.errors import ToolError
 from oven.tools.diffs import LineMatcher
+from oven.tools.drafts import NoMatch
 from oven.tools.text import RAW_BYTE, line_break, shown, split_lines, unspelled
+from oven.tools.typography import keep_typography, plain
 
 MAX_PLACES = 100_000
+OTHER_WHITESPACE = "Whitespace differed; the file's indentation was kept."
+OTHER_TYPOGRAPHY = "The file has other quotes, dashes or spaces; those that you left were kept."
 
 
 class Replaced(NamedTuple):
     text: str
     times: int
-    loosely: bool = False
+    difference: str = ""  # a sentence on how the file differed from what the model quoted
 
 
 def replace(text: str, old: str, new: str, everywhere: bool) -> Replaced:
@@ -28,7 +32,7 @@ def replace(text: str, old: str, new: str, everywhere: bool) -> Replaced:
     if old == new:
         raise ToolError("`old_string` and `new_string` are the same, so nothing would change.")
     if RAW_BYTE.search(text):
-        old, new = _in_unknown_encoding(text, old, new)
+        old, new = in_unknown_encoding(text, old, new)
     separator = line_break(text)
     if "\r" in old and old in text:  # the model knows the endings, and may mean to change them
         spans = _find(text, re.escape(old), everywhere)
@@ -36,31 +40,35 @@ def replace(text: str, old: str, new: str, everywhere: bool) -> Replaced:
     old, new = old.replace("\r\n", "\n"), new.replace("\r\n", "\n")
     any_break = r"\r" if separator == "\r" else r"(?:\r\n|(?<!\r)\n)"
     spans = _find(text, any_break.join(map(re.escape, old.split("\n"))), everywhere)
-    loosely = not spans
-    indent: Callable[[str], str] = _unchanged
-    if loosely:
+    difference = "" if spans else OTHER_TYPOGRAPHY
+    if not spans and not (text.isascii() and old.isascii()):
+        pattern = any_break.join(map(re.escape, plain(old).split("\n")))
+        spans = _find(plain(text), pattern, everywhere)
+    indent: Callable[[str], str] = unchanged
+    if not spans:
+        difference = OTHER_WHITESPACE
         # Whole lines are matched, so the line breaks around them are no part of the span.
         while old.startswith("\n") and new.startswith("\n"):
             old, new = old[1:], new[1:]
         span, indent = _find_loosely(text, old)
         spans = [span]
-    merge = cache(
-        lambda found, ending: _merge(split_lines(found, separator), old, new, ending, indent)
+    merged = cache(
+        lambda found, ending: merge(split_lines(found, separator), old, new, ending, indent)
     )
     pieces, position, line_end, ending = [], 0, -1, separator
     for start, end in spans:
         if start > line_end:  # once a line, however many places it has
             line_end, ending = _end_of_line(text, start, separator)
-        pieces += [text[position:start], merge(text[start:end], ending)]
+        pieces += [text[position:start], merged(text[start:end], ending)]
         position = end
-    return Replaced("".join(pieces) + text[position:], len(spans), loosely)
+    return Replaced("".join(pieces) + text[position:], len(spans), difference)
 
 
-def _unchanged(line: str) -> str:
+def unchanged(line: str) -> str:
     return line
 
 
-def _in_unknown_encoding(text: str, old: str, new: str) -> tuple[str, str]:
+def in_unknown_encoding(text: str, old: str, new: str) -> tuple[str, str]:
     if foreign := [char for char in dict.fromkeys(new) if not char.isascii() and char not in text]:
         raise ToolError(
             f"The file is not UTF-8, so {foreign[0]!r} cannot be written to it. "
@@ -69,7 +77,7 @@ def _in_unknown_encoding(text: str, old: str, new: str) -> tuple[str, str]:
     if old == unspelled(old) or old not in text:  # source code may hold such spellings as text
         old, new = unspelled(old), unspelled(new)
     # In GBK or Shift JIS, the second byte of a character can look like ASCII.
-    if "@" <= old[0] <= "~" and re.search(RAW_BYTE.pattern + re.escape(old), text):
+    if "@" <= old[:1] <= "~" and re.search(RAW_BYTE.pattern + re.escape(old), text):
         raise ToolError(
             "The file is not UTF-8, and a match may begin inside a character. "
             "Start `old_string` earlier in its line."
@@ -96,7 +104,7 @@ def _ambiguous(text: str, starts: list[int], advice: str) -> ToolError:
 
 def _find_loosely(text: str, old: str) -> tuple[tuple[int, int], Callable[[str], str]]:
     lines, wanted = split_lines(text), split_lines(old, "\n")
-    bare, bare_wanted = [line.strip() for line in lines], [line.strip() for line in wanted]
+    bare, bare_wanted = stripped(lines), stripped(wanted)
     size = len(wanted)
     places = [
         n
@@ -108,22 +116,27 @@ def _find_loosely(text: str, old: str) -> tuple[tuple[int, int], Callable[[str],
         advice = "Its whitespace differs from all of them: copy one exactly."
         raise _ambiguous(text, [offsets[n] for n in places], advice)
     found = lines[places[0] : places[0] + size] if places else []
-    indent = _reindenter(wanted, found, lines) if found else None
+    indent = reindenter(wanted, found, lines) if found else None
     if indent is None:
-        raise ToolError(f"`old_string` is not in the file. {_nearest(lines, bare, bare_wanted)}")
+        raise NoMatch("`old_string` is not in the file.", nearest(lines, wanted))
     start, end = offsets[places[0]], offsets[places[0] + size]
-    return (start, end if old.endswith("\n") else end - len(_ending(found[-1]))), indent
+    return (start, end if old.endswith("\n") else end - len(ending_of(found[-1]))), indent
+
+
+def stripped(lines: list[str]) -> list[str]:
+    """As the loosest match compares them."""
+    return [plain(line).strip() for line in lines]
 
 
 def _indent(line: str) -> str:
     return line[: len(line) - len(line.lstrip(" \t"))]
 
 
-def _ending(line: str) -> str:
+def ending_of(line: str) -> str:
     return "\r\n" if line.endswith("\r\n") else line[-1:] if line.endswith(("\n", "\r")) else ""
 
 
-def _reindenter(
+def reindenter(
     wanted: list[str], found: list[str], lines: list[str]
 ) -> Callable[[str], str] | None:
     """Turns the model's indentation into the file's. None if the two nest differently."""
@@ -152,8 +165,9 @@ def _reindenter(
     return reindent
 
 
-def _nearest(lines: list[str], bare: list[str], wanted: list[str]) -> str:
+def nearest(lines: list[str], quoted: list[str]) -> str:
     """The part of the file that has the most lines in common with what the model wrote."""
+    bare, wanted = stripped(lines), stripped(quoted)
     positions = {line: n for n, line in enumerate(wanted) if len(line) > 3}
     votes = Counter(n - positions[line] for n, line in enumerate(bare) if line in positions)
     if not votes:
@@ -164,10 +178,10 @@ def _nearest(lines: list[str], bare: list[str], wanted: list[str]) -> str:
         for line in get_close_matches(longest[:300], short, 1):
             votes[bare.index(line) - wanted.index(longest)] = 1
     if not votes:
-        return "Read the file again."
+        return ""
     start = max(0, votes.most_common(1)[0][0])
     excerpt = enumerate(lines[start : start + min(len(wanted) + 1, 30)], start + 1)
-    rows = (f"{number}\t{line.removesuffix(_ending(line))[:300]}" for number, line in excerpt)
+    rows = (f"{number}\t{line.removesuffix(ending_of(line))[:300]}" for number, line in excerpt)
     return "The nearest text is:\n" + shown("\n".join(rows))
 
 
@@ -179,7 +193,7 @@ def _end_of_line(text: str, position: int, separator: str) -> tuple[int, str]:
     return found if found >= 0 else len(text), ending
 
 
-def _merge(found: list[str], old: str, new: str, ending: str, indent: Callable[[str], str]) -> str:
+def merge(found: list[str], old: str, new: str, ending: str, indent: Callable[[str], str]) -> str:
     """`new`, with the file's own bytes for the lines that it shares with `old`."""
     old_lines, new_lines = split_lines(old, "\n"), split_lines(new, "\n")
     merged = []
@@ -187,7 +201,8 @@ def _merge(found: list[str], old: str, new: str, ending: str, indent: Callable[[
         if tag == "equal":
             merged += found[i1:i2]
             continue
-        for n, line in enumerate(new_lines[j1:j2]):
+        changed = keep_typography(found[i1:i2], old_lines[i1:i2], new_lines[j1:j2])
+        for n, line in enumerate(changed):
             neighbour = found[max(0, min(i1 + n, i2 - 1))]
-            merged.append(indent(line).replace("\n", _ending(neighbour) or ending))
+            merged.append(indent(line).replace("\n", ending_of(neighbour) or ending))
     return "".join(merged)

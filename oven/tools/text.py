@@ -56,6 +56,14 @@ def unspelled(text: str) -> str:
     return SPELLED_BYTE.sub(lambda byte: chr(0xDC00 + int(byte[1], 16)), text)
 
 
+def whole_characters(text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise ToolError("The text holds half of a surrogate pair. Send whole characters.") from None
+    return text
+
+
 def line_break(text: str) -> str:
     """What ends this text's lines. A lone CR does so only where there is no LF at all."""
     return "\r" if "\n" not in text and "\r" in text else "\n"

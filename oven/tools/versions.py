@@ -4,6 +4,7 @@ The record is in the results of the file tools. So it is each agent's own, survi
 and goes away when undo or compaction takes the file's text out of the conversation.
 """
 
+from collections.abc import Iterator
 from hashlib import sha256
 from typing import Any
 
@@ -21,8 +22,7 @@ def version(context: ToolContext, data: bytes, edited_from: bytes | None = None)
 def require_seen(context: ToolContext, data: bytes) -> None:
     """Passes if `data` is what the model last read or wrote, with its own edits since."""
     expected = _digest(data)
-    for message in reversed(context.agent.history.messages):
-        details = message.details if isinstance(message, ToolResult) else {}
+    for details in _latest_first(context):
         if details.get("path") != context.path or "digest" not in details:
             continue
         if details["digest"] != expected:
@@ -31,6 +31,15 @@ def require_seen(context: ToolContext, data: bytes) -> None:
             return
         expected = details["edited_from"]
     raise ToolError("The file exists and you have not read it. Use file_read first.")
+
+
+def _latest_first(context: ToolContext) -> Iterator[dict[str, Any]]:
+    for message in reversed(context.agent.history.messages):
+        if isinstance(message, ToolResult):
+            yield message.details
+            parts = message.details.get("parts")
+            if isinstance(parts, list):  # any tool may use the name
+                yield from (part for part in parts if isinstance(part, dict))
 
 
 def _digest(data: bytes) -> str:

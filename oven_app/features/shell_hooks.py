@@ -65,7 +65,7 @@ class ShellHooks:
 
     async def around_call(self, context: ToolContext, run: RunCall) -> ToolResult:
         name = context.tool.name
-        mine = [hook for hook in self._hooks if hook.is_for(name)]
+        mine = [hook for hook in self._hooks if any(map(hook.is_for, context.names))]
         if not any(hook.on in ("before_call", "after_call") for hook in mine):
             return await run(context)
         arguments = to_json(context.call.arguments)

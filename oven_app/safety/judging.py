@@ -54,7 +54,7 @@ def _rule_by_name(policy: Policy, decision: Decision, context: ToolContext) -> R
     """Patterns for commands and files are matched elsewhere, part by part and path by path."""
     name = context.tool.name
     is_by_subject = name not in ("bash", *FILE_READERS, *FILE_WRITERS)
-    for rule in policy.rules(decision, name):
+    for rule in (rule for each in context.names for rule in policy.rules(decision, each)):
         if not rule.pattern:
             return rule
         if name == "web_fetch":

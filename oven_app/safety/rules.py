@@ -10,7 +10,7 @@ from oven import OvenError
 
 MAX_RULE_CHARS = 4_000
 FILE_READERS = ("file_read", "grep", "glob")
-FILE_WRITERS = ("file_write", "file_edit")
+FILE_WRITERS = ("file_write", "file_edit", "apply_patch")
 # Stands for a word whose value is known only once the command runs. No real word holds it.
 UNKNOWN = "\1"
 _BETWEEN_WORDS = "\0"

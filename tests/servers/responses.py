@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
+import orjson
+
 from . import chat, wire
 from .wire import Conversation, Invalid, Json, Part, Reply, Rules, named_event, require
 
@@ -17,7 +19,12 @@ _CONTENT_TYPES = {
     "user": ("input_text", "input_image", "input_file"),
     "assistant": ("output_text", "refusal"),
 }
-_ID_PREFIXES = {"message": "msg", "reasoning": "rs", "function_call": "fc"}
+_ID_PREFIXES = {
+    "message": "msg",
+    "reasoning": "rs",
+    "function_call": "fc",
+    "custom_tool_call": "ctc",
+}
 _INCOMPLETE_REASONS = {"length": "max_output_tokens"}
 
 Event = tuple[str, Json]
@@ -40,7 +47,9 @@ def parts(message: Json) -> Iterator[Part]:
             yield Part("reasoning", wire.text_of(message["summary"]), message["encrypted_content"])
         case "function_call":
             yield Part("call", f"{message['name']} {message['arguments']}", message["call_id"])
-        case "function_call_output":
+        case "custom_tool_call":
+            yield Part("call", f"{message['name']} {message['input']}", message["call_id"])
+        case "function_call_output" | "custom_tool_call_output":
             yield Part("result", wire.text_of(message["output"]), message["call_id"])
 
 
@@ -52,7 +61,8 @@ def check_message(message: Json, previous: Json | None, rules: Rules) -> None:
         require(message["id"].startswith(prefix), f"Expected an ID that begins with '{prefix}'.")
     if previous and previous.get("type") == "reasoning":
         require(
-            kind in ("reasoning", "function_call") or message.get("role") == "assistant",
+            kind in ("reasoning", "function_call", "custom_tool_call")
+            or message.get("role") == "assistant",
             "Item of type 'reasoning' was provided without its required following item.",
         )
     match kind:
@@ -70,7 +80,13 @@ def check_message(message: Json, previous: Json | None, rules: Rules) -> None:
             wire.require_identifier(message["call_id"], "call_id")
             wire.require_identifier(message["name"], "function name")
             wire.require_arguments(message["arguments"])
-        case "function_call_output" | "additional_tools" | "configuration_update":
+        case "custom_tool_call":
+            wire.require_identifier(message["call_id"], "call_id")
+            wire.require_identifier(message["name"], "tool name")
+            require(isinstance(message["input"], str), "Invalid type for 'input'.")
+        case "function_call_output" | "custom_tool_call_output":
+            pass
+        case "additional_tools" | "configuration_update":
             pass
         case _:
             raise Invalid(f"unknown input item type {kind!r}")
@@ -94,6 +110,22 @@ def check_request(
     require(not body.get("previous_response_id"), "Previous response not found.")
     for tool in body.get("tools", ()):
         require(tool["type"] != "function" or "name" in tool, "Missing parameter: 'tools[].name'.")
+    if b'"custom' not in raw:
+        return
+    calls = {}
+    for item in body["input"]:
+        if "call_id" in item:
+            kind = item["type"].removesuffix("_output")
+            require(calls.setdefault(item["call_id"], kind) == kind, f"No {kind} for this output.")
+    types = _tool_types(body)
+    choice = body.get("tool_choice")
+    for tool in choice["tools"] if isinstance(choice, dict) else ():
+        require(types.get(tool["name"]) == tool["type"], f"No {tool['type']} {tool['name']}.")
+
+
+def _tool_types(body: Json) -> dict[str, str]:
+    added = (tool for item in body["input"] for tool in item.get("tools", ()))
+    return {tool.get("name"): tool["type"] for tool in (*body.get("tools", ()), *added)}
 
 
 def overflow(tokens: int, window: int) -> Invalid:
@@ -193,14 +225,17 @@ def _output(reply: Reply) -> Iterator[tuple[Json, Json, list[Event]]]:
         text = stream("output_text", "text", say.text, content_index=0, logprobs=[])
         progress = within("content_part", part, text, content_index=0)
         yield item, {"content": [], "status": "in_progress"}, progress
+    types = _tool_types(reply.body) if say.calls else {}
     for index, call in enumerate(say.calls):
+        kind, field, value = "function_call", "arguments", call.arguments_json
+        if types.get(call.name) == "custom":
+            kind, field, value = "custom_tool_call", "input", orjson.loads(value)["input"]
         item = {
-            "type": "function_call",
-            "id": f"fc_{reply.serial}_{index}",
+            "type": kind,
+            "id": f"{_ID_PREFIXES[kind]}_{reply.serial}_{index}",
             "call_id": f"call_{reply.serial}_{index}" if call.id is None else call.id,
             "name": call.name,
-            "arguments": call.arguments_json,
+            field: value,
             "status": "completed",
         }
-        progress = stream("function_call_arguments", "arguments", call.arguments_json)
-        yield item, {"arguments": "", "status": "in_progress"}, progress
+        yield item, {field: "", "status": "in_progress"}, stream(f"{kind}_{field}", field, value)

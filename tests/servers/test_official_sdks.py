@@ -147,3 +147,14 @@ def test_anthropic_sdk_understands_errors():
             ask("word " * 100)
         with pytest.raises(anthropic.APIStatusError, match="overloaded_error"):
             ask("hi")
+
+
+def test_openai_sdk_reads_a_call_of_a_custom_tool():
+    with ModelServer([Say(calls=[Call("patch", {"input": TEXT})])]) as server:
+        tools = [{"type": "custom", "name": "patch"}]
+        client = openai_client(server)
+        events = list(client.responses.create(model="m", input=[PROMPT], tools=tools, stream=True))
+    deltas = [event for event in events if event.type == "response.custom_tool_call_input.delta"]
+    [made] = events[-1].response.output
+    assert "".join(event.delta for event in deltas) == made.input == TEXT
+    assert made.type == "custom_tool_call"

@@ -69,9 +69,13 @@ def _last_step(messages: Sequence[Message], room_chars: int) -> str:
 
 def _files_touched(agent: Agent) -> dict[str, str]:
     """Each path with "read" or "changed". Past the limit, the oldest reads go first."""
-    tools = {tool.name: tool for tool in agent.tools if tool.path and tool.subject == tool.path}
+    tools = {
+        tool.name: tool
+        for tool in agent.tools
+        if tool.parts or (tool.path and tool.subject == tool.path)
+    }
     files: dict[str, str] = {}
-    pending: dict[str, tuple[str, str]] = {}
+    pending: dict[str, tuple[list[str], str]] = {}
     for message in agent.history.messages:
         if isinstance(message, UserMessage) and message.origin is Origin.SUMMARY:
             for line in "".join(_FILES.findall(message.typed)[-1:]).split("\n")[:-1]:
@@ -80,7 +84,7 @@ def _files_touched(agent: Agent) -> dict[str, str]:
         elif isinstance(message, AssistantMessage):
             pending = {
                 call.id: (
-                    tool.subject_of(call).replace("\n", " "),
+                    tool.paths_in_parts(call) or [tool.subject_of(call)],
                     "changed" if tool.capability is Capability.WRITE else "read",
                 )
                 for call in message.calls
@@ -89,6 +93,7 @@ def _files_touched(agent: Agent) -> dict[str, str]:
         elif (
             isinstance(message, ToolResult) and message.call_id in pending and not message.is_error
         ):
-            path, verb = pending[message.call_id]
-            files[path] = "changed" if files.pop(path, None) == "changed" else verb
+            paths, verb = pending[message.call_id]
+            for path in (each.replace("\n", " ") for each in paths):
+                files[path] = "changed" if files.pop(path, None) == "changed" else verb
     return dict(sorted(files.items(), key=lambda file: file[1] == "changed")[-MAX_FILES:])

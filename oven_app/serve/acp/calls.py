@@ -14,7 +14,7 @@ LIVE_OUTPUT_CHARS = 4_000  # each update replaces the last, so only the tail is 
 MAX_TITLE_CHARS = 200
 _TOOLS_BY_KIND = {
     "read": ("file_read", "memory_read", "skill_read", "recall"),
-    "edit": ("file_write", "file_edit"),
+    "edit": ("file_write", "file_edit", "apply_patch"),
     "search": ("glob", "grep", "tool_search"),
     "execute": ("bash", "job", "!"),
     "fetch": ("web_fetch",),

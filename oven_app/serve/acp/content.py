@@ -32,6 +32,8 @@ def diff_fields(diff: str, workspace: str) -> Json:
     for row, following in pairwise([*diff_rows(diff), DiffRow("other", "")]):
         if row.kind == "file":
             path = posixpath.join(workspace, row.text.removeprefix("b/"))
+            if following.text.startswith("\\ "):  # it was moved or deleted
+                content.append(markdown_content(fenced(f"{path}: {following.text[2:]}")))
         elif row.kind == "hunk" and path:
             old = "" if row.old else None
             content.append({"type": "diff", "path": path, "oldText": old, "newText": ""})

@@ -59,14 +59,17 @@ class Diff:
 
 
 def _parse(unified: str) -> Iterator[_Row]:
-    """The first file is named by the call or the request, and a first hunk needs no divider."""
-    previous = ""
-    for kind, text, old, new in diff_rows(unified):
+    """A lone file is named by the call or the request, and a first hunk needs no divider."""
+    rows = list(diff_rows(unified))
+    previous, names_files = "", sum(row.kind == "file" for row in rows) > 1
+    for kind, text, old, new in rows:
         if kind in ("+", "-", " "):
             yield _Row(old if kind == "-" else new, kind, text.removesuffix("\r"))
         elif kind == "hunk" and previous not in ("", "file"):
             yield _Row(0, " ", "⋮")
-        elif kind == "other" or (kind == "file" and previous):
+        elif kind == "file" and names_files:
+            yield _Row(0, " ", text.removeprefix("b/"))
+        elif kind == "other":
             yield _Row(0, " ", text)
         previous = kind
 

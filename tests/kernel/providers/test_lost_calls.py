@@ -46,7 +46,7 @@ MALFORMED = "function_call_filter: MALFORMED_FUNCTION_CALL"
         ("openai-chat", chat({"content": PROMISE}, finish="tool_calls")),
         ("openai-chat", chat({"content": PROMISE}, finish=MALFORMED)),
         ("openai-chat", chat(fragment("bash", A, id="x"), finish=MALFORMED)),
-        ("openai-responses", sse(TEXT, completed({"type": "custom_tool_call", "call_id": "x"}))),
+        ("openai-responses", sse(TEXT, completed({"type": "local_shell_call", "call_id": "x"}))),
         ("anthropic", tool_uses({"type": "text", "text": PROMISE})),
     ],
 )

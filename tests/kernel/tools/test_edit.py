@@ -103,7 +103,8 @@ async def test_a_doubtful_edit_is_refused_with_advice(data, old, new, advice):
 async def test_replace_all_reports_the_count_and_a_diff():
     edited, result = await edit(b"a\nb\na\n", "a", "c", replace_all=True)
     assert edited == b"c\nb\nc\n"
-    assert (result.text, result.summary) == ("Edited f (+2 -2). Replaced 2 places.", "+2 -2")
+    assert result.text == "Edited f (+2 -2). Replaced 2 places. Now lines 1, 3."
+    assert result.summary == "+2 -2"
     assert result.diff == "--- a/f\n+++ b/f\n@@ -1,3 +1,3 @@\n-a\n+c\n b\n-a\n+c\n"
 
 

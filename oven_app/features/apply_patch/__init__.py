@@ -1,0 +1,27 @@
+"""OpenAI's models change files with the patches that they were trained on."""
+
+import re
+
+from oven import Agent, Tool
+from oven.tools.files import file_edit, file_write
+from oven_app.extensions.api import ExtensionApi
+from oven_app.features.apply_patch.tool import apply_patch
+
+_TRAINED_ON_PATCHES = r"(?i)(^|[/.])(gpt-(4\.1|[5-9]|[12]\d)|codex-)"
+
+
+def _hides(agent: Agent, tool: Tool) -> bool:
+    """A patch is no way around a file tool that was hidden, taken away or replaced."""
+    if tool is not apply_patch:
+        return False
+    if not re.search(_TRAINED_ON_PATCHES, agent.provider.model):
+        return True
+    tools = {each.name: each for each in agent.tools}
+    return any(
+        tools.get(own.name) is not own or agent.hides(own) for own in (file_edit, file_write)
+    )
+
+
+def register(api: ExtensionApi) -> None:
+    api.add_tool(apply_patch)
+    api.hide_tools(_hides)
