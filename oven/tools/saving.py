@@ -15,7 +15,7 @@ from oven.host.disk import draft_beside
 from oven.parts import NOTHING_CHANGED
 from oven.tools.drafts import Draft
 
-_WaysBack = list[tuple[Draft, Callable[[], Awaitable[None]]]]
+_WaysBack = list[tuple[Draft, Callable[[], Awaitable[object]]]]
 
 
 async def save(drafts: list[Draft]) -> None:
@@ -30,8 +30,7 @@ async def save(drafts: list[Draft]) -> None:
     await trio.lowlevel.checkpoint_if_cancelled()
     with trio.CancelScope(shield=True):
         try:
-            # New files first, while those that they are moved from are as they were.
-            for draft in sorted(kept, key=lambda draft: draft.original is not None):
+            for draft in kept:
                 await _write(draft, ways_back)
             for draft, aside in asides.items():
                 await _run(draft, "mv", draft.path, aside)
@@ -52,12 +51,15 @@ async def _write(draft: Draft, ways_back: _WaysBack) -> None:
         return
     folders = [str(each) for each in PurePosixPath(path).parents if not await host.stat(str(each))]
     ways_back.append((draft, partial(_unmake, draft, folders)))
-    if source:
-        if folders:
-            await _run(draft, "mkdir", "-p", folders[0])
-        await _run(draft, "cp", "-p", source.path, path)
-    if not source or source.original != draft.data:
-        await host.write(path, draft.data)
+    await host.write(path, draft.data)
+    if source and (mode := await _mode_of(source)) != await _mode_of(draft):
+        await _run(draft, "chmod", f"{mode:03o}", path)
+
+
+async def _mode_of(draft: Draft) -> int:
+    """From `ls`, as the options of `stat` and `chmod` differ between systems."""
+    letters = (await _run(draft, "ls", "-ld", draft.path))[1:10]
+    return sum(0o400 >> place for place, letter in enumerate(letters) if letter in "rwxst")
 
 
 async def _unmake(draft: Draft, folders: list[str]) -> None:
@@ -81,12 +83,14 @@ async def _go_back(ways_back: _WaysBack) -> str:
     return NOTHING_CHANGED
 
 
-async def _run(draft: Draft, *argv: str) -> None:
+async def _run(draft: Draft, *argv: str) -> str:
     """Every path is absolute, so none can be taken for an option."""
     host, output = draft.context.host, b""
     async with host.spawn(argv, cwd=draft.context.agent.workspace, env=host.environ) as process:
         while piece := await process.read():
             output += piece
         exit_code = await process.wait()
+    text = output.decode(errors="replace").strip()
     if exit_code:
-        raise ToolError(output.decode(errors="replace").strip() or f"{argv[0]} failed")
+        raise ToolError(text or f"{argv[0]} failed")
+    return text

@@ -83,6 +83,17 @@ async def test_a_patch_adds_deletes_moves_and_updates_and_can_be_undone(files):
     assert "/w/gone: Deleted" in str(shown) and "/w/bin/run: Moved from run.sh" in str(shown)
 
 
+async def test_undo_finds_nothing_wrong_after_a_patch_that_was_put_back(files):
+    before = tree(files)
+    steps = [patch("*** Add File: first\n+1"), patch(EVERYTHING + "\n*** Add File: first/x\n+1")]
+    provider = ScriptedProvider([*steps, "done"], model="gpt-5.5")
+    async with open_app(provider=provider) as app:
+        await app.prompt("go")
+        assert "Nothing was changed" in results(provider.requests[-1])[1].text
+        await app.send(Undo())
+    assert tree(files) == before
+
+
 async def test_a_full_disk_leaves_no_trace(files, apply):
     before = tree(files)
     with disk_full_after(1_000):
