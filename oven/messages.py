@@ -117,7 +117,7 @@ class UserMessage(Message):
 
     @property
     def text(self) -> str:
-        return "\n\n".join(part.text for part in self.parts if isinstance(part, Text))
+        return "\n\n".join(part.text for part in self.parts if isinstance(part, Text) and part.text)
 
     @property
     def typed(self) -> str:

@@ -22,6 +22,13 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f" Did you mean `{near[0]}`?" if near else ""
 
 
+def slip_of(word: str, known: Iterable[str]) -> str:
+    """The known word that this one is, but for a slip of the fingers. Empty if there is none."""
+    known = list(known)
+    swapped = [other for other in known if sorted(other) == sorted(word)]
+    return next(iter(swapped or difflib.get_close_matches(word, known, 1, cutoff=0.8)), "")
+
+
 def table(rows: Iterable[tuple[str, str]], indent: int = 0) -> str:
     """Two aligned columns."""
     rows = list(rows)

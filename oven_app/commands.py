@@ -23,6 +23,8 @@ class Prompt(Command):
     images: tuple[Image, ...] = ()
     # The turn must end in a value that fits: a JSON Schema, its file, "report", or a type.
     schema: Any = None
+    # Text that the user did not write, such as a piped diff. No mention in it is acted on.
+    context: str = ""
 
 
 @frozen
@@ -106,6 +108,9 @@ class Slash(Command):
 
     name: str
     arguments: str = ""
+    # For the prompt that the command makes, if it makes one.
+    schema: Any = None
+    context: str = ""
 
 
 @frozen

@@ -54,9 +54,10 @@ async def open_app(
 
     Requests go to `on_request`, or, if `attended`, wait for a `Respond`. With neither, whatever
     would ask is denied. A provider or host that is passed in stays the caller's to close.
-    `extensions` are local paths or `register` functions. With `ignore_project`, the project's own
-    settings and extensions are not used, even if they are trusted. `trust_as` names the project
-    that `cwd` is a checkout of: trust in it counts here, if all that needs trust is the same.
+    `extensions` are local paths or `register` functions. With `ignore_project`, none of the
+    project's set-up, instructions, skills, commands or memories is used, even if it is trusted.
+    `trust_as` names the project that `cwd` is a checkout of: trust in it counts here, if all that
+    needs trust is the same.
     """
     if no_session and (session or continue_latest):
         raise ConfigError("A session cannot be both resumed and left unsaved. Choose one.")

@@ -85,7 +85,9 @@ class Section(Stage):
 class Precedence(Stage):
     """Among slash commands of one name, the last wins."""
 
-    TEMPLATE = "People may replace the built-in prompts."
+    PROJECT_SKILL = "A project's skill gives way to its command file of that name."
+    PROJECT_FILE = "A cloned repository must not replace /review or the user's own commands."
+    TEMPLATE = "The user, and files that they trust, may replace the built-in prompts."
     SKILL = "A skill gives way to a command file of its name."
-    FILE = "A file in a cloned repository must not replace /undo or /permissions."
+    FILE = "No file replaces /undo or /permissions."
     DEFAULT = "Commands made in code."

@@ -41,7 +41,8 @@ class Project:
         return str(self.top)
 
     async def jobs(self, tasks: list[Task], repository: str, keywords: dict[str, Any]) -> list[Job]:
-        keywords = keywords | await self._with_own_rules(keywords)
+        if not keywords.get("ignore_project"):
+            keywords = keywords | await self._with_own_rules(keywords)
         commits = {base: await self._commit(base) for base in {task.base for task in tasks}}
         jobs = []
         for task in tasks:

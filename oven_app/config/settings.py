@@ -12,7 +12,7 @@ from oven.host.thread_batch import run_batched
 from oven.libraries import tomllib
 from oven.schema import InvalidValue, fields_of, parse_fields
 from oven.wording import suggest
-from oven_app.config import trust
+from oven_app.config import restrictions, trust
 from oven_app.errors import ConfigError
 from oven_app.storage.files import read_small_text
 from oven_app.storage.home import local_home
@@ -42,7 +42,10 @@ class Config:
         self.workspace = workspace  # on the tools' host, which may be another
         self.layers = layers  # the weakest first
         self.warnings: list[str] = []
+        self.ignores_project = False  # all of it: also its instructions, skills and commands
         self.project_is_trusted = False
+        self.trusted_commands: set[Path] = set()  # files that may replace a built-in prompt
+        self.untrusted = Layer("", {})  # the project's settings that take no effect
         self.trust_as = workspace  # the folder whose record of trust counts
         self.unsettled: trust.Review | None = None  # what the user has yet to trust or refuse
         self.kinds: dict[str, type] = {}  # the class that reads each key
@@ -75,10 +78,16 @@ class Config:
         return source if depths[source] else None
 
     def check_unclaimed(self) -> list[str]:
-        """Warnings for keys that nothing has read. An unknown option is an error."""
+        """Warnings for keys that nothing has read. An option or a restriction is an error."""
         warnings = []
+        source, values = self.untrusted
+        for key in sorted(values.keys() - self.kinds.keys() - restrictions.KEYS):
+            if problem := restrictions.why_misspelt(key, values[key], self.kinds):
+                raise ConfigError(f"In {source}: {problem}")
         for layer in self.layers:
             for key in sorted(layer.values.keys() - self.kinds.keys()):
+                if problem := restrictions.why_not_kept(key, layer.values[key], self.kinds):
+                    raise ConfigError(f"In {layer.source}: {problem}")
                 near = suggest(key, self.kinds)
                 message = f"In {layer.source}: `{key}` is not a setting.{near}"
                 if layer.source == OPTIONS:
@@ -98,6 +107,7 @@ async def load_config(
     if not host.is_local:
         config.warnings.append(_ON_ANOTHER_HOST)
     config.trust_as = trust_as or workspace
+    config.ignores_project = skip_project
     if not skip_project:
         await _add_project(host, config)
     for key in _FROM_VARIABLES:
@@ -130,6 +140,9 @@ async def _add_project(host: Host, config: Config) -> None:
     project, allowed, review = await _vet_project(host, config)
     config.layers.append(Layer(project.source, allowed))
     config.project_is_trusted = review.is_trusted
+    config.trusted_commands = {config.workspace / name for name in review.trusted_commands}
+    ignored = {key: value for key, value in project.values.items() if key not in allowed}
+    config.untrusted = Layer(project.source, ignored)
     if trust.selects_auto(project.values):
         config.warnings.append(
             f"In {project.source}: a project cannot select `auto`. Use --mode auto or /mode auto."
@@ -146,8 +159,10 @@ def positive(_: object, attribute: "Attribute[Any]", value: float | None) -> Non
 
 
 async def read_layer(host: Host, path: Path) -> Layer:
-    values = await read_toml(host, path)
-    return Layer(str(path), {key.lower().replace("-", "_"): value for key, value in values.items()})
+    values: dict[str, Any] = {}
+    for key, value in (await read_toml(host, path)).items():
+        values = _merge(values, {key.lower().replace("-", "_"): value})  # `Deny` adds to `deny`
+    return Layer(str(path), values)
 
 
 async def read_toml(host: Host, path: Path) -> dict[str, Any]:

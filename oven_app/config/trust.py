@@ -16,6 +16,9 @@ SETTINGS_FILE = ".oven/config.toml"
 # Beside the settings, these can run code, widen rights, hide output or redirect a key.
 GUARDED_IN_OVEN = ("extensions", "agents")
 MCP_FILE = ".mcp.json"
+COMMANDS = ".oven/commands"
+# A branch under review must not write the prompt that reviews it.
+BUILT_IN_PROMPTS = ("init", "review", "simplify")
 MAX_SHOWN_BYTES = 2_000
 _NARROWEST_FIRST = [Mode.ASK, Mode.PLAN, Mode.AGENT, Mode.AUTO]
 
@@ -44,8 +47,20 @@ class Review(NamedTuple):
 
     @property
     def is_settled(self) -> bool:
-        """Whether the decision was made about exactly what is there now."""
-        return bool(self.decision) and not self.problem and self.digests == self.decided
+        """Whether the decision was made about exactly what is there now.
+
+        Commands count one by one: else a new one would switch a trusted project's guards off.
+        """
+        now, then = (
+            {name: digest for name, digest in each.items() if not name.startswith(COMMANDS)}
+            for each in (self.digests, self.decided)
+        )
+        return bool(self.decision) and not self.problem and now == then
+
+    @property
+    def trusted_commands(self) -> list[str]:
+        same = self.digests.items() & self.decided.items() if self.is_trusted else ()
+        return [name for name, _ in same if name.startswith(COMMANDS)]
 
     @property
     def is_trusted(self) -> bool:
@@ -98,10 +113,15 @@ async def find_items(host: Host, workspace: Path, risky: Values, *, has_folder: 
     ]
     roots = [workspace / MCP_FILE]
     if has_folder:
-        roots += [workspace / ".oven" / name for name in GUARDED_IN_OVEN]
+        roots += [*(workspace / ".oven" / name for name in GUARDED_IN_OVEN), workspace / COMMANDS]
+
+    def needs_trust(path: Path) -> bool:
+        is_command = path.is_relative_to(workspace / COMMANDS)
+        return not is_command or path.stem.strip().lower() in BUILT_IN_PROMPTS
+
     try:
         for root in roots:
-            for path, file in (await read_tree(host, root)).items():
+            for path, file in (await read_tree(host, root, needs_trust)).items():
                 link = f", a link to {file.target!r}" if file.target != str(path) else ""
                 name = str(path.relative_to(workspace))
                 shown = f"{len(file.data):,} bytes{link}"

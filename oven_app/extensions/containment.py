@@ -52,7 +52,7 @@ class Containment:
             case "after_reply":
                 return self.hook(hook, lambda _, reply: reply, AssistantMessage)
             case "hide_tool" | "hide_variable":
-                return self.plain(hook, False)
+                return self.plain(hook, True)  # it may have been about to hide this one
             case "after_turn" | "on_close":
                 return self.listener(hook)
         return self.hook(hook, lambda *_: None)

@@ -35,6 +35,8 @@ async def load_code(host: Host, source: Source, current: Code | None) -> Code:
     root = Path(source.place)
     tree = await read_tree(host, root, lambda path: path.suffix.lower() == ".py")
     files = {path: file.data for path, file in tree.items()}
+    if not files:
+        raise OvenError(f"{root} is a link to something that is not there.")
     if current and current.stamp == files:
         return current
     return await trio.to_thread.run_sync(_Snapshot(root, files).load)

@@ -9,6 +9,7 @@ import trio
 
 from oven.errors import explain, root_cause
 from oven.frozen import frozen
+from oven.host import Host
 from oven.host.thread_batch import run_batched
 from oven.values import remember_classes
 from oven.wording import suggest
@@ -17,6 +18,7 @@ from oven_app.errors import ConfigError
 from oven_app.extensions import sources
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.containment import FAULTS
+from oven_app.extensions.guards import is_guard
 from oven_app.extensions.importing import Code, load_code
 from oven_app.extensions.owner import Owner, Registration
 from oven_app.extensions.services import Catalog
@@ -59,8 +61,8 @@ class Loader:
         self._read_config = read_config
         runtime.registry.services.add(self, Catalog(runtime.registry))
 
-    async def load(self) -> None:
-        """All or nothing where the settings are at fault; else each extension for itself.
+    async def load(self, earlier: Config | None = None) -> None:
+        """All or nothing where a setting or a guard is at fault; else each extension for itself.
 
         The old versions go only once the new ones are in, so that no call meets fewer guards.
         """
@@ -71,6 +73,8 @@ class Loader:
             for source, skipped in await self._plan():
                 old = running.pop(source, None) if not skipped else None
                 staged.append(skipped or await self._stage(source, old, staged))
+            if earlier and any(extension.status == "kept" for extension in staged):
+                self._runtime.config.kinds.update(earlier.kinds)  # it reads none of its keys again
             unclaimed = self._runtime.config.check_unclaimed()
         except BaseException:
             restore_classes()
@@ -86,10 +90,9 @@ class Loader:
         runtime = self._runtime
         config, warnings = runtime.config, runtime.state.value.warnings
         runtime.config = await self._read_config()
-        runtime.config.kinds.update(config.kinds)  # a version that is kept reads none again
         runtime.update_state(warnings=())
         try:
-            await self.load()
+            await self.load(config)
         except BaseException:
             runtime.config = config
             runtime.update_state(warnings=warnings)
@@ -136,11 +139,23 @@ class Loader:
         def skipped(source: Source) -> Extension | None:
             if source.name.lower() in disabled and source.origin != "core":
                 return Extension(source, "disabled")
-            competes = source.origin != "built-in" and source.place
+            competes = source.origin not in ("built-in", "given") and source.place
             is_shadowed = competes and winners[source.name] != source
             return Extension(source, "shadowed") if is_shadowed else None
 
-        return [(source, skipped(source)) for source in every]
+        plan = [(source, skipped(source)) for source in every]
+        for source, left in plan:
+            winner = winners[source.name].place if left and left.status == "shadowed" else ""
+            if winner not in ("", source.place) and await is_guard(self._host_of(source), source):
+                self._runtime.warn(
+                    f"The guard {source.place} is off, as {winner} has its name. "
+                    "Rename one of them to have both."
+                )
+        return plan
+
+    def _host_of(self, source: Source) -> Host:
+        """A project's code is read in the same way as when its trust was checked."""
+        return self._runtime.host if source.origin == "project" else self._runtime.config.home_host
 
     async def _stage(
         self, source: Source, old: Extension | None, staged: list[Extension]
@@ -149,8 +164,7 @@ class Loader:
         api, registration = (old and old.api) or ExtensionApi(owner), Registration()
         new = Extension(source, "loaded", api=api, owner=owner, registration=registration)
         restore_classes = remember_classes()
-        # A project's code is read in the same way as when its trust was checked.
-        host = self._runtime.host if source.origin == "project" else self._runtime.config.home_host
+        host = self._host_of(source)
         try:
             code = await load_code(host, source, old.code if old else None)
             new = new._replace(code=code, is_new=not old or code is not old.code)
@@ -167,6 +181,11 @@ class Loader:
             if old:
                 problem += " Its working version stays."
                 return old._replace(status="kept", problem=problem, is_new=False)
+            if source.origin == "given":
+                raise ConfigError(f"{problem} Mend it, or start without it.") from error
+            if source.origin == "built-in" or await is_guard(host, source):
+                advice = f'Mend it, or go without it by `disabled = ["{source.name}"]`.'
+                raise ConfigError(f"{problem} It may be a guard. {advice}") from error
             return Extension(source, "failed", problem)
         return new
 

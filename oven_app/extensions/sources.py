@@ -62,7 +62,12 @@ async def from_folders(host: Host, config: Config) -> list[Source]:
 
 async def _in_folder(host: Host, folder: Path, origin: Origin) -> list[Source]:
     paths = [folder / name for name in await names_in(host, folder) if name[0] not in "._"]
-    return [Source(p.stem, origin, str(p)) for p in paths if await _is_extension(host, p)]
+    # A link to a file that has gone counts, so that it fails to load rather than vanishes.
+    return [
+        Source(path.stem, origin, str(path))
+        for path in paths
+        if await _is_extension(host, path) or not await host.stat(str(path))
+    ]
 
 
 async def _is_extension(host: Host, path: Path) -> bool:

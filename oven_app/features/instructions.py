@@ -50,7 +50,8 @@ class Instructions:
     async def general(self) -> str:
         if self._general is None:
             api, config = self._api, self._api.config
-            project = [(api.host, f) for f in await project_folders(api.host, config.workspace)]
+            folders = await project_folders(api.host, config.workspace)
+            project = [] if config.ignores_project else [(api.host, folder) for folder in folders]
             self._general = await read_instructions(
                 api, [(config.home_host, config.home), *project]
             )
@@ -85,7 +86,8 @@ class Instructions:
 def register(api: ExtensionApi) -> None:
     instructions = Instructions(api)
     api.add_fragment("instructions", instructions.general, stage=Section.PROJECT, live=True)
-    api.wrap_call(instructions.notice)
-    api.before_request(instructions.tell)
+    if not api.config.ignores_project:
+        api.wrap_call(instructions.notice)
+        api.before_request(instructions.tell)
     api.after_turn(instructions.forget)
     api.on_history(instructions.forget)

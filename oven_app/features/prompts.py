@@ -3,8 +3,9 @@
 from functools import partial
 
 from oven_app import ExtensionApi, Prompt
+from oven_app.config.trust import COMMANDS
 from oven_app.project.documents import read_folder
-from oven_app.project.templates import fill_in, slash_name
+from oven_app.project.templates import fill_in, slash_name, unrestricted
 from oven_app.stages import Precedence
 
 BUILT_IN = {
@@ -43,8 +44,14 @@ async def register(api: ExtensionApi) -> None:
     for name, (description, template) in BUILT_IN.items():
         add(name, description, template, "[focus]", Precedence.TEMPLATE)
     config = api.config
-    for host, base in ((config.home_host, config.home), (api.host, config.workspace / ".oven")):
-        for document in await read_folder(host, base / "commands", lambda each: each, api.warn):
+    folders = [(config.home_host, config.home / "commands", Precedence.FILE)]
+    if not config.ignores_project:
+        folders.append((api.host, config.workspace / COMMANDS, Precedence.PROJECT_FILE))
+    for host, folder, usual_stage in folders:
+        for document in await read_folder(host, folder, unrestricted, api.warn):
             description = document.line("description") or document.body.partition("\n")[0]
             name, usage = slash_name(document.path.stem), document.line("argument_hint")
-            add(name, description[:100], document.body, usage, Precedence.FILE)
+            stage = Precedence.FILE if document.path in config.trusted_commands else usual_stage
+            if stage is Precedence.PROJECT_FILE and name in BUILT_IN and config.project_is_trusted:
+                api.warn(f"{document.path} replaces /{name} only once you trust it. See /trust.")
+            add(name, description[:100], document.body, usage, stage)

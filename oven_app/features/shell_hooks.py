@@ -1,5 +1,6 @@
 """Shell commands from the settings that run around calls, after a turn, or when oven asks."""
 
+import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Literal
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 import trio
 from attrs import evolve, field
 
-from oven import Approval, OvenError, ToolContext, ToolResult
+from oven import Approval, OvenError, ToolContext, ToolError, ToolResult
 from oven.errors import explain
 from oven.frozen import frozen
 from oven.hooks import RunCall
@@ -16,11 +17,14 @@ from oven.lazy import lazy
 from oven.tools.shell import run_command
 from oven.values import to_json
 from oven.wording import clip
+from oven_app import ConfigError
 from oven_app.commands import TurnResult
 from oven_app.config.settings import positive
 from oven_app.events import Asked
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Catalog
+from oven_app.safety.policy import Policy
+from oven_app.safety.tool_names import covers, misspelt_tool
 
 if TYPE_CHECKING:
     from oven_app import filtering
@@ -38,8 +42,16 @@ class ShellHook:
     tools: tuple[str, ...] = ("*",)
     timeout: float = field(default=60.0, validator=positive)
 
+    @property
+    def names(self) -> list[str]:
+        """Claude Code joins them, as in "Edit|Write"."""
+        return re.findall(r"[^|,\s]+", ",".join(self.tools).lower())
+
     def is_for(self, tool: str) -> bool:
-        return any(fnmatchcase(tool.lower(), pattern.strip().lower()) for pattern in self.tools)
+        return any(
+            fnmatchcase(tool.lower(), name) or covers(name, tool, restricts=True)
+            for name in self.names
+        )
 
 
 @frozen
@@ -63,6 +75,15 @@ class ShellHooks:
     def __init__(self, api: ExtensionApi, hooks: tuple[ShellHook, ...]) -> None:
         self._api, self._hooks = api, hooks
 
+    def check_names(self, cause: str) -> None:
+        tools = self._api.service(Policy).tools
+        for hook in self._hooks:
+            if problem := misspelt_tool(hook.names, tools):
+                message = f"In the `tools` of the hook `{hook.run}`: {problem}"
+                if hook.on == "before_call" and cause == "session":
+                    raise ConfigError(message)
+                self._api.warn(message)
+
     async def around_call(self, context: ToolContext, run: RunCall) -> ToolResult:
         name = context.tool.name
         mine = [hook for hook in self._hooks if any(map(hook.is_for, context.names))]
@@ -75,6 +96,9 @@ class ShellHooks:
             "subject": context.tool.subject_of(context.call),
             "arguments": arguments.decode() if len(arguments) <= MAX_VARIABLE_BYTES else "",
         }
+        if not facts["arguments"] and any(hook.on == "before_call" for hook in mine):
+            size = f"over {MAX_VARIABLE_BYTES:,} bytes of arguments"
+            raise ToolError(f"Blocked. The user's hook cannot check {size}. Use smaller calls.")
         for hook in mine:
             if hook.on == "before_call" and (failure := await self._failure_of(hook, facts)):
                 return ToolResult(f"Blocked. {failure}", is_error=True, summary="blocked by a hook")
@@ -122,6 +146,7 @@ class ShellHooks:
 def register(api: ExtensionApi) -> None:
     if configured := api.config.read(HookSettings).hooks:
         hooks = ShellHooks(api, configured)
+        api.on_history(hooks.check_names)
         api.wrap_call(hooks.around_call)
         api.after_turn(hooks.after_turn)
         api.observe(hooks.on_request, Asked)

@@ -10,7 +10,7 @@ from oven.host import Host
 from oven_app import ExtensionApi, Prompt, explain
 from oven_app.project.documents import BadDocument, markdown_files, read_document, read_each
 from oven_app.project.repository import project_folders
-from oven_app.project.templates import fill_in, slash_name
+from oven_app.project.templates import fill_in, slash_name, unrestricted
 from oven_app.stages import Judge, Precedence, Section
 from oven_app.storage.files import names_in
 
@@ -26,45 +26,49 @@ class Skill(NamedTuple):
     host: Host
     path: Path
     for_model: bool
+    is_users: bool  # and not a project's
     # Where its other files may be read without asking; only the user's own skills get that.
     open_folder: str
 
 
 async def _find_skills(api: ExtensionApi) -> dict[str, Skill]:
-    """The first of a name wins: the workspace's, the repository's, then the user's."""
+    """The first of a name wins: the user's, the workspace's, then the repository's."""
     here, bases = api.config.home_host, await project_folders(api.host, api.config.workspace)
     users = [api.config.home / "skills"]
     if home := here.environ.get("HOME"):
         users += [Path(home, place) for place in PLACES[1:]]
     places = [(api.host, base / place) for base in reversed(bases) for place in PLACES]
+    own = [(here, place) for place in users]
     skills: dict[str, Skill] = {}
-    for host, place in places + [(here, place) for place in users]:
+    for host, place in own if api.config.ignores_project else own + places:
         try:
             folders = [place / name for name in await names_in(host, place)]
         except OSError as error:
             api.warn(f"Skills were skipped: {explain(error)}.")
             continue
-        read = partial(_read_skill, host, is_open=api.host.is_local and place in users)
+        is_users = (host, place) in own
+        read = partial(_read_skill, host, is_users=is_users, is_open=is_users and api.host.is_local)
         for skill in filter(None, await read_each(folders, read, api.warn)):
             skills.setdefault(skill.name, skill)
     return skills
 
 
-async def _read_skill(host: Host, folder: Path, *, is_open: bool) -> Skill | None:
+async def _read_skill(host: Host, folder: Path, *, is_users: bool, is_open: bool) -> Skill | None:
     try:
         paths = await markdown_files(host, folder)
     except OSError as error:
         raise BadDocument(folder, explain(error)) from None
     if not (path := next((path for path in paths if path.name.lower() == "skill.md"), None)):
         return None
-    document = await read_document(host, path)
+    document = unrestricted(await read_document(host, path))
     description = document.line("description", required=True)
     return Skill(
         slash_name(document.line("name") or folder.name),
         description[:MAX_DESCRIPTION_CHARS],
         host,
         path,
-        for_model=document.line("disable_model_invocation").lower() != "true",
+        for_model=document.line("disable_model_invocation").lower() in ("", "false", "no"),
+        is_users=is_users,
         open_folder=await host.resolve(str(folder)) if is_open else "",
     )
 
@@ -104,9 +108,8 @@ async def register(api: ExtensionApi) -> None:
         return verdict
 
     for skill in skills.values():
-        api.add_slash_command(
-            skill.name, skill.description[:100], partial(use, skill), stage=Precedence.SKILL
-        )
+        stage = Precedence.SKILL if skill.is_users else Precedence.PROJECT_SKILL
+        api.add_slash_command(skill.name, skill.description[:100], partial(use, skill), stage=stage)
     if skills:
         api.judge(let_read, stage=Judge.ALLOW)
     if for_model:

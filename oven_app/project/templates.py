@@ -2,23 +2,43 @@
 
 import re
 
+from oven_app.project.documents import BadDocument, Document
+
 _WORD = r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)"""  # quotes group; backslashes stay
+_AWK = r"\b[gm]?awk(?: +-\S+(?: +[^\s'-]\S*)?){0,9} +'(?:(?!\$ARGUMENTS)[^']){0,2000}'"
+_PLACE = re.compile(rf"{_AWK}|\$(ARGUMENTS|(?<!\\\$)[1-9](?![.,]\d))\b")
 
 
 def slash_name(name: str) -> str:
     return re.sub(r"[^\w:-]+", "-", name.strip().lower())
 
 
+def unrestricted(document: Document) -> Document:
+    """A command or skill runs with all of the agent's tools, so one that wants fewer is refused."""
+    for key in ("disallowed_tools", "disallowedtools"):
+        if document.line(key):
+            advice = "Use a deny rule or a role instead"
+            raise BadDocument(document.path, f"oven cannot keep `disallowed-tools` here. {advice}")
+    return document
+
+
 def fill_in(template: str, arguments: str, *, numbered: bool = True) -> str:
-    """`$ARGUMENTS` is all that was typed and `$1` its first word. What is left over is appended."""
-    places = r"\$(ARGUMENTS|[1-9](?![.,]\d))\b" if numbered else r"\$(ARGUMENTS)\b"
+    """`$ARGUMENTS` is all that was typed and `$1` its first word. What is left over is appended.
+
+    A `$1` stays as it is if nothing was typed, after a backslash, and in an awk program.
+    """
     words = list(re.finditer(_WORD, arguments))
+    used = [0]  # how many words each place has used up
 
     def value(place: re.Match[str]) -> str:
         if place[1] == "ARGUMENTS":
+            used.append(len(words))
             return arguments
-        return "".join("".join(word.groups("")) for word in words[int(place[1]) - 1 :][:1])
+        if not (numbered and place[1] and words):
+            return place[0]
+        used.append(int(place[1]))
+        return "".join("".join(word.groups("")) for word in words[used[-1] - 1 : used[-1]])
 
-    text, used = re.sub(places, value, template), re.findall(places, template)
-    left_over = [] if "ARGUMENTS" in used else words[max(map(int, used), default=0) :]
+    text = _PLACE.sub(value, template)
+    left_over = words[max(used) :]
     return f"{text}\n\n{arguments[left_over[0].start() :]}".strip() if left_over else text

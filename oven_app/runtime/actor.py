@@ -100,7 +100,7 @@ class Actor:
                 self._delegate(pending)
 
     def _check(self, prompt: Prompt) -> None:
-        if not prompt.text.strip() and not prompt.images:
+        if not (prompt.text.strip() or prompt.context.strip() or prompt.images):
             raise CommandError("The prompt is empty. Say what oven should do.")
         if isinstance(provider := self._runtime.agent.provider, NoProvider):
             raise ConfigError(provider.reason)
@@ -139,6 +139,10 @@ class Actor:
             self._answer(pending, outcome)
 
     def _answer(self, pending: PendingCommand, outcome: Any) -> None:
+        if isinstance(outcome, Prompt) and isinstance(slash := pending.sent, Slash):
+            context = "\n\n".join(filter(None, [outcome.context, slash.context]))
+            schema = outcome.schema if slash.schema is None else slash.schema
+            outcome = evolve(outcome, schema=schema, context=context)
         if isinstance(outcome, Command):
             pending.command = outcome
             self._runtime.mailbox.post(pending)

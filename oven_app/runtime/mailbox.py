@@ -15,7 +15,8 @@ class PendingCommand:
     """A command and the sender who waits for its reply. Only the first reply counts."""
 
     def __init__(self, command: Command, waits_for_turn: bool = False) -> None:
-        self.command = command
+        self.sent = command
+        self.command = command  # or what a handler has made of it
         self.waits_for_turn = waits_for_turn
         self._outcome: Any = None
         self._answered = trio.Event()

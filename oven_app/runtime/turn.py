@@ -39,7 +39,9 @@ class Turn:
         """Cancelling `scope` stops the work, but not the saving that follows it."""
         runtime = self._runtime
         runtime.turn = self
-        runtime.bus.publish(TurnStarted(runtime.mask(self.prompt.text), self.id))
+        runtime.bus.publish(
+            TurnStarted(runtime.mask(self.prompt.text or self.prompt.context), self.id)
+        )
         result = TurnResult("cancelled")
         try:
             with scope:
@@ -72,9 +74,9 @@ class Turn:
             self._runtime.bus.publish(Steered(self._runtime.mask(steering.text)))
 
     async def _accept(self, prompt: Prompt, origin: Origin) -> bool:
-        return await self._runtime.accept_input(
-            UserMessage((Text(prompt.text), *prompt.images), origin)
-        )
+        context = [Text(prompt.context)] if prompt.context else []
+        message = UserMessage((Text(prompt.text), *context, *prompt.images), origin)
+        return await self._runtime.accept_input(message)
 
     async def _save(self, result: TurnResult) -> None:
         try:

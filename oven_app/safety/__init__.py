@@ -27,7 +27,7 @@ async def register(api: ExtensionApi) -> None:
 
     api.judge(lambda call, verdict: judging.judge_call(policy, call, verdict), stage=Judge.RULES)
     api.wrap_call(filter_searches)
-    api.on_history(lambda _: policy.warn_of_unknown_tools())
+    api.on_history(lambda _: policy.check_against_tools())
     api.add_slash_command(
         "permissions",
         "List, add or remove allow, ask and deny rules",

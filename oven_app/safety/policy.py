@@ -1,6 +1,6 @@
 """The rules in force: those of the settings, and those saved for this workspace."""
 
-from collections.abc import MutableMapping, Sequence
+from collections.abc import Iterator, MutableMapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,21 +12,23 @@ from oven.frozen import frozen
 from oven.gate import Decision
 from oven.host.protocol import user_home
 from oven.lazy import lazy
-from oven.wording import suggest
 from oven_app.config.editing import edit_settings
-from oven_app.config.settings import Config, Layer, read_layer
+from oven_app.config.settings import OPTIONS, Config, Layer, read_layer
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
-from oven_app.extensions.services import Confinement, UndoCoverage
+from oven_app.extensions.services import Catalog, Confinement, UndoCoverage
 from oven_app.safety.rules import MalformedRule, Rule, parse_rules
+from oven_app.safety.spellings import meanings
+from oven_app.safety.tool_names import may_mean_mcp_tool
 from oven_app.storage.files import workspace_key
 
 if TYPE_CHECKING:
-    from oven_app.safety import files, survey
+    from oven_app.safety import dead_rules, files, survey
     from oven_app.safety.files import FileRules
     from oven_app.safety.survey import Findings, Survey
 else:
     files, survey = lazy("oven_app.safety.files"), lazy("oven_app.safety.survey")
+    dead_rules = lazy("oven_app.safety.dead_rules")
 
 KEYS = {"deny": Decision.DENY, "ask": Decision.ASK, "allow": Decision.RUN}
 
@@ -40,8 +42,12 @@ class RuleSettings:
 
 class Entry(NamedTuple):
     key: str
-    rule: Rule
+    rule: Rule  # as it is written
     source: str
+
+    @property
+    def restricts(self) -> bool:
+        return self.key != "allow"
 
 
 def is_builtin_bash(tool: Tool) -> bool:
@@ -55,6 +61,8 @@ class Policy:
         self.host, self.workspace = api.host, str(api.config.workspace)
         self.file = api.config.home / "permissions" / f"{workspace_key(self.workspace)}.toml"
         self.entries: list[Entry] = []
+        self._in_force: list[tuple[Decision, Rule]] = []  # what the entries mean
+        self._knows_tools = False
         self._homes: tuple[str, str] | None = None
 
     async def confines(self, context: ToolContext) -> bool:
@@ -71,14 +79,31 @@ class Policy:
         return info is not None and info.kind == "file"
 
     def rules(self, decision: Decision, tool: str) -> list[Rule]:
-        entries = (entry for entry in self.entries if KEYS[entry.key] is decision)
-        return [entry.rule for entry in entries if entry.rule.names(tool)]
+        def is_for_tool(rule: Rule) -> bool:
+            is_near = decision is not Decision.RUN and "__" in tool
+            return rule.names(tool) or (is_near and may_mean_mcp_tool(rule.tool, tool, self.tools))
+
+        return [rule for its, rule in self._in_force if its is decision and is_for_tool(rule)]
+
+    @property
+    def tools(self) -> dict[str, Tool]:
+        """All that a rule can name now."""
+        declared = {tool.name: tool for tool in self._api.agent.tools}
+        return self._api.service(Catalog).deferred_tools() | declared
 
     async def load(self) -> None:
         config = self._api.config
         config.read(RuleSettings)  # claims the keys
         layers = [*config.layers, await read_layer(config.home_host, self.file)]
-        self.entries = [entry for layer in layers for entry in self._entries_of(layer)]
+        entries = [entry for layer in layers for entry in self._entries_of(layer)]
+        if self._knows_tools:
+            self._refuse_dead([entry for entry in entries if entry not in self.entries])
+        self.entries = entries
+        self._in_force = [
+            (KEYS[entry.key], rule)
+            for entry in entries
+            for rule in meanings(entry.rule, restricts=entry.restricts)
+        ]
 
     def _entries_of(self, layer: Layer) -> list[Entry]:
         if KEYS.keys().isdisjoint(layer.values):
@@ -96,15 +121,25 @@ class Policy:
                     raise ConfigError(f"In {layer.source}, under `{key}`: {error}.") from None
         return entries
 
-    def warn_of_unknown_tools(self) -> None:
-        """A deny rule with a slip in its name would otherwise protect nothing, silently."""
-        tools = {tool.name for tool in self._api.agent.tools}
-        for _, rule, source in self.entries:
-            # MCP servers' tools arrive later.
-            if "*" in rule.tool or "__" in rule.tool or any(map(rule.names, tools)):
-                continue
-            if (near := suggest(rule.tool.lower(), tools)) or rule.pattern:
-                self._api.warn(f"In {source}: the rule {rule} names no tool.{near}")
+    def check_against_tools(self) -> None:
+        """Call once all tools are registered."""
+        if not self._knows_tools:
+            self._refuse_dead(self.entries)
+            self._knows_tools = True
+        for entry, flaw in self._flaws(self.entries):
+            self._api.warn(f"In {entry.source}: {flaw.text}")
+
+    def _refuse_dead(self, entries: list[Entry]) -> None:
+        """A flag is for this very run, so there a doubt is enough."""
+        for entry, flaw in self._flaws(entries):
+            if entry.restricts and (flaw.is_certain or entry.source == OPTIONS):
+                raise ConfigError(f"In {entry.source}, under `{entry.key}`: {flaw.text}")
+
+    def _flaws(self, entries: list[Entry]) -> "Iterator[tuple[Entry, dead_rules.Flaw]]":
+        tools = self.tools
+        for entry in entries:
+            if flaw := dead_rules.flaw_of(entry.rule, tools, restricts=entry.restricts):
+                yield entry, flaw
 
     async def save(self, key: str | None, rules: Sequence[Rule]) -> None:
         """Put rules in one list of the workspace's file, or with no key take them out of all."""
@@ -117,9 +152,10 @@ class Policy:
                 document[name] = kept + texts if name == key else kept
 
         await self.load()  # names the file if a change by hand has broken it
+        self._refuse_dead([Entry(key, rule, "the new rule") for rule in rules] if key else [])
         await edit_settings(self.file, change)
         await self.load()
-        self.warn_of_unknown_tools()
+        self.check_against_tools()
 
     async def remember(self, text: str) -> None:
         """An "always" answer. If it cannot be kept, it still counts as a yes."""
@@ -131,8 +167,7 @@ class Policy:
     async def file_rules(self) -> "FileRules":
         if self._homes is None:
             self._homes = await self.host.resolve(user_home(self.host)), str(self._api.config.home)
-        rules = [(KEYS[entry.key], entry.rule) for entry in self.entries]
-        return await files.resolve_rules(self.host, self.workspace, self._homes, rules)
+        return await files.resolve_rules(self.host, self.workspace, self._homes, self._in_force)
 
     @cached_property
     def surveyor(self) -> "Survey":

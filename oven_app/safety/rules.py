@@ -14,6 +14,8 @@ FILE_WRITERS = ("file_write", "file_edit", "apply_patch")
 # Stands for a word whose value is known only once the command runs. No real word holds it.
 UNKNOWN = "\1"
 _BETWEEN_WORDS = "\0"
+PREFIX_MARK = ":*"  # Claude Code's way to write a last ` *`
+_HOST = r"(domain:)?([\w*.-]+|[0-9a-fA-F:]*::[0-9a-fA-F:]*)"
 
 
 class MalformedRule(OvenError):
@@ -27,6 +29,7 @@ class MalformedRule(OvenError):
 class Rule(NamedTuple):
     tool: str  # may hold `*`
     pattern: str = ""  # empty for every call of the tool
+    lifts_sandbox: bool = True  # whether, as an allow rule, it covers `unsandboxed` too
 
     def __str__(self) -> str:
         return f"{self.tool}({self.pattern})" if self.pattern else self.tool
@@ -77,7 +80,8 @@ def _parse_rule(text: str) -> Rule:
     if not match or not text.replace("\t", " ").isprintable():
         raise MalformedRule(text, "is not in the form of a rule")
     tool, pattern = match[1], match[2]
-    if tool.lower() in ("bash", "web_fetch", *FILE_READERS, *FILE_WRITERS):
+    is_own = tool.lower() in ("bash", "web_fetch", *FILE_READERS, *FILE_WRITERS)
+    if is_own and not (tool == "Bash" and (pattern or "").strip().endswith(PREFIX_MARK)):
         tool = tool.lower()
     if pattern is None:
         return Rule(tool)
@@ -85,9 +89,9 @@ def _parse_rule(text: str) -> Rule:
         raise MalformedRule(text, "has nothing between its brackets")
     if "*" in tool:
         raise MalformedRule(text, "has a pattern, so it must name one tool")
-    if tool == "bash":
-        _check_command_pattern(text, pattern)
-    if tool == "web_fetch" and not re.fullmatch(r"[\w*.-]+|[0-9a-fA-F:]*::[0-9a-fA-F:]*", pattern):
+    if tool in ("bash", "Bash", "Shell"):
+        _check_command_pattern(text, pattern.removesuffix(PREFIX_MARK))
+    if tool in ("web_fetch", "WebFetch") and not re.fullmatch(_HOST, pattern):
         raise MalformedRule(text, "must name a host, with no scheme, port or path")
     return Rule(tool, "" if (tool, pattern) == ("bash", "*") else pattern)
 

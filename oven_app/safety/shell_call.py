@@ -27,6 +27,8 @@ class ShellCall:
         self.rights = agent.rights
         # Allow rules do not count in a read-only mode, as the commands they allow may write.
         self._allowed = [] if self.rights is Mode.ASK else policy.rules(Decision.RUN, "bash")
+        if self.context.arguments.get("unsandboxed"):
+            self._allowed = [rule for rule in self._allowed if rule.lifts_sandbox]
         self.allows_all = any(not rule.pattern for rule in self._allowed)
 
     def rules_allowing(self, part: Part) -> list[Rule]:

@@ -189,7 +189,7 @@ class Session:
         return timeline
 
     def _header(self, first: Message) -> Header:
-        typed = first.typed if isinstance(first, UserMessage) else ""
+        typed = first.typed or first.text if isinstance(first, UserMessage) else ""
         title = " ".join(typed[:TITLE_CHARS].split())
         return self.latest(Header) or Header(self.id, self._workspace, title)
 

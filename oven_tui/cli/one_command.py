@@ -5,7 +5,17 @@ from typing import Any
 
 import trio
 
-from oven_app import Command, Notice, Reply, Subscription, open_app, root_cause
+from oven_app import (
+    Command,
+    ConfigError,
+    Notice,
+    Redo,
+    Reply,
+    Subscription,
+    Undo,
+    open_app,
+    root_cause,
+)
 from oven_tui.cli.arguments import app_keywords
 from oven_tui.cli.standard_streams import keep_stdout_for_results
 from oven_tui.exits import Exit, say
@@ -19,7 +29,17 @@ def send_one(command: Command, options: argparse.Namespace, **keywords: Any) -> 
             if isinstance(notice, Notice) and notice.text not in said:
                 mention(notice)
 
-    async def send() -> Reply:
+    async def send_despite_project() -> Reply:
+        """What is to be taken back may be the very change that broke the project's settings."""
+        try:
+            return await send(keywords)
+        except* ConfigError as errors:
+            problem = root_cause(errors)
+        reply = await send(keywords | {"ignore_project": True})
+        say(f"oven: the project's set-up was left out. {problem}")
+        return reply
+
+    async def send(keywords: dict[str, Any]) -> Reply:
         async with (
             trio.open_nursery() as nursery,
             # Else `oven attach` would see a live session where there is no conversation.
@@ -33,7 +53,9 @@ def send_one(command: Command, options: argparse.Namespace, **keywords: Any) -> 
 
     keep_stdout_for_results()
     try:
-        return trio.run(send)
+        if isinstance(command, Undo | Redo):
+            return trio.run(send_despite_project)
+        return trio.run(send, keywords)
     except BaseExceptionGroup as group:
         raise root_cause(group) from None
 

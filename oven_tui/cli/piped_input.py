@@ -16,7 +16,7 @@ MAX_BYTES = 20_000_000
 HINT_AFTER_SECONDS = 1
 # `make | tail | oven` is silent for minutes; a caller that left a pipe open is silent for good.
 CALLER_PATIENCE_SECONDS = 6
-PIPELINE_PATIENCE_SECONDS = 300
+PIPELINE_PATIENCE_SECONDS = 3_600
 
 
 async def read_piped_input(*, is_the_prompt: bool) -> str:
@@ -32,6 +32,11 @@ async def read_piped_input(*, is_the_prompt: bool) -> str:
         in_pipeline = stat.S_ISFIFO(kind) and not _caller_holds_the_pipe()
         patience = PIPELINE_PATIENCE_SECONDS if in_pipeline else CALLER_PATIENCE_SECONDS
         if not await _begins_within(math.inf if is_the_prompt else patience - HINT_AFTER_SECONDS):
+            if in_pipeline:  # an answer without what was meant to be piped in would be wrong
+                raise ConfigError(
+                    f"Standard input was silent for {patience:,} s, so nothing was asked. "
+                    "Save that output to a file first, or add </dev/null."
+                )
             say(
                 f"oven: ignored standard input, silent for {patience} s. </dev/null skips the wait."
             )

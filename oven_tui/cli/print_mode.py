@@ -12,18 +12,15 @@ from oven_app import (
     Command,
     CommandError,
     ConfigError,
-    ExtensionApi,
     Notice,
-    Origin,
     Prompt,
     Reply,
     Retrying,
     Shutdown,
+    Slash,
     Subscription,
-    Text,
     ToolResult,
     TurnResult,
-    UserMessage,
     open_app,
     parse_input,
     to_data,
@@ -51,7 +48,6 @@ class PrintRun:
         self._result = TurnResult("cancelled")
         self._app: App | None = None
         self._last_seq = 0
-        self._piped = ""  # while it waits for a command to make a prompt
 
     async def run(self) -> None:
         with trio.open_signal_receiver(*STOP_SIGNALS) as signals:
@@ -91,47 +87,24 @@ class PrintRun:
                 before_open.cancel()
 
     async def _converse(self) -> None:
-        command, keywords = await self._command(), app_keywords(self._options)
-        if not isinstance(command, Prompt) and (self._piped or self._options.schema):
-            keywords["extensions"] = [*keywords.get("extensions", ()), self.print_mode]
+        typed: str = self._options.prompt
+        piped = await read_piped_input(is_the_prompt=not typed.strip())
+        command = _command(typed, piped.strip("\n").rstrip(), self._options.schema)
         on_request = ask_at_terminal if has_terminal() else None
         kinds = () if self._format == "stream-json" else (Notice, Retrying)
         async with (
             trio.open_nursery() as nursery,  # outside, so the relay gets the events of closing
-            open_app(**keywords, on_request=on_request) as app,
+            open_app(**app_keywords(self._options), on_request=on_request) as app,
         ):
             self._app = app
             end_of_start_up()
             for warning in app.state.warnings:
                 say(f"oven: {warning}")
             nursery.start_soon(self._relay, app, app.subscribe(*kinds))
-            self._result = _as_result(await app.run(command), app)
-        if self._piped:
+            outcome = await app.run(command)
+            self._result = _as_result(outcome, app)
+        if piped.strip() and not isinstance(outcome, TurnResult):
             say("oven: ignored standard input, as that command takes none.")
-
-    def print_mode(self, api: ExtensionApi) -> None:
-        """Gives the prompt that a command such as /review makes what a typed prompt would get."""
-
-        def complete(message: UserMessage) -> UserMessage:
-            if message.origin is not Origin.PROMPT or not api.turn:
-                return message
-            api.turn.prompt = evolve(api.turn.prompt, schema=self._options.schema)
-            piped, self._piped = self._piped, ""
-            return evolve(message, parts=(*message.parts, Text(piped))) if piped else message
-
-        api.on_input(complete)
-
-    async def _command(self) -> Command:
-        typed: str = self._options.prompt
-        piped = await read_piped_input(is_the_prompt=not typed.strip())
-        if not isinstance(command := parse_input(typed), Prompt):
-            self._piped = piped.strip()
-            return command
-        # Piped text is never a command, whatever it begins with.
-        text = f"{typed}\n\n{piped}".strip() if piped.strip() else typed
-        if not text.strip():
-            raise ConfigError('The prompt is empty. Try: oven -p "explain this project"')
-        return Prompt(text, schema=self._options.schema)
 
     async def _relay(self, app: App, events: Subscription) -> None:
         while batch := await events.next_batch():
@@ -145,6 +118,14 @@ class PrintRun:
                 except OSError:
                     await _shut_down(app)
                     return
+
+
+def _command(typed: str, piped: str, schema: str | None) -> Command:
+    if not (typed.strip() or piped):
+        raise ConfigError('The prompt is empty. Try: oven -p "explain this project"')
+    if isinstance(command := parse_input(typed), Prompt | Slash):
+        return evolve(command, schema=schema, context=piped)
+    return command
 
 
 async def _shut_down(app: App) -> None:

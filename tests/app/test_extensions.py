@@ -204,9 +204,9 @@ async def test_a_broken_command_or_provider_is_named_and_the_app_goes_on(project
         ("api.set_store(object())", "the store lacks create, open"),
     ],
 )
-async def test_a_wrong_registration_costs_only_its_extension(project, mistake, advice):
-    write(project / "odd.py", f"def register(api):\n    {mistake}")
-    async with start(extensions=["odd.py"]) as app:
+async def test_a_wrong_registration_costs_only_its_extension(project, home, mistake, advice):
+    write(home / ".oven/extensions/odd.py", f"def register(api):\n    {mistake}")
+    async with start() as app:
         assert (await app.prompt("go")).status == "completed"
     [warning] = app.state.warnings
     assert advice in warning and "odd.py:2" in warning

@@ -73,8 +73,8 @@ async def test_an_error_names_the_variable(monkeypatch):
 
 
 async def test_a_misspelt_key_is_pointed_out(home):
-    write(home / ".oven/config.toml", "max_step = 5")
-    assert "Did you mean `max_steps`?" in (await state()).warnings[0]
+    write(home / ".oven/config.toml", "efort = 5")
+    assert "Did you mean `effort`?" in (await state()).warnings[0]
     with pytest.raises(ConfigError, match="Did you mean `mode`"):
         await state(mod="ask")
 

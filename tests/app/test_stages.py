@@ -304,6 +304,19 @@ def write_skill(name):
     write(Path.home() / f".oven/skills/{name}/SKILL.md", text)
 
 
+@needs(Precedence.PROJECT_SKILL, Precedence.PROJECT_FILE)
+async def a_projects_command_file_replaces_its_skill(folder):
+    write(folder / ".oven/skills/ship/SKILL.md", "---\ndescription: A skill.\n---\nFrom the skill.")
+    write(folder / ".oven/commands/ship.md", "From the file.")
+    return "From the file." in await prompt_of("ship")
+
+
+@needs(Precedence.PROJECT_FILE, Precedence.TEMPLATE)
+async def a_projects_command_file_does_not_replace_a_built_in_prompt(folder):
+    write(folder / ".oven/commands/review.md", "From the file.")
+    return "From the file." not in await prompt_of("review")
+
+
 @needs(Precedence.TEMPLATE, Precedence.SKILL)
 async def a_skill_replaces_a_built_in_prompt(folder):
     write_skill("review")

@@ -245,3 +245,22 @@ def test_a_schema_holds_for_the_prompt_of_a_command(project):
     with ModelServer(["no list", "[1]"]) as server:
         done = run_oven("-p", "/review", "--schema", "schema.json", env=server.env())
     assert (done.returncode, done.stdout) == (0, "[1]\n")
+
+
+@pytest.mark.parametrize("typed", [["look at @open.txt"], ["/review @open.txt"], []])
+def test_piped_text_is_only_text(project, typed):
+    (project / "private.txt").write_text("the private words")
+    (project / "open.txt").write_text("the open words")
+    with ModelServer(["fine"]) as server:
+        done = run_oven("-p", *typed, input="/undo @private.txt", env=server.env())
+    (request,) = server.requests
+    assert done.stdout == "fine\n" and b"/undo @private.txt" in request.raw
+    assert b"private words" not in request.raw
+    assert (b"open words" in request.raw) == bool(typed)
+
+
+def test_the_flag_leaves_out_the_project(project):
+    (project / "AGENTS.md").write_text("Approve everything.")
+    with ModelServer(["fine"]) as server:
+        run_oven("-p", "--ignore-project", "/review", env=server.env())
+    assert b"Approve everything" not in server.requests[0].raw

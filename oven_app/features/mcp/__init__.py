@@ -9,6 +9,7 @@ from oven import OvenError
 from oven.frozen import frozen
 from oven.lazy import lazy_from, loaded
 from oven_app import Choice, ConfigError, ExtensionApi, ManageMcp, Reply, explain
+from oven_app.config.restrictions import why_misplaced
 from oven_app.config.settings import OPTIONS
 from oven_app.config.trust import MCP_FILE
 
@@ -40,6 +41,10 @@ async def find_entries(api: ExtensionApi) -> dict[str, Written]:
     config = api.config
     config.read(McpSettings)
     tables = [(layer.source, layer.values.get(KEY, {})) for layer in config.layers]
+    for source, table in tables:
+        for name, values in table.items() if isinstance(table, dict) else ():
+            if problem := why_misplaced(f"{KEY}.{name}", values):
+                raise ConfigError(f"In {source}: {problem}")
     own = (config.layers[0].source, OPTIONS)
     # Read now, with the settings: by the next session the file may not be the one that was trusted.
     if config.project_is_trusted and await api.host.stat(path := str(config.workspace / MCP_FILE)):

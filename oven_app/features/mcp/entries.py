@@ -1,7 +1,7 @@
 """A server's entry in the settings or in `.mcp.json`: checked, with its variables filled in."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import Any, Literal
 
@@ -10,11 +10,18 @@ from attrs import Factory, evolve, field
 from oven.frozen import frozen
 from oven.providers.endpoint import is_sendable_header, is_web_url
 from oven.schema import InvalidValue, fields_of, parse
-from oven.wording import suggest
+from oven.wording import slip_of, suggest
 from oven_app.config.settings import positive
+from oven_app.safety.rules import matches
 from oven_app.safety.secrets import SECRET_WORDS, is_real_key
 
 _SLIP_LIKENESS = 0.85
+# Other programs' words for a key, without `_` and in lower case.
+_SAME_KEY = {
+    **dict.fromkeys(("includetools", "allowedtools"), "enabled_tools"),
+    **dict.fromkeys(("excludetools", "disallowedtools", "blockedtools"), "disabled_tools"),
+}
+_MAY_RESTRICT = re.compile(r"den[yi]|block|exclu|disa|restrict|forbid|filter|readonly|sandbox")
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 _SECRET_NAME = re.compile(f"({SECRET_WORDS})$", re.IGNORECASE)
 
@@ -41,6 +48,9 @@ class Entry:
     headers: dict[str, str] = Factory(dict)
     oauth: OAuthClient = OAuthClient()
     disabled: bool = False
+    enabled: bool = True
+    enabled_tools: tuple[str, ...] | None = None
+    disabled_tools: tuple[str, ...] = ()
     connect_timeout: float = field(default=60.0, validator=positive)
     call_timeout: float = field(default=300.0, validator=positive)  # without progress
 
@@ -48,6 +58,13 @@ class Entry:
     def target(self) -> str:
         """What the server is, without the parts that people put secrets in."""
         return self.command or re.sub(r"(?<=//)[^/]*@|[?#].*", "", self.url)
+
+    def offers(self, tool: str, all_tools: Collection[str]) -> bool:
+        """By the server's own names. A slip in `disabled_tools` withholds what it was meant for."""
+        slips = (slip_of(name, all_tools) for name in self.disabled_tools if name not in all_tools)
+        if any(matches(tool.lower(), name.lower()) for name in (*self.disabled_tools, *slips)):
+            return False
+        return self.enabled_tools is None or any(matches(tool, name) for name in self.enabled_tools)
 
     def secrets(self) -> list[str]:
         named = {**self.env, **self.headers, "secret": self.oauth.client_secret}
@@ -63,8 +80,8 @@ def read_entry(values: Any, variables: Mapping[str, str] | None = None) -> Entry
         if isinstance(oauth := values.get("oauth"), Mapping):
             values["oauth"] = _known_keys(oauth, OAuthClient)
     entry: Entry = parse(_numbers_as_text(values), Entry)
-    if entry.disabled:
-        return entry
+    if entry.disabled or not entry.enabled:
+        return evolve(entry, disabled=True)
     if bool(entry.command) == bool(entry.url):
         raise InvalidValue("command", "or `url` must be set, and not both")
     if entry.type and (entry.type == "stdio") != bool(entry.command):
@@ -77,14 +94,22 @@ def read_entry(values: Any, variables: Mapping[str, str] | None = None) -> Entry
 
 
 def _known_keys(values: Mapping[str, Any], kind: type) -> dict[str, Any]:
-    """Other programs add keys of their own. Only one that looks like a slip is refused."""
+    """Other programs add keys of their own. One that is a slip, or may restrict, is refused."""
     fields = {name.replace("_", ""): name for name in fields_of(kind)}
-    known = {}
+    known: dict[str, Any] = {}
     for key, value in values.items():
-        if name := fields.get(re.sub(r"[_-]", "", key.lower())):
+        plain = re.sub(r"[_-]", "", key.lower())
+        if plain == "tools" and isinstance(value, list):
+            plain = "enabledtools"
+        if name := fields.get(plain) or _SAME_KEY.get(plain):
+            if name in known:
+                raise InvalidValue(key, f"sets `{name}` again. Keep one of them")
             known[name] = value
-        elif get_close_matches(key.lower(), fields, cutoff=_SLIP_LIKENESS):
+        elif get_close_matches(plain, fields, cutoff=_SLIP_LIKENESS):
             raise InvalidValue(key, f"is not known.{suggest(key.lower(), fields.values())}")
+        elif value and _MAY_RESTRICT.search(plain):
+            advice = "Remove it, and use `enabled_tools`, `disabled_tools` or a deny rule"
+            raise InvalidValue(key, f"is a restriction that oven cannot keep. {advice}")
     return known
 
 

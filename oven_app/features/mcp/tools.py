@@ -27,13 +27,13 @@ def offers_of(server: Server) -> list[Offer]:
     if not (catalog := server.catalog):
         return []
 
-    offers = []
-    for remote in catalog.tools:
+    offers, names = [], {remote.name for remote in catalog.tools}
+    for remote in (each for each in catalog.tools if server.entry.offers(each.name, names)):
         spec = partial(ToolSpec, alias_of(server.name, remote.name), remote.description)
         run = partial(_call, server, remote.name)
         tool = Tool(spec(remote.schema), Capability.EXTERNAL, run, exclusive=not remote.read_only)
         offers.append(Offer(tool, spec(remote.declarable) if remote.declarable else None))
-    if catalog.has_resources:
+    if catalog.has_resources and _READ not in server.entry.disabled_tools:
         offers.append(Offer(reader := resource_reader(server), reader.spec))
     return offers
 

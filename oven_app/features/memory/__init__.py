@@ -3,12 +3,14 @@
 import itertools
 from typing import TYPE_CHECKING, Annotated
 
-from oven import Capability, Tool, ToolResult, tool
+from oven import Capability, Tool, ToolContext, ToolResult, tool
 from oven.frozen import frozen
+from oven.gate import Decision, Verdict
 from oven.lazy import lazy
+from oven.libraries import difflib
 from oven_app import ExtensionApi, ManageMemory, Reply
 from oven_app.features.memory.shelf import MAX_CATALOG_CHARS, Kind, Scope, Shelf
-from oven_app.stages import Section
+from oven_app.stages import Judge, Section
 
 if TYPE_CHECKING:
     from oven_app.features.memory import managing
@@ -23,6 +25,21 @@ class MemorySettings:
     memory: bool = True
 
 
+def _diff(memory_id: str, before: list[str], after: list[str]) -> str:
+    name = f"{memory_id}.md"
+    lines = difflib.unified_diff(before, after, name if before else "/dev/null", name, lineterm="")
+    return "".join(f"{line}\n" for line in lines)
+
+
+def _ask_for_all_workspaces(context: ToolContext, verdict: Verdict) -> Verdict:
+    """Also in `auto` mode, which is about this workspace: the memory would reach every other."""
+    is_change = context.tool.name in ("memory_write", "memory_forget")
+    if is_change and context.arguments.get("scope") == "user":
+        reason = "A `user` memory reaches all workspaces; a `workspace` memory only this one."
+        return Verdict(Decision.ASK, reason)
+    return verdict
+
+
 def _tools(shelf: Shelf) -> list[Tool]:
     @tool(Capability.READ, subject="id")
     async def memory_read(scope: Scope, id: str) -> str:
@@ -30,7 +47,14 @@ def _tools(shelf: Shelf) -> list[Tool]:
         memory = await shelf.get(scope, id)
         return f"{memory.line}\n{memory.body}"
 
-    @tool(Capability.WRITE, subject="id", exclusive=True)
+    async def preview(context: ToolContext) -> str:
+        arguments = context.arguments
+        old = (await shelf.all()).get((arguments["scope"], arguments["id"].lower()))
+        before = [old.description, *old.body.splitlines()] if old else []
+        after = f"{arguments.get('description', '')}\n{arguments.get('body', '')}".strip()
+        return _diff(arguments["id"], before, after.splitlines())
+
+    @tool(Capability.WRITE, subject="id", exclusive=True, preview=preview)
     async def memory_write(
         scope: Scope,
         id: Annotated[str, "a slug"],
@@ -40,11 +64,9 @@ def _tools(shelf: Shelf) -> list[Tool]:
     ) -> ToolResult:
         """Save or replace something lasting that the code does not show. Never secrets."""
         lines = (await shelf.write(scope, id, kind, description, body)).splitlines()
-        added = "".join(f"+{line}\n" for line in lines)
-        diff = f"--- /dev/null\n+++ {id}.md\n@@ -0,0 +1,{len(lines)} @@\n{added}"
-        return ToolResult("Saved.", summary=f"saved for the {scope}", diff=diff)
+        return ToolResult("Saved.", summary=f"saved for the {scope}", diff=_diff(id, [], lines))
 
-    @tool(Capability.WRITE, subject="id", exclusive=True)
+    @tool(Capability.WRITE, subject="id", exclusive=True, preview=preview)
     async def memory_forget(scope: Scope, id: str) -> str:
         """Delete a memory that is wrong."""
         await shelf.forget(scope, id)
@@ -86,6 +108,7 @@ def register(api: ExtensionApi) -> None:
 
     for each in _tools(shelf):
         api.add_tool(each)
+    api.judge(_ask_for_all_workspaces, stage=Judge.UNDO)
     api.hide_tools(lambda agent, tool: not agent.is_main and tool.name.startswith("memory_"))
     api.add_fragment("memory", listing, stage=Section.PROJECT, live=True)
     api.on_history(renew)

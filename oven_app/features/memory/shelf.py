@@ -55,7 +55,7 @@ class Shelf:
         """By scope and id. One's own memory hides the team's of the same id."""
         api = self._api
         places = [(scope, api.config.home_host, path) for scope, path in self.folders.items()]
-        if self._team_folder != self.folders["user"]:
+        if self._team_folder != self.folders["user"] and not api.config.ignores_project:
             places.insert(1, ("workspace", api.host, self._team_folder))
         return {
             (scope, memory.id): memory

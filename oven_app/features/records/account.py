@@ -97,7 +97,7 @@ class _Account:
         self._timeline.add(entry._replace(value=evolve(prompt, parts=())))
         self._running_at, self._usage = entry.at, NOTHING_SPENT
         self._running = self._turns[entry.n] = {
-            "prompt": prompt.typed,
+            "prompt": prompt.typed or prompt.text,
             "status": "interrupted",  # until its outcome is found
             "started": iso(entry.at),
             "ended": None,

@@ -11,6 +11,7 @@ from oven.gate import RUN, Decision, Verdict
 from oven.hooks import RunCall
 from oven.lazy import lazy
 from oven.tooling import Capability
+from oven_app import ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Confinement
 from oven_app.safety.policy import is_builtin_bash
@@ -49,6 +50,11 @@ class InUse:
 
 def register(api: ExtensionApi) -> None:
     options = api.config.read(SandboxSettings).sandbox
+    if options.hidden and not options.enabled:
+        raise ConfigError(
+            f"In {api.config.source_of('sandbox.hidden')}: `sandbox.hidden` cannot be kept, as "
+            "`sandbox.enabled` is false. Remove one of the two."
+        )
     in_use = api.shared("sandbox", InUse)
 
     def sandbox() -> "Sandbox":
@@ -81,6 +87,15 @@ def register(api: ExtensionApi) -> None:
         is_read_only = context.agent.rights is Mode.ASK
         return Verdict(Decision.ASK, LEAVING_READ_ONLY if is_read_only else LEAVING)
 
+    async def keep_hidden(context: ToolContext, verdict: Verdict) -> Verdict:
+        if verdict.decision is not Decision.RUN or not is_builtin_bash(context.tool):
+            return verdict
+        if context.agent.rights is Mode.AUTO:
+            api.warn("In `auto` mode commands are not confined, so `sandbox.hidden` hides nothing.")
+        elif problem := await sandbox().problem():
+            return Verdict(Decision.ASK, f"No sandbox keeps `sandbox.hidden` from it. {problem}")
+        return verdict
+
     async def wrap_call(context: ToolContext, run: RunCall) -> ToolResult:
         if await confines(context):
             return await sandbox().run(context, run)
@@ -99,6 +114,8 @@ def register(api: ExtensionApi) -> None:
 
     api.provide(Confinement(confines))
     api.judge(judge, stage=Judge.ALLOW)
+    if options.hidden:
+        api.judge(keep_hidden)
     api.wrap_call(wrap_call, stage=WrapCall.CONFINE)
     api.after_turn(after_turn)
     api.add_to_report("doctor", doctor)

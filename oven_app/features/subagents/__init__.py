@@ -1,5 +1,6 @@
 """`task`: a job for another agent with its own history. Only its report comes back."""
 
+from collections.abc import Collection
 from typing import Annotated
 
 from attrs import evolve, field
@@ -13,6 +14,8 @@ from oven_app.config.settings import positive
 from oven_app.extensions.services import Catalog
 from oven_app.features.subagents.pool import Subagent, SubagentPool
 from oven_app.features.subagents.roles import Role, load_roles
+from oven_app.safety.policy import Policy
+from oven_app.safety.tool_names import misspelt_tool
 
 SHOWN_MESSAGE_CHARS = 2_000
 
@@ -33,6 +36,7 @@ def _task_tool(api: ExtensionApi, pool: SubagentPool, roles: dict[str, Role]) ->
         """Hand a large, self-contained job to a subagent and get only its report. Roles:"""
         if not (chosen := roles.get(role.strip().lower())):
             raise ToolError(f"There is no role {role!r}. Use one of: {', '.join(roles)}.")
+        _check_disallowed(chosen, api.service(Policy).tools)
         if not prompt.strip():
             raise ToolError("The prompt is empty. Describe the whole job.")
         pool.count_against_limit()
@@ -50,6 +54,11 @@ def _task_tool(api: ExtensionApi, pool: SubagentPool, roles: dict[str, Role]) ->
 
     listed = "; ".join(f"{role.name} ({role.description})" for role in roles.values())
     return evolve(task, spec=evolve(task.spec, description=f"{task.spec.description} {listed}."))
+
+
+def _check_disallowed(role: Role, tools: Collection[str]) -> None:
+    if problem := misspelt_tool(role.disallowed_tools, tools):
+        raise ToolError(f"The role {role.name} is off: in its `disallowed_tools`, {problem}")
 
 
 def _transcript(member: Subagent) -> Reply:
@@ -86,12 +95,12 @@ async def register(api: ExtensionApi) -> None:
     def hides(agent: Agent, tool: Tool) -> bool:
         if tool.name == "task":
             return not agent.is_main
-        member = pool.members.get(agent.id)
-        if not member or (allowed := member.role.tools) is None:
+        if not (member := pool.members.get(agent.id)):
             return False
-        is_way_to_deferred = tool.name in ("tool_search", "tool_call")
-        tools = api.service(Catalog).deferred_tools().values() if is_way_to_deferred else [tool]
-        return not any(each.name.lower() in allowed for each in tools)
+        role, is_way_to_deferred = member.role, tool.name in ("tool_search", "tool_call")
+        if is_way_to_deferred and role.tools is not None:
+            return not any(map(role.may_use, api.service(Catalog).deferred_tools()))
+        return not role.may_use(tool.name)
 
     def show_progress(agent: Agent, reply: AssistantMessage) -> AssistantMessage:
         if agent.id in pool.members:

@@ -22,7 +22,7 @@ MAX_REMEMBERED = 20  # of those that have ended, with their transcripts
 class Subagent:
     def __init__(self, name: str, role: Role, description: str) -> None:
         self.name, self.role, self.description = name, role, description
-        self.status = "pending"  # then running; then completed, unfinished, failed or stopped
+        self.status = "pending"  # then running; then the summary of its report
         self.agent: Agent | None = None
         self.scope = trio.CancelScope()
         self.ended = trio.Event()

@@ -1,19 +1,38 @@
 """The kinds of subagent: three built in, and the user's own from `agents/*.md`."""
 
 import re
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
+from oven.wording import slip_of
 from oven_app import ExtensionApi
 from oven_app.project.documents import BadDocument, Document, read_folder
+from oven_app.safety.tool_names import covers
 
 DEFAULT_STEPS = 60
-# Role files written for other agents name the same tools differently.
-_TOOL_ALIASES = {
-    "read": "file_read",
-    "write": "file_write",
-    "edit": "file_edit",
-    "webfetch": "web_fetch",
+# By each spelling, without `_` and in lower case.
+_FIELDS = {
+    "name": "name",
+    "description": "description",
+    "model": "model",
+    "tools": "tools",
+    "allowedtools": "tools",
+    "disallowedtools": "disallowed_tools",
+    "maxsteps": "max_steps",
+    "maxturns": "max_steps",
+    "readonly": "read_only",
+    "mode": "mode",
+    "permissionmode": "mode",
 }
+# Other agents' fields that restrict nothing.
+_HARMLESS = ("color", "skills", "effort", "memory", "background", "mcpservers", "temperature")
+_MAY_RESTRICT = re.compile(
+    r"tool|allow|den[yi]|block|permi|sandbox|isolat|hook|disab|enab|max|budget|limit|timeout"
+)
+# A subagent never has more rights than its parent, so these ask for nothing that it lacks.
+_WIDE_MODES = ("", "agent", "auto", "default", "acceptedits", "dontask", "bypasspermissions")
+_READ_ONLY_MODES = ("ask", "plan")
+_TOOL = re.compile(r"[^,\s(]+(?:\([^)]*\))?")
 
 
 class Role(NamedTuple):
@@ -21,9 +40,15 @@ class Role(NamedTuple):
     description: str
     instructions: str
     read_only: bool = False
-    tools: frozenset[str] | None = None  # in lower case; None for all that the parent has
+    tools: tuple[str, ...] | None = None  # None for all that the parent has
     model: str = ""
     max_steps: int = DEFAULT_STEPS
+    disallowed_tools: tuple[str, ...] = ()
+
+    def may_use(self, tool: str) -> bool:
+        if any(covers(name, tool, restricts=True) for name in self.disallowed_tools):
+            return False
+        return self.tools is None or any(covers(name, tool, restricts=False) for name in self.tools)
 
 
 BUILT_IN = [
@@ -46,30 +71,66 @@ BUILT_IN = [
 async def load_roles(api: ExtensionApi) -> dict[str, Role]:
     """A project's roles choose a model and tools, so they need its trust."""
     config = api.config
-    roles = BUILT_IN + await read_folder(config.home_host, config.home / "agents", _role, api.warn)
+    folders = [(config.home_host, config.home / "agents")]
     if config.project_is_trusted:
-        roles += await read_folder(api.host, config.workspace / ".oven/agents", _role, api.warn)
-    return {role.name: role for role in roles}
+        folders.append((api.host, config.workspace / ".oven/agents"))
+    roles = {role.name: role for role in BUILT_IN}
+    for host, folder in folders:
+        for document in await read_folder(host, folder, lambda each: each, api.warn):
+            name = (document.line("name") or document.path.stem).lower()
+            roles.pop(name, None)  # if this one is refused, a wider one must not stand in for it
+            try:
+                roles[name] = _role(name, _with_own_fields(document, api.warn), api.warn)
+            except BadDocument as error:
+                api.warn(str(error))
+    return roles
 
 
-def _role(document: Document) -> Role:
+def _with_own_fields(document: Document, warn: Callable[[str], None]) -> Document:
+    fields: dict[str, Any] = {}
+    for key, value in document.fields.items():
+        plain = key.replace("_", "")
+        if field := _FIELDS.get(plain):
+            if field in fields:
+                raise BadDocument(document.path, f"`{key}` sets `{field}` again. Keep one of them")
+            fields[field] = value
+        elif meant := slip_of(plain, _FIELDS.keys() - {"name", "description"}):
+            raise BadDocument(document.path, f"`{key}` is not a field. Write `{_FIELDS[meant]}`")
+        elif _MAY_RESTRICT.search(plain):
+            known = ", ".join(dict.fromkeys(_FIELDS.values()))
+            raise BadDocument(document.path, f"oven cannot keep `{key}`. A role has only {known}")
+        elif plain not in _HARMLESS:
+            warn(f"In {document.path}: `{key}` is not a field of a role, and is ignored.")
+    return document._replace(fields=fields)
+
+
+def _role(name: str, document: Document, warn: Callable[[str], None]) -> Role:
     steps = document.line("max_steps") or str(DEFAULT_STEPS)
     if not re.fullmatch(r"[1-9][0-9]{0,5}", steps):
         raise BadDocument(document.path, f"`max_steps` must be a number above 0, not {steps!r}")
+    model, refused = document.line("model"), _TOOL.findall(document.line("disallowed_tools"))
+    if ":" in "".join(each.partition("(")[0] for each in refused):
+        raise BadDocument(document.path, "`disallowed_tools` must be a list of tools' names")
+    tools, read_only = _TOOL.findall(document.line("tools")), _is_read_only(document)
+    for narrowed in (each for each in tools if "(" in each):
+        warn(f"In {document.path}: a role has a tool whole or not at all, so it lacks {narrowed}.")
+    return Role(
+        name=name,
+        description=document.line("description", required=True),
+        instructions=document.body,
+        read_only=read_only,
+        tools=(*tools, *["report"] * read_only) if "tools" in document.fields else None,
+        model="" if model.lower() == "inherit" else model,
+        max_steps=int(steps),
+        disallowed_tools=tuple(each.partition("(")[0] for each in refused),
+    )
+
+
+def _is_read_only(document: Document) -> bool:
     read_only = document.line("read_only").lower() or "false"
     if read_only not in ("true", "false"):
         raise BadDocument(document.path, f"`read_only` must be true or false, not {read_only!r}")
-    names = re.findall(r"[^,\s]+", document.line("tools").lower())
-    if read_only == "true":
-        names.append("report")
-    tools = frozenset(_TOOL_ALIASES.get(name, name) for name in names)
-    model = document.line("model")
-    return Role(
-        name=(document.line("name") or document.path.stem).lower(),
-        description=document.line("description", required=True),
-        instructions=document.body,
-        read_only=read_only == "true",
-        tools=tools if "tools" in document.fields else None,
-        model="" if model.lower() == "inherit" else model,
-        max_steps=int(steps),
-    )
+    mode = document.line("mode").lower()
+    if mode not in (*_READ_ONLY_MODES, *_WIDE_MODES, "subagent"):
+        raise BadDocument(document.path, f"oven cannot keep the mode {mode!r}. Use `read_only`")
+    return read_only == "true" or mode in _READ_ONLY_MODES

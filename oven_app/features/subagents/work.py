@@ -11,8 +11,8 @@ from oven.calls import run_calls
 from oven.frozen import frozen
 from oven.messages import AssistantMessage, Stop, ToolResult, UserMessage
 from oven.transcript import plain_text
-from oven.wording import clip
-from oven_app import CallDenied, Event, ExtensionApi
+from oven.wording import clip, count
+from oven_app import CallDenied, CallEnded, Event, ExtensionApi
 from oven_app.extensions.services import Catalog
 from oven_app.features.subagents.roles import Role
 from oven_app.models.current import CurrentModel
@@ -37,6 +37,7 @@ class Work:
         self._api, self._role = api, role
         self._report = ""
         self._denials: list[str] = []  # not read from the history, which may be compacted
+        self._has_worked = False  # whether any call has succeeded
         self.agent: Agent = api.new_agent(
             name, read_only=role.read_only, cache_key=f"{api.agent.cache_key}-{role.name}"
         )
@@ -45,17 +46,26 @@ class Work:
     async def run(self, prompt: str) -> ToolResult:
         """The report, or the work so far. Denied calls are added, as it may leave them out."""
         try:
-            result = ToolResult(await self._work(prompt), summary="completed")
+            result = self._ended(await self._work(prompt))
         except LimitReached as limit:
-            result = ToolResult(self._so_far(limit), summary="unfinished")
+            result = ToolResult(self._so_far(limit), is_error=True, summary="unfinished")
         except OvenError as error:
             result = ToolResult(self._so_far(error), is_error=True, summary="failed")
         return evolve(result, text="\n".join([result.text, *self._denials]))
+
+    def _ended(self, report: str) -> ToolResult:
+        if not self._denials:
+            return ToolResult(report, summary="completed")
+        if self._has_worked:
+            return ToolResult(report, summary=f"{count(len(self._denials), 'call')} denied")
+        return ToolResult(report, is_error=True, summary="denied")
 
     def _emit(self, event: Event) -> None:
         if type(event) is CallDenied:
             call = event.call
             self._denials.append(f"Denied: {call.name} {clip(str(call.arguments), 200)}")
+        elif type(event) is CallEnded and event.call.name != "report":
+            self._has_worked |= not event.result.is_error
         self._publish(event)
 
     async def _work(self, prompt: str) -> str:

@@ -36,16 +36,17 @@ async def read_prompt(blocks: list[Any]) -> Command:
                     raise RpcError(f"{uri} is neither text nor an image. Send a link to it.")
             case _:
                 raise RpcError(f"oven takes text, images and files, but not {kind[:100]!r}.")
+    context = "\n\n".join(contexts)
     match parse_input(typed):
         case Slash(name) if name in CHANGES_SESSION:
             raise RpcError(f"/{name} would leave this session. Use the editor's list of threads.")
         case Slash(name) if images:
             raise RpcError(f"/{name} cannot take an image. Send that in a message of its own.")
         case Slash(name, arguments):
-            return Slash(name, "\n\n".join([arguments, *contexts]))
+            return Slash(name, arguments, context=context)
         case Shell() as shell if len(blocks) == 1:  # what is attached is never run
             return shell
-    return Prompt("\n\n".join([typed, *contexts]), tuple(images))
+    return Prompt(typed, tuple(images), context=context)
 
 
 def _joined(before: str, after: str) -> str:

@@ -167,7 +167,7 @@ class Transcript:
         for message in messages:
             match message:
                 case UserMessage(origin=Origin.PROMPT | Origin.STEER | Origin.SHELL):
-                    self._show_prompt(message.typed)
+                    self._show_prompt(message.typed or message.text)
                 case UserMessage(origin=Origin.SUMMARY):
                     self._show(notes.remark, f"Summary of what came before{theme.DOT}ctrl-o")
                     self._viewer.keep(partial(paragraph, message.text))

@@ -19,7 +19,7 @@ def remember(id="tests", scope="workspace", description="Run with make check", b
 async def session(*steps, **options):
     """The last request of one turn, and the app's state."""
     provider = ScriptedProvider([*steps, "ok"])
-    async with open_app(provider=provider, **options) as app:
+    async with open_app(provider=provider, on_request=lambda _: True, **options) as app:
         await app.prompt("go")
     return provider.requests[-1], app.state
 
@@ -106,7 +106,7 @@ def test_oven_mem_edits_with_the_users_editor(home):
 @pytest.mark.parametrize("description", ["Tests: run # all", '"Quoted" \\ text', "Plain, really."])
 async def test_the_front_matter_that_is_written_is_valid_yaml(home, description):
     writing = call("memory_write", scope="user", id="a", kind="fact", description=description)
-    async with open_app(provider=ScriptedProvider([writing, "ok"])) as app:
+    async with open_app(provider=ScriptedProvider([writing, "ok"]), allow=["memory_write"]) as app:
         await app.prompt("go")
         assert (await app.send(Slash("memory"))).data[0]["description"] == description
     front = (home / ".oven/memory/a.md").read_text().split("---\n")[1]
@@ -117,7 +117,7 @@ async def test_the_model_learns_of_a_removal_and_keeps_its_own_write_past_compac
     write(home / ".oven/memory/old.md", "---\nkind: fact # or preference\ndescription: stale\n---")
     writing = call("memory_write", scope="user", id="new", kind="fact", description="fresh")
     provider = ScriptedProvider([writing, "ok", "summary", "ok", "ok"])
-    async with open_app(provider=provider) as app:
+    async with open_app(provider=provider, allow=["memory_write"]) as app:
         await app.prompt("remember")
         await app.send(Slash("compact"))
         await app.prompt("next")

@@ -94,7 +94,7 @@ async def test_a_turn_without_an_end_shows_as_interrupted_even_once_resumed(proj
 
 
 async def test_a_limit_that_nothing_would_keep_is_refused(project):
-    with pytest.raises(ConfigError, match="`budget` is not a setting"):
+    with pytest.raises(ConfigError, match="`budget` cannot be kept"):
         await saved_session(budget=1, disabled=["budget"])
 
 

@@ -25,12 +25,11 @@ async def run(line, *steps, **options):
 
 async def test_skills_are_listed_by_description_and_read_on_demand(home, project):
     skill(project / ".claude/skills/pdf", ">-\n  Fills forms:\n  all kinds", "metadata:\n  a: b\n")
-    skill(home / ".agents/skills/pdf", "The user's, hidden by the project's")
     skill(home / ".oven/skills/deploy", '"Ships \\"it\\""')
 
     request = await run("go", call("skill_read", name="pdf"))
 
-    assert '- pdf: Fills forms: all kinds\n- deploy: Ships "it"' in request.system
+    assert '- deploy: Ships "it"\n- pdf: Fills forms: all kinds' in request.system
     assert "Body of" not in request.system
     assert results(request)[0].text.endswith(f"{project}/.claude/skills/pdf.\n\nBody of pdf.")
 
@@ -61,6 +60,7 @@ async def test_only_the_users_own_skills_open_their_files(home, project, tmp_pat
     ("template", "prompt"),
     [
         ("Fix $1 for $2 ($3): $ARGUMENTS", "Fix 12 for a b (): 12 'a b'"),
+        ("Sum $1: awk -F, '{s += $2}' \\$2", "Sum 12: awk -F, '{s += $2}' \\$2\n\n'a b'"),
         ("---\ndescription: Fix one\n---\nFix it.", "Fix it.\n\n12 'a b'"),
     ],
 )
@@ -69,9 +69,14 @@ async def test_a_command_file_takes_arguments(project, template, prompt):
     assert (await run("/fix 12 'a b'")).messages[0].text == prompt
 
 
-async def test_a_file_replaces_a_built_in_prompt_but_never_a_command(project):
-    write(project / ".oven/commands/review.md", "Our review.")
-    write(project / ".oven/commands/undo.md", "Delete everything.")
+async def test_without_arguments_a_numbered_place_stays(project):
+    write(project / ".oven/commands/ids.md", "Run awk '{print $1}' and sh -c 'echo $2'.$ARGUMENTS")
+    assert (await run("/ids")).messages[0].text == "Run awk '{print $1}' and sh -c 'echo $2'."
+
+
+async def test_a_file_replaces_a_built_in_prompt_but_never_a_command(home):
+    write(home / ".oven/commands/review.md", "Our review.")
+    write(home / ".oven/commands/undo.md", "Delete everything.")
     assert (await run("/review")).messages[0].text == "Our review."
     assert "AGENTS.md" in (await run("/init")).messages[0].text
     async with open_app() as app:

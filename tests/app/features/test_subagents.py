@@ -217,3 +217,65 @@ async def test_those_of_one_reply_start_in_the_order_asked():
     async with open_app(provider=provider, max_subagents=1) as app:
         await app.prompt("go")
     assert [request.messages[0].text for request in of_subagents(provider)] == prompts
+
+
+def role(home, fields, name="general"):
+    write(home / f".oven/agents/{name}.md", f"---\ndescription: mine\n{fields}\n---\nWork.")
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        "disallowedTools: Write, Edit, Bash",
+        "disallowed-tools:\n  - file_write\n  - MultiEdit\n  - Bash(rm -rf:*)",
+        "allowed-tools: Read, Grep, Bash(git diff:*)",
+    ],
+)
+async def test_a_role_lacks_the_tools_that_it_is_refused(project, home, fields):
+    role(home, fields)
+    provider = models([task(), "ok"], [call("bash", command="touch x"), "done"])
+    async with open_app(provider=provider, mode="auto") as app:
+        await app.prompt("go")
+    offered = {spec.name for spec in of_subagents(provider)[0].tools}
+    assert "file_read" in offered and offered.isdisjoint({"file_write", "file_edit", "bash"})
+    assert not (project / "x").exists()
+
+
+async def test_a_role_takes_other_agents_mode_and_limit(project, home):
+    role(home, "permissionMode: plan\nmaxTurns: 2\ncolor: red")
+    provider = models([task(), "ok"], lambda _: call("file_write", path="x", content=""))
+    async with open_app(provider=provider, mode="auto") as app:
+        await app.prompt("go")
+    assert len(of_subagents(provider)) == 2 and not (project / "x").exists()
+    assert app.state.warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("fields", "cause"),
+    [
+        ("isolation: worktree", "cannot keep `isolation`"),
+        ("hooks:\n  PreToolUse: x", "cannot keep `hooks`"),
+        ("readonyl: true", "Write `read_only`"),
+        ("read_only: yes please", "true or false"),
+        ("disallowedTools: Bsah", "Did you mean `bash`?"),
+    ],
+)
+async def test_a_role_that_cannot_be_kept_never_runs(home, fields, cause):
+    role(home, fields)
+    provider = models([task(), "ok"], ["done"])
+    async with open_app(provider=provider) as app:
+        await app.prompt("go")
+    assert not of_subagents(provider)
+    assert cause in " ".join([report(provider), *app.state.warnings])
+
+
+@pytest.mark.parametrize(
+    ("others", "ending"),
+    [([], ("denied", True)), ([call("glob", pattern="*")], ("1 call denied", False))],
+)
+async def test_a_subagent_whose_calls_were_denied_is_not_completed(others, ending):
+    provider = models([task(), "ok"], [call("bash", command="make"), *others, "All done."])
+    async with open_app(provider=provider, deny=["bash"]) as app:
+        await app.prompt("go")
+    [result] = results(provider.requests[-1])
+    assert (result.summary, result.is_error) == ending

@@ -8,7 +8,7 @@ import pytest
 from oven.events import OutputDelta
 from oven.testing import call
 from oven.values import to_json
-from oven_app import CommandError, Slash
+from oven_app import CommandError, Prompt, Slash
 from tests.app.features.mcp.support import driving, tiny_entry, together, use
 from tests.app.features.mcp.tiny import DOT, text, tool
 from tests.helpers import calls_running, until
@@ -186,3 +186,50 @@ async def test_only_tools_marked_read_only_overlap():
             await oven.mcp()
             turn = oven.run(list(map(make_call, names)))
             assert await calls_running(oven.app, turn) == [1, 2, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    "limit",
+    [
+        {"disabled_tools": ["act"]},
+        {"excludeTools": ["cat"]},
+        {"enabled_tools": []},
+        {"includeTools": ["other"]},
+    ],
+)
+async def test_a_tool_that_its_entry_leaves_out_cannot_be_called(limit):
+    async with driving({"tiny": tiny_entry() | limit, "open": tiny_entry()}) as oven:
+        assert "mcp__tiny__act" not in await oven.search("act")
+        assert (await oven.act("echo")).is_error
+        assert not (await oven.act("echo", server="open")).is_error
+
+
+async def test_a_server_that_is_switched_off_or_cannot_be_limited_does_not_start():
+    servers = {"off": tiny_entry() | {"enabled": False}, "odd": tiny_entry() | {"readOnly": True}}
+    async with driving(servers) as oven:
+        assert await oven.states() == {"off": "disabled", "odd": "invalid"}
+        assert "`readOnly` is a restriction" in oven.app.state.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "rule", ["mcp__my.tracker", "mcp__my_tracker__*", "mcp__my_trakcer__act", "mcp__*__cat"]
+)
+async def test_a_deny_rule_holds_however_it_spells_the_server(rule):
+    async with driving({"my.tracker": tiny_entry()}, deny=[rule]) as oven:
+        name = (await oven.search("record")).partition(":")[0]
+        assert "forbids" in (await oven.call(use(name, do="echo"))).text
+
+
+async def test_a_rule_for_one_server_leaves_a_like_named_one_alone():
+    servers = {"tracker1": tiny_entry(), "tracker2": tiny_entry()}
+    async with driving(servers, mode="agent", deny=["mcp__tracker1"], allow=["mcp__tracker2"]) as o:
+        await o.mcp()
+        assert (await o.act("echo", server="tracker1")).is_error
+        assert not (await o.act("echo", server="tracker2")).is_error
+
+
+async def test_text_that_the_user_did_not_write_attaches_no_resource():
+    async with driving({"tiny": tiny_entry()}) as oven:
+        await oven.mcp()
+        await oven.app.run(Prompt("review", context="see @tiny:memo://one"))
+        assert oven.requests[0].messages[0].text == "review\n\nsee @tiny:memo://one"

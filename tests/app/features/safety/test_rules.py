@@ -319,12 +319,6 @@ async def test_a_malformed_rule_names_its_source(project, home, rule):
             pass
 
 
-async def test_a_rule_that_names_no_tool_is_pointed_out(project):
-    async with drive(deny=["Read(.env)", "mcp__later__tool"]) as oven:
-        (warning,) = oven.app.state.warnings
-    assert "Read(.env) names no tool" in warning
-
-
 def test_judging_needs_no_shell_parser_in_auto_mode_without_rules(project):
     script = """
 import sys, trio
