@@ -121,17 +121,31 @@ class MemoryHost:
         if "-e" not in argv:
             return Outcome("".join(f"{name}\0" for name in names))
         try:
-            pattern = re.compile(argv[argv.index("-e") + 1].encode())
+            pattern = re.compile(argv[argv.index("-e") + 1].encode(), re.MULTILINE)
         except re.error as error:
             return Outcome(f"regex parse error: {error}", 2)
-        hits = (
-            b"%s\0%d:%s\n" % (name.encode(), number, line)
-            for name in names
-            if argv[-1] in ("./", f"./{name}")
-            for number, line in enumerate(self.files[posixpath.join(cwd, name)].splitlines(), 1)
-            if pattern.search(line)
-        )
-        return Outcome(b"".join(hits))
+        output = []
+        for name in names:
+            if argv[-1] not in ("./", f"./{name}"):
+                continue
+            lines = self.files[posixpath.join(cwd, name)].splitlines()
+            numbers = _matching(pattern, lines, across="--multiline" in argv)
+            if "--count" not in argv:
+                output += [b"%s\0%d:%s\n" % (name.encode(), n, lines[n - 1]) for n in numbers]
+            elif numbers:
+                output.append(b"%s\0%d\n" % (name.encode(), len(numbers)))
+        return Outcome(b"".join(output))
+
+
+def _matching(pattern: re.Pattern[bytes], lines: list[bytes], *, across: bool) -> list[int]:
+    if not across:
+        return [number for number, line in enumerate(lines, 1) if pattern.search(line)]
+    text = b"".join(line + b"\n" for line in lines)
+    numbers: set[int] = set()
+    for match in pattern.finditer(text):
+        first = text.count(b"\n", 0, match.start()) + 1
+        numbers.update(range(first, first + match[0][:-1].count(b"\n") + 1))
+    return sorted(numbers - {len(lines) + 1})
 
 
 class _ScriptedProcess:

@@ -1,24 +1,33 @@
-"""Reading a file one page at a time, however large it is."""
+"""`file_read`, which shows each kind of file in the way that suits it."""
 
-import codecs
 import posixpath
 from typing import Annotated
+import sys
+from typing import TYPE_CHECKING, Annotated
 
 import trio
 
 from oven.errors import ToolError
 from oven.host import Host
+from oven.lazy import lazy
 from oven.libraries import difflib
 from oven.messages import ToolResult
 from oven.tooling import Capability, ToolContext, tool
 from oven.tools.images import MAX_SOURCE_BYTES, is_image, load_image
-from oven.tools.text import MAX_FILE_BYTES, Encoding, line_break, shown
+from oven.tools.paging import MAX_LINES, Page, readable
+from oven.tools.text import MAX_FILE_BYTES, shown
 from oven.tools.versions import version
 from oven.wording import count
 
-MAX_LINES = 2_000
-MAX_LINE_CHARS = 2_000
-MAX_PAGE_CHARS = 36_000  # with its notes, a page stays under the size at which results are clipped
+if TYPE_CHECKING:
+    from oven.tools import folders, grammars, notebooks, outlines, pdfs
+else:
+    folders = lazy("oven.tools.folders")
+    grammars = lazy("oven.tools.grammars")
+    notebooks = lazy("oven.tools.notebooks")
+    outlines = lazy("oven.tools.outlines")
+    pdfs = lazy("oven.tools.pdfs")
+
 _INLINE_BYTES = 100_000  # less than this is done sooner than a thread could take it over
 _CHUNK_BYTES = 2**20
 
@@ -27,35 +36,84 @@ _CHUNK_BYTES = 2**20
 async def file_read(
     context: ToolContext,
     path: str,
-    offset: Annotated[int, "First line, from 1"] = 1,
-    limit: int = MAX_LINES,
+    offset: Annotated[int | None, "First line, from 1"] = None,
+    limit: int | None = None,
+    symbol: Annotated[str, "Definitions to read, as in Class.method,other"] = "",
 ) -> ToolResult:
-    """Read a text file, with line numbers, or an image."""
+    """Read a text file, with line numbers, or an image, PDF, notebook or folder. Long code gives
+    an outline."""
     assert context.path
-    if offset < 0 or limit < 1:
-        raise ToolError("`offset` and `limit` count lines from 1. For a file's end, use `tail`.")
-    host = context.host
-    data = await read_existing(host, context.path)
+    if limit is not None and limit < 1:
+        raise ToolError("`limit` is at least 1. For a file's end, give a negative `offset`.")
+    host, first, most = context.host, offset or 1, min(limit or MAX_LINES, MAX_LINES)
+    try:
+        data = await read_existing(host, context.path)
+    except _IsFolder:
+        if symbol:
+            raise ToolError(f"{path} is a folder. Find the definition with grep.") from None
+        return await folders.read_folder(context, first, most)
     whole = len(data) <= MAX_FILE_BYTES
-    if is_image(data):
+    if is_image(data) or data.startswith(b"%PDF-"):
         data = data if whole else await host.read(context.path, 0, MAX_SOURCE_BYTES + 1)
-        return ToolResult(f"Image {path}", images=(await load_image(data),), summary="image")
-    page = _Page(max(offset, 1), min(limit, MAX_LINES), data)
-    if whole:
+        if is_image(data):
+            return ToolResult(f"Image {path}", images=(await load_image(data),), summary="image")
+        return await trio.to_thread.run_sync(
+            lambda: pdfs.read_pdf(data, first, most), abandon_on_cancel=True
+        )
+    if not whole:
+        if symbol:
+            raise ToolError("The file is too large to read by `symbol`. Use grep, or `offset`.")
+        return await _read_in_pieces(host, context.path, data, first, most)
+    file, details = context.path, version(context, data)
+    if file.lower().endswith(".ipynb"):
+        data = await trio.to_thread.run_sync(_notebook_view, data, abandon_on_cancel=True)
+    if symbol.strip():
+        text = await trio.to_thread.run_sync(
+            lambda: outlines.Source(file, readable(data)).symbols(symbol), abandon_on_cancel=True
+        )
+        return ToolResult(text, summary=count(text.count("\n"), "line"), details=details)
+    if len(data) < _INLINE_BYTES:
+        page = _page_of(data, first, most)
+    else:
+        page = await trio.to_thread.run_sync(_page_of, data, first, most, abandon_on_cancel=True)
+    result = page.result(details)
+    if page.full and offset is None and limit is None and grammars.grammar_for(file):
+        outline = await trio.to_thread.run_sync(
+            lambda: outlines.Source(file, readable(data)).outline(), abandon_on_cancel=True
+        )
+        return ToolResult(outline, summary="outline", details=details) if outline else result
+    return result
 
-        def read_whole() -> ToolResult:
-            page.feed(data)
-            return page.result(version(context, data))
 
-        if len(data) < _INLINE_BYTES:
-            return read_whole()
-        return await trio.to_thread.run_sync(read_whole, abandon_on_cancel=True)
-    position = 0
-    while data and not page.full:
-        await trio.to_thread.run_sync(page.feed, data)
-        position += len(data)
-        data = await host.read(context.path, position, _CHUNK_BYTES)
-    return page.result({})
+def _notebook_view(data: bytes) -> bytes:
+    notebook = notebooks.Notebook.parse(readable(data))
+    return notebook.text.encode(errors="backslashreplace") if notebook else data
+
+
+def _page_of(data: bytes, first: int, limit: int) -> Page:
+    if first < 0:
+        first = max(1, _page_of(data, sys.maxsize, 1).finish() + 1 + first)
+    page = Page(first, limit, data)
+    page.feed(data)
+    return page
+
+
+async def _read_in_pieces(host: Host, path: str, head: bytes, first: int, limit: int) -> ToolResult:
+    async def page_from(line: int) -> Page:
+        page, data, position = Page(line, limit, head), head, 0
+        while data and not page.full:
+            await trio.to_thread.run_sync(page.feed, data)
+            position += len(data)
+            data = await host.read(path, position, _CHUNK_BYTES)
+        return page
+
+    if first < 0:
+        first = max(1, (await page_from(sys.maxsize)).finish() + 1 + first)
+    return (await page_from(first)).result({})
+
+
+class _IsFolder(ToolError):
+    pass
 
 
 async def read_existing(host: Host, path: str) -> bytes:
@@ -63,7 +121,7 @@ async def read_existing(host: Host, path: str) -> bytes:
     try:
         return await host.read(path, 0, MAX_FILE_BYTES + 1)
     except IsADirectoryError:
-        raise ToolError(f"{path} is a folder. List its files with glob.") from None
+        raise _IsFolder(f"{path} is a folder. Name a file in it.") from None
     except FileNotFoundError:
         raise ToolError(f"{path} does not exist. {await _advice(host, path)}") from None
 
@@ -77,69 +135,3 @@ async def _advice(host: Host, path: str) -> str:
     except OSError:
         similar = []
     return f"Did you mean {' or '.join(map(shown, similar))}?" if similar else "Find it with glob."
-
-
-class _Page:
-    """Takes a file's bytes piece by piece, and keeps only the lines to show."""
-
-    def __init__(self, first: int, limit: int, head: bytes) -> None:
-        encoding = Encoding.of(head)
-        sample = head[:8_000].decode(encoding.codec, "replace")
-        if "\0" in sample:
-            raise ToolError("This is a binary file. Inspect it with a command such as `file`.")
-        self._decoder = codecs.getincrementaldecoder(encoding.codec)("backslashreplace")
-        self._mark = encoding.mark
-        self._separator = "\n" if b"\n" in head else line_break(sample)
-        self._first, self._limit = first, limit
-        self._number = 1  # of the line being read
-        self._line = ""  # its beginning
-        self._rows: list[str] = []
-        self._room = MAX_PAGE_CHARS
-        self._cut = False
-        self.full = False  # and more follows
-
-    def feed(self, data: bytes) -> None:
-        text = self._decoder.decode(data.removeprefix(self._mark))
-        self._mark, start = b"", 0
-        if self._number < self._first and (
-            self._number + (breaks := text.count(self._separator)) < self._first
-        ):
-            self._number += breaks
-            self._line = text.rpartition(self._separator)[2][:1]
-            return
-        while start < len(text) and not self.full:
-            end = text.find(self._separator, start)
-            stop = len(text) if end < 0 else end
-            # Two more than are shown: one for a CR, and one to tell that the line goes on.
-            self._line += text[start : min(stop, start + MAX_LINE_CHARS + 2 - len(self._line))]
-            if end < 0:
-                break
-            self._end_line()
-            start = end + 1
-
-    def _end_line(self) -> None:
-        line, self._line = self._line.removesuffix("\r"), ""
-        if self._number >= self._first:
-            too_long = len(line) > MAX_LINE_CHARS
-            row = f"{self._number}\t{line[:MAX_LINE_CHARS]}{'…' if too_long else ''}"
-            self._room -= len(row) + 1
-            if self._room < 0 or len(self._rows) == self._limit:
-                self.full = True
-                return
-            self._rows.append(row)
-            self._cut |= too_long
-        self._number += 1
-
-    def result(self, details: dict[str, str]) -> ToolResult:
-        if not self.full:
-            self._line += self._decoder.decode(b"", final=True)
-            if self._line:
-                self._end_line()
-        rows, summary = self._rows, count(len(self._rows), "line")
-        if not rows and self._first > 1:
-            raise ToolError(f"The file has only {count(self._number - 1, 'line')}.")
-        if self._cut:
-            rows.append(f"[Lines ending in … are cut at {MAX_LINE_CHARS:,} characters.]")
-        if self.full:
-            rows.append(f"[More follows. Continue with offset={self._number}.]")
-        return ToolResult("\n".join(rows) or "(empty file)", summary=summary, details=details)

@@ -2,38 +2,42 @@
 
 import heapq
 import posixpath
-from collections.abc import Callable
-from itertools import groupby
-from typing import Annotated
+import re
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Annotated
 
 import trio
 from attrs import evolve
 
 from oven.errors import ToolError
-from oven.host import Host, HostWrapper
+from oven.lazy import lazy, loaded
 from oven.messages import ToolResult
 from oven.tooling import Capability, ToolContext, tool
 from oven.tools.globs import compile_glob
-from oven.tools.searchers import MAX_LINE_CHARS, find_lines, list_files, parse_hits
 from oven.tools.text import shown
+from oven.tools.withheld import NOTE, Withheld, WithholdingHost
 from oven.wording import count
 
+if TYPE_CHECKING:
+    from oven.tools import matches, searchers
+else:
+    matches = lazy("oven.tools.matches")
+    searchers = lazy("oven.tools.searchers")
+
 MAX_FILES = 200
-MAX_MATCHES = 100
+_BRACKET = re.compile(r"(\\.)|([(){}\[\]])")
 
 
-class _WithholdingHost(HostWrapper):
-    def __init__(self, inner: Host, withholds: Callable[[str], bool]) -> None:
-        super().__init__(inner)
-        self.withholds = withholds
+def withholding(
+    context: ToolContext, predicate: Callable[[str], bool], *, tell: Sequence[str] = ()
+) -> ToolContext:
+    """For a wrapper to pass on: searches and listings leave out each path that `predicate` picks.
 
-
-def withholding(context: ToolContext, predicate: Callable[[str], bool]) -> ToolContext:
-    """For a wrapper to pass on: `glob` and `grep` leave out each path that `predicate` picks.
-
-    It gets absolute paths, on a worker thread. Several wrappers may each add one.
+    It gets absolute paths, on a worker thread. Several wrappers may each add one. The result says
+    that files were left out only if the path of one contains a text in `tell`, which saves asking
+    `predicate` about every file.
     """
-    return evolve(context, host=_WithholdingHost(context.host, predicate))
+    return evolve(context, host=WithholdingHost(context.host, predicate, tell))
 
 
 @tool(Capability.READ, path="path", subject="pattern")
@@ -43,43 +47,71 @@ async def glob(context: ToolContext, pattern: str, path: str = ".") -> ToolResul
     if name:
         raise ToolError(f"{path} is a file. `path` is the folder to search.")
     pattern = _relative(pattern, folder)
-    fits = compile_glob(pattern).match
-    files, complete = await list_files(context.host, folder, pattern)
+    fits, withheld = compile_glob(pattern).match, Withheld(context, folder)
+    files, complete = await searchers.list_files(context.host, folder, pattern)
 
     def report() -> ToolResult:
-        found, names = _Report(context, folder, MAX_FILES), list(filter(fits, files))
+        names, prefix = list(filter(fits, files)), _prefix(context, folder)
+        notes = [NOTE] * withheld.is_told_among(names)
+        rows: list[str] = []
         heapq.heapify(names)  # only the first few need to be in order
-        while names and not found.is_full:
-            found.add(heapq.heappop(names), [""])
-        found.total += len(names)  # unfiltered: that would cost more than the search
-        return found.result("file", "files", complete)
+        while names and len(rows) < MAX_FILES:
+            if not withheld(file := heapq.heappop(names)):
+                rows.append(prefix + file)
+        total = len(rows) + len(names)  # unfiltered: that would cost more than the search
+        summary = ("" if complete else "at least ") + count(total, "file")
+        if names or not complete:
+            notes.insert(0, f"[{len(rows)} of {summary} shown. Narrow the search.]")
+        return ToolResult(shown("\n".join((rows or ["No files found."]) + notes)), summary=summary)
 
     return await trio.to_thread.run_sync(report, abandon_on_cancel=True)
 
 
 @tool(Capability.READ, path="path", subject="pattern")
 async def grep(
-    context: ToolContext,
-    pattern: Annotated[str, "Regex; (?i) ignores case"],
+    call: ToolContext,
+    pattern: Annotated[str, "Regex; (?i) ignores case, \\n spans lines"],
     path: str = ".",
     glob: str = "",
+    context: int | None = None,
+    files_only: bool = False,
 ) -> ToolResult:
-    """Search file contents. Skips ignored and secret files."""
-    if "\0" in pattern or "\n" in pattern:
-        raise ToolError("The pattern must fit within one line of text.")
-    folder, name = await _split(context)
+    """Search file contents. Names each match's definition, and shows a few definitions whole.
+    Skips ignored and secret files."""
+    if "\0" in pattern:
+        raise ToolError(r"A pattern cannot hold a NUL. Write it as \x00.")
+    folder, name = await _split(call)
     glob = _relative(glob, folder) if glob and not name else "*"
-    fits = compile_glob(glob).match
-    output, complete = await find_lines(context.host, folder, name, pattern, glob)
+    fits, withheld = compile_glob(glob).match, Withheld(call, folder)
+    await loaded(matches)
+    search = searchers.Search(call.host, folder, name, pattern, glob)
+    report = matches.Report(
+        _prefix(call, folder), lambda file: bool(fits(file)) and not withheld(file), context
+    )
+    find = report.files if files_only else report.lines
+    notes = []
+    try:
+        result = await find(search)
+    except ToolError:
+        # Models often search for `name(`. Only a find shows that this is what was meant.
+        plain = _BRACKET.sub(lambda token: token[1] or f"\\{token[2]}", pattern)
+        if plain == pattern:
+            raise
+        result = await find(search._replace(pattern=plain))
+        if result.text == matches.NOTHING:
+            raise
+        notes.append("[The pattern is not a valid regex, so its brackets were taken as text.]")
+    if withheld.may_be_told and not name:
+        files, _ = await searchers.list_files(call.host, folder, glob)
+        notes += [NOTE] * await trio.to_thread.run_sync(
+            lambda: withheld.is_told_among(list(filter(fits, files))), abandon_on_cancel=True
+        )
+    return evolve(result, text=shown("\n".join([result.text, *notes])))
 
-    def report() -> ToolResult:
-        found = _Report(context, folder, MAX_MATCHES)
-        for file, group in groupby(sorted(parse_hits(output)), lambda hit: hit.path):
-            if fits(file):
-                found.add(file, [f":{hit.line}:{_cut(hit.text)}" for hit in group])
-        return found.result("match", "matches", complete)
 
-    return await trio.to_thread.run_sync(report, abandon_on_cancel=True)
+def _prefix(context: ToolContext, folder: str) -> str:
+    """What makes a name in the folder a path that the model can pass on."""
+    return posixpath.join(folder, "").removeprefix(posixpath.join(context.agent.workspace, ""))
 
 
 async def _split(context: ToolContext) -> tuple[str, str]:
@@ -99,41 +131,3 @@ def _relative(pattern: str, folder: str) -> str:
     if pattern.startswith(("/", "~/", "../")):
         raise ToolError("A glob is relative to `path`. Put the folder to search in `path`.")
     return pattern
-
-
-def _cut(line: str) -> str:
-    return line[:MAX_LINE_CHARS].replace("\0", r"\x00") + ("…" if line[MAX_LINE_CHARS:] else "")
-
-
-class _Report:
-    """The first rows of a result, with a count of all."""
-
-    def __init__(self, context: ToolContext, folder: str, limit: int) -> None:
-        self._folder, self._limit = posixpath.join(folder, ""), limit
-        self._prefix = self._folder.removeprefix(posixpath.join(context.agent.workspace, ""))
-        self._rows: list[str] = []
-        self.total = 0
-        self._predicates = []
-        host: object = context.host
-        while host:
-            if withholds := getattr(host, "withholds", None):
-                self._predicates.append(withholds)
-            host = getattr(host, "inner", None)
-
-    @property
-    def is_full(self) -> bool:
-        return len(self._rows) >= self._limit
-
-    def add(self, file: str, suffixes: list[str]) -> None:
-        if any(withholds(self._folder + file) for withholds in self._predicates):
-            return  # without a trace: a count would tell whether the pattern is in a secret
-        room = self._limit - len(self._rows)
-        self._rows += [self._prefix + file + suffix for suffix in suffixes[:room]]
-        self.total += len(suffixes)
-
-    def result(self, noun: str, plural: str, complete: bool) -> ToolResult:
-        summary = ("" if complete else "at least ") + count(self.total, noun, plural)
-        rows = self._rows.copy() or [f"No {plural} found."]
-        if not complete or self.total > len(self._rows):
-            rows.append(f"[{len(self._rows)} of {summary} shown. Narrow the search.]")
-        return ToolResult(shown("\n".join(rows)), summary=summary)

@@ -2,12 +2,21 @@
 
 import os
 import re
-from typing import NamedTuple
+from collections import Counter
+from typing import TYPE_CHECKING, NamedTuple
+
+import trio
 
 from oven.errors import ToolError
 from oven.host import Host
+from oven.lazy import lazy, loaded
 from oven.timeouts import Timeout
-from oven.tools.globs import name_part
+from oven.tools.globs import compile_glob, name_part
+
+if TYPE_CHECKING:
+    from oven.tools import spanning
+else:
+    spanning = lazy("oven.tools.spanning")
 
 MAX_SECONDS = 60
 MAX_LINE_CHARS = 300
@@ -21,6 +30,11 @@ _GIT = ["git", "-c", "core.fsmonitor=false"]  # it could name a program
 _GIT_GREP = [*_GIT, "--literal-pathspecs", "grep", "--no-index", "-z", "--no-color"]
 _GIT_GREP += ["--no-full-name", "--no-column"]
 _RECORD = re.compile(r"([^\0]+)\0(\d+)[:\0](.*)\n")
+_COUNT = re.compile(r"([^\0]+)\0(\d+)\r?\n")
+# Of a regex: an escape, a set of characters, flags or a line break.
+_PATTERN_TOKEN = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|\(\?[a-zA-Z]+[:)]|\n", re.DOTALL)
+_SPANNING_TOKEN = re.compile(r"\n|\\n|\(\?\w*s.*|\[(?!\^).*(\\n|\\s\\S|\\S\\s|\\w\\W|\\d\\D).*")
+_LOOK_AROUND = re.compile(r"(?<!\\)\(\?<?[=!]")
 # Of `git ls-files`: a tag, the mode and more if the file is tracked, and the name.
 _ENTRY = re.compile(r"(?:\?|(.) (\d+) \w+ \d)[ \t]([^\0]+)\0")
 _SUBMODULE = "160000"
@@ -72,34 +86,95 @@ async def _walk_with_git(
     return _checked(output).split("\0")[:-1], output.code is not None
 
 
-async def find_lines(
-    host: Host, folder: str, target: str, pattern: str, glob: str
-) -> tuple[str, bool]:
-    """What `parse_hits` takes, and whether the search came to its end."""
-    options = ["--line-number", "--with-filename", "--no-heading", "--crlf"]
-    options += [f"--max-columns={MAX_LINE_CHARS + 1}", "--max-columns-preview", *_only(glob)]
-    # A file that is asked for by name is searched even if it holds a NUL, as logs often do.
-    operands = ["--text"] * bool(target) + ["-e", pattern, "--", f"./{target}"]
-    # The caller drops the matches outside its glob, so a glob needs room for those too.
-    limit = _MAX_MATCH_BYTES if glob == "*" else _MAX_MATCH_BYTES * 32
-    try:
-        output = await _run(host, [*_RIPGREP, *options, *operands], folder, match_bytes=limit)
-    except FileNotFoundError:
-        git = [*_GIT_GREP, "-n", "-I", *([] if target else await _git_ignoring(host, folder))]
-        output = await _run_git(host, [*git, "-P", *operands], folder, match_bytes=limit)
+class Search(NamedTuple):
+    host: Host
+    folder: str
+    target: str  # the one file to search, if any
+    pattern: str
+    glob: str
+
+    @property
+    def spans_lines(self) -> bool:
+        tokens = _PATTERN_TOKEN.findall(self.pattern)
+        return any(_SPANNING_TOKEN.fullmatch(token) for token in tokens)
+
+    async def lines(self) -> tuple[list[Hit], bool]:
+        """The matching lines, and whether the search came to its end."""
+        options = ["--line-number", "--max-columns-preview", f"--max-columns={MAX_LINE_CHARS + 1}"]
+        # The caller drops the matches outside its glob, so a glob needs room for those too.
+        limit = _MAX_MATCH_BYTES if self.glob == "*" else _MAX_MATCH_BYTES * 32
+        if not (output := await self._grep(options, "-n", limit)):
+            return await self._lines_in_python()
+        hits = await trio.to_thread.run_sync(_parse_hits, _checked(output), abandon_on_cancel=True)
+        return hits, output.code is not None
+
+    async def counts(self) -> tuple[dict[str, int], bool]:
+        """The number of matches in each file, and whether the search came to its end."""
+        if not (output := await self._grep(["--count"], "-c", 0)):
+            hits, complete = await self._lines_in_python()
+            return Counter(hit.path for hit in hits), complete
+        counts = {_name(path): int(number) for path, number in _COUNT.findall(_checked(output))}
+        return counts, output.code is not None
+
+    async def _grep(self, options: list[str], git_option: str, limit: int) -> _Output | None:
+        """None if the pattern needs ripgrep, and that is missing."""
+        host, folder, pattern = self.host, self.folder, self.pattern
+        options = [*options, "--with-filename", "--no-heading", "--crlf", *_only(self.glob)]
+        if self.spans_lines:
+            options.append("--multiline")
+            pattern = _PATTERN_TOKEN.sub(_either_ending, pattern)
+        if _LOOK_AROUND.search(pattern):
+            options.append("--pcre2")
+        try:
+            return await _run(host, [*_RIPGREP, *options, *self._operands(pattern)], folder, limit)
+        except FileNotFoundError:
+            if self.spans_lines:
+                return None
+        git, operands = [*await self._git_grep(), git_option], self._operands(pattern)
+        output = await _run_git(host, [*git, "-P", *operands], folder, limit)
         if output.code == 128 and "USE_LIBPCRE" in output.text:
-            output = await _run_git(host, [*git, "-E", *operands], folder, match_bytes=limit)
-    return _checked(output), output.code is not None
+            output = await _run_git(host, [*git, "-E", *operands], folder, limit)
+        return output
+
+    def _operands(self, pattern: str) -> list[str]:
+        # A file that is asked for by name is searched even if it holds a NUL, as logs often do.
+        return ["--text"] * bool(self.target) + ["-e", pattern, "--", f"./{self.target}"]
+
+    async def _git_grep(self) -> list[str]:
+        ignoring = [] if self.target else await _git_ignoring(self.host, self.folder)
+        return [*_GIT_GREP, "-I", *ignoring]
+
+    async def _lines_in_python(self) -> tuple[list[Hit], bool]:
+        # git picks the files, so that links, binary and ignored files are skipped as ever.
+        argv = [*await self._git_grep(), "-l", *self._operands("^")]
+        listing = await _run_git(self.host, argv, self.folder)
+        names = map(_name, _checked(listing).split("\0")[:-1])
+        wanted = list(filter(compile_glob(self.glob).match, names))
+        found: list[tuple[str, int, str]] = []
+        complete = False
+        await loaded(spanning)
+        with Timeout(MAX_SECONDS):
+            complete = await spanning.spanning_lines(
+                self.host, self.folder, wanted, self.pattern, found
+            )
+        return list(map(Hit._make, found)), complete and listing.code is not None
 
 
-def parse_hits(output: str) -> list[Hit]:
+def _either_ending(token: re.Match[str]) -> str:
+    return r"(?:\r?\n)" if token[0] in ("\n", r"\n") else token[0]
+
+
+def _parse_hits(output: str) -> list[Hit]:
     hits, position = [], 0
     while record := _RECORD.match(output, position):
-        # ripgrep's remarks on binary files stand between the records.
-        path = record[1].rpartition("\n./")[2].removeprefix("./")
-        hits.append(Hit(path, int(record[2]), record[3].removesuffix("\r")))
+        hits.append(Hit(_name(record[1]), int(record[2]), record[3].removesuffix("\r")))
         position = record.end()
     return hits
+
+
+def _name(printed: str) -> str:
+    # ripgrep's remarks on binary files stand between the records.
+    return printed.rpartition("\n./")[2].removeprefix("./")
 
 
 def _only(glob: str) -> list[str]:

@@ -6,6 +6,8 @@ import re
 
 import pytest
 from PIL import Image
+from pypdf import PdfWriter
+from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
 
 from oven import ToolError
 from oven.tools import images, reading
@@ -39,6 +41,8 @@ async def test_pages_join_up_to_the_whole_file(bench, project, monkeypatch, stre
         rows, offset = rows + page[:-1], int(more[1])
     assert rows + page == [f"{number}\t{line}" for number, line in enumerate(lines, 1)]
     assert "only 3,000 lines" in await bench.error("file_read", path="f", offset=3_001)
+    assert await bench.text("file_read", path="f", offset=-2) == "\n".join(page[-2:])
+    assert (await bench.text("file_read", path="f", offset=-9_999)).startswith("1\t\n2\t語\n")
 
 
 async def test_only_the_start_of_a_huge_log_is_read(bench, project):
@@ -60,9 +64,49 @@ async def test_what_cannot_be_read_is_explained(bench, project):
     (project / "program").write_bytes(b"\x7fELF\0\0")
     assert "Not a regular file" in await bench.error("file_read", path="fifo")
     assert "binary" in await bench.error("file_read", path="program")
-    assert "is a folder" in await bench.error("file_read", path=".")
     assert "Did you mean program?" in await bench.error("file_read", path="progam")
     assert "Not a valid file name" in await bench.error("file_read", path="a\0b")
+
+
+async def test_a_folder_gives_its_entries(bench, project):
+    (project / "src").mkdir()
+    (project / "loop").symlink_to("loop")
+    assert await bench.text("file_read", path=".") == "loop\nsrc/"
+    assert await bench.text("file_read", path="src") == "(empty folder)"
+    for number in range(201):
+        (project / f"src/{number:03}").touch()
+    assert (await bench.text("file_read", path="src")).endswith("Continue with offset=201.]")
+    assert await bench.text("file_read", path="src", offset=201) == "200"
+
+
+def pdf(*texts, password=""):
+    writer = PdfWriter()
+    font = {"/Type": "/Font", "/Subtype": "/Type1", "/BaseFont": "/Helvetica"}
+    font = DictionaryObject({NameObject(key): NameObject(value) for key, value in font.items()})
+    for text in texts:
+        page, stream = writer.add_blank_page(200, 200), DecodedStreamObject()
+        fonts = DictionaryObject({NameObject("/F"): font})
+        page[NameObject("/Resources")] = DictionaryObject({NameObject("/Font"): fonts})
+        stream.set_data(f"BT /F 12 Tf ({text}) Tj ET".encode())
+        page.replace_contents(stream)
+    if password:
+        writer.encrypt(password)
+    writer.write(data := io.BytesIO())
+    return data.getvalue()
+
+
+async def test_a_pdf_is_read_by_pages(bench, project):
+    (project / "a.pdf").write_bytes(pdf("First", "", "Third"))
+    assert (await bench.text("file_read", path="a.pdf", limit=2)).split("\n") == [
+        *("[Page 1 of 3]", "First", "[Page 2 of 3]", "(no text; perhaps a scan or a drawing)"),
+        "[More follows. Continue with offset=3, which counts pages.]",
+    ]
+    assert await bench.text("file_read", path="a.pdf", offset=-1) == "[Page 3 of 3]\nThird"
+    assert "only 3 pages" in await bench.error("file_read", path="a.pdf", offset=4)
+    (project / "a.pdf").write_bytes(pdf("First", password="secret"))
+    assert "password" in await bench.error("file_read", path="a.pdf")
+    (project / "a.pdf").write_bytes(pdf("First")[:100])
+    assert "cannot be read" in await bench.error("file_read", path="a.pdf")
 
 
 def saved(picture, kind="PNG", **options):

@@ -1,0 +1,40 @@
+"""A folder's entries, for `file_read`."""
+
+import posixpath
+from contextlib import suppress
+
+import trio
+
+from oven.errors import ToolError
+from oven.messages import ToolResult
+from oven.tooling import ToolContext
+from oven.tools.text import shown
+from oven.tools.withheld import NOTE, Withheld
+from oven.wording import count
+
+MAX_ENTRIES = 200
+
+
+async def read_folder(context: ToolContext, first: int, limit: int) -> ToolResult:
+    assert context.path
+    withheld = Withheld(context, context.path)
+    everything = await context.host.list_folder(context.path)
+
+    def visible() -> tuple[list[str], bool]:
+        names = [name for name in everything if not (withheld(name) or withheld(f"{name}/"))]
+        return names, withheld.is_told_among(everything)
+
+    names, told = await trio.to_thread.run_sync(visible, abandon_on_cancel=True)
+    summary = count(len(names), "entry", "entries")
+    start = first - 1 if first > 0 else max(0, len(names) + first)
+    if start and start >= len(names):
+        raise ToolError(f"The folder has only {summary}.")
+    end, rows = start + min(limit, MAX_ENTRIES), []
+    for name in names[start:end]:
+        info = None
+        with suppress(OSError):  # such as a link to itself
+            info = await context.host.stat(posixpath.join(context.path, name))
+        rows.append(name + "/" if info and info.kind == "folder" else name)
+    if end < len(names):
+        rows.append(f"[{summary} in all. Continue with offset={end + 1}.]")
+    return ToolResult(shown("\n".join(rows + [NOTE] * told)) or "(empty folder)", summary=summary)
