@@ -2,13 +2,20 @@
 
 import posixpath
 from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
 import trio
 
 from oven.errors import ToolError
+from oven.lazy import lazy
 from oven.tooling import ToolContext
 from oven.tools.reading import read_existing
-from oven.tools.text import MAX_FILE_BYTES, Encoding
+from oven.tools.text import MAX_FILE_BYTES, Encoding, is_notebook
+
+if TYPE_CHECKING:
+    from oven.tools import notebooks
+else:
+    notebooks = lazy("oven.tools.notebooks")
 
 
 class NoMatch(ToolError):
@@ -20,12 +27,12 @@ class NoMatch(ToolError):
 class Draft:
     """One file. None stands for no file."""
 
-    def __init__(self, context: ToolContext, original: bytes | None) -> None:
+    def __init__(self, context: ToolContext, original: bytes | None, encoding: Encoding) -> None:
         assert context.path
         self.context, self.path = context, context.path
         self.name = self.path.removeprefix(posixpath.join(context.agent.workspace, ""))
         self.original = self.data = original  # `data` follows `text` when the plan is done
-        self.encoding = Encoding.of(original or b"")
+        self.encoding = encoding
         self.text = None if original is None else self.encoding.decode(original)
         self.before = self.text or ""
         self.is_written_whole = False
@@ -52,7 +59,12 @@ class Drafts:
                 if len(data) > MAX_FILE_BYTES:
                     limit = MAX_FILE_BYTES >> 20
                     raise ToolError(f"The file is over {limit} MB. Change it with a command.")
-            self.by_path[path] = Draft(context, data)
+            encoding = Encoding.of(data or b"")
+            if is_notebook(path):
+                encoding = await trio.to_thread.run_sync(
+                    lambda: notebooks.encoding_of(data or b""), abandon_on_cancel=True
+                )
+            self.by_path[path] = Draft(context, data, encoding)
         draft = self.by_path[path]
         if must_exist and draft.text is None:
             raise ToolError("An earlier part of this call deletes or moves the file.")

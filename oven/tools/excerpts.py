@@ -14,6 +14,7 @@ from oven.lazy import lazy
 from oven.tools.grammars import grammar_for
 from oven.tools.paging import cut, readable
 from oven.tools.searchers import MAX_LINE_CHARS, Hit
+from oven.tools.text import is_notebook
 
 if TYPE_CHECKING:
     from oven.tools import definitions
@@ -60,8 +61,7 @@ class Excerpt:
                 self.holders[line] = holder
 
     def rows(self, margin: int) -> list[str]:
-        is_notebook = self.path.lower().endswith(".ipynb")
-        rows = [self.path + " (lines of its JSON; file_read shows cells)" * is_notebook]
+        rows = [self.path + " (lines of its JSON; file_read shows cells)" * is_notebook(self.path)]
         lines = self._lines | self.matched
         runs: list[list[int]] = []  # of lines that follow one another
         for number in sorted((self._near(margin) | self.whole) & lines.keys()):

@@ -14,7 +14,7 @@ from hashlib import sha256
 from typing import Any
 
 from oven.errors import ToolError
-from oven.tools.text import split_lines
+from oven.tools.text import Encoding, split_lines
 from oven.wording import clip
 
 Cell = dict[str, Any]
@@ -66,6 +66,8 @@ class Notebook:
                 sections.append([kind, number, body])
             elif sections:
                 sections[-1].append(body)
+            else:
+                raise ToolError(f"The notebook would have an output before its first cell. {_HOW}")
         unused = {str(number): cell for number, cell in enumerate(self._cells, 1)}
         # A new cell may be given a number that is taken, so unchanged cells choose first.
         olds = [
@@ -100,6 +102,32 @@ class Notebook:
         return (
             text.replace("\n", "\r\n" if "\r\n" in saved else "\n") + saved[len(saved.rstrip()) :]
         )
+
+
+class _AsCells(Encoding):
+    """Makes the edit engine see the cells of one notebook, and save its JSON."""
+
+    notebook: Notebook
+
+    def decode(self, data: bytes) -> str:
+        return self.notebook.text
+
+    def encode(self, text: str) -> bytes:
+        if not text.lstrip().startswith("{"):
+            text = self.notebook.saved_with(text.replace("\r\n", "\n"))
+        elif not Notebook.parse(text):
+            raise ToolError(f"This JSON is not a valid notebook. Send the cells as text. {_HOW}")
+        return super().encode(text)
+
+
+def encoding_of(data: bytes) -> Encoding:
+    """For the bytes of a notebook, which are empty if it is new."""
+    plain = Encoding.of(data)
+    if not (notebook := Notebook.parse(plain.decode(data)) if data else Notebook.empty()):
+        return plain
+    encoding = _AsCells(*plain)
+    encoding.notebook = notebook
+    return encoding
 
 
 def _is_cell(cell: Cell) -> bool:

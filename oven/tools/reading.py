@@ -1,7 +1,6 @@
 """`file_read`, which shows each kind of file in the way that suits it."""
 
 import posixpath
-from typing import Annotated
 import sys
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,7 +14,7 @@ from oven.messages import ToolResult
 from oven.tooling import Capability, ToolContext, tool
 from oven.tools.images import MAX_SOURCE_BYTES, is_image, load_image
 from oven.tools.paging import MAX_LINES, Page, readable
-from oven.tools.text import MAX_FILE_BYTES, shown
+from oven.tools.text import MAX_FILE_BYTES, is_notebook, shown
 from oven.tools.versions import version
 from oven.wording import count
 
@@ -65,7 +64,7 @@ async def file_read(
             raise ToolError("The file is too large to read by `symbol`. Use grep, or `offset`.")
         return await _read_in_pieces(host, context.path, data, first, most)
     file, details = context.path, version(context, data)
-    if file.lower().endswith(".ipynb"):
+    if is_notebook(file):
         data = await trio.to_thread.run_sync(_notebook_view, data, abandon_on_cancel=True)
     if symbol.strip():
         text = await trio.to_thread.run_sync(

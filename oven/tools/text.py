@@ -46,6 +46,10 @@ class Encoding(NamedTuple):
         return "surrogateescape" if self.codec == "utf-8" else "surrogatepass"
 
 
+def is_notebook(path: str) -> bool:
+    return path.lower().endswith(".ipynb")
+
+
 def shown(text: str) -> str:
     r"""For the model and the screen: a byte that is not UTF-8 is spelled like \xe9."""
     return RAW_BYTE.sub(lambda byte: f"\\x{ord(byte[0]) - 0xDC00:02x}", text)

@@ -21,7 +21,9 @@ async def register(api: ExtensionApi) -> None:
     await policy.load()
 
     async def filter_searches(context: ToolContext, run: RunCall) -> ToolResult:
-        if context.tool.name not in ("grep", "glob"):
+        name = context.tool.name
+        # Only a rule hides a name from the listing of a folder.
+        if name not in ("grep", "glob") and not (name == "file_read" and policy.entries):
             return await run(context)
         return await run(await judging.without_withheld_files(policy, context))
 

@@ -1,6 +1,7 @@
 """The verdict on a call: deny rules first, then ask rules and guards, then allow rules."""
 
 import posixpath
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from oven import Mode, ToolContext
@@ -112,8 +113,13 @@ async def _judge_path(policy: Policy, context: ToolContext, path: str, verdict: 
 
 
 async def without_withheld_files(policy: Policy, context: ToolContext) -> ToolContext:
-    """A search leaves out what could not be read without asking. `glob` shows only names."""
-    files, shows_contents = await policy.file_rules(), context.tool.name != "glob"
+    """A search leaves out what could not be read without asking. A listing shows only names."""
+    if context.tool.name == "file_read":
+        with suppress(OSError):  # which the read itself will report
+            info = await policy.host.stat(context.path or "")
+            if not info or info.kind != "folder":
+                return context
+    files, shows_contents = await policy.file_rules(), context.tool.name == "grep"
     guards_secrets = shows_contents and context.agent.rights is not Mode.AUTO
 
     def withholds(path: str) -> bool:
@@ -124,4 +130,10 @@ async def without_withheld_files(policy: Policy, context: ToolContext) -> ToolCo
         head = read_key_head(path) if guards_secrets and policy.host.is_local else b""
         return guards_secrets and files.is_secret(path, head)
 
-    return withholding(context, withholds)
+    hiding = [
+        pattern.literal
+        for entry in files.rules
+        if entry.decision in RESTRICTIONS and not entry.is_for_writing
+        for pattern in entry.patterns
+    ]
+    return withholding(context, withholds, tell=hiding)

@@ -1,6 +1,7 @@
 """Patterns for paths, and the paths that are guarded without any rule."""
 
 import posixpath
+import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 from typing import NamedTuple
@@ -81,6 +82,12 @@ class PathPattern(NamedTuple):
 
     folder: str
     names: tuple[str, ...]
+
+    @property
+    def literal(self) -> str:
+        """A text that is in every path that it covers."""
+        pieces = re.split(r"\[.*\]|[*?]", "*".join(self.names))
+        return max(pieces, key=len) or self.folder
 
     def covers(self, path: str, *, any_case: bool = False) -> bool:
         folder, names = self

@@ -208,6 +208,10 @@ async def test_a_denied_file_is_denied_to_every_tool(project, mode):
         )
         for found in await oven.calls(call("grep", pattern="A"), call("glob", pattern="*")):
             assert "open.txt" in found.text and ".env" not in found.text
+            assert "A rule withholds" in found.text
+        listing = (await oven.call("file_read", path="app")).text
+        assert ".env" not in listing and "A rule withholds" in listing
+        assert "withholds" not in (await oven.call("grep", pattern="A", glob="*.txt")).text
         await oven.expect(
             "denied",
             *("cat app/.env", "cd app; cat .e*", "tr a b < app/.env", "grep -r A", "rg -uu A ."),
