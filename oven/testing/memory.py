@@ -31,7 +31,8 @@ class MemoryHost:
 
     `commands` maps a command line (for `bash -c`, the command itself) to its output, an `Outcome`,
     or a function from this host to either. `ran` lists the command lines that were started.
-    A small stand-in for ripgrep, which knows no ignore files, serves `glob` and `grep`.
+    A small stand-in for ripgrep, which knows no ignore files, serves `glob` and `grep`, and others
+    serve a patch that moves or deletes files.
     """
 
     is_local = False
@@ -112,9 +113,20 @@ class MemoryHost:
             return Outcome(outcome) if isinstance(outcome, str) else outcome
         if in_shell:
             return Outcome(f"bash: {line}: command not found\n", 127)
-        if argv[0] == "rg":
-            return self._search(argv, cwd)
-        raise _error(errno.ENOENT, argv[0])
+        match argv:
+            case ["rg", *_]:
+                return self._search(argv, cwd)
+            case ["ls", "-ld", path]:
+                return Outcome(f"-rw-r--r-- {path}\n")
+            case ["mv", source, target] if source in self.files:
+                self.files[target] = self.files.pop(source)
+            case ["rm", "-f", path]:
+                self.files.pop(path, None)
+            case ["rmdir", *_]:
+                pass  # a folder is there for as long as a file is in it
+            case _:
+                raise _error(errno.ENOENT, argv[0])
+        return Outcome()
 
     def _search(self, argv: Sequence[str], cwd: str) -> Outcome:
         names = [name for name in self._below(cwd) if posixpath.join(cwd, name) in self.files]

@@ -1,7 +1,7 @@
 import pytest
 
 from oven.host import LocalHost
-from oven.testing import ScriptedProvider, call
+from oven.testing import MemoryHost, ScriptedProvider, call
 from oven_app import Undo, open_app
 from oven_app.features.apply_patch import apply_patch
 from oven_app.serve.acp.content import diff_fields
@@ -81,6 +81,16 @@ async def test_a_patch_adds_deletes_moves_and_updates_and_can_be_undone(files):
     assert tree(files) == before
     shown = diff_fields(results(provider.requests[-1])[0].diff, "/w")["content"]
     assert "/w/gone: Deleted" in str(shown) and "/w/bin/run: Moved from run.sh" in str(shown)
+
+
+async def test_a_patch_works_on_another_host():
+    host = MemoryHost({"/w/run.sh": "echo a\n", "/w/kept": "1\n", "/w/gone": ""})
+    await run(patch(EVERYTHING), host=host, cwd="/w")
+    assert host.files == {
+        "/w/bin/run": b"echo b\n",
+        "/w/kept": b"2\n",
+        "/w/new/added": b"hello\n\n",
+    }
 
 
 async def test_undo_finds_nothing_wrong_after_a_patch_that_was_put_back(files):
