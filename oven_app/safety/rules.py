@@ -16,6 +16,7 @@ UNKNOWN = "\1"
 _BETWEEN_WORDS = "\0"
 PREFIX_MARK = ":*"  # Claude Code's way to write a last ` *`
 _HOST = r"(domain:)?([\w*.-]+|[0-9a-fA-F:]*::[0-9a-fA-F:]*)"
+_BETWEEN_RULES = re.compile(r"(?<=\)) +\w")
 
 
 class MalformedRule(OvenError):
@@ -63,13 +64,15 @@ def matches(text: str, pattern: str) -> bool:
 
 
 def parse_rules(text: str) -> list[Rule]:
-    """One rule, or several with commas between them."""
+    """One rule, or several with commas, or after a bracket spaces, between them."""
     if len(text) > MAX_RULE_CHARS:
         raise MalformedRule(text, f"is over {MAX_RULE_CHARS:,} characters long")
     pieces, depth, start = [], 0, 0
+    is_balanced = text.count("(") == text.count(")")
     for index, character in enumerate(text):
         depth += (character == "(") - (character == ")")
-        if character == "," and depth == 0:
+        is_gap = character == " " and is_balanced and _BETWEEN_RULES.match(text, index)
+        if depth == 0 and (character == "," or is_gap):
             pieces.append(text[start:index])
             start = index + 1
     return [_parse_rule(piece.strip()) for piece in [*pieces, text[start:]]]

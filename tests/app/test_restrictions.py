@@ -21,7 +21,10 @@ async def refusal(**options):
     return str(error.value)
 
 
-@pytest.mark.parametrize("rule", ["Bash(touch a:*)", "bash(touch a:*)", "Shell(touch a *)"])
+@pytest.mark.parametrize(
+    "rule",
+    ["Bash(touch a:*)", "bash(touch a:*)", "Shell(touch a *)", "Bash(rm:*)  Bash(touch a:*) Edit"],
+)
 async def test_a_prefix_rule_denies_the_command(rule):
     async with drive(mode="auto", deny=[rule]) as oven:
         await oven.expect("denied", "touch a", "true && touch a b")
