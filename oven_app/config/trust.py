@@ -58,6 +58,11 @@ class Review(NamedTuple):
         return bool(self.decision) and not self.problem and now == then
 
     @property
+    def is_trusted_whole(self) -> bool:
+        """With all of its commands."""
+        return self.is_trusted and self.digests.items() <= self.decided.items()
+
+    @property
     def trusted_commands(self) -> list[str]:
         same = self.digests.items() & self.decided.items() if self.is_trusted else ()
         return [name for name, _ in same if name.startswith(COMMANDS)]

@@ -75,10 +75,11 @@ class ProjectTrust:
         return message
 
     def _show(self, review: trust.Review) -> Reply:
-        if review.is_trusted:
+        if review.is_trusted_whole:
             return self._reply(review, f"Trusted:\n{describe(review)}", CHOICES[1])
+        title = "Trusted, but for what is new or changed" if review.is_trusted else "Not trusted"
         grant = Choice("yes", f"/trust yes {review.fingerprint}", CHOICES[0].description)
-        return self._reply(review, f"Not trusted:\n{describe(review)}\n{RISK}", grant)
+        return self._reply(review, f"{title}:\n{describe(review)}\n{RISK}", grant)
 
     async def _ask(self, review: trust.Review) -> Reply:
         api = self._api
@@ -113,7 +114,7 @@ class ProjectTrust:
     def _reply(self, review: trust.Review, text: str, *choices: Choice) -> Reply:
         mask = self._api.mask
         data = {
-            "trusted": review.is_trusted,
+            "trusted": review.is_trusted_whole,
             "fingerprint": review.fingerprint,
             "items": {item.name: mask(item.shown) for item in review.items},
         }

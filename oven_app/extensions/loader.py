@@ -3,7 +3,7 @@
 import logging
 import traceback
 from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import trio
 
@@ -11,6 +11,7 @@ from oven.errors import explain, root_cause
 from oven.frozen import frozen
 from oven.host import Host
 from oven.host.thread_batch import run_batched
+from oven.lazy import lazy
 from oven.values import remember_classes
 from oven.wording import suggest
 from oven_app.config.settings import Config
@@ -18,13 +19,17 @@ from oven_app.errors import ConfigError
 from oven_app.extensions import sources
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.containment import FAULTS
-from oven_app.extensions.guards import is_guard
 from oven_app.extensions.importing import Code, load_code
 from oven_app.extensions.owner import Owner, Registration
 from oven_app.extensions.services import Catalog
 from oven_app.extensions.sources import Given, Register, Source
 from oven_app.runtime.parts import Runtime
 from oven_app.runtime.registry import resolved
+
+if TYPE_CHECKING:
+    from oven_app.extensions import guards
+else:
+    guards = lazy("oven_app.extensions.guards")
 
 log = logging.getLogger(__name__)
 
@@ -146,7 +151,8 @@ class Loader:
         plan = [(source, skipped(source)) for source in every]
         for source, left in plan:
             winner = winners[source.name].place if left and left.status == "shadowed" else ""
-            if winner not in ("", source.place) and await is_guard(self._host_of(source), source):
+            is_replaced = winner not in ("", source.place)
+            if is_replaced and await guards.is_guard(self._host_of(source), source):
                 self._runtime.warn(
                     f"The guard {source.place} is off, as {winner} has its name. "
                     "Rename one of them to have both."
@@ -183,7 +189,7 @@ class Loader:
                 return old._replace(status="kept", problem=problem, is_new=False)
             if source.origin == "given":
                 raise ConfigError(f"{problem} Mend it, or start without it.") from error
-            if source.origin == "built-in" or await is_guard(host, source):
+            if source.origin == "built-in" or await guards.is_guard(host, source):
                 advice = f'Mend it, or go without it by `disabled = ["{source.name}"]`.'
                 raise ConfigError(f"{problem} It may be a guard. {advice}") from error
             return Extension(source, "failed", problem)

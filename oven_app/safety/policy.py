@@ -18,16 +18,16 @@ from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Catalog, Confinement, UndoCoverage
 from oven_app.safety.rules import MalformedRule, Rule, parse_rules
-from oven_app.safety.spellings import meanings
 from oven_app.safety.tool_names import may_mean_mcp_tool
 from oven_app.storage.files import workspace_key
 
 if TYPE_CHECKING:
-    from oven_app.safety import dead_rules, files, survey
+    from oven_app.safety import dead_rules, files, spellings, survey
     from oven_app.safety.files import FileRules
     from oven_app.safety.survey import Findings, Survey
 else:
     files, survey = lazy("oven_app.safety.files"), lazy("oven_app.safety.survey")
+    spellings = lazy("oven_app.safety.spellings")
     dead_rules = lazy("oven_app.safety.dead_rules")
 
 KEYS = {"deny": Decision.DENY, "ask": Decision.ASK, "allow": Decision.RUN}
@@ -102,7 +102,7 @@ class Policy:
         self._in_force = [
             (KEYS[entry.key], rule)
             for entry in entries
-            for rule in meanings(entry.rule, restricts=entry.restricts)
+            for rule in spellings.meanings(entry.rule, restricts=entry.restricts)
         ]
 
     def _entries_of(self, layer: Layer) -> list[Entry]:

@@ -59,6 +59,8 @@ async def test_only_the_trusted_text_of_a_command_replaces_the_review(project):
     async with open_app() as app:
         assert (await app.send(Slash("status"))).data["trusted"]  # its guards stay on
         assert "only once you trust it" in app.state.warnings[0]
+        shown = await app.send(Slash("trust"))
+        assert not shown.data["trusted"] and "[changed]" in shown.text
 
 
 async def test_a_project_replaces_none_of_the_users_commands_and_skills(project, home):
