@@ -4,7 +4,6 @@ import re
 import time
 from functools import cache
 from hashlib import sha256
-from importlib import import_module
 from typing import NamedTuple
 
 from tree_sitter import Language, Node, Parser, Query, QueryCursor
@@ -70,7 +69,7 @@ def innermost(definitions: list[Definition], line: int) -> Definition | None:
 
 @cache
 def _load(grammar: Grammar) -> tuple[Language, Query]:
-    language = Language(getattr(import_module(grammar.module), grammar.function)())
+    language = Language(grammar.language())
     return language, Query(language, grammar.query)
 
 

@@ -1,13 +1,34 @@
 """What counts as a definition in each language, as tree-sitter queries."""
 
 import posixpath
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple
+
+from oven.lazy import lazy
+
+if TYPE_CHECKING:
+    import tree_sitter_c as c
+    import tree_sitter_cpp as cpp
+    import tree_sitter_go as go
+    import tree_sitter_java as java
+    import tree_sitter_javascript as javascript
+    import tree_sitter_python as python
+    import tree_sitter_rust as rust
+    import tree_sitter_typescript as typescript
+else:
+    c = lazy("tree_sitter_c")
+    cpp = lazy("tree_sitter_cpp")
+    go = lazy("tree_sitter_go")
+    java = lazy("tree_sitter_java")
+    javascript = lazy("tree_sitter_javascript")
+    python = lazy("tree_sitter_python")
+    rust = lazy("tree_sitter_rust")
+    typescript = lazy("tree_sitter_typescript")
 
 
 class Grammar(NamedTuple):
-    module: str
+    language: Callable[[], object]
     query: str  # captures @definition, its @name, and the @owner of a method written apart from it
-    function: str = "language"
 
 
 def _named(*kinds: str) -> str:
@@ -77,16 +98,16 @@ _CPP = f"""{_C}
 """
 
 # A header may be in either language, and the grammar of C++ reads nearly all of C.
-CPP = Grammar("tree_sitter_cpp", _CPP)
+CPP = Grammar(lambda: cpp.language(), _CPP)
 _GRAMMARS = {
-    ".py .pyi": Grammar("tree_sitter_python", _PYTHON),
-    ".js .jsx .mjs .cjs": Grammar("tree_sitter_javascript", _JAVASCRIPT),
-    ".ts .mts .cts": Grammar("tree_sitter_typescript", _TYPESCRIPT, "language_typescript"),
-    ".tsx": Grammar("tree_sitter_typescript", _TYPESCRIPT, "language_tsx"),
-    ".go": Grammar("tree_sitter_go", _GO),
-    ".rs": Grammar("tree_sitter_rust", _RUST),
-    ".java": Grammar("tree_sitter_java", _JAVA),
-    ".c": Grammar("tree_sitter_c", _C),
+    ".py .pyi": Grammar(lambda: python.language(), _PYTHON),
+    ".js .jsx .mjs .cjs": Grammar(lambda: javascript.language(), _JAVASCRIPT),
+    ".ts .mts .cts": Grammar(lambda: typescript.language_typescript(), _TYPESCRIPT),
+    ".tsx": Grammar(lambda: typescript.language_tsx(), _TYPESCRIPT),
+    ".go": Grammar(lambda: go.language(), _GO),
+    ".rs": Grammar(lambda: rust.language(), _RUST),
+    ".java": Grammar(lambda: java.language(), _JAVA),
+    ".c": Grammar(lambda: c.language(), _C),
     ".h .cc .cpp .cxx .hh .hpp .hxx": CPP,
 }
 _BY_SUFFIX = {suffix: each for suffixes, each in _GRAMMARS.items() for suffix in suffixes.split()}
