@@ -82,7 +82,11 @@ _JAVA = "(field_declaration declarator: (_ name: (_) @name)) @definition" + _nam
     *("annotation_type_declaration", "method_declaration", "constructor_declaration"),
 )
 
+_PROTOTYPE = "declarator: [(function_declarator) (_ (function_declarator))] @name"
+# Not in a function, where `Lock lock(mutex);` would pass for one.
+_OUTER = ("translation_unit", "declaration_list", "preproc_if", "preproc_ifdef", "preproc_else")
 _C = f"""
+{"".join(f"({kind} (declaration {_PROTOTYPE}) @definition)" for kind in _OUTER)}
 {_named("preproc_def", "preproc_function_def")}
 (function_definition declarator: (_) @name) @definition
 (type_definition declarator: (_) @name) @definition
@@ -94,7 +98,7 @@ _C = f"""
 _CPP = f"""{_C}
 {_named("alias_declaration")}
 (class_specifier name: (_) @name body: (_)) @definition
-(field_declaration declarator: (function_declarator) @name) @definition
+(field_declaration {_PROTOTYPE}) @definition
 """
 
 # A header may be in either language, and the grammar of C++ reads nearly all of C.

@@ -50,6 +50,7 @@ class Report(NamedTuple):
         counts = {name: len(lines) for name, lines in hits.items()}
         if not complete:
             counts, complete = await self._counts(search)
+            complete &= not search.spans_lines  # ripgrep counts a match of many lines as one
         total = sum(counts.values())
         nouns = ("matching line", "") if search.spans_lines else ("match", "matches")
         summary = ("" if complete else "at least ") + count(total, *nouns)
