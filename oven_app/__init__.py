@@ -34,10 +34,10 @@ __all__ = [
     "open_app", "open_blocking_app", "App", "BlockingApp", "Bridge", "Subscription", "local_home",
     # Commands and replies
     "Command", "Prompt", "Steer", "TakeBack", "Cancel", "Respond", "SetMode", "SetModel", "Undo",
-    "Redo", "Compact", "Shell", "Slash", "Complete", "GetHistory", "ListExtensions", "ListPrompts",
-    "ListModels", "Setup", "Trust", "Doctor", "ShowOutput", "ManageSessions", "ManageProfiles",
-    "ManageMemory", "ManageMcp", "Shutdown", "Choice", "Reply", "Denial", "TurnResult",
-    "parse_input",
+    "Redo", "Recover", "Compact", "Shell", "Slash", "Complete", "GetHistory", "ListExtensions",
+    "ListPrompts", "ListModels", "Setup", "Trust", "Doctor", "ShowOutput", "ManageSessions",
+    "ManageProfiles", "ManageMemory", "ManageMcp", "Shutdown", "Choice", "Reply", "Denial",
+    "TurnResult", "parse_input",
     # Events
     "Event", "Delta", "TextDelta", "ThinkingDelta", "OutputDelta", "StepStarted", "Retrying",
     "Replied", "CallStarted", "CallDenied", "CallDoneEarly", "CallEnded", "Notice", "TurnStarted",

@@ -72,7 +72,8 @@ class SetModel(Command):
 class Undo(Command):
     """Take back the last exchange. With `preview`, only say what that would do.
 
-    Files that were changed since stop it, unless `keep` leaves or `force` overwrites them.
+    Files that someone else may have changed stop it, unless `keep` leaves them or `force`
+    overwrites them.
     """
 
     preview: bool = False
@@ -84,6 +85,16 @@ class Undo(Command):
 class Redo(Command):
     """Bring back what the last undo took. `keep` and `force` are as for `Undo`."""
 
+    keep: bool = False
+    force: bool = False
+
+
+@frozen
+class Recover(Command):
+    """Bring back the files that an undo replaced, or only `paths`. With no number, list them."""
+
+    number: int | None = None
+    paths: tuple[str, ...] = ()
     keep: bool = False
     force: bool = False
 

@@ -9,6 +9,7 @@ import sys
 import termios
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
+from contextvars import ContextVar
 
 import trio
 
@@ -24,6 +25,12 @@ _WATCHDOG = 'while read -r line; do traces=$line; done; exec "$@" $traces'
 _TERMINAL_VARIABLES = ("GPG_TTY", "SSH_TTY", "SUDO_TTY")
 
 Stdio = tuple[int, int]  # the descriptors of a process's standard input and output
+
+Start = Callable[[], "subprocess.Popen[bytes]"]
+# While this is set, it makes each start of a process, such as on a thread that it has prepared.
+process_starter: "ContextVar[Callable[[Start], subprocess.Popen[bytes]] | None]" = ContextVar(
+    "process_starter", default=None
+)
 
 
 class Children:
@@ -117,18 +124,22 @@ class LocalProcess:
             self._lifeline, lifeline = _pipe(our_ends, child_ends)
             self.pipe_trace = f"{lifeline}:{os.fstat(lifeline).st_ino}"
             stdin, stdout = stdio or (subprocess.DEVNULL, output)
+
+            def start() -> subprocess.Popen[bytes]:
+                return subprocess.Popen(
+                    argv,
+                    stdin=stdin,
+                    stdout=stdout,
+                    stderr=output,
+                    pass_fds=[lifeline],
+                    cwd=cwd,
+                    env=env,
+                    start_new_session=True,
+                )
+
             # Not on a worker thread: those retire when idle, and Linux then kills a child that
             # asked to die with its parent, as sandboxes do.
-            self._child = subprocess.Popen(
-                argv,
-                stdin=stdin,
-                stdout=stdout,
-                stderr=output,
-                pass_fds=[lifeline],
-                cwd=cwd,
-                env=env,
-                start_new_session=True,
-            )
+            self._child = starter(start) if (starter := process_starter.get()) else start()
             self._descriptors = our_ends.pop_all()
         self.traces = [self.pipe_trace, str(self._child.pid)]
         self._following = False

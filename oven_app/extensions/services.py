@@ -5,7 +5,7 @@ come from features, which may be switched off, so ask for them with `api.service
 """
 
 from collections.abc import Awaitable, Callable
-from typing import NamedTuple
+from typing import Literal, NamedTuple, Protocol
 
 from oven import Provider, Tool, ToolContext, Usage
 from oven.host import Host
@@ -22,10 +22,67 @@ class Confinement(NamedTuple):
     confines: Callable[[ToolContext], Awaitable[bool]]
 
 
+WriteKind = Literal["open", "truncate", "chmod", "make", "link", "remove", "move", "swap"]
+
+
+class Write(NamedTuple):
+    """A system call that is about to be made, and may yet fail. Paths are absolute and real."""
+
+    kind: WriteKind
+    path: str
+    source: str = ""  # of a link, move or swap
+    flags: int = 0  # as for `os.open`; a move with `O_EXCL` replaces nothing
+
+
+class WriteObserver(Protocol):
+    """Is called on a thread of its own. The command waits until each call returns."""
+
+    def before(self, write: Write) -> None: ...
+
+    def missed(self, why: str) -> None:
+        """Some writes were not reported. `why` can follow "because"."""
+
+    def ended(self) -> None:
+        """The command's last process is gone."""
+
+
+class WriteRecorder(NamedTuple):
+    """From a sandbox: whether it can report a call's writes, and a host for such a call."""
+
+    records: Callable[[ToolContext], Awaitable[bool]]
+    reporting: Callable[[Host, WriteObserver], Host]
+
+
 class UndoCoverage(NamedTuple):
-    """From undo: the folders that it could not bring back."""
+    """From undo: the folders that it could not bring back, and whether one is only generated."""
 
     left_out: Callable[[], Awaitable[list[str]]]
+    is_disposable: Callable[[str], Awaitable[bool]]
+
+
+class FileVersion(NamedTuple):
+    mode: int  # with the kind: a file, folder or link
+    digest: str  # git's id for the bytes or the link's target; empty for a folder, or if too large
+
+
+class FileChange(NamedTuple):
+    path: str  # absolute
+    before: FileVersion | None  # None where there was nothing
+    after: FileVersion | None
+    is_certain: bool  # if not, somebody else may have made it while a command ran
+
+
+class ChangedFiles(NamedTuple):
+    """From undo: one change for each path that the agent's calls left different, by path.
+
+    `in_step` counts from the model's latest reply, and `in_turn` from the latest prompt. Caches
+    and large generated folders are left out. `content` has the bytes of any `before` with a
+    digest, unless they were dropped for room.
+    """
+
+    in_step: Callable[[], Awaitable[list[FileChange]]]
+    in_turn: Callable[[], Awaitable[list[FileChange]]]
+    content: Callable[[FileVersion], Awaitable[bytes | None]]
 
 
 class Completer(NamedTuple):

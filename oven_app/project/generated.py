@@ -5,10 +5,10 @@ TOOL_CACHES = frozenset(("__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_c
 # Other people's code.
 DEPENDENCIES = frozenset(("node_modules", "site-packages", "vendor"))
 _LARGE = frozenset(("node_modules", ".venv", ".tox", ".gradle", ".next", ".cache"))
-# Snapshots treat these as ignored, even where no `.gitignore` says so.
-IGNORED_BY_DEFAULT = _LARGE | {"venv", "target"}
 # Never written by hand, so they are not searched for the user's secrets.
 GENERATED = _LARGE | TOOL_CACHES | {"site-packages", ".nox", ".hypothesis"}
 _BUILD_OUTPUT = frozenset(("build", "dist", "target", "coverage", "htmlcov"))
 # A build makes these again, with no network.
 REBUILT = TOOL_CACHES | _BUILD_OUTPUT | {".next", ".cache", ".hypothesis"}
+# Undo leaves out a large one of these, if more than its name says that a tool made it.
+MAYBE_GENERATED = GENERATED | REBUILT | {"venv"}

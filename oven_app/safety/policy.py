@@ -71,6 +71,9 @@ class Policy:
     async def left_out_of_undo(self) -> list[str]:
         return [path for each in self._api.services(UndoCoverage) for path in await each.left_out()]
 
+    async def is_disposable(self, folder: str) -> bool:
+        return any([await each.is_disposable(folder) for each in self._api.services(UndoCoverage)])
+
     async def is_file(self, path: str) -> bool:
         try:
             info = await self.host.stat(path)

@@ -1,9 +1,11 @@
 """What a command deletes or overwrites, and whether a snapshot may lack it."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from fnmatch import fnmatchcase
+from functools import cache
 from itertools import pairwise, takewhile
+from pathlib import PurePath
 
 from oven_app.project.generated import GENERATED, REBUILT
 from oven_app.safety.parts import Part
@@ -38,23 +40,45 @@ def overwritten_by(part: Part) -> list[Word]:
 
 
 def loss_in(
-    paths: Sequence[str], patterns: Sequence[str], workspace: str, uncovered: Collection[str]
+    paths: Sequence[str],
+    patterns: Sequence[str],
+    workspace: str,
+    uncovered: Collection[str],
+    is_disposable: Callable[[str], bool],
 ) -> str:
     """What would be lost, in a few words; empty if nothing. Blocks.
 
-    `uncovered` has the folders that snapshots are known to leave out.
+    `uncovered` has the folders that snapshots are known to leave out. `is_disposable` says
+    whether a folder that is named like build output really is that.
     """
 
     def names_in(path: str) -> list[str]:
         return path.removeprefix(workspace).split("/")
 
     precious = [f for f in uncovered if GENERATED.isdisjoint(names_in(f))]
-    waiting = [p for p in paths if not is_within(p, workspace) or REBUILT.isdisjoint(names_in(p))]
+    is_disposable = cache(is_disposable)
+
+    def is_rebuilt(path: str) -> bool:
+        folder, name = os.path.split(path)
+        if os.path.basename(folder) == "__pycache__":
+            return name.endswith(".pyc")
+        return (
+            name in REBUILT
+            and name != "__pycache__"
+            and os.path.isdir(path)
+            and is_disposable(path)
+        )
+
+    def is_in_rebuilt(path: str) -> bool:
+        above = (str(folder) for folder in PurePath(path).parents)
+        return any(is_rebuilt(f) for f in above if f != workspace and is_within(f, workspace))
+
+    waiting = [path for path in paths if not is_in_rebuilt(path)]
     files = size = 0
     while waiting:
         path = waiting.pop()
         name = os.path.basename(path)
-        if name in REBUILT or os.path.islink(path) or (patterns and name in (".git", *GENERATED)):
+        if os.path.islink(path) or (patterns and name in (".git", *GENERATED)) or is_rebuilt(path):
             continue
         if name == ".git":
             return "a repository"

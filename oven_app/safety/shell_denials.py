@@ -156,7 +156,11 @@ async def _loss(
     if not (paths and call.policy.host.is_local):
         return ""
     uncovered = await call.policy.left_out_of_undo()
+
+    def is_disposable(folder: str) -> bool:
+        return trio.from_thread.run(call.policy.is_disposable, folder)
+
     loss = await trio.to_thread.run_sync(
-        loss_in, paths, patterns, workspace, uncovered, abandon_on_cancel=True
+        loss_in, paths, patterns, workspace, uncovered, is_disposable, abandon_on_cancel=True
     )
     return loss and f"{subject} discards {loss}, which undo may not bring back."

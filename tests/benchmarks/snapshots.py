@@ -27,8 +27,8 @@ async def median_step_ms(oven, make_call, count):
     return 1e3 * statistics.median(later - earlier for earlier, later in pairwise(moments))
 
 
-async def measure(folder, count, disabled):
-    async with driving(cwd=folder, mode="agent", disabled=disabled) as oven:
+async def measure(folder, count, mode, disabled):
+    async with driving(cwd=folder, mode=mode, disabled=disabled) as oven:
         started = time.perf_counter()
         await oven.turn("echo 0 > out")
         first = 1e3 * (time.perf_counter() - started)
@@ -38,7 +38,7 @@ async def measure(folder, count, disabled):
 
 
 def run(bench: Bench) -> None:
-    print("\nSnapshots: a step in a git repository; commands are confined")
+    print("\nSnapshots: a step in a git repository")
     home = bench.scratch / "snapshots" / "home"
     home.mkdir(parents=True)
     with patch.dict(os.environ, {"PATH": os.environ["PATH"], "HOME": str(home)}, clear=True):
@@ -50,5 +50,11 @@ def run(bench: Bench) -> None:
             git("config", "gc.auto", "0", cwd=folder)
             make_repository(folder)
             git("gc", "-q", cwd=folder)
-            for name, disabled in (("without undo", ["undo"]), ("with undo", [])):
-                print(f"  {files:,} files, {name}:", trio.run(measure, folder, count, disabled))
+            for name, mode, disabled in (
+                ("confined, without undo", "agent", ["undo"]),
+                ("confined", "agent", []),
+                ("in auto mode", "auto", []),
+            ):
+                print(
+                    f"  {files:,} files, {name}:", trio.run(measure, folder, count, mode, disabled)
+                )

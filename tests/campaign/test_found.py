@@ -43,7 +43,7 @@ async def half_an_undo(project, command="undo"):
         write(project / name, "old")
     before = tree(project)
     async with driving() as driver:
-        await driver.turn("for name in a b c; do echo new > $name; done")
+        await driver.turn("echo new | tee a b c")
         if "--force" in command:
             write(project / "a", "the user's")
         after = tree(project)
@@ -114,7 +114,7 @@ async def test_the_draft_of_a_killed_write_is_cleared_away(project):
         with (
             dying_at_rename(1),
             patch.object(SnapshotStore, "close_step"),
-            patch.object(SnapshotStore, "drop_baseline"),
+            patch.object(SnapshotStore, "drop_pending"),
         ):
             await driver.turn(call("file_edit", path="a", old_string="old", new_string="new"))
     assert len(tree(project)) == 2

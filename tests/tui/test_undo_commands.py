@@ -1,6 +1,7 @@
 """`oven undo`, `redo`, `show` and `sessions`, after a run that was killed in a command."""
 
 import json
+import os
 
 from tests.helpers import eventually, run_oven, start_oven, write
 from tests.servers import Call, ModelServer, Say
@@ -37,3 +38,44 @@ def test_a_killed_run_is_shown_undone_redone_and_deleted(project, home):
 
     assert run_oven("sessions", "rm", session["id"]).returncode == 0
     assert not list(home.glob(".oven/sessions/*/*"))
+
+
+def test_a_run_killed_amid_confined_writes_is_undone_and_recovered(project, home):
+    for number in range(400):
+        write(project / f"f{number}", "old\n")
+    command = "while :; do for f in f*; do echo new >> $f; done; done"
+    with ModelServer([Say(calls=[Call("bash", {"command": command})])]) as server:
+        oven = start_oven("-p", "go", env=server.env("openai-chat"))
+        try:
+            eventually(lambda: "new" in (project / "f100").read_text())
+        finally:
+            oven.kill()
+            oven.communicate()
+    (death,) = home.glob(".oven/sessions/*/*/undo/killed")
+    eventually(lambda: death.stat().st_size)
+
+    undone = run_oven("undo").stdout
+    left = [file.name for file in project.iterdir() if file.read_text() != "old\n"]
+    # The one write that had passed the listener may have ended after the kill.
+    assert len(left) <= 1 and all(f"{name} (changed after" in undone for name in left)
+    assert "f0 +0" in run_oven("recover").stdout
+    assert run_oven("recover", "1", "f0").returncode == 0
+    assert "new" in (project / "f0").read_text()
+
+
+def test_an_uncertain_change_stops_a_script_and_asks_at_a_terminal(project):
+    script = [Say(calls=[Call("bash", {"command": "f=made; touch $f"})]), "Done."]
+    with ModelServer(script) as server:
+        run_oven("-p", "go", "--mode", "auto", env=server.env("openai-chat"))
+    stopped = run_oven("undo")
+    assert stopped.returncode == 1 and "made" in stopped.stderr and "--force" in stopped.stderr
+
+    keyboard, terminal = os.openpty()
+    with open(keyboard, "r+b", buffering=0) as keys, open(terminal, "r+b", buffering=0) as tty:
+        oven, shown = start_oven("undo", stdin=tty, stderr=tty, start_new_session=True), b""
+        while not shown.endswith(b"> "):
+            shown += keys.read(1_000)
+        keys.write(b"2\n")
+        oven.communicate()
+    assert b"2. Undo these too" in shown
+    assert not (project / "made").exists()

@@ -13,16 +13,17 @@ from oven.lazy import lazy
 from oven.tooling import Capability
 from oven_app import ConfigError
 from oven_app.extensions.api import ExtensionApi
-from oven_app.extensions.services import Confinement
+from oven_app.extensions.services import Confinement, WriteRecorder
 from oven_app.safety.policy import is_builtin_bash
 from oven_app.stages import Judge, WrapCall
 from oven_app.state import Row
 
 if TYPE_CHECKING:
-    from oven_app.features.sandbox import confining
+    from oven_app.features.sandbox import confining, recorder
     from oven_app.features.sandbox.confining import Sandbox
 else:
     confining = lazy("oven_app.features.sandbox.confining")
+    recorder = lazy("oven_app.features.sandbox.recorder")
 
 LEAVING = "It asks to run outside the sandbox."
 LEAVING_READ_ONLY = "It asks to run outside the read-only sandbox, so it could change anything."
@@ -46,6 +47,7 @@ class InUse:
     """Holds the sandbox, so that its processes and /tmp outlive a reload."""
 
     sandbox: "Sandbox | None" = None  # until a call needs it
+    can_record: bool | None = None  # until it is tried
 
 
 def register(api: ExtensionApi) -> None:
@@ -69,6 +71,13 @@ def register(api: ExtensionApi) -> None:
 
     async def confines(context: ToolContext) -> bool:
         return not context.arguments.get("unsandboxed") and await applies_to(context)
+
+    async def records(context: ToolContext) -> bool:
+        if not await confines(context):
+            return False
+        if in_use.can_record is None:
+            in_use.can_record = not (await sandbox().run(context, recorder.try_out)).is_error
+        return in_use.can_record
 
     async def judge(context: ToolContext, verdict: Verdict) -> Verdict:
         if verdict.decision is not Decision.ASK:
@@ -113,6 +122,7 @@ def register(api: ExtensionApi) -> None:
             in_use.sandbox.caches_are_stale = True  # the user may install things between turns
 
     api.provide(Confinement(confines))
+    api.provide(WriteRecorder(records, lambda *given: recorder.RecordingHost(*given)))
     api.judge(judge, stage=Judge.ALLOW)
     if options.hidden:
         api.judge(keep_hidden)

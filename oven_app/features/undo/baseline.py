@@ -9,7 +9,7 @@ from oven_app.features.undo.git import Git
 from oven_app.features.undo.records import MB, Limits
 from oven_app.features.undo.scan import NoSnapshot, Scanner, StopCheck, is_small
 from oven_app.features.undo.store import SnapshotStore
-from oven_app.features.undo.tree import Change, Listing, Stamp, Tree, Version, parents, unsaved
+from oven_app.features.undo.tree import Change, Listing, Stamp, Tree, Version, parents
 
 # A file written this shortly before it was read could be written again under the same stamp.
 _TICK_NS = 20_000_000
@@ -40,7 +40,7 @@ class Baseline:
         # A folder stays left out for as long as it exists, or its old files would look new.
         self.left_out = own | {p for p, v in self.versions.items() if v.is_folder and v.unsaved}
         self._in_git: set[str] = set()
-        self._packing: object = None
+        self._stored_as: dict[str, object] = {}
 
     def watches(self, path: str) -> bool:
         """Whether a scan would have found this path, had it been there."""
@@ -57,7 +57,8 @@ class Baseline:
         found: Listing = {}
         left_out = self.left_out
         if paths is None:
-            found, left_out = self._scanner.scan(self._stamps, left_out, check_stop)
+            identities = {self.versions[path].identity for path in left_out & self.versions.keys()}
+            found, left_out = self._scanner.scan(self._stamps, left_out, identities, check_stop)
             paths = self._stamps.keys() - found.keys()
         known = self._stamps.get
         stamps: dict[str, Stamp | None] = {p: s for p, s in found.items() if s != known(p)}
@@ -92,6 +93,17 @@ class Baseline:
             if not (stamp and stamp.is_folder) and path not in self._own:
                 self.left_out.discard(path)
 
+    def take_in(self, change: Change) -> None:
+        path, before, after = change
+        if self.watches(path) and self.versions.get(path) == before and path not in self.left_out:
+            self._store.update_baseline({path: after})
+            if after:
+                self.versions[path], self._stamps[path] = after, _UNSURE
+                if after.is_folder and after.unsaved:
+                    self.left_out.add(path)
+            else:
+                del self.versions[path], self._stamps[path]
+
     def copy_from_git(self, changes: list[Change]) -> None:
         """Copy the versions that only git holds, so that undoing does not depend on it."""
         digests = {v.digest for change in changes for v in (change.before, change.after) if v}
@@ -101,16 +113,20 @@ class Baseline:
 
     def recheck_git_objects(self) -> None:
         """Have the next scan copy whatever the repository no longer holds."""
-        if self._in_git and (packing := self._git.packing()) != self._packing:
-            lost = self._in_git - self._git.holds(self._in_git)
+        if self._in_git and (now := self._git.object_folders()) != self._stored_as:
+            changed = {name for name, was in self._stored_as.items() if now.get(name) != was}
+            suspects = {d for d in self._in_git if "pack" in changed or d[:2] in changed}
+            lost = suspects - self._git.holds(suspects)
             self._stamps |= {p: _UNSURE for p, v in self.versions.items() if v.digest in lost}
             self._in_git -= lost
-            self._packing = packing
+            self._stored_as = now
 
     def _capture(
         self, stamps: Listing, left_out: set[str], check_stop: StopCheck, or_fail: bool
     ) -> dict[str, Version]:
-        versions = {p: unsaved(s) for p, s in stamps.items() if p in left_out and s.is_folder}
+        versions = {
+            p: self._tree.unsaved(p, s) for p, s in stamps.items() if p in left_out and s.is_folder
+        }
         waiting = {path: stamp for path, stamp in stamps.items() if path not in versions}
         limit = self._tree.max_file_bytes
         if not is_small([s for s in waiting.values() if s.size <= limit]):
@@ -126,7 +142,7 @@ class Baseline:
             check_stop()
             stamp = stamps[path]
             if not or_fail and stamp.size > room and not stamp.is_folder:
-                versions[path] = unsaved(stamp)
+                versions[path] = self._tree.unsaved(path, stamp)
                 continue
             versions[path], data = self._tree.read(path, stamp)
             if digest := versions[path].digest:
@@ -136,14 +152,13 @@ class Baseline:
 
     def _find_in_git(self, stamps: Listing, check_stop: StopCheck) -> dict[str, Version]:
         """The files whose exact bytes git holds. Filters keep its index from telling that."""
-        if (packing := self._git.packing()) is None:
+        if not (stored_as := self._git.object_folders()):
             return {}
         versions: dict[str, Version] = {}
         for path, stamp in stamps.items():
             check_stop()
             versions[path] = self._tree.read(path, stamp)[0]
         held = self._git.holds({version.digest for version in versions.values()} - {""})
-        if not self._in_git:
-            self._packing = packing
+        self._stored_as = stored_as | self._stored_as
         self._in_git |= held
         return {path: version for path, version in versions.items() if version.digest in held}

@@ -1,73 +1,80 @@
-"""`/undo`, `/redo`, `/rewind` and `/diff`."""
+"""`/undo`, `/redo`, `/rewind`, `/recover` and `/diff`."""
 
-import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from functools import partial
 
 import trio
-from attrs import asdict
 
-from oven import OvenError, UserMessage
-from oven.wording import count, fenced
-from oven_app.commands import Choice, Redo, Reply, Undo
+from oven import UserMessage
+from oven.wording import count, fenced, table
+from oven_app.commands import Choice, Recover, Redo, Reply, Undo
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.undo import report
+from oven_app.features.undo.arguments import FLAGS, flags_in, number_in, recover_from
 from oven_app.features.undo.hooks import UndoHooks
 from oven_app.features.undo.journal import Journal
 from oven_app.features.undo.records import Checkpoint, Reversal, new_step
-from oven_app.features.undo.reversing import MAX_LISTED, Outcome, files_by_exchange, reverse
+from oven_app.features.undo.reverser import Marks, Reverser
+from oven_app.features.undo.reversing import MAX_LISTED, Options, Outcome, files_by_group
 from oven_app.features.undo.snapshots import saving_the_session
 from oven_app.features.undo.wording import some_paths
 from oven_app.sessions.records import Entry
 
-NOT_LOCAL = "Files are left as they are: on this host, undo covers only the conversation."
-_FLAGS = ("--keep", "--force")
+_RECOVER_HINT = " /recover brings back the files that an undo replaced."
 _PARTS = {
     "both": "Code and conversation",
     "code": "Code only",
     "conversation": "Conversation only",
 }
 
-Marks = Sequence[Checkpoint | Reversal]
-
 
 class Commands:
     def __init__(self, api: ExtensionApi, hooks: UndoHooks) -> None:
         self._api, self._hooks, self._session = api, hooks, api.session
+        self._reverser = Reverser(api, hooks)
+
+    async def run(self, name: str, asked: Undo | Redo | Recover | str) -> Reply:
+        """`asked` is a typed command, or the arguments of a slash command."""
+        return await self._reverser.asking(partial(getattr(self, name), asked))
 
     async def undo(self, asked: Undo | str) -> Reply:
-        options = _options("undo", asked, (*_FLAGS, "--preview"))
+        if isinstance(asked, str):
+            asked = Undo(**flags_in("undo", asked, (*FLAGS, "--preview")))
+        options = Options(asked.preview, asked.keep, asked.force)
         await self._session.load_last_prompt()
         if not (prompts := self._session.timeline.prompts()):
             raise CommandError("There is nothing to undo.")
         entry, prompt = prompts[-1]
         if options.preview:
-            outcome = await self._reverse(self._marks_from(entry), options)
+            outcome = await self._reverser.reverse(self._marks_from(entry), options)
             return outcome.reply(_headline("Takes back the last exchange", "restores", outcome))
         outcome = await self._go_back(entry, self._marks_from(entry), options)
         headline = _headline("Took back the last exchange", "restored", outcome)
         return outcome.reply(headline, draft=prompt.typed)
 
     async def redo(self, asked: Redo | str) -> Reply:
-        options = _options("redo", asked)
+        if isinstance(asked, str):
+            asked = Redo(**flags_in("redo", asked))
+        options = Options(keep=asked.keep, force=asked.force)
         with trio.CancelScope(shield=True):
             if unfinished := self._unfinished():
-                outcome = await self._reverse([unfinished], options)
+                outcome = await self._reverser.reverse([unfinished], options)
                 self._session.append(Reversal("", self._workspace, "undo"))
                 headline = _headline("Took back the unfinished undo", "restored", outcome)
             elif undone := self._session.timeline.undone:
                 last = [mark for mark in _marks(undone[-1]) if _is_undo(mark)][-1:]
-                outcome = await self._reverse(last, options)
+                outcome = await self._reverser.reverse(last, options)
                 self._session.restore()
                 await self._api.history_changed("redo")
                 headline = _headline("Brought the exchange back", "restored", outcome)
             elif rewinds := self._code_rewinds():
-                outcome = await self._reverse(rewinds[-1:], options)
+                outcome = await self._reverser.reverse(rewinds[-1:], options)
                 self._tell_model(outcome, Reversal(outcome.step, self._workspace, "code redo"))
                 headline = _headline("Took back the rewind", "restored", outcome)
             else:
-                raise CommandError("There is nothing to redo.")
+                hint = _RECOVER_HINT if await self._reversals() else ""
+                raise CommandError(f"There is nothing to redo.{hint}")
         return outcome.reply(headline)
 
     async def rewind(self, arguments: str) -> Reply:
@@ -77,13 +84,14 @@ class Commands:
         if not arguments:
             return await self._pick_prompt(prompts)
         number, *words = arguments.lower().split()
-        if not re.fullmatch("[0-9]{1,9}", number) or not 1 <= int(number) <= len(prompts):
+        if not 1 <= (number_in(number) or 0) <= len(prompts):
             raise CommandError(f"Give a prompt's number, 1 to {len(prompts)}. /rewind lists them.")
         entry, prompt = prompts[int(number) - 1]
         marks = self._marks_from(entry)
         if not words:
             return await self._pick_part(int(number), marks)
-        part, options = words[0], _options("rewind", " ".join(words[1:]))
+        part, flags = words[0], flags_in("rewind", " ".join(words[1:]))
+        options = Options(keep="keep" in flags, force="force" in flags)
         if part not in _PARTS:
             raise CommandError(f"Say what to restore: /rewind {number} {'|'.join(_PARTS)}.")
         if part == "code":
@@ -95,8 +103,28 @@ class Commands:
         headline = _headline(f"Went back to before prompt {number}", "restored", outcome)
         return outcome.reply(headline, draft=prompt.typed)
 
+    async def recover(self, asked: Recover | str) -> Reply:
+        if isinstance(asked, str):
+            asked = recover_from(asked)
+        if not (numbers := await self._reversals()):
+            raise CommandError("No undo of this session has replaced a file.")
+        if asked.number is None:
+            files = await self._hooks.current().use(partial(files_by_group, numbers))
+            rows = [(str(n), files.get(n, "no files")) for n in reversed(numbers.values())]
+            text = f"What each undo did. /recover NUMBER takes it back.\n{table(rows, 2)}"
+            return Reply(text, data={"numbers": list(numbers.values())})
+        if not (step := next((s for s, n in numbers.items() if n == asked.number), None)):
+            raise CommandError(f"There is no undo {asked.number}. /recover lists them.")
+        options = Options(keep=asked.keep, force=asked.force, only=asked.paths)
+        with trio.CancelScope(shield=True):
+            outcome = await self._reverse_resumably([Checkpoint(step, self._workspace)], options)
+            self._tell_model(outcome, Reversal(outcome.step, self._workspace, "code"))
+        if not outcome.files:
+            return outcome.reply("There was nothing to bring back.")
+        return outcome.reply(_headline("Kept the conversation", "restored", outcome))
+
     async def diff(self, arguments: str) -> Reply:
-        _options("diff", arguments, ())
+        flags_in("diff", arguments, ())
         if not self._hooks.covers_files:
             return Reply("On this host, oven keeps no snapshots to compare.")
         nothing = Reply("This session has changed no files.", data={"files": [], "diff": ""})
@@ -104,10 +132,12 @@ class Commands:
             return nothing
 
         def compare(journal: Journal) -> Reply:
-            changes = report.notable(report.net(change for _, change in journal.store.changes()))
+            journal.catch_up()
+            steps = journal.store.steps()
+            changes = report.notable(report.net(c for _, c in journal.store.changes(steps)))
             if not changes:
                 return nothing
-            text = report.patch(journal, changes)
+            text = report.patch(journal, changes, journal.store.uncertain(steps))
             data = {"files": [change.path for change in changes], "diff": text}
             return Reply(fenced(text, "diff"), markdown=True, data=data)
 
@@ -116,6 +146,12 @@ class Commands:
     @property
     def _workspace(self) -> str:
         return self._api.agent.workspace
+
+    async def _reversals(self) -> dict[str, int]:
+        """The number of each step in which an undo, redo, rewind or recovery changed files."""
+        if not (self._hooks.covers_files and self._hooks.current().is_stored):
+            return {}
+        return await self._hooks.current().use(lambda journal: journal.store.reversals())
 
     def _marks_from(self, first: Entry) -> Marks:
         later = [entry for entry in self._session.timeline.branch if entry.n >= first.n]
@@ -136,7 +172,7 @@ class Commands:
             names = some_paths(outcome.files, MAX_LISTED)
             self._api.agent.note(f"The user restored other versions of: {names}.", outcome.step)
 
-    async def _go_back(self, entry: Entry, marks: Marks | None, options: Undo) -> Outcome:
+    async def _go_back(self, entry: Entry, marks: Marks | None, options: Options) -> Outcome:
         """Files first: if oven is killed in between, the same command finishes the job."""
         with trio.CancelScope(shield=True):
             outcome = Outcome() if marks is None else await self._reverse_resumably(marks, options)
@@ -154,7 +190,7 @@ class Commands:
         last = reversals[-1] if reversals else None
         return last if last and _is_undo(last) and last.step else None
 
-    async def _reverse_resumably(self, marks: Marks, options: Undo) -> Outcome:
+    async def _reverse_resumably(self, marks: Marks, options: Options) -> Outcome:
         """All attempts share a step that is saved first, so that redo finds what each replaced."""
         unfinished = self._unfinished()
         attempt = unfinished or Reversal(new_step(), self._workspace, "undo")
@@ -164,34 +200,8 @@ class Commands:
                 trio.from_thread.run_sync(self._session.append, attempt)
             return attempt.step
 
-        outcome = await self._reverse(marks, options, begin)
+        outcome = await self._reverser.reverse(marks, options, begin)
         return outcome._replace(step=attempt.step) if unfinished else outcome
-
-    async def _reverse(
-        self, marks: Marks, options: Undo, begin: Callable[[], str] = new_step
-    ) -> Outcome:
-        if not self._hooks.covers_files:
-            return Outcome(notes=[NOT_LOCAL])
-        gaps = [("", mark.gap) for mark in marks if isinstance(mark, Checkpoint) and mark.gap]
-        if not (steps := {mark.step for mark in marks if mark.step}):
-            return Outcome(notes=report.gap_lines(gaps))
-        if self._hooks.is_busy:
-            raise CommandError("A subagent is still changing files. Wait for it, or stop it.")
-        if elsewhere := {mark.workspace for mark in marks if mark.step} - {self._workspace}:
-            folder = min(elsewhere)
-            raise CommandError(
-                f"Those changes were made in {folder}, not in this folder. Undo them from there, "
-                "or take back only the conversation with /rewind."
-            )
-        try:
-            return await self._hooks.current().use(partial(reverse, steps, gaps, options, begin))
-        except CommandError:
-            raise
-        except OvenError as error:
-            raise CommandError(
-                f"Could not restore the files: {error}. Mend that and try again, or take back "
-                "only the conversation with /rewind."
-            ) from error
 
     async def _pick_prompt(self, prompts: list[tuple[Entry, UserMessage]]) -> Reply:
         starts = {entry.n: number for number, (entry, _) in enumerate(prompts, 1)}
@@ -202,7 +212,7 @@ class Commands:
                 exchange_of[entry.value.step] = number
         files: dict[int, str] = {}
         if exchange_of and self._hooks.covers_files:
-            files = await self._hooks.current().use(partial(files_by_exchange, exchange_of))
+            files = await self._hooks.current().use(partial(files_by_group, exchange_of))
         choices = [
             Choice(" ".join(prompt.typed[:80].split()), f"/rewind {n}", files.get(n, "no files"))
             for n, (_, prompt) in enumerate(prompts, 1)
@@ -212,7 +222,7 @@ class Commands:
     async def _pick_part(self, number: int, marks: Marks) -> Reply:
         parts = list(_PARTS)
         try:
-            outcome = await self._reverse(marks, Undo(preview=True))
+            outcome = await self._reverser.reverse(marks, Options(preview=True))
         except CommandError as error:
             outcome, parts = Outcome(notes=[str(error)]), ["conversation"]
         choices = tuple(Choice(_PARTS[part], f"/rewind {number} {part}") for part in parts)
@@ -232,13 +242,3 @@ def _headline(start: str, verb: str, outcome: Outcome) -> str:
     if not outcome.files:
         return f"{start}."
     return f"{start} and {verb} {count(len(outcome.files), 'file')}:"
-
-
-def _options(name: str, asked: Undo | Redo | str, allowed: Collection[str] = _FLAGS) -> Undo:
-    """From a typed command, or from the arguments of a slash command."""
-    if not isinstance(asked, str):
-        return Undo(**asdict(asked))
-    flags = {word.lower().lstrip("-") for word in asked.split()}
-    if any(f"--{flag}" not in allowed for flag in flags):
-        raise CommandError(f"/{name} takes {', '.join(allowed) or 'no arguments'}; not {asked!r}.")
-    return Undo(**dict.fromkeys(flags, True))

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import struct
+from contextlib import suppress
 
 # From <linux/stat.h> and <fcntl.h>.
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _STATX_BTIME = -100, 0x100, 0x800
@@ -11,14 +12,20 @@ _STATX_BYTES, _BTIME_OFFSET = 256, 80
 _statx = getattr(ctypes.CDLL(None), "statx", None)
 
 
+def creation_time(path: str) -> int:
+    """In nanoseconds; 0 if the file system keeps none."""
+    with suppress(OSError):
+        return _from_statx(path) or int(getattr(os.lstat(path), "st_birthtime", 0) * 1e9)
+    return 0
+
+
 def is_only_name_of_older_file(path: str, moment: int) -> bool:
     """Where the file system keeps no creation time, the last modification stands in."""
     try:
         info = os.lstat(path)
     except OSError:
         return False
-    created = int(getattr(info, "st_birthtime", 0) * 1e9) or _from_statx(path) or info.st_mtime_ns
-    return info.st_nlink == 1 and created < moment
+    return info.st_nlink == 1 and (creation_time(path) or info.st_mtime_ns) < moment
 
 
 def _from_statx(path: str) -> int:

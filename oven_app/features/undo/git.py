@@ -1,21 +1,24 @@
 """What git can tell about a workspace: what is ignored, and which bytes it already holds.
 
-git runs in an empty repository of oven's own, which only borrows the project's objects. So it
-reads nobody's config, attributes or hooks, and sees no index or ref. Without git, nothing is
-ignored or borrowed. Everything here blocks.
+git runs in an empty repository of oven's own, which only reads the project's objects and index.
+So it
+reads nobody's config, attributes or hooks, and sees no ref. Without git, nothing is ignored or
+borrowed. Everything here blocks.
 """
 
 import io
 import os
 import subprocess
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from oven_app.project.generated import MAYBE_GENERATED
 from oven_app.project.repository import git_folders, repository_around
 from oven_app.storage.files import make_private_folder
 
-_SECONDS = 30
+_SECONDS = 15
 _BATCH = 200  # objects held in memory at once
 
 
@@ -56,13 +59,26 @@ class Git:
                     yield header[0], output.read(int(header[2]))
                     output.readline()
 
-    def packing(self) -> tuple[int, int] | None:
-        """Changes when the repository is repacked or replaced, and so may have lost objects."""
+    def object_folders(self) -> dict[str, object]:
+        """For each by name, a value that changes when the folder may have lost objects."""
         try:
-            info = os.stat(self._repository / "objects" / "pack")
+            with os.scandir(self._repository / "objects") as entries:
+                return {entry.name: (entry.inode(), entry.stat().st_mtime_ns) for entry in entries}
         except OSError:
-            return None
-        return info.st_ino, info.st_mtime_ns
+            return {}
+
+    def disposable(self, folders: Collection[str]) -> set[str]:
+        """Those that `look_generated` and hold no tracked file."""
+        return {f for f in self.look_generated(folders) if not self.tracks_files_in(f)}
+
+    def look_generated(self, folders: Collection[str]) -> set[str]:
+        """Those that are ignored, or that a tool has marked as its own. A name is not enough."""
+        found = self.ignored([folder for folder in folders if not os.path.isabs(folder)])
+        named = (folder for folder in folders if os.path.basename(folder) in MAYBE_GENERATED)
+        return found | {folder for folder in named if _is_marked(self._workspace / folder)}
+
+    def tracks_files_in(self, folder: str) -> bool:
+        return bool(self._run(b"", "--literal-pathspecs", "ls-files", "--", f"./{folder}"))
 
     @cached_property
     def _repository(self) -> Path:
@@ -77,22 +93,29 @@ class Git:
             "PATH": self._search_path,
             "GIT_CONFIG_NOSYSTEM": "1",
             "GIT_DIR": str(self._own_folder),
+            "GIT_INDEX_FILE": f"{git_folders(str(self._top))[0]}/index",
             "GIT_WORK_TREE": str(self._work_tree),
         }
         if os.path.isdir(objects := self._repository / "objects"):
             environment["GIT_OBJECT_DIRECTORY"] = str(objects)
         excludes = f"core.excludesFile={self._repository / 'info' / 'exclude'}"
-        try:
-            return subprocess.run(
-                ["git", "-c", excludes, *arguments],
-                input=given,
-                cwd=self._workspace,
-                env=environment,
-                capture_output=True,
-                timeout=_SECONDS,
-            ).stdout
-        except (OSError, subprocess.TimeoutExpired):
-            return b""
+        for _ in range(2):  # the first time-out may only mean that oven was suspended
+            with suppress(OSError, subprocess.TimeoutExpired):
+                return subprocess.run(
+                    ["git", "-c", excludes, *arguments],
+                    input=given,
+                    cwd=self._workspace,
+                    env=environment,
+                    capture_output=True,
+                    timeout=_SECONDS,
+                ).stdout
+        return b""
+
+
+def _is_marked(folder: Path) -> bool:
+    if folder.name == "node_modules":
+        return os.path.exists(folder.with_name("package.json"))
+    return any(os.path.exists(folder / name) for name in ("CACHEDIR.TAG", "pyvenv.cfg"))
 
 
 def _lines(digests: Collection[str]) -> bytes:

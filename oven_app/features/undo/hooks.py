@@ -1,31 +1,38 @@
-"""Snapshots around every call that can write, and approvals where there can be none."""
+"""Recording every call that can write, and asking where it could not be undone."""
 
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 import trio
+from attrs import evolve
 
-from oven import Capability, Mode, OvenError, ToolContext, ToolResult
+from oven import Capability, Mode, OvenError, Tool, ToolContext, ToolResult
 from oven.gate import Decision, Verdict
 from oven.hooks import RunCall
 from oven.lazy import lazy
 from oven_app.extensions.api import ExtensionApi
+from oven_app.extensions.services import WriteRecorder
 from oven_app.features.undo.records import MB, Limits
 from oven_app.safety.policy import Policy, is_builtin_bash
 from oven_app.sessions.session import Session
 
 if TYPE_CHECKING:
-    from oven_app.features.undo import snapshots
+    from oven_app.features.undo import announcing, naming, snapshots
+    from oven_app.features.undo.journal import Journal
     from oven_app.safety import programs
 else:
+    announcing = lazy("oven_app.features.undo.announcing")
+    naming = lazy("oven_app.features.undo.naming")
     programs = lazy("oven_app.safety.programs")
     snapshots = lazy("oven_app.features.undo.snapshots")
 
 _HOME = "this is the home folder, or holds it"
 # These may write, but never in the workspace.
 _HARMLESS_TOOLS = ("web_fetch", "memory_write", "memory_forget")
-_BACKGROUND = "what a background command wrote between steps"
+_BACKGROUND = "what a background command wrote between steps, outside the sandbox"
 
 
 class UndoHooks:
@@ -67,7 +74,7 @@ class UndoHooks:
             return verdict
         if not await self._watches(context):
             return verdict
-        if not (reason := await self._obstacle_to(_named_file(context))):
+        if not (reason := await self._obstacle_to(context)):
             return verdict
         warning = f"It could not be undone, because {reason}."
         return Verdict(Decision.ASK, f"{verdict.reason} {warning}".lstrip())
@@ -79,14 +86,66 @@ class UndoHooks:
         current = self.current()
         current.running_calls += 1
         try:
-            step = await self._begin(current, context)
-            try:
-                return await run(context)
-            finally:
-                with trio.CancelScope(shield=True):
-                    await self._end(current, context, step)
+            if recorder := await self._recorder_for(context):
+                return await self._run_announced(current, context, run, recorder)
+            not_begun = partial(self._not_begun, current, context)
+            host = announcing.AnnouncingHost(
+                context.host, current, not_begun, partial(self._not_recorded, current)
+            )
+            if _writes_through_host(context.tool):
+                return await run(evolve(context, host=host))
+            return await self._run_between_listings(current, evolve(context, host=host), run)
         finally:
             current.running_calls -= 1
+
+    async def _run_announced(
+        self,
+        current: "snapshots.Snapshots",
+        context: ToolContext,
+        run: RunCall,
+        recorder: WriteRecorder,
+    ) -> ToolResult:
+        def begin(journal: "Journal", step: str) -> announcing.CommandObserver:
+            journal.begin_command(step)
+            return announcing.CommandObserver(journal, step)
+
+        try:
+            step, observer = await current.begin(begin)
+        except OvenError as error:
+            self._not_begun(current, context, error)
+            return await run(context)
+        try:
+            return await run(evolve(context, host=recorder.reporting(context.host, observer)))
+        finally:
+            await self._end(current, lambda journal: journal.command_returned(step))
+            for why in observer.failures:
+                self._api.warn(f"Undo could not record every write, because {why}.")
+
+    async def _run_between_listings(
+        self, current: "snapshots.Snapshots", context: ToolContext, run: RunCall
+    ) -> ToolResult:
+        file = _named_file(context)
+        # A single file can have its snapshot in any folder.
+        if obstacle := current.fault if file else await self._obstacle_to(context):
+            self._not_covered(current, obstacle)
+            return await run(context)
+        try:
+            step = await current.begin_listed(file, await naming.named_by(context))
+        except OvenError as error:
+            self._not_begun(current, context, error)
+            return await run(context)
+        try:
+            if context.arguments.get("background"):
+                current.record(gap=_BACKGROUND)
+            return await run(context)
+        finally:
+            await self._end(current, lambda journal: journal.end(step))
+
+    async def _recorder_for(self, context: ToolContext) -> WriteRecorder | None:
+        for recorder in self._api.services(WriteRecorder):
+            if await recorder.records(context):
+                return recorder
+        return None
 
     async def _watches(self, context: ToolContext) -> bool:
         """Whether the call can write in the workspace, and a snapshot could see it."""
@@ -101,49 +160,50 @@ class UndoHooks:
             self._last_parsed = command, await trio.to_thread.run_sync(_only_reads, command)
         return not self._last_parsed[1]
 
-    async def _obstacle_to(self, file: str | None) -> str:
+    async def _obstacle_to(self, context: ToolContext) -> str:
         home = await self._api.host.resolve(self._api.host.environ.get("HOME") or os.sep)
         if PurePath(home).is_relative_to(self._api.agent.workspace):
             return _HOME
         current = self.current()
-        if not file:
+        if file := _named_file(context):
+            info = await self._api.host.stat(file)
+            if info and info.size > self.limits.undo_max_file_mb * MB:
+                return f"the file is over {self.limits.undo_max_file_mb:g} MB"
+        elif not (_writes_through_host(context.tool) or await self._recorder_for(context)):
             await current.prepare()
             return current.obstacle
-        info = await self._api.host.stat(file)
-        if info and info.size > self.limits.undo_max_file_mb * MB:
-            return f"the file is over {self.limits.undo_max_file_mb:g} MB"
         return current.fault
 
-    async def _begin(self, current: "snapshots.Snapshots", context: ToolContext) -> str | None:
-        file = _named_file(context)
-        # A single file can have its snapshot in any folder.
-        if not (obstacle := current.fault if file else await self._obstacle_to(None)):
-            try:
-                step = await current.begin(context.agent.id, file)
-            except OvenError as error:
-                obstacle = str(error)
-                if context.agent.rights is Mode.AGENT:  # the gate took it to be undoable
-                    raise OvenError(
-                        f"Not run: it could not be undone, because {error}. "
-                        "Repeat the call to ask for approval."
-                    ) from error
-            else:
-                if context.arguments.get("background"):
-                    current.record(gap=_BACKGROUND)
-                return step
+    def _not_begun(
+        self, current: "snapshots.Snapshots", context: ToolContext, error: OvenError
+    ) -> None:
+        # The gate took it to be undoable, unless it knew of this fault and asked.
+        if context.agent.rights is Mode.AGENT and not isinstance(error, snapshots.KnownFault):
+            raise OvenError(
+                f"Not run: it could not be undone, because {error}. "
+                "Repeat the call to ask for approval."
+            ) from error
+        self._not_covered(current, str(error))
+
+    def _not_covered(self, current: "snapshots.Snapshots", obstacle: str) -> None:
         current.record(gap=f"a step had no snapshot, because {obstacle}")
         self._api.warn(f"Undo does not cover every change here, because {obstacle}.")
-        return None
 
-    async def _end(
-        self, current: "snapshots.Snapshots", context: ToolContext, step: str | None
-    ) -> None:
-        try:
-            if step:
-                await current.end(context.agent.id, step)
-        except OvenError as error:
-            current.record(gap=f"a step was not recorded, because {error}")
-            self._api.warn(f"Undo could not record a step, because {error}.")
+    async def _end(self, current: "snapshots.Snapshots", end: "Callable[[Journal], None]") -> None:
+        with trio.CancelScope(shield=True):
+            try:
+                await current.use(end)
+            except OvenError as error:
+                self._not_recorded(current, error)
+
+    def _not_recorded(self, current: "snapshots.Snapshots", error: OvenError) -> None:
+        current.record(gap=f"a step was not recorded, because {error}")
+        self._api.warn(f"Undo could not record a step, because {error}.")
+
+
+def _writes_through_host(tool: Tool) -> bool:
+    """Only of the built-in file tools is it known that they write in no other way."""
+    return tool.capability is Capability.WRITE and tool.run.__module__.startswith("oven.tools.")
 
 
 def _only_reads(command: str) -> bool:

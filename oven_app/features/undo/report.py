@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 from oven.tools.diffs import Diff, unified
 from oven_app.features.undo.journal import Journal
-from oven_app.features.undo.restore import by_path, is_cache
-from oven_app.features.undo.scan import GENERATED
+from oven_app.features.undo.planning import by_path, is_cache
 from oven_app.features.undo.tree import Change, Version, digest_of, parents
 from oven_app.features.undo.wording import readable, some_paths
+from oven_app.project.generated import MAYBE_GENERATED
 
 MAX_COMPARED_BYTES = 1_000_000
 MAX_DIFF_CHARS = 1_000_000
@@ -38,7 +38,7 @@ def notable(changes: list[Change]) -> list[Change]:
         for change in changes
         if not is_cache(change.path) and not (change.path in implied and _is_folder(change))
     )
-    return sorted(shown, key=lambda change: not GENERATED.isdisjoint(change.path.split("/")))
+    return sorted(shown, key=lambda change: not MAYBE_GENERATED.isdisjoint(change.path.split("/")))
 
 
 def listing(journal: Journal, changes: list[Change], most: int, verbs: Verbs = MADE) -> list[str]:
@@ -48,14 +48,15 @@ def listing(journal: Journal, changes: list[Change], most: int, verbs: Verbs = M
     return [*lines, f"and {rest:,} more"] if rest > 0 else lines
 
 
-def patch(journal: Journal, changes: list[Change]) -> str:
+def patch(journal: Journal, changes: list[Change], uncertain: set[str]) -> str:
     pieces: list[str] = []
     room = MAX_DIFF_CHARS
     for change in changes:
         if room < 0:
             return "".join(pieces) + f"# and {len(changes) - len(pieces):,} more files\n"
         diff = _compare(journal, change)
-        pieces.append(f"# {_line(change, diff, MADE)}\n{diff.text if diff else ''}")
+        doubt = " (perhaps not by the agent)" if change.path in uncertain else ""
+        pieces.append(f"# {_line(change, diff, MADE)}{doubt}\n{diff.text if diff else ''}")
         room -= len(pieces[-1])
     return "".join(pieces)
 
@@ -97,6 +98,8 @@ def _text(journal: Journal, path: str, version: Version | None) -> str | None:
     """None for what is not text, or too long to compare."""
     if not version:
         return ""
+    if not version.digest:
+        return None
     data = journal.store.get(version.digest)
     if data is None:  # a plan starts from what is on the disk, which need have no copy yet
         data = journal.tree.version(path)[1]

@@ -13,9 +13,6 @@ from oven_app.features.undo.tree import Listing, Stamp, Tree
 SMALL_FILES = 1_000
 SMALL_BYTES = 16 * MB
 
-# These count as ignored where no `.gitignore` says so.
-GENERATED = {"node_modules", ".venv", "venv", ".tox", ".cache", ".next", ".gradle", "target"}
-
 StopCheck = Callable[[], None]  # raises to stop the work
 
 
@@ -24,7 +21,11 @@ class NoSnapshot(OvenError):
 
 
 def is_small(stamps: Collection[Stamp]) -> bool:
-    return len(stamps) <= SMALL_FILES and sum(stamp.size for stamp in stamps) <= SMALL_BYTES
+    return is_little(len(stamps), sum(stamp.size for stamp in stamps))
+
+
+def is_little(files: int, size: int) -> bool:
+    return files <= SMALL_FILES and size <= SMALL_BYTES
 
 
 class Scanner:
@@ -32,16 +33,19 @@ class Scanner:
         self._tree, self._git, self._max_files = tree, git, max_files
 
     def scan(
-        self, seen: Listing, left_out: set[str], check_stop: StopCheck
+        self, seen: Listing, left_out: set[str], identities: set[str], check_stop: StopCheck
     ) -> tuple[Listing, set[str]]:
-        """Every entry, and the folders not entered, which include those of `left_out`."""
+        """Every entry, and the folders not entered, which include those of `left_out`.
+
+        `identities` are theirs, so that one is also known after a move.
+        """
         try:
-            return self._walk(set(left_out), check_stop, seen)
+            return self._walk(set(left_out), identities, check_stop, seen)
         except _MuchIsNew:
-            return self._walk(set(left_out), check_stop, None)
+            return self._walk(set(left_out), identities, check_stop, None)
 
     def _walk(
-        self, left_out: set[str], check_stop: StopCheck, seen: Listing | None
+        self, left_out: set[str], identities: set[str], check_stop: StopCheck, seen: Listing | None
     ) -> tuple[Listing, set[str]]:
         """With `seen`, skips looking for bulky folders, and gives up if much is new."""
         found: Listing = {}
@@ -67,28 +71,36 @@ class Scanner:
                 if len(found) > self._max_files:
                     raise NoSnapshot(f"this folder holds over {self._max_files:,} files")
             left_out.update(path for path in below if os.path.basename(path) == ".git")
+            arrived = (p for p in below if not seen or p not in seen or seen[p] != found[p])
+            left_out.update(p for p in arrived if self._is_among(p, found[p], identities))
             level = [path for path in below if path not in left_out]
             if seen is None:
                 left_out |= self._bulky(level, check_stop)
                 level = [path for path in level if path not in left_out]
         return found, left_out
 
-    def _bulky(self, folders: list[str], check_stop: StopCheck) -> set[str]:
-        ignored = self._git.ignored(folders)
-        ignored.update(path for path in folders if os.path.basename(path) in GENERATED)
-        return {folder for folder in ignored if not self._holds_little(folder, check_stop)}
+    def _is_among(self, folder: str, stamp: Stamp, identities: set[str]) -> bool:
+        if not any(identity.startswith(f"{stamp.inode}:") for identity in identities):
+            return False
+        return self._tree.unsaved(folder, stamp).identity in identities
 
-    def _holds_little(self, folder: str, check_stop: StopCheck) -> bool:
-        waiting, stamps = [folder], list[Stamp]()
-        while waiting and is_small(stamps):
-            check_stop()
-            try:
-                entries = self._tree.entries(waiting.pop())
-            except OSError:
-                continue  # the walk leaves that one out when it gets there
-            stamps += entries.values()
-            waiting += [path for path, stamp in entries.items() if stat.S_ISDIR(stamp.mode)]
-        return is_small(stamps)
+    def _bulky(self, folders: list[str], check_stop: StopCheck) -> set[str]:
+        generated = self._git.look_generated(folders)
+        large = (folder for folder in generated if not holds_little(self._tree, folder, check_stop))
+        return {folder for folder in large if not self._git.tracks_files_in(folder)}
+
+
+def holds_little(tree: Tree, folder: str, check_stop: StopCheck) -> bool:
+    waiting, files, size = [folder], 0, 0
+    while waiting and is_little(files, size):
+        check_stop()
+        try:
+            entries = tree.entries(waiting.pop())
+        except OSError:
+            continue  # the walk leaves that one out when it gets there
+        files, size = files + len(entries), size + sum(stamp.size for stamp in entries.values())
+        waiting += [path for path, stamp in entries.items() if stat.S_ISDIR(stamp.mode)]
+    return is_little(files, size)
 
 
 class _MuchIsNew(Exception):

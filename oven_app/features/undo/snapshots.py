@@ -20,20 +20,26 @@ if TYPE_CHECKING:
 
     from oven_app.features.undo import journal
     from oven_app.features.undo.journal import Journal
+    from oven_app.features.undo.named import Named
 else:
     journal = lazy("oven_app.features.undo.journal")
     sqlite3 = lazy("sqlite3")
 
 T = TypeVar("T")
 
-_WORTH_RETRYING_SECONDS = 1
+_SLOW_SECONDS = 1
+_MAX_SLOW_TRIES = 2  # the first may only have met a cold disk or a busy machine
+
+
+class KnownFault(OvenError):
+    """An earlier call of this turn met it already."""
 
 
 class Snapshots:
     """Failures are `OvenError`s, in words that can follow "because"."""
 
     def __init__(self, api: ExtensionApi, limits: Limits) -> None:
-        self.running_calls = 0  # calls that are between their two snapshots, or about to be
+        self.running_calls = 0  # that are being recorded
         self.obstacle = ""  # why the whole workspace has no snapshot
         self.fault = ""  # why not even a single file had one
         self.is_prepared = False
@@ -41,11 +47,12 @@ class Snapshots:
         self._folder = api.session.folder() / "undo"
         self._journal: Journal | None = None
         self._lock = trio.StrictFIFOLock()
-        self._is_worth_retrying = True
+        self._slow_tries = 0
         self._is_from_earlier_turn = False
-        # Commands that one agent runs at the same time share a step, and so its two scans.
-        self._step_of: dict[str, str] = {}
-        self._calls_in: dict[str, int] = {}
+
+    @property
+    def is_stored(self) -> bool:
+        return self._folder.exists()
 
     async def use(self, work: "Callable[[Journal], T]") -> T:
         async with self._lock:
@@ -56,74 +63,83 @@ class Snapshots:
         async with self._lock:
             if self.is_prepared or self.obstacle:
                 return
-            started = trio.current_time()
             try:
-                left_out = await self._run(lambda j: j.prepare(check_cancelled) + j.uncopied())
+                large, unreadable = await self._run(self._first_snapshot)
             except OvenError as obstacle:
                 self.obstacle = str(obstacle)
-                self._is_worth_retrying = trio.current_time() - started < _WORTH_RETRYING_SECONDS
                 return
             self.is_prepared = True
-            if left_out:
-                self._api.notify(f"Undo does not cover what is too large: {some_paths(left_out)}.")
+            for what, paths in (("is too large", large), ("it cannot read", unreadable)):
+                if paths:
+                    self._api.notify(f"Undo does not cover what {what}: {some_paths(paths)}.")
+
+    def _first_snapshot(self, j: "Journal") -> tuple[list[str], list[str]]:
+        try:
+            j.listings.prepare(check_cancelled)
+        finally:
+            self._slow_tries += j.listings.seconds_spent > _SLOW_SECONDS
+        return j.listings.too_large(), j.listings.unreadable()
+
+    async def is_disposable(self, folder: str) -> bool:
+        with suppress(OvenError):
+            return await self.use(lambda j: bool(j.git.disposable([j.tree.relative(folder)])))
+        return False
 
     async def left_out(self) -> list[str]:
         """The folders that snapshots do not look into, with any that came since the last turn."""
 
         def look(j: "Journal") -> list[str]:
             if self._is_from_earlier_turn:
-                j.prepare(check_cancelled)
+                j.listings.prepare(check_cancelled)
                 self._is_from_earlier_turn = False
-            return list(map(j.tree.absolute, j.left_out()))
+            return list(map(j.tree.absolute, j.listings.left_out()))
 
         with suppress(OvenError):  # the step's own snapshot will meet it too, and say so
             return await self.use(look) if self.is_prepared else []
         return []
 
     def forget_obstacles(self) -> None:
-        """An obstacle may be gone by the next turn. Look again then, unless looking was slow."""
+        """An obstacle may be gone by the next turn. Look again then, unless looking stays slow."""
         self.fault, self._is_from_earlier_turn = "", True
-        if self.obstacle and self._is_worth_retrying:
+        if self.obstacle and self._slow_tries < _MAX_SLOW_TRIES:
             self.obstacle, self.is_prepared = "", False
 
-    async def begin(self, agent_id: str, file: str | None) -> str:
-        """Returns a step that covers this file, or all."""
-        async with self._lock:
-            step = "" if file else self._step_of.get(agent_id, "")
-            if not step:
-                with saving_the_session():
-                    self.record(step := new_step())
-                try:
-                    await self._run(lambda j: j.begin(step, file, check_cancelled))
-                except OvenError as error:
-                    self.obstacle = str(error)
-                    if file:
-                        self.fault = str(error)
-                    raise
-            if not file:
-                self._step_of[agent_id] = step
-            self._calls_in[step] = self._calls_in.get(step, 0) + 1
-            return step
+    async def begin(self, start: "Callable[[Journal, str], T]") -> tuple[str, T]:
+        """A new step that needs no snapshot of the whole workspace, and what `start` returns."""
+        if self.fault:
+            raise KnownFault(self.fault)
+        try:
+            return await self._begin(start)
+        except OvenError as error:
+            self.fault = str(error)
+            raise
 
-    async def end(self, agent_id: str, step: str) -> None:
+    async def begin_listed(self, file: str | None, named: "Named") -> str:
+        """Returns a step that covers this file, or all."""
+        begin = self.begin if file else self._begin
+        try:
+            return (await begin(lambda j, step: j.begin(step, file, named, check_cancelled)))[0]
+        except OvenError as error:
+            self.obstacle = str(error)
+            raise
+
+    async def _begin(self, start: "Callable[[Journal, str], T]") -> tuple[str, T]:
         async with self._lock:
-            self._calls_in[step] -= 1
-            if not self._calls_in[step]:
-                del self._calls_in[step]
-                if self._step_of.get(agent_id) == step:
-                    del self._step_of[agent_id]
-                await self._run(lambda j: j.end(step))
+            with saving_the_session():
+                self.record(step := new_step())
+            return step, await self._run(lambda j: start(j, step))
 
     def record(self, step: str = "", gap: str = "") -> None:
         if self._session is self._api.session:  # a background subagent may outlast its session
             self._session.append(Checkpoint(step, self._api.agent.workspace, gap))
 
     async def close(self) -> None:
-        if self._journal and self._folder.exists():
+        if self._journal and self.is_stored:
             with trio.CancelScope(shield=True):
                 await self.use(lambda j: j.close())
         elif self._journal:  # an unsaved session takes its folder with it
-            self._journal.abandon()
+            with trio.CancelScope(shield=True):
+                await self.use(lambda j: j.abandon())
 
     async def _run(self, work: "Callable[[Journal], T]") -> T:
         return await trio.to_thread.run_sync(self._on_thread, work)
@@ -136,7 +152,8 @@ class Snapshots:
                 self._journal = journal.Journal(
                     self._folder, api.agent.workspace, api.config.home, self._limits, search_path
                 )
-            return work(self._journal)
+            with self._journal.lock:
+                return work(self._journal)
         except sqlite3.Error as error:
             raise OvenError(f"the snapshots in {self._folder} cannot be used ({error})") from error
         except OSError as error:

@@ -8,6 +8,8 @@ from typing import NamedTuple, TypeAlias
 
 from attrs import field, frozen
 
+from oven_app.features.undo.creation_time import creation_time
+
 
 class Stamp(NamedTuple):
     """While this stays the same, so does the content."""
@@ -31,6 +33,7 @@ class Version:
     digest: str = ""  # of a file's bytes or a link's target
     inode: int = field(default=0, eq=False)
     # For what has no copy: a text that changes when the file, or the folder's list, does.
+    # It starts with "!" if that is unreadable, and has the `identity` after an "@".
     unsaved: str = ""
 
     @property
@@ -40,6 +43,15 @@ class Version:
     @property
     def is_link(self) -> bool:
         return stat.S_ISLNK(self.mode)
+
+    @property
+    def is_unreadable(self) -> bool:
+        return self.unsaved.startswith("!")
+
+    @property
+    def identity(self) -> str:
+        """Of what has no copy. It survives a move, and unlike an inode is not used again."""
+        return self.unsaved.partition("@")[2]
 
 
 class Change(NamedTuple):
@@ -63,10 +75,6 @@ def _stamp(info: os.stat_result) -> Stamp | None:
     )
 
 
-def unsaved(stamp: Stamp) -> Version:
-    return Version(stamp.mode, unsaved=f"{stamp.size}-{stamp.modified}-{stamp.inode}")
-
-
 def digest_of(data: bytes) -> str:
     """The id that git would give these bytes, so that a repository can stand in for a copy."""
     digest = hashlib.sha1(b"blob %d\0" % len(data), usedforsecurity=False)
@@ -78,6 +86,11 @@ def parents(path: str) -> Iterator[str]:
     """The nearest first, without the workspace or the root."""
     while path := path.rpartition("/")[0]:
         yield path
+
+
+def is_in(path: str, folder: str) -> bool:
+    """Or is that folder."""
+    return path == folder or path.startswith(f"{folder}/")
 
 
 class Tree:
@@ -94,11 +107,31 @@ class Tree:
 
     def look(self, path: str) -> Stamp | None:
         """A path that leads through a link is another file's, so nothing is there."""
-        folder = os.path.dirname(full := self.absolute(path))
+        folder = os.path.dirname(self.absolute(path))
+        return self.stamp(path) if os.path.realpath(folder) == folder else None
+
+    def stamp(self, path: str) -> Stamp | None:
+        """Like `look`, for a path that is known to lead through no link."""
         try:
-            return _stamp(os.lstat(full)) if os.path.realpath(folder) == folder else None
+            return _stamp(os.lstat(self.absolute(path)))
         except (FileNotFoundError, NotADirectoryError):
             return None
+
+    def changed_after(self, path: str, moment: int) -> bool:
+        """0 is an unknown moment. A deletion has no time, and restoring one loses nothing."""
+        if stamp := self.look(path):
+            return stamp.changed > moment and not (moment and stamp.is_folder)
+        return not moment
+
+    def unsaved(self, path: str, stamp: Stamp) -> Version:
+        """The version of something that gets no copy."""
+        full = self.absolute(path)
+        mark = "" if os.access(full, os.R_OK) else "!"
+        identity = f"{stamp.inode}:{creation_time(full) or stamp.modified}"
+        return Version(stamp.mode, unsaved=f"{mark}{stamp.size}-{stamp.modified}@{identity}")
+
+    def unsaved_at(self, path: str) -> Version | None:
+        return self.unsaved(path, stamp) if (stamp := self.look(path)) else None
 
     def entries(self, folder: str) -> Listing:
         """What is directly in a folder. The workspace itself is the empty path."""
@@ -124,7 +157,7 @@ class Tree:
         if stamp.is_folder:
             return Version(stamp.mode), b""
         if stamp.size > self.max_file_bytes:
-            return unsaved(stamp), b""
+            return self.unsaved(path, stamp), b""
         try:
             if stat.S_ISLNK(stamp.mode):
                 data = os.readlink(os.fsencode(self.absolute(path)))
@@ -132,7 +165,7 @@ class Tree:
                 with open(self.absolute(path), "rb", buffering=0, opener=_open_plainly) as file:
                     data = file.readall()
         except OSError:
-            return unsaved(stamp), b""
+            return self.unsaved(path, stamp), b""
         return Version(stamp.mode, digest_of(data), stamp.inode), data
 
     def version(self, path: str) -> tuple[Version | None, bytes]:

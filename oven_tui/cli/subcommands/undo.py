@@ -1,10 +1,12 @@
 """Take back the last exchange of this folder's latest session, with its file changes."""
 
 import argparse
+import os
 
-from oven_app import ConfigError, Redo, Undo
+from oven_app import ConfigError, Recover, Redo, Undo
 from oven_tui.cli.arguments import add_folder_flag
 from oven_tui.cli.one_command import send_one
+from oven_tui.cli.terminal_requests import ask_at_terminal, has_terminal
 from oven_tui.exits import Exit
 from oven_tui.output import write_text
 
@@ -21,13 +23,17 @@ def run(options: argparse.Namespace) -> int:
 def add_restore_flags(parser: argparse.ArgumentParser) -> None:
     add_folder_flag(parser)
     parser.add_argument("--session", metavar="ID", help="this session instead of the latest")
-    parser.add_argument("--keep", action="store_true", help="leave files that were changed since")
+    parser.add_argument("--keep", action="store_true", help="leave files that others changed")
     parser.add_argument("--force", action="store_true", help="overwrite them")
 
 
-def restore(command: Undo | Redo, options: argparse.Namespace) -> int:
+def restore(command: Undo | Redo | Recover, options: argparse.Namespace) -> int:
     if options.session == "":
         raise ConfigError("--session is empty. Give an id; `oven sessions` lists them.")
     latest = options.session is None
-    write_text(send_one(command, options, session=options.session, continue_latest=latest).text)
+    on_request = ask_at_terminal if has_terminal() and os.isatty(0) else None
+    reply = send_one(
+        command, options, session=options.session, continue_latest=latest, on_request=on_request
+    )
+    write_text(reply.text)
     return Exit.COMPLETED

@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from oven import UserMessage
 from oven.testing import ScriptedProvider, call
 from oven_app import Answer, Cancel, CommandError, GetHistory, OutputDelta, Prompt, Redo, Undo
+from oven_app.features.undo import scan
 from tests.app.features.undo_support import driving, sh, tree
 from tests.helpers import git, make_repository, write
 
@@ -64,7 +65,7 @@ async def test_brings_back_uncommitted_work_and_leaves_the_repository_alone(proj
     async with driving() as oven:
         await oven.turn("git reset -q --hard && rm -r local my.cfg nested/file")
         repository = tree(project / ".git")
-        reply = await oven.slash("undo")
+        reply = await oven.slash("undo --force")
     assert tree(project) == before
     assert tree(project / ".git") == repository
     assert "Not covered: .git/" in reply.text
@@ -205,9 +206,10 @@ async def test_missing_snapshots_delete_nothing(project, home):
     assert (project / "file").exists()
 
 
-async def test_a_cancelled_command_is_undone(project):
-    async with driving() as oven:
-        oven.lines.append(sh("touch half; echo started; sleep 300"))
+@pytest.mark.parametrize("mode", ["agent", "auto"])
+async def test_a_cancelled_command_is_undone(project, mode):
+    async with driving(mode=mode) as oven:
+        oven.lines.append(sh("exec 3> half; echo x >&3; echo started; sleep 300"))
         async with oven.app.subscribe(OutputDelta) as output:
             await oven.app.send(Prompt("go"))
             await anext(output)
@@ -333,14 +335,19 @@ STEPS = st.one_of(
 
 
 @settings(max_examples=int(os.environ.get("OVEN_TEST_EXAMPLES", 20)))
-@given(st.lists(st.lists(STEPS, min_size=1, max_size=3), min_size=1, max_size=3))
-def test_any_turns_undone_restore_the_tree_and_redone_the_later_one(tmp_path_factory, turns):
+@given(turns=st.lists(st.lists(STEPS, min_size=1, max_size=3), min_size=1, max_size=3))
+@pytest.mark.parametrize("little", [1_000, 0], ids=["copied", "moved whole"])
+@pytest.mark.parametrize(("mode", "flag"), [("agent", ""), ("auto", " --force")])
+def test_any_turns_undone_restore_the_tree_and_redone_the_later_one(
+    tmp_path_factory, monkeypatch, mode, flag, little, turns
+):
+    monkeypatch.setattr(scan, "SMALL_FILES", little)
     folder = tmp_path_factory.mktemp("project").resolve()
     write(folder / "a", "a\n")
     write(folder / "d/a", "d\n")
 
     async def check():
-        async with driving(cwd=folder) as oven:
+        async with driving(cwd=folder, mode=mode) as oven:
             trees = [tree(folder)]
             for steps in turns:
                 await oven.turn(*steps)
@@ -350,7 +357,7 @@ def test_any_turns_undone_restore_the_tree_and_redone_the_later_one(tmp_path_fac
                 *(("redo", later) for later in trees[1:]),
                 ("rewind 1 both", trees[0]),
             ):
-                await oven.slash(command)
+                await oven.slash(command + flag)
                 assert tree(folder) == expected
 
     trio.run(check)

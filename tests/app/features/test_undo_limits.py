@@ -104,13 +104,13 @@ async def test_what_has_no_copy_is_named_and_never_deleted(project, few_is_many)
     fill(project / "source", 12)
     async with driving(undo_max_file_mb=0.001) as oven, oven.app.subscribe(Notice) as notices:
         await oven.turn(
-            "mv big moved; mv data/f0 rescued; rm -r source",
+            "echo >> big; mv data/f0 rescued; rm -r source",
             call("file_write", path="data/new", content="x"),
         )
         assert "data/, big" in (await anext(notices)).text
         text = (await oven.slash("undo")).text
-    assert all(name in text for name in ("data/", "big", "moved", "rescued"))
-    assert (project / "moved").exists() and (project / "rescued").exists()
+    assert all(name in text for name in ("data/", "big", "rescued"))
+    assert (project / "big").exists() and (project / "rescued").exists()
     assert len(os.listdir(project / "source")) == 12
     assert not (project / "data/new").exists()
 
@@ -126,6 +126,7 @@ async def test_a_file_moved_in_stays_and_an_old_one_copied_in_goes(project, tmp_
 
 async def test_a_left_out_folder_that_shrinks_does_not_look_new(project, few_is_many):
     fill(project / "node_modules", 12)
+    write(project / "package.json", "{}")
     async with driving() as oven:
         await oven.turn("rm node_modules/f?")
         await oven.slash("undo")
@@ -183,7 +184,7 @@ async def test_undo_works_without_git(project, few_is_many, monkeypatch, tmp_pat
     monkeypatch.setenv("PATH", str(tmp_path))
     async with driving(mode="agent", tools=[generate]) as oven:
         await oven.turn(call("generate"))
-        assert (await oven.slash("undo")).data["files"] == ["generated"]
+        assert (await oven.slash("undo --force")).data["files"] == ["generated"]
 
 
 async def test_storage_is_private_and_bounded_oldest_out_first(project, home):
@@ -217,7 +218,7 @@ async def test_on_another_host_only_the_conversation_is_undone_and_nothing_asks(
 async def test_installed_files_do_not_crowd_the_projects_own_out_of_the_list(project):
     async with driving() as oven:
         await oven.turn("mkdir .venv; touch .venv/{1..50} cart.py")
-        assert (await oven.slash("undo")).text.splitlines()[1] == "  cart.py (removed)"
+        assert (await oven.slash("undo --force")).text.splitlines()[1] == "  cart.py (removed)"
 
 
 @pytest.fixture

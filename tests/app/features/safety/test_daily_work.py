@@ -9,6 +9,7 @@ import pytest
 
 from oven.testing import ScriptedProvider, call
 from oven_app import Shell, Slash
+from oven_app.features.sandbox.recorder import seccomp
 from oven_app.features.undo import scan
 from oven_app.safety import removal
 from tests.helpers import git, make_repository, results, write
@@ -69,7 +70,8 @@ async def test_file_tools_find_what_a_command_left_in_tmp(project, home):
 async def test_discarding_what_has_no_copy_asks_however_it_is_done(project, monkeypatch):
     monkeypatch.setattr(scan, "SMALL_FILES", 10)
     monkeypatch.setattr(removal, "MAX_FILES", 30)
-    write(project / ".gitignore", "data\n")
+    monkeypatch.setattr(seccomp, "_NEW_LISTENER", 1 << 30)  # refused, so undo lists the files
+    write(project / ".gitignore", "data\nnode_modules\ntarget\n")
     make_repository(project)
     async with drive() as oven:
         await oven.bash("touch earlier")

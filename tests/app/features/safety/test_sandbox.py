@@ -283,13 +283,14 @@ async def test_what_undo_cannot_bring_back_asks_even_in_the_sandbox(project):
             *("git reset --hard", "git -C library clean -fdx", "ls && git checkout -- ."),
             *("git stash drop", "git restore .", "git push -f", "env git branch -D old"),
             *("rm -rf data", "rm data/*", "rm -r library", "cd data && rm big", 'rm -rf "$X"'),
+            "rm -rf build",  # only its name says that it could be made again
             *("echo x > .git/hooks/pre-commit", "cp a .oven/extensions/a.py"),
             *("git config core.hooksPath hooks", "echo 'not closed"),
         )
         await oven.expect(
             "runs",
             *(
-                "rm -rf small build",
+                "rm -r small",
                 "git clean -n",
                 "git restore --staged .",
                 "git config user.name",

@@ -1,0 +1,231 @@
+"""The changes of steps whose writes are not announced. Everything here blocks.
+
+The disk is compared with the baseline whenever a step begins or ends. With no step open, a
+difference is the user's. Otherwise it goes to an open step, as uncertain unless the step names it.
+"""
+
+import os
+import time
+from collections.abc import Callable, Collection
+from typing import NamedTuple
+
+from oven.host.disk import remove_drafts_beside
+from oven_app.features.undo.baseline import Baseline, Survey
+from oven_app.features.undo.creation_time import is_only_name_of_older_file
+from oven_app.features.undo.gaps import AFTER_KILL, MOVED_IN, NOT_WATCHED
+from oven_app.features.undo.git import Git
+from oven_app.features.undo.kill_time import KillTimeRecorder
+from oven_app.features.undo.named import Named
+from oven_app.features.undo.other_writers import Watch, file_events
+from oven_app.features.undo.records import Limits
+from oven_app.features.undo.scan import NoSnapshot, StopCheck
+from oven_app.features.undo.store import SnapshotStore
+from oven_app.features.undo.tree import Change, Tree, parents
+
+# A snapshot checks the time far more often than this, so a longer silence was a suspension.
+_MAX_SECONDS_BETWEEN_CHECKS = 1
+
+
+class _Open(NamedTuple):
+    paths: Collection[str]  # with none, the step may change any
+    named: Named
+    watches: dict[str, Watch]
+
+
+class Listings:
+    def __init__(
+        self,
+        tree: Tree,
+        git: Git,
+        store: SnapshotStore,
+        limits: Limits,
+        own: set[str],
+        kill_time: KillTimeRecorder,
+        is_announced: Callable[[str], bool],
+    ) -> None:
+        self._tree, self._git, self._store = tree, git, store
+        self._limits, self._own, self._kill_time = limits, own, kill_time
+        self._is_announced = is_announced
+        self._open_since = 0  # in the file system's time
+        self.seconds_spent = 0.0  # on the latest snapshot
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        self._open: dict[str, _Open] = {}
+        self._baseline = Baseline(self._tree, self._git, self._store, self._limits, self._own)
+
+    @property
+    def has_baseline(self) -> bool:
+        return bool(self._baseline.versions)
+
+    def prepare(self, check_stop: StopCheck) -> list[str]:
+        """Take a snapshot of everything, or raise `NoSnapshot`. Returns what it leaves out."""
+        self._baseline.recheck_git_objects()
+        self._sync(None, self._timed(check_stop), or_fail=True)
+        return [f"{folder}/" for folder in self.left_out()]
+
+    def left_out(self) -> list[str]:
+        folders = self._baseline.left_out - self._own
+        return sorted(folder for folder in folders if os.path.basename(folder) != ".git")
+
+    def unreadable(self) -> list[str]:
+        return sorted(path for path, v in self._baseline.versions.items() if v.is_unreadable)
+
+    def too_large(self) -> list[str]:
+        """Folders, then files."""
+        versions = self._baseline.versions
+        files = sorted(path for path, v in versions.items() if v.unsaved and not v.is_folder)
+        paths = (path for path in self.left_out() + files if not versions[path].is_unreadable)
+        return [f"{path}/" if versions[path].is_folder else path for path in paths]
+
+    def begin(self, step: str, file: str | None, named: Named, check_stop: StopCheck) -> None:
+        paths: list[str] = []
+        left_out: list[str] = []
+        if file:
+            path = self._tree.relative(file)
+            paths = [path, *(folder for folder in parents(path) if not self._tree.look(folder))]
+        watches = self._watch(named)  # first, so that no write falls between this and the snapshot
+        try:
+            if file:
+                self._sync(paths, check_stop)
+            else:
+                left_out = self.prepare(check_stop)
+            self._kill_time.start()
+            with self._store.transaction():
+                self._store.open_step(step, paths, named.to_text())
+                for folder in left_out:
+                    self._store.add_gap(step, folder, NOT_WATCHED)
+            if not self._open:
+                self._open_since = self._kill_time.mark_start()
+        except BaseException:
+            _stop(watches)
+            raise
+        self._open[step] = _Open(paths, named, watches)
+
+    def end(self, step: str) -> None:
+        try:
+            self._sync_at_end(self._open[step].paths or None)
+        finally:
+            _stop(self._open.pop(step).watches)
+
+    def accept(self, change: Change) -> None:
+        """A change that is recorded already must not be found again."""
+        if self._open:
+            self._baseline.take_in(change)
+
+    def finish_killed(self, steps: dict[str, list[str]], killed_at: int) -> None:
+        self._open = {
+            step: _Open(paths, Named.from_text(self._store.named_by(step)), {})
+            for step, paths in steps.items()
+        }
+        if steps:
+            self._open_since = self._kill_time.marked_start()
+            files = [path for paths in steps.values() for path in paths]
+            remove_drafts_beside(map(self._tree.absolute, files))
+            self._sync_at_end(files if all(steps.values()) else None, until=killed_at)
+
+    def _watch(self, named: Named) -> dict[str, Watch]:
+        counts = named.writes.items()
+        watches = {path: file_events().watch(self._tree.absolute(path), n) for path, n in counts}
+        return {path: watch for path, watch in watches.items() if watch}
+
+    def _timed(self, check_stop: StopCheck) -> StopCheck:
+        limit, last = self._limits.undo_max_seconds, time.monotonic()
+        self.seconds_spent = 0
+
+        def check_time_too() -> None:
+            nonlocal last
+            check_stop()
+            now = time.monotonic()
+            self.seconds_spent += min(now - last, _MAX_SECONDS_BETWEEN_CHECKS)
+            last = now
+            if self.seconds_spent > limit:
+                raise NoSnapshot(f"a snapshot of this folder takes over {limit:g} s")
+
+        return check_time_too
+
+    def _sync_at_end(self, paths: Collection[str] | None, until: int | None = None) -> None:
+        try:
+            self._sync(paths, self._timed(lambda: None), until=until)
+        except NoSnapshot as obstacle:
+            # The step added too much to list. Its changes to older files can still be saved.
+            self._sync(paths or list(self._baseline.versions), lambda: None, until=until)
+            with self._store.transaction():
+                for step in self._open:
+                    self._store.add_gap(
+                        step, "", f"new files were not recorded, because {obstacle}"
+                    )
+
+    def _sync(
+        self,
+        paths: Collection[str] | None,
+        check_stop: StopCheck,
+        *,
+        or_fail: bool = False,
+        until: int | None = None,
+    ) -> None:
+        with self._store.transaction():
+            survey = self._baseline.survey(paths, check_stop, or_fail=or_fail)
+            if self._open and survey.changes:
+                self._attribute(survey, until)
+        self._baseline.accept(survey)
+
+    def _attribute(self, survey: Survey, until: int | None) -> None:
+        moved_in, named_by = self._moved_in(survey), self._named_by(survey.changes)
+        kept: list[Change] = []
+        for change in survey.changes:
+            if not (step := named_by.get(change.path) or self._latest_that_could_make(change)):
+                continue
+            if until is not None and self._tree.changed_after(change.path, until):
+                self._store.add_gap(step, change.path, AFTER_KILL)
+            elif change.path in moved_in:
+                self._store.add_gap(step, change.path, MOVED_IN)
+            else:
+                self._store.add_change(step, change)
+                if change.path not in named_by:
+                    self._store.add_uncertain(step, change.path)
+                kept.append(change)
+        self._baseline.copy_from_git(kept)
+
+    def _named_by(self, changes: list[Change]) -> dict[str, str]:
+        """The step for each path that it names, unless somebody else was seen to write there."""
+        if watches := [watch for each in self._open.values() for watch in each.watches.values()]:
+            file_events().conclude(watches)
+        steps: dict[str, str] = {}
+        for step, each in self._open.items():
+            possible = [change for change in changes if self._could_make(each, change)]
+            disturbed = {path for path, watch in each.watches.items() if watch.saw_another}
+            explained = each.named.explained(possible, self._baseline.versions) - disturbed
+            steps |= dict.fromkeys(explained, step)
+        return steps
+
+    def _latest_that_could_make(self, change: Change) -> str | None:
+        steps = reversed(self._open.items())
+        return next((step for step, each in steps if self._could_make(each, change)), None)
+
+    def _could_make(self, step: _Open, change: Change) -> bool:
+        if change.path in self._own or self._is_announced(change.path):
+            return False
+        if step.paths:
+            return change.path in step.paths
+        return bool(change.before) or self._baseline.watches(change.path)
+
+    def _moved_in(self, survey: Survey) -> set[str]:
+        """Files that look new but came from where no snapshot looks. Undo must not delete them."""
+        older = {
+            path: after
+            for path, before, after in survey.changes
+            if after and after.digest
+            if not (before and (before.unsaved or before.inode == after.inode))
+            if is_only_name_of_older_file(self._tree.absolute(path), self._open_since)
+        }
+        if not older:
+            return set()
+        known = self._baseline.versions.values()
+        inodes, digests = {v.inode for v in known}, {v.digest for v in known}
+        return {p for p, v in older.items() if v.inode not in inodes and v.digest not in digests}
+
+
+def _stop(watches: dict[str, Watch]) -> None:
+    for watch in watches.values():
+        file_events().stop(watch)
