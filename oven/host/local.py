@@ -8,7 +8,7 @@ from trio.to_thread import run_sync
 
 from oven.host import disk
 from oven.host.processes import Children
-from oven.host.protocol import FileInfo, Process
+from oven.host.protocol import FileInfo, Process, Talk
 from oven.host.thread_batch import run_batched
 
 
@@ -40,6 +40,11 @@ class LocalHost:
         self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str]
     ) -> AbstractAsyncContextManager[Process]:
         return self._children.spawn(argv, cwd, env)
+
+    def talk(
+        self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str], replies: bool = False
+    ) -> AbstractAsyncContextManager[Talk]:
+        return self._children.talk(argv, cwd, env, replies=replies)
 
     async def aclose(self) -> None:
         await self._children.aclose()

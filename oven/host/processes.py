@@ -8,13 +8,15 @@ import subprocess
 import sys
 import termios
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from contextvars import ContextVar
 
 import trio
+from trio.lowlevel import FdStream
 
 from oven.host import tree
 from oven.host.forks import keep_from_forks, no_forks
+from oven.host.protocol import Talk
 
 _CHUNK_BYTES = 65_536
 # How long a descendant may outlast its command without counting as left running.
@@ -24,7 +26,8 @@ _WATCHDOG = 'while read -r line; do traces=$line; done; exec "$@" $traces'
 # They name the user's terminal, also where that is not the one that oven's own streams are on.
 _TERMINAL_VARIABLES = ("GPG_TTY", "SSH_TTY", "SUDO_TTY")
 
-Stdio = tuple[int, int]  # the descriptors of a process's standard input and output
+# The descriptors of a process's standard input and output. With None, output joins the errors.
+Stdio = tuple[int, int | None]
 
 Start = Callable[[], "subprocess.Popen[bytes]"]
 # While this is set, it makes each start of a process, such as on a thread that it has prepared.
@@ -48,7 +51,6 @@ class Children:
     async def spawn(
         self, argv: Sequence[str], cwd: str, env: Mapping[str, str], stdio: Stdio | None = None
     ) -> AsyncIterator["LocalProcess"]:
-        """With `stdio`, the process's `read` gives only its errors."""
         await trio.lowlevel.checkpoint_if_cancelled()
         label = f"{next(self._numbers)}."  # the dot keeps 1 from matching 12
         env = {**without_terminal(env), self._variable: label}
@@ -66,6 +68,29 @@ class Children:
                     self._left_behind.append(process.pipe_trace)
             self._live.remove(process)
             self._tell_watchdog()
+
+    @asynccontextmanager
+    async def talk(
+        self, argv: Sequence[str], cwd: str, env: Mapping[str, str], *, replies: bool
+    ) -> AsyncIterator[Talk]:
+        async with AsyncExitStack() as stack:
+
+            def our_end(descriptor: int) -> FdStream:
+                stream = keep_from_forks(FdStream(descriptor))
+                stack.callback(stream.close)
+                return stream
+
+            with ExitStack() as its_ends:
+                stdin, writer = os.pipe()
+                its_ends.callback(os.close, stdin)
+                to_process, from_process, stdout = our_end(writer), None, None
+                if replies:
+                    reader, stdout = os.pipe()
+                    its_ends.callback(os.close, stdout)
+                    from_process = our_end(reader)
+                spawning = self.spawn(argv, cwd, env, (stdin, stdout))
+                process = await stack.enter_async_context(spawning)
+            yield Talk(process, to_process, from_process)
 
     async def aclose(self) -> None:
         watchdog, self._watchdog = self._watchdog, None
@@ -123,13 +148,13 @@ class LocalProcess:
             # Descendants inherit this one even when they redirect their output.
             self._lifeline, lifeline = _pipe(our_ends, child_ends)
             self.pipe_trace = f"{lifeline}:{os.fstat(lifeline).st_ino}"
-            stdin, stdout = stdio or (subprocess.DEVNULL, output)
+            stdin, stdout = stdio or (subprocess.DEVNULL, None)
 
             def start() -> subprocess.Popen[bytes]:
                 return subprocess.Popen(
                     argv,
                     stdin=stdin,
-                    stdout=stdout,
+                    stdout=output if stdout is None else stdout,
                     stderr=output,
                     pass_fds=[lifeline],
                     cwd=cwd,

@@ -1,9 +1,12 @@
 """What a host must offer. Paths are absolute; failures are `OSError`s."""
 
+import errno
 import posixpath
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Literal, NamedTuple, Protocol
+
+from trio.abc import ReceiveStream, SendStream
 
 
 class FileInfo(NamedTuple):
@@ -27,6 +30,12 @@ class Process(Protocol):
         If so, they take its place: `read` and `wait` end when the last of them does, and leaving
         early ends them. Descendants that nobody follows run until the host closes.
         """
+
+
+class Talk(NamedTuple):
+    process: Process
+    input: SendStream  # closing it ends the process's input
+    replies: ReceiveStream | None  # its standard output, if that was asked for apart
 
 
 class Host(Protocol):
@@ -60,8 +69,21 @@ class Host(Protocol):
         The context may be left by another task than the one that entered it.
         """
 
+    def talk(
+        self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str], replies: bool = False
+    ) -> AbstractAsyncContextManager[Talk]:
+        """Like `spawn`, with an input to write to. A host may lack this, or refuse with `ENOTSUP`.
+
+        With `replies`, the process's `read` gives only its errors, and must be drained. The replies
+        come byte for byte, as a protocol needs them, so no secret in them is masked.
+        """
+
     async def aclose(self) -> None:
         """End every process that is still running."""
+
+
+def cannot_talk() -> OSError:
+    return OSError(errno.ENOTSUP, "This host cannot give a process input")
 
 
 def user_home(host: Host) -> str:

@@ -1,9 +1,10 @@
 """A base for hosts that change a little of another."""
 
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+import copy
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 
-from oven.host.protocol import FileInfo, Host, Process
+from oven.host.protocol import FileInfo, Host, Process, Talk, cannot_talk
 
 
 class HostWrapper:
@@ -40,5 +41,34 @@ class HostWrapper:
     ) -> AbstractAsyncContextManager[Process]:
         return self.inner.spawn(argv, cwd=cwd, env=env)
 
+    @asynccontextmanager
+    async def talk(
+        self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str], replies: bool = False
+    ) -> AsyncIterator[Talk]:
+        """Goes through `spawn`, so that what a subclass does there is never bypassed."""
+        twin = copy.copy(self)
+        twin.inner = inner = _SpawnsToTalk(self.inner, replies)
+        async with twin.spawn(argv, cwd=cwd, env=env) as process:
+            if not inner.started:  # the subclass starts its processes by itself
+                raise cannot_talk()
+            yield inner.started._replace(process=process)
+
     async def aclose(self) -> None:
         await self.inner.aclose()
+
+
+class _SpawnsToTalk(HostWrapper):
+    def __init__(self, inner: Host, replies: bool) -> None:
+        if not hasattr(inner, "talk"):
+            raise cannot_talk()
+        super().__init__(inner)
+        self._replies = replies
+        self.started: Talk | None = None
+
+    @asynccontextmanager
+    async def spawn(
+        self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str]
+    ) -> AsyncIterator[Process]:
+        async with self.inner.talk(argv, cwd=cwd, env=env, replies=self._replies) as talk:
+            self.started = talk
+            yield talk.process

@@ -8,11 +8,12 @@ import shlex
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import PurePosixPath
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple, NoReturn, TypeAlias
 
 import trio
 
 from oven.host import FileInfo
+from oven.host.protocol import cannot_talk
 
 
 class Outcome(NamedTuple):
@@ -93,6 +94,11 @@ class MemoryHost:
             yield process
         finally:
             self._running.remove(process)
+
+    def talk(
+        self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str], replies: bool = False
+    ) -> NoReturn:
+        raise cannot_talk()
 
     async def aclose(self) -> None:
         for process in self._running:

@@ -1,16 +1,12 @@
 """A server that is a program, spoken to over its standard input and output."""
 
-import os
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 
 import trio
-from trio.lowlevel import FdStream
 
 from oven import OvenError
-from oven.host import Process
-from oven.host.forks import keep_from_forks
-from oven.host.processes import Children
+from oven.host import LocalHost, Talk
 from oven_app import explain
 
 LOG_BYTES = 4_000
@@ -19,11 +15,12 @@ _SUMMARY_LINES = 5
 
 
 class Child:
-    def __init__(self, process: Process, requests: FdStream, replies: FdStream) -> None:
-        self.requests, self.replies = requests, replies
+    def __init__(self, talk: Talk) -> None:
+        assert talk.replies
+        self.requests, self.replies = talk.input, talk.replies
         self.exited = trio.Event()
         self.has_answered = False
-        self._process = process
+        self._process = talk.process
         self._log = b""
         self._exit_code: int | None = None
 
@@ -56,21 +53,14 @@ class Child:
 async def launch(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> AsyncIterator[Child]:
     """The program and all that it starts end with the block, or with oven however that ends."""
     async with AsyncExitStack() as stack:
-        children = Children()
-        stack.push_async_callback(children.aclose)
-        with ExitStack() as its_ends:
-            (stdin, ours_out), (ours_in, stdout) = os.pipe(), os.pipe()
-            its_ends.callback(os.close, stdin)
-            its_ends.callback(os.close, stdout)
-            requests, replies = keep_from_forks(FdStream(ours_out)), FdStream(ours_in)
-            stack.callback(requests.close)
-            stack.callback(replies.close)
-            try:
-                spawning = children.spawn(argv, cwd, env, stdio=(stdin, stdout))
-                child = Child(await stack.enter_async_context(spawning), requests, replies)
-            except (OSError, ValueError) as error:
-                advice = "Check its `command` and `cwd`; arguments belong in `args`"
-                raise OvenError(f"cannot be started: {explain(error)}. {advice}") from None
+        host = LocalHost()
+        stack.push_async_callback(host.aclose)
+        try:
+            talking = host.talk(argv, cwd=cwd, env=env, replies=True)
+            child = Child(await stack.enter_async_context(talking))
+        except (OSError, ValueError) as error:
+            advice = "Check its `command` and `cwd`; arguments belong in `args`"
+            raise OvenError(f"cannot be started: {explain(error)}. {advice}") from None
         draining = trio.CancelScope(shield=True)  # it must go on while the program exits
 
         async def drain() -> None:
@@ -82,7 +72,8 @@ async def launch(argv: Sequence[str], cwd: str, env: Mapping[str, str]) -> Async
             try:
                 yield child
             finally:
-                requests.close()
+                with trio.CancelScope(shield=True):
+                    await child.requests.aclose()
                 if child.has_answered:  # else it has no work to finish
                     await child.wait_briefly()
                 draining.cancel()
