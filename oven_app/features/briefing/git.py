@@ -1,0 +1,79 @@
+"""A checkout's branch and changed files, on any host.
+
+A folder that was unpacked from an archive brings its own `.git/config`. So git is kept from all
+that this could make it start: a file monitor, filters, hooks, submodules and fetches.
+"""
+
+import os
+import posixpath
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from oven.host import Host
+from oven_app.project.repository import project_folders
+from oven_app.safety.paths import is_within
+
+MAX_INDEX_BYTES = 2_000_000  # about 20,000 files, which git takes too long to look at
+_MAX_OUTPUT_BYTES = 1_000_000
+_POINTER_BYTES = 4_096
+_INERT = ["core.fsmonitor=", "core.hooksPath=/dev/null", "status.submoduleSummary=false"]
+_FILTER_OFF = ("clean=", "process=", "required=false")
+_STATUS = "status --porcelain -z --no-renames --ignore-submodules=all --untracked-files=normal"
+
+
+class Checkout(NamedTuple):
+    host: Host
+    top: str
+    git_folder: str
+    inside: str  # the workspace's path from the top, with a slash at its end; or empty
+
+    @classmethod
+    async def around(cls, host: Host, workspace: Path) -> "Checkout | None":
+        top = (await project_folders(host, workspace))[0]
+        if not (info := await host.stat(folder := str(top / ".git"))):
+            return None
+        if info.kind == "file":
+            pointer = os.fsdecode(await host.read(folder, size=_POINTER_BYTES))
+            folder = posixpath.join(top, pointer.removeprefix("gitdir:").strip(" \r\n\0"))
+        inside = "".join(f"{name}/" for name in workspace.relative_to(top).parts)
+        return cls(host, str(top), folder, inside)
+
+    async def branch(self) -> str:
+        head = os.fsdecode(await self.host.read(f"{self.git_folder}/HEAD", size=_POINTER_BYTES))
+        found = re.match(r"ref: refs/heads/(\S+)", head)
+        if found and found[1] == ".invalid":  # the refs are in a reftable
+            return (await self._git([], "symbolic-ref", "--short", "HEAD") or "").strip()
+        return found[1] if found else ""
+
+    async def changed(self) -> list[str] | None:
+        """From the workspace. None if git cannot say, or would be slow."""
+        index = await self.host.stat(f"{self.git_folder}/index")
+        if index and index.size > MAX_INDEX_BYTES:
+            return None
+        if (keys := await self._git([], "config", "--list", "--name-only", "-z")) is None:
+            return None
+        filters = {key.rpartition(".")[0] for key in keys.split("\0") if key.startswith("filter.")}
+        if any("=" in name for name in filters):  # `-c` cannot name it
+            return None
+        off = [f"{name}.{setting}" for name in filters for setting in _FILTER_OFF]
+        if (status := await self._git(off, *_STATUS.split(), "--", self.inside or ".")) is None:
+            return None
+        # The host mixes in git's warnings, which end in a line break.
+        paths = re.findall(r"(?:^|[\0\n])[ A-Z?]{2} ([^\0]+)(?=\0)", status)
+        return [path.removeprefix(self.inside) or "./" for path in paths]
+
+    async def _git(self, settings: list[str], *arguments: str) -> str | None:
+        environ, output = self.host.environ, b""
+        env = {name: environ[name] for name in ("HOME", "XDG_CONFIG_HOME") if name in environ}
+        folders = environ.get("PATH", os.defpath).split(":")
+        outside = ":".join(f for f in folders if f.startswith("/") and not is_within(f, self.top))
+        env |= {"PATH": outside or os.defpath, "GIT_WORK_TREE": self.top}
+        env |= {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
+        argv = ["git", "--no-optional-locks", "--literal-pathspecs"]
+        argv += (word for setting in _INERT + settings for word in ("-c", setting))
+        async with self.host.spawn([*argv, *arguments], cwd=self.top, env=env) as process:
+            while chunk := await process.read():
+                if len(output := output + chunk) > _MAX_OUTPUT_BYTES:
+                    return None
+            return None if await process.wait() else os.fsdecode(output)
