@@ -47,6 +47,18 @@ def test_esc_esc_when_idle_shows_the_files_and_then_undoes(open_ui, project):
     assert not (project / "new.txt").exists()
 
 
+def test_undo_lists_uncertain_files_and_enter_leaves_them(open_ui, project):
+    command = Call("bash", {"command": "touch named; f=unnamed; touch $f"})
+    ui, _ = open_ui([Say(calls=[command]), "Made them."], "--mode", "auto", "make files")
+    ui.wait_for("Made them.")
+    ui.wait_until_gone("esc esc to stop")
+    ui.type("/undo", ENTER)
+    ui.wait_for("Leave these, undo the rest")
+    ui.type(ENTER)
+    ui.wait_for_draft("make files")
+    assert [file.name for file in project.iterdir()] == ["unnamed"]
+
+
 def test_esc_esc_stops_a_turn_that_keeps_asking(open_ui):
     calls = [Call("bash", {"command": f"touch {name}", "unsandboxed": True}) for name in "ab"]
     ui, server = open_ui([Say(calls=calls)], "go")
