@@ -1,19 +1,30 @@
 """The loop: ask the model, run the calls it asks for, repeat."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import trio
-from attrs import Factory, define
+from attrs import Factory, define, evolve
 
 from oven.asking import Ask
+from oven.call_repair import repair
 from oven.calls import run_calls
+from oven.continuing import GO_ON, MAX_CONTINUATIONS, pieces_of_answer, whole_answer
 from oven.errors import LimitReached, ProviderError
 from oven.events import Emit, Event, Replied, Retrying, StepStarted, TextDelta
 from oven.gate import Gate, Mode, offers
 from oven.history import History
 from oven.hooks import Hooks
 from oven.host import Host
-from oven.messages import NOTHING_SPENT, AssistantMessage, Origin, Stop, Text, ToolSpec, UserMessage
+from oven.messages import (
+    NOTHING_SPENT,
+    AssistantMessage,
+    Origin,
+    Stop,
+    Text,
+    ToolCall,
+    ToolSpec,
+    UserMessage,
+)
 from oven.provider import ModelRequest, Provider
 from oven.tooling import Tool
 
@@ -26,6 +37,8 @@ class Agent:
     host: Host
     workspace: str  # absolute, with links resolved
     tools: Iterable[Tool] = ()
+    # What a request says of a tool. One that it leaves out can still be called.
+    declare: Callable[[Tool], ToolSpec | None] = lambda tool: tool.spec
     system: str = ""
     history: History = Factory(History)
     gate: Gate = Factory(Gate)
@@ -56,8 +69,8 @@ class Agent:
         for hide in self.hooks.hide_tool:
             tools = [tool for tool in tools if not hide(self, tool)]
         replaced = {name for tool in tools for name in tool.replaces}
-        specs = {tool.name: tool.spec for tool in tools if tool.name not in replaced}
-        return tuple(specs[name] for name in sorted(specs))
+        specs = {tool.name: self.declare(tool) for tool in tools if tool.name not in replaced}
+        return tuple(spec for name in sorted(specs) if (spec := specs[name]))
 
     def note(self, text: str, topic: str = "") -> None:
         """Tell the model something. A note that repeats the last on its topic is dropped."""
@@ -72,14 +85,26 @@ class Agent:
         self.steps = 0
         while True:
             reply = await self.step()
-            if reply.calls:
+            if reply.calls or self.asks_for_the_rest():
                 continue
             if reply.stop is Stop.LENGTH:
-                raise LimitReached("The reply was cut off at the output limit. Say 'continue'.")
+                raise LimitReached(
+                    f"The reply was cut off at the output limit {MAX_CONTINUATIONS + 1} times. "
+                    "Say 'continue', or raise `max_output`."
+                )
             if reply.stop is Stop.REFUSAL:
                 raise ProviderError("The model refused to answer. Rephrase, or change the model.")
-            if not await self._has_more_to_do(reply):
-                return reply
+            answer = whole_answer(self.history.messages)
+            if not await self._has_more_to_do(answer):
+                return answer
+
+    def asks_for_the_rest(self) -> bool:
+        """After a reply without calls: if it was cut, and not too often, tell it to go on."""
+        pieces = pieces_of_answer(self.history.messages)
+        goes_on = pieces[-1].stop is Stop.LENGTH and len(pieces) <= MAX_CONTINUATIONS
+        if goes_on:
+            self.note(GO_ON)
+        return goes_on
 
     async def step(self) -> AssistantMessage:
         """One round trip to the provider, and the calls that it asked for."""
@@ -90,12 +115,20 @@ class Agent:
 
     async def reply(self) -> AssistantMessage:
         """The first half of a step: the model's reply, saved, with none of its calls run."""
-        reply = await self._request()
+        reply = self._repair_calls(await self._request())
         for revise in self.hooks.after_reply:
             reply = await revise(self, reply)
         self.steps += 1
         self._keep(reply)
         return reply
+
+    def _repair_calls(self, reply: AssistantMessage) -> AssistantMessage:
+        """Before any hook, so that guards, rules and the history all have the call as it runs."""
+        if not reply.calls:
+            return reply
+        tools = {tool.name: tool for tool in self.tools}
+        parts = (repair(each, tools) if type(each) is ToolCall else each for each in reply.parts)
+        return evolve(reply, parts=tuple(parts))
 
     async def _request(self) -> AssistantMessage:
         while True:

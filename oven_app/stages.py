@@ -25,6 +25,7 @@ class OnInput(Stage):
 class BeforeRequest(Stage):
     RECORD = "The limits are in the session before one of them can end the turn."
     STEER = "Steering joins first, as it breaks a loop and counts in the size."
+    FIT = "The tools are fitted to the window before they are counted or recorded."
     REVIEW = "The last step is looked at before compaction hides it."
     COMPACT = "Notes that are added later survive it."
     LIMIT = "Compaction takes a step and costs money too."

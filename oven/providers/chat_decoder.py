@@ -2,7 +2,7 @@
 
 import re
 
-from oven import jsontext
+from oven import loose_json
 from oven.events import Emit
 from oven.messages import Stop, Text, Thinking, ToolCall
 from oven.providers.failures import MANY_RETRIES, Failure, from_error, overflow
@@ -176,6 +176,6 @@ def _is_another(call: Draft, call_id: str, name: str, piece: str) -> bool:
 
 def _is_whole(arguments: str) -> bool:
     try:
-        return isinstance(jsontext.loads(arguments), dict)
+        return isinstance(loose_json.loads(arguments), dict)
     except ValueError:
         return False

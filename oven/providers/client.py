@@ -17,15 +17,15 @@ from oven.provider import ModelRequest, Provider
 from oven.providers.codec import Codec, Encoded
 from oven.providers.endpoint import APIS, Endpoint
 from oven.providers.failures import Failure, from_response
-from oven.providers.reply import Decoder
+from oven.providers.reply import Decoder, refuse_call_markup
 from oven.providers.stream import Stream
 from oven.timeouts import Timeout
 
 if TYPE_CHECKING:
-    from oven.providers import anthropic, chat, responses, transport
+    from oven.providers import anthropic, chat, local, responses, transport
 else:
-    anthropic, chat, responses, transport = lazy_from(
-        "oven.providers", "anthropic chat responses transport"
+    anthropic, chat, local, responses, transport = lazy_from(
+        "oven.providers", "anthropic chat local responses transport"
     )
 
 FIRST_BACKOFF = 0.5
@@ -40,7 +40,10 @@ OnDiscarded = Callable[[Usage], None]
 
 def connect(endpoint: Endpoint, on_discarded: OnDiscarded = lambda usage: None) -> Provider:
     """Does no I/O: the first request opens the connection."""
-    return HttpProvider(_codec_for(endpoint), on_discarded)
+    provider = HttpProvider(_codec_for(endpoint), on_discarded)
+    if not endpoint.quirks.text_calls:
+        return provider
+    return local.LocalProvider(provider, on_discarded, takes_tools=endpoint.quirks.takes_tools)
 
 
 def _codec_for(endpoint: Endpoint) -> Codec:
@@ -103,7 +106,10 @@ class HttpProvider:
         decoder = codec.decoder(emit)
         try:
             await self._receive(self._connections, encoded, decoder)
-            return decoder.reply(self.model, encoded.prefix, encoded.used_ids, request.tools)
+            reply = decoder.reply(self.model, encoded.prefix, encoded.used_ids, request.tools)
+            if not codec.quirks.text_calls:
+                refuse_call_markup(reply, request.tools)
+            return reply
         except BaseException:
             if decoder.usage.prompt:
                 self._on_discarded(decoder.usage)

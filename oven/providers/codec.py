@@ -196,7 +196,7 @@ class Codec(ABC):
             if isinstance(message, ToolResult):
                 text = message.text if message.text.strip() else "(no output)"
                 call_id = transcript.call_ids.get(message.call_id, message.call_id)
-                results.append(ToolResult(text, message.is_error, message.images, call_id=call_id))
+                results.append(evolve(message, text=text, call_id=call_id))
             elif isinstance(message, UserMessage):
                 parts += filter(has_content, message.parts)
             elif isinstance(message, AssistantMessage):
@@ -246,8 +246,9 @@ def data_url(image: Image) -> str:
 
 
 def result_text(result: ToolResult) -> str:
-    """For formats that have no flag for a failed call."""
-    return f"Error: {result.text}" if result.is_error else result.text
+    """For formats that have no flag for a failed call. A command's output ends in its exit code."""
+    is_unmarked = result.is_error and "exit_code" not in result.details
+    return f"Error: {result.text}" if is_unmarked else result.text
 
 
 def _prefixes(messages: Sequence[Message]) -> Iterator[int]:

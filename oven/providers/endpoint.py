@@ -21,6 +21,8 @@ class Quirks:
     efforts: tuple[str, ...] = ()  # the levels it accepts, if not all
     tool_changes: bool = False  # it can change the visible tools without losing the cache
     custom_tools: bool = True  # Responses: a tool with a grammar takes plain text
+    text_calls: bool = False  # it may pass a call on as the text that the model wrote
+    takes_tools: bool = True  # if not, and with `text_calls`, they are described in the prompt
 
     # Chat Completions
     max_tokens_field: str = "max_tokens"

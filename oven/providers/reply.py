@@ -6,21 +6,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Container, Sequence
 from typing import Any
 
-from oven import jsontext
+from oven import jsontext, loose_json
 from oven.events import Emit, TextDelta, ThinkingDelta
 from oven.messages import AssistantMessage, Part, Stop, Text, Thinking, ToolCall, ToolSpec, Usage
 from oven.providers.failures import MANY_RETRIES, Failure
 
 Json = dict[str, Any]
 
-MAX_NESTING = 64  # of arguments: much deeper ones could not be saved or sent back
-
 _IN_PARTS = "Write long content in parts: a short first call, then more calls that add the rest."
 CUT_SHORT = f"Not run: your reply hit the output limit inside this call. {_IN_PARTS}"
 UNPARSEABLE = f"Not run: the arguments were cut short or are not one JSON object. {_IN_PARTS}"
 _CHECK_THE_SERVER = "Check the server's tool parser and chat template, or change the model."
 
-_CODE = r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]+`"
+CODE = r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]+`"
 _CALL_MARKUP = (
     r"<tool_call>|<function[= ]|<function_calls>|<invoke name=|\[TOOL_CALLS\]|<\|python_tag\|>"
     r"|<\|tool_call|<｜tool▁call|<｜DSML｜|to=functions\."
@@ -100,13 +98,14 @@ class Decoder(ABC):
                 new_ids.add(call_id := _unique_id(draft.id, used_ids, new_ids))
                 # Even arguments that parse may be cut: some servers close the JSON themselves.
                 cut = self.stop is Stop.LENGTH and self._is_last_call(draft)
-                arguments, problem = ({}, CUT_SHORT) if cut else _parse_arguments(text)
+                arguments, problem = ({}, CUT_SHORT) if cut else parse_arguments(text)
                 parts.append(ToolCall(call_id, draft.name, arguments, problem, opaque))
         reply = AssistantMessage(tuple(parts), self.stop, self.usage, model)
         if self.stop is Stop.DONE and not new_ids:
             if self.announced_call and tools:
                 raise dropped_call()
-            _check_answer(reply.text, tools)
+            if not reply.text:
+                raise Failure("sent an empty reply")
         return reply
 
     def _drop_repeated_calls(self) -> None:
@@ -129,7 +128,7 @@ def dropped_call(detail: str = "") -> Failure:
 
 
 def is_repeat(arguments: str, call: Draft) -> bool:
-    return _parse_arguments(arguments) == _parse_arguments(call.text)
+    return parse_arguments(arguments) == parse_arguments(call.text)
 
 
 def tokens_in(fields: Any, *path: str) -> int:
@@ -166,25 +165,19 @@ def arguments_text(arguments: object) -> str:
     return arguments if isinstance(arguments, str) else jsontext.dumps(arguments).decode()
 
 
-def _parse_arguments(text: str) -> tuple[Json, str]:
+def parse_arguments(text: str) -> tuple[Json, str]:
+    """The arguments, or why the call must not run."""
     if text.strip() in ("", "null"):
         return {}, ""
     try:
-        arguments = jsontext.loads_exactly(text)
+        arguments = loose_json.loads(text)
         if isinstance(arguments, str):  # some servers encode them twice
-            arguments = jsontext.loads_exactly(arguments)
+            arguments = loose_json.loads(arguments)
     except ValueError:
         return {}, UNPARSEABLE
-    if isinstance(arguments, dict) and _is_shallow(arguments, MAX_NESTING):
+    if isinstance(arguments, dict) and loose_json.is_shallow(arguments):
         return arguments, ""
     return {}, UNPARSEABLE
-
-
-def _is_shallow(value: object, levels: int) -> bool:
-    if not isinstance(value, dict | list):
-        return True
-    inner = value.values() if isinstance(value, dict) else value
-    return levels > 0 and all(_is_shallow(item, levels - 1) for item in inner)
 
 
 def _unique_id(given: str, earlier: Container[str], siblings: Container[str]) -> str:
@@ -197,14 +190,18 @@ def _unique_id(given: str, earlier: Container[str], siblings: Container[str]) ->
         given = f"{numbered[1]}{int(numbered[2]) + 1}"
     if not is_taken(given) and re.fullmatch(r"\w[\w.:-]{0,127}", given, re.ASCII):
         return given
+    return new_call_id()
+
+
+def new_call_id() -> str:
     return f"call_{os.urandom(12).hex()}"
 
 
-def _check_answer(text: str, tools: Sequence[ToolSpec]) -> None:
-    if not text:
-        raise Failure("sent an empty reply")
-    if tools and re.search(r"[<{\[=]", text):
-        prose = re.sub(_CODE, "", text)
+def refuse_call_markup(reply: AssistantMessage, tools: Sequence[ToolSpec]) -> None:
+    """A call that was left as text must not pass for the answer."""
+    is_answer = reply.stop is Stop.DONE and not reply.calls
+    if tools and is_answer and re.search(r"[<{\[=]", text := reply.text):
+        prose = re.sub(CODE, "", text)
         for markup in re.finditer(_CALL_MARKUP, prose):
             nearby = prose[markup.end() : markup.end() + 100]
             # In a sentence about such markup, a space comes before a word that names a tool.

@@ -11,7 +11,7 @@ from pathlib import PurePath
 from typing import Annotated
 
 from oven.errors import ToolError
-from oven.host import Host, Process
+from oven.host import Host, Process, expand_path
 from oven.messages import ToolCall, ToolResult
 from oven.timeouts import Timeout
 from oven.tooling import Capability, Tool, ToolContext, tool
@@ -43,12 +43,15 @@ def bash_tool(jobs: Jobs | None = None, only_reads: Callable[[str], bool] | None
     async def bash(
         context: ToolContext,
         command: str,
+        workdir: str = "",
         timeout: Annotated[float, "Seconds, default 120"] = DEFAULT_TIMEOUT,
         background: Annotated[bool, "Run as a job, with no timeout"] = False,
         unsandboxed: Annotated[bool, "Only after the sandbox blocked it"] = False,
     ) -> ToolResult:
         """Run a command in a new shell in the workspace, with no input."""
-        host, cwd = context.host, context.agent.workspace
+        host, cwd = context.host, await working_folder(context)
+        if workdir and not ((found := await host.stat(cwd)) and found.kind == "folder"):
+            raise ToolError(f"There is no folder {cwd}. Make it first, or leave out `workdir`.")
         if background:
             return await _run_in_background(host, command, cwd, jobs)
         seconds = min(timeout, MAX_TIMEOUT) if timeout > 0 else DEFAULT_TIMEOUT
@@ -57,6 +60,13 @@ def bash_tool(jobs: Jobs | None = None, only_reads: Callable[[str], bool] | None
         )
 
     return bash
+
+
+async def working_folder(context: ToolContext) -> str:
+    """Where a call of `bash` starts."""
+    host, workspace = context.agent.host, context.agent.workspace
+    written = context.arguments.get("workdir")
+    return await host.resolve(expand_path(host, workspace, written)) if written else workspace
 
 
 async def run_command(

@@ -5,9 +5,21 @@ from typing import Any
 
 from attrs import evolve
 
-from oven import Capability, Tool, ToolCall, ToolContext, ToolResult, jsontext, tool
+from oven import (
+    Agent,
+    AssistantMessage,
+    Capability,
+    Tool,
+    ToolCall,
+    ToolContext,
+    ToolResult,
+    jsontext,
+    loose_json,
+    tool,
+)
+from oven.call_repair import repair
 from oven.gate import offers
-from oven.messages import ToolSpec
+from oven.messages import Part, ToolSpec
 from oven.wording import clip, count, some_of, suggest, words_of
 from oven_app import ExtensionApi
 from oven_app.extensions.services import Catalog
@@ -42,7 +54,12 @@ def _list_names(specs: list[ToolSpec]) -> str:
 
 
 def register(api: ExtensionApi) -> None:
-    deferred = api.service(Catalog).deferred_tools
+    catalog = api.service(Catalog)
+
+    def findable(agent: Agent) -> dict[str, Tool]:
+        """With those that the agent's requests leave out or shorten."""
+        held_back = {each.name: each for each in agent.tools if agent.declare(each) != each.spec}
+        return catalog.deferred_tools() | held_back
 
     @tool(Capability.READ)
     async def tool_search(context: ToolContext, query: str) -> ToolResult:
@@ -50,7 +67,7 @@ def register(api: ExtensionApi) -> None:
         agent = context.agent
         specs = [
             found.spec
-            for _, found in sorted(deferred().items())
+            for _, found in sorted(findable(agent).items())
             if offers(agent.rights, found.capability) and not agent.hides(found)
         ]
         if not (matches := rank(specs, query)):
@@ -65,8 +82,8 @@ def register(api: ExtensionApi) -> None:
         name, arguments = str(call.arguments.get("name", "")), call.arguments.get("arguments") or {}
         if isinstance(arguments, str):  # some models can only write a free-form object as text
             with suppress(ValueError):
-                arguments = jsontext.loads_exactly(arguments)
-        tools = deferred()
+                arguments = loose_json.loads(arguments)
+        tools = findable(api.agent)
         if name not in tools:
             near = suggest(name, tools)
             problem = f"tool_search offers no {name!r}.{near} Call your other tools directly."
@@ -75,7 +92,7 @@ def register(api: ExtensionApi) -> None:
         elif stray := sorted(call.arguments.keys() - {"name", "arguments"}):
             problem = f"Put {', '.join(stray)} inside `arguments`."
         else:
-            return tools[name], evolve(call, name=name, arguments=arguments)
+            return tools[name], repair(evolve(call, name=name, arguments=arguments), tools)
         return tool_call, evolve(call, problem=problem)
 
     # The gate judges the real tool. EXECUTE is for hooks that see only the reply's calls.
@@ -83,5 +100,19 @@ def register(api: ExtensionApi) -> None:
     async def tool_call(name: str, arguments: dict[str, Any] | None = None) -> None:
         """Call a tool found by tool_search."""
 
+    def route_direct_calls(agent: Agent, reply: AssistantMessage) -> AssistantMessage:
+        """Models call a tool that they have found by its own name, too."""
+        declared, deferred = {each.name for each in agent.tools}, catalog.deferred_tools()
+
+        def routed(part: Part) -> Part:
+            if isinstance(part, ToolCall) and part.name in deferred and part.name not in declared:
+                arguments = {"name": part.name, "arguments": part.arguments}
+                return evolve(part, name="tool_call", arguments=arguments)
+            return part
+
+        is_needed = any(call.name not in declared for call in reply.calls)
+        return evolve(reply, parts=tuple(map(routed, reply.parts))) if is_needed else reply
+
+    api.after_reply(route_direct_calls, order=-1)
     api.add_tool(tool_search)
     api.add_tool(tool_call)

@@ -134,6 +134,10 @@ class Connection:
         async with self._connecting:
             if not self._providers or self._providers[-1] is outdated:
                 self._endpoint = evolve(self._endpoint, key=await self._keys.value_of(self.key))
+                if self.is_local and not self._providers:
+                    takes_tools = await discovery.takes_tools(self.site, self._endpoint)
+                    quirks = evolve(self._endpoint.quirks, text_calls=True, takes_tools=takes_tools)
+                    self._endpoint = evolve(self._endpoint, quirks=quirks)
                 self._providers.append(connect(self._endpoint, self._discarded.append))
         return self._providers[-1]
 

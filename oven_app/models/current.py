@@ -14,6 +14,7 @@ from oven_app.models.selection import EffortChanged, ModelChoice, Selector
 from oven_app.models.settings import checked_effort
 from oven_app.runtime.parts import NO_MODEL, NoProvider
 
+ROOMY_WINDOW = 32_000  # tokens
 WARM_UP_DELAY = 1.0  # seconds, so that it takes nothing from start-up
 
 
@@ -65,6 +66,12 @@ class CurrentModel:
     async def expect_window(self, agent: Agent) -> None:
         if isinstance(agent.provider, Connection):
             await agent.provider.expect_window()
+
+    async def has_small_window(self, agent: Agent) -> bool:
+        """Too small to spend on every tool. Waits for a local server only."""
+        if isinstance(agent.provider, Connection) and agent.provider.is_local:
+            await agent.provider.expect_window()
+        return 0 < self.window_of(agent) < ROOMY_WINDOW
 
     async def on_history(self, cause: str) -> None:
         """Chooses the model. `register` is too early: it has no session or added providers."""

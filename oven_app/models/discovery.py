@@ -8,6 +8,8 @@ from oven.providers import Endpoint, get_json
 from oven.providers.presets import PRESETS, WindowSource
 from oven_app.models.sites import Site
 
+PROBE_SECONDS = 2.0
+_PROPERTIES = WindowSource("/props?model={model}", ())
 # What the servers that oven knows call the window in their lists of models.
 _ANY_FIELD = (
     "meta.n_ctx",
@@ -53,6 +55,20 @@ async def find_window(site: Site, endpoint: Endpoint) -> int:
             if (is_the_only or is_named) and (window := _window_in(entry, source.fields)):
                 return window
     return 0
+
+
+async def takes_tools(site: Site, endpoint: Endpoint) -> bool:
+    """llama.cpp says whether its chat template has a place for tools and calls. Others refuse."""
+    if site.like and site.like.name != "llamacpp":
+        return True
+    try:
+        properties = await get_json(endpoint, _url(site, _PROPERTIES, endpoint), PROBE_SECONDS)
+    except ProviderError:
+        return True
+    match properties:
+        case {"chat_template_caps": {"supports_tools": False} | {"supports_tool_calls": False}}:
+            return False
+    return True
 
 
 def _listing_url(endpoint: Endpoint) -> str:

@@ -8,6 +8,7 @@ from attrs import evolve
 
 from oven import Agent, AssistantMessage, Gate, Mode, ModelRequest, OvenError, Provider
 from oven.asking import Answer, Approval, Request
+from oven.continuing import whole_answer
 from oven.events import CallDenied, Emit, Event, Notice, Replied
 from oven.host import Host
 from oven.messages import NOTHING_SPENT, UserMessage
@@ -188,7 +189,7 @@ class Runtime:
             self.turn.usage += reply.usage
             self.turn.steps += 1
             if is_main:
-                self.turn.text = reply.text or self.turn.text
+                self.turn.text = whole_answer(self.agent.history.messages).text or self.turn.text
         else:
             self.spent_after_turn += reply.usage
         if not is_main:

@@ -1,9 +1,13 @@
 """The verdict on a shell command, part by part."""
 
+import shlex
+
 import trio
+from attrs import evolve
 
 from oven import ToolContext
 from oven.gate import Decision, Verdict
+from oven.tools.shell import working_folder
 from oven_app.safety.approving import approve
 from oven_app.safety.parts import take_apart
 from oven_app.safety.path_expansion import TooManyPaths
@@ -16,7 +20,17 @@ _QUICK_CHARS = 300
 
 
 async def judge_command(policy: Policy, context: ToolContext, verdict: Verdict) -> Verdict:
-    text = context.arguments["command"]
+    text, folder = context.arguments["command"], await working_folder(context)
+    if folder == context.agent.workspace:
+        return await _judge_script(policy, context, verdict, text)
+    # `workdir` gets no right that a `cd` would not have.
+    verdict = await _judge_script(policy, context, verdict, f"cd {shlex.quote(folder)}\n{text}")
+    return evolve(verdict, reason=f"{verdict.reason} It would start in {folder}.".lstrip())
+
+
+async def _judge_script(
+    policy: Policy, context: ToolContext, verdict: Verdict, text: str
+) -> Verdict:
     is_quick = len(text) <= _QUICK_CHARS
     script, parts = (
         take_apart(text) if is_quick else await trio.to_thread.run_sync(take_apart, text)

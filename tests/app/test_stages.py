@@ -109,6 +109,12 @@ async def steering_breaks_a_loop(folder):
         return (await app.prompt("Go.")).status == "completed"
 
 
+@needs(BeforeRequest.FIT, BeforeRequest.DEFAULT)
+async def the_tools_on_record_are_those_of_the_request(folder):
+    _, provider = await turn([call("bash", command="true"), "Done."], context_window=16_000)
+    return len(provider.requests[-1].messages) == 3  # and so no note of a change
+
+
 @needs(BeforeRequest.REVIEW, BeforeRequest.COMPACT)
 async def a_loop_is_stopped_despite_compaction(folder):
     failing = call("bash", command="seq 300; false")

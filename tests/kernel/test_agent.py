@@ -153,7 +153,7 @@ async def test_what_each_mode_does_with_each_capability(mode, outcomes):
 
 
 async def test_a_reply_cut_at_the_output_limit_is_not_a_success():
-    agent = agent_for([AssistantMessage((Text("half an ans"),), Stop.LENGTH)])
+    agent = agent_for([AssistantMessage((Text("half an ans"),), Stop.LENGTH)] * 4)
     with pytest.raises(LimitReached, match="cut off"):
         await agent.run("go")
 

@@ -315,6 +315,7 @@ async def test_retries_failures_and_limits_are_told(project):
             assert len({chunk.message_id for chunk in chunks[-3:]}) == 3
             with pytest.raises(RequestError, match="wrong key"):
                 await editor.say("two")
+            editor.choices = ["Reject"]  # going on would take a second step
             assert await editor.say("three") == "max_tokens"
             editor.choices = ["Reject"]
             assert await editor.say("four") == "max_turn_requests"

@@ -8,6 +8,7 @@ from attrs import evolve
 
 from oven import Agent, Capability, LimitReached, OvenError, Provider, Tool, tool
 from oven.calls import run_calls
+from oven.continuing import whole_answer
 from oven.frozen import frozen
 from oven.messages import AssistantMessage, Stop, ToolResult, UserMessage
 from oven.transcript import plain_text
@@ -94,8 +95,9 @@ class Work:
                 await run_calls(agent, reply.calls)
             if self._report:
                 return self._report
-            if reply.calls:
+            if reply.calls or agent.asks_for_the_rest():
                 continue
+            reply = whole_answer(agent.history.messages)
             if reply.stop is not Stop.DONE:
                 raise LimitReached(f"Its reply ended early ({reply.stop}).")
             if not role.read_only:

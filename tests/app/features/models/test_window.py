@@ -30,15 +30,15 @@ async def window_after_a_turn(app):
 
 
 @pytest.mark.parametrize("api", APIS)
-async def test_the_server_is_asked_only_after_the_first_request(serve, env, api):
+async def test_a_local_server_is_asked_before_its_model_is_loaded_and_after(serve, env, api):
     server = serve(window=50_000)
     env(**server.env(api))
     async with open_app() as app:
         assert app.state.context_window == 0
         assert await window_after_a_turn(app) == 50_000
         await app.prompt("again")
-    (lookup,) = server.lookups
-    assert lookup.received_at > server.requests[0].received_at
+    early, late = [each for each in server.lookups if each.path == "/v1/models"]
+    assert early.received_at < server.requests[0].received_at < late.received_at
 
 
 async def test_the_setting_comes_first(serve, env):
@@ -46,7 +46,7 @@ async def test_the_setting_comes_first(serve, env):
     env(**server.env(), OVEN_CONTEXT_WINDOW="20000")
     async with open_app() as app:
         assert await window_after_a_turn(app) == 20_000
-    assert server.lookups == []
+    assert "/v1/models" not in [each.path for each in server.lookups]
 
 
 @pytest.mark.parametrize(

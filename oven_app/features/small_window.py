@@ -1,0 +1,62 @@
+"""A model with a small window is told of few tools, and of their main arguments only.
+
+All tools and arguments still work, and `tool_search` describes them.
+"""
+
+from attrs import evolve
+
+from oven import Agent, Tool
+from oven.messages import ToolSpec
+from oven_app import ExtensionApi
+from oven_app.models.current import CurrentModel
+from oven_app.stages import BeforeRequest
+
+_LEFT_OUT = (
+    *("glob", "grep", "job", "task", "todo_write", "recall", "ask_user", "skill_read"),
+    *("web_fetch", "web_search", "memory_read", "memory_write", "memory_forget"),
+)
+_MAIN_ARGUMENTS = {
+    "bash": ("command",),
+    "file_read": ("path", "offset"),
+    "file_edit": ("path", "old_string", "new_string"),
+    "tool_search": ("query",),
+}
+_DESCRIPTIONS = {
+    "bash": "Run a shell command.",
+    "file_read": "Read a file.",
+    "file_edit": "Replace old_string, which must be unique in the file, with new_string.",
+    "tool_search": "Find more tools and arguments by keywords.",
+}
+
+
+def _in_brief(tool: Tool) -> ToolSpec | None:
+    if tool.name.startswith("mcp__"):
+        return None
+    if not getattr(tool.run, "__module__", "").startswith(("oven.", "oven_app.")):
+        return tool.spec  # a program's own, which its author wants used
+    if tool.name in _LEFT_OUT:
+        return None
+    if not (names := _MAIN_ARGUMENTS.get(tool.name)):
+        return tool.spec
+    parameters = tool.spec.parameters
+    shown = {name: parameters["properties"][name] for name in names}
+    required = [name for name in names if name != "offset"]
+    parameters = parameters | {"properties": shown, "required": required}
+    return evolve(tool.spec, description=_DESCRIPTIONS[tool.name], parameters=parameters)
+
+
+def register(api: ExtensionApi) -> None:
+    current, in_full = api.service(CurrentModel), api.agent.declare
+
+    async def fit_tools(agent: Agent) -> None:
+        is_small = await current.has_small_window(agent)
+        can_search = is_small and any(
+            tool.name == "tool_search" and not agent.hides(tool) for tool in agent.tools
+        )
+        agent.declare = _in_brief if can_search else in_full
+
+    def restore() -> None:
+        api.agent.declare = in_full
+
+    api.before_request(fit_tools, stage=BeforeRequest.FIT)
+    api.on_close(restore)

@@ -1,0 +1,86 @@
+"""Models with a small window, and local servers."""
+
+import orjson
+import pytest
+
+from oven.testing import ScriptedProvider, call
+from oven.values import to_json
+from oven_app import open_app
+from tests.app.features.served import settings_for
+from tests.helpers import results, write
+from tests.servers import ModelServer
+from tests.servers.loopback import whole_response
+
+WRITE = '<tool_call>{"name": "Write", "arguments": {"file_path": "a", "content": "1"}}</tool_call>'
+
+
+async def requests_of(*calls, **options):
+    provider = ScriptedProvider([*calls, "Done."])
+    async with open_app(provider=provider, **options) as app:
+        await app.prompt("Go.")
+    return provider.requests
+
+
+def names(request):
+    return {spec.name for spec in request.tools}
+
+
+async def test_a_small_window_gets_a_short_request_that_keeps_a_programs_tools(project):
+    def refund(cents: int) -> None: ...
+
+    [request] = await requests_of(context_window=8_192, tools=[refund])
+    files = {"file_read", "file_edit", "file_write"}
+    assert names(request) == {"bash", *files, "tool_search", "tool_call", "refund"}
+    assert len(request.system) + len(to_json(request.tools)) < 2_500
+
+
+@pytest.mark.parametrize(
+    "options", [{"context_window": 32_768}, {"context_window": 8_192, "disabled": ["tool_search"]}]
+)
+async def test_all_tools_are_listed_where_there_is_room_or_no_search(project, options):
+    [request] = await requests_of(**options)
+    assert "grep" in names(request)
+
+
+async def test_what_is_left_out_is_found_and_works(project):
+    write(project / "a.txt", "needle")
+    requests = await requests_of(
+        [
+            call("tool_search", query="search contents"),
+            call("tool_search", query="bash"),
+            call("tool_call", name="grep", arguments={"pattern": "needle"}),
+            call("grep", pattern="needle"),
+        ],
+        context_window=16_000,
+    )
+    grep, bash, forwarded, direct = (result.text for result in results(requests[1]))
+    assert grep.startswith("grep: ") and "background" in bash
+    assert "a.txt" in direct and forwarded == direct
+
+
+class TemplateWithoutCalls(ModelServer):
+    def _look_up(self, request):
+        if not request.path.startswith("/props"):
+            return super()._look_up(request)
+        caps = {"supports_tools": True, "supports_tool_calls": False}
+        return whole_response(200, orjson.dumps({"chat_template_caps": caps}))
+
+
+async def test_a_server_says_that_its_template_drops_calls_and_how_small_it_is(project):
+    with TemplateWithoutCalls([WRITE, "Done."], window=8_192, advertise_window=True) as server:
+        async with open_app(**settings_for(server)) as app:
+            result = await app.prompt("Go.")
+    first, last = (request.body for request in server.requests)
+    assert (result.text, (project / "a").read_text()) == ("Done.", "1")
+    assert "tools" not in first and "tools" not in last
+    assert '"file_write"' in first["messages"][0]["content"]
+    assert '"grep"' not in first["messages"][0]["content"]
+    assert [each["role"] for each in last["messages"]] == ["system", "user", "assistant", "user"]
+
+
+async def test_a_call_in_text_meets_the_gate(project):
+    with ModelServer([WRITE, "Done."]) as server:
+        async with open_app(**settings_for(server, deny=["file_write(a)"])) as app:
+            result = await app.prompt("Go.")
+    assert [denial.tool for denial in result.denials] == ["file_write"]
+    assert not (project / "a").exists()
