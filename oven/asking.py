@@ -23,6 +23,7 @@ class Approval(Request):
     diff: str = ""
     rule: str = ""  # what "always" would allow; empty when "always" is not offered
     call_id: str = ""  # of the call that waits for it, if one does
+    session: bool = False  # whether `rule` can also be allowed for this session only
 
 
 @frozen
@@ -41,6 +42,7 @@ class Answer:
     # The answer to a question, the note that goes with a no, or the edited rule of an "always".
     text: str = ""
     always: bool = False
+    session: bool = False  # allow the offered rule until the session ends
 
 
 Ask = Callable[[Request], Awaitable[Answer]]

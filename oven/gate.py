@@ -31,6 +31,8 @@ class Verdict:
     # What an "always" answer would allow, and how to keep that rule once the user agrees.
     rule: str = ""
     remember: Callable[[str], Awaitable[None]] | None = None
+    # Given where the rule can also be allowed for this session only.
+    remember_for_session: Callable[[str], None] | None = None
 
 
 RUN = Verdict(Decision.RUN)

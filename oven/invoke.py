@@ -143,7 +143,13 @@ class Invocation:
         else:
             diff = await tool.preview(contexts[0]) if tool.preview else ""
         approval = Approval(
-            tool.name, self.subject, verdict.reason, diff, verdict.rule, self.call.id
+            tool.name,
+            self.subject,
+            verdict.reason,
+            diff,
+            verdict.rule,
+            self.call.id,
+            bool(verdict.remember_for_session),
         )
         answer = await self.agent.ask(approval)
         if not answer.allow:
@@ -151,6 +157,8 @@ class Invocation:
             return Verdict(Decision.DENY, f"The user said no. {advice}")
         if answer.always and verdict.remember:
             await verdict.remember(answer.text or verdict.rule)
+        elif answer.session and verdict.remember_for_session:
+            verdict.remember_for_session(verdict.rule)
         # The mode may have been narrowed while the request was shown.
         latest = await judge_together(contexts)
         return latest if latest.decision is Decision.DENY else Verdict(Decision.RUN)

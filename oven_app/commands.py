@@ -52,6 +52,7 @@ class Respond(Command):
     allow: bool = True
     text: str = ""
     always: bool = False
+    session: bool = False
 
 
 @frozen

@@ -34,7 +34,7 @@ class Connections:
 
     def __init__(self, url: str) -> None:
         self._url = _parse(url)
-        self._proxy = _proxy_for(self._url)
+        self._proxy = proxy_for(self._url)
         self._tls = tls_context(self._url.scheme)
         self._idle: list[httpx.AsyncHTTPTransport] = []
         self._headers = {"user-agent": "oven", "accept-encoding": "identity"}
@@ -141,7 +141,7 @@ def _parse(text: str) -> httpx.URL:
     raise Failure("has an invalid base URL", advice, Fault.REJECTED)
 
 
-def _proxy_for(url: httpx.URL) -> httpx.Proxy | None:
+def proxy_for(url: httpx.URL) -> httpx.Proxy | None:
     if is_loopback(url.host):
         return None
     proxies = urllib.request.getproxies()

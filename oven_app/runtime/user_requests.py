@@ -49,7 +49,7 @@ class UserRequests:
         if not self._pending or self._pending[0] != response.id:
             raise CommandError(f"Request {response.id} is not waiting for an answer.")
         (_, sender), self._pending = self._pending, None
-        sender.send_nowait(Answer(response.allow, response.text, response.always))
+        sender.send_nowait(Answer(response.allow, response.text, response.always, response.session))
 
 
 async def _consult(
@@ -63,7 +63,7 @@ async def _consult(
         case Respond() if outcome.id != request.id:
             answer = Answer(False, "The program that answers requests answered another one.")
         case Answer() | Respond():
-            answer = Answer(outcome.allow, outcome.text, outcome.always)
+            answer = Answer(outcome.allow, outcome.text, outcome.always, outcome.session)
         case str() if isinstance(request, Question):
             answer = Answer(text=outcome)
         case _:

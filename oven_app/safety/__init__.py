@@ -27,9 +27,14 @@ async def register(api: ExtensionApi) -> None:
             return await run(context)
         return await run(await judging.without_withheld_files(policy, context))
 
+    def history_changed(cause: str) -> None:
+        if cause == "session":
+            policy.granted.clear()
+        policy.check_against_tools()
+
     api.judge(lambda call, verdict: judging.judge_call(policy, call, verdict), stage=Judge.RULES)
     api.wrap_call(filter_searches)
-    api.on_history(lambda _: policy.check_against_tools())
+    api.on_history(history_changed)
     api.add_slash_command(
         "permissions",
         "List, add or remove allow, ask and deny rules",

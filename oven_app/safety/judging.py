@@ -17,9 +17,10 @@ from oven_app.safety.policy import Policy
 from oven_app.safety.rules import FILE_READERS, FILE_WRITERS, Rule, matches
 
 if TYPE_CHECKING:
-    from oven_app.safety import commands
+    from oven_app.safety import commands, fetching
 else:
     commands = lazy("oven_app.safety.commands")
+    fetching = lazy("oven_app.safety.fetching")
 
 
 async def judge_call(policy: Policy, context: ToolContext, verdict: Verdict) -> Verdict:
@@ -37,6 +38,8 @@ async def judge_call(policy: Policy, context: ToolContext, verdict: Verdict) -> 
         verdict = await _judge_path(policy, context, context.path, verdict)
     else:
         verdict = _judge_other(policy, context, verdict)
+        if context.tool.name == "web_fetch":
+            verdict = await fetching.judge_fetch(policy, context, verdict)
     if by_name and verdict.decision is not Decision.DENY:
         return by_name
     if verdict.rule and verdict.remember is None:
@@ -80,9 +83,7 @@ def _judge_other(policy: Policy, context: ToolContext, verdict: Verdict) -> Verd
         return verdict
     if _rule_by_name(policy, Decision.RUN, context):
         return RUN
-    rule = context.tool.name
-    if rule == "web_fetch":
-        rule = str(Rule(rule, host)) if (host := _host_of(context)) and "*" not in host else ""
+    rule = "" if context.tool.name == "web_fetch" else context.tool.name  # that is by host
     return Verdict(Decision.ASK, verdict.reason, rule)
 
 

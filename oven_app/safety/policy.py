@@ -62,6 +62,7 @@ class Policy:
         self.file = api.config.home / "permissions" / f"{workspace_key(self.workspace)}.toml"
         self.entries: list[Entry] = []
         self._in_force: list[tuple[Decision, Rule]] = []  # what the entries mean
+        self.granted: list[Rule] = []  # `network` rules that last until the session ends
         self._knows_tools = False
         self._homes: tuple[str, str] | None = None
 

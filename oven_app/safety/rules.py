@@ -11,11 +11,15 @@ from oven import OvenError
 MAX_RULE_CHARS = 4_000
 FILE_READERS = ("file_read", "grep", "glob")
 FILE_WRITERS = ("file_write", "file_edit", "apply_patch")
+NETWORK = "network"  # no tool: the connections of confined commands and of `web_fetch`
 # Stands for a word whose value is known only once the command runs. No real word holds it.
 UNKNOWN = "\1"
 _BETWEEN_WORDS = "\0"
 PREFIX_MARK = ":*"  # Claude Code's way to write a last ` *`
 _HOST = r"(domain:)?([\w*.-]+|[0-9a-fA-F:]*::[0-9a-fA-F:]*)"
+_HOST_AND_PORT = (
+    r"[0-9a-fA-F]*(:[0-9a-fA-F.]*){2,7}|([a-zA-Z0-9_*.-]+|\[[0-9a-fA-F:.]+\])(:[1-9]\d{0,4})?"
+)
 _BETWEEN_RULES = re.compile(r"(?<=\)) +\w")
 
 
@@ -23,7 +27,7 @@ class MalformedRule(OvenError):
     def __init__(self, text: str, problem: str) -> None:
         super().__init__(
             f"the rule {text[:80]!r} {problem}. Write `tool` or `tool(pattern)`, "
-            "such as bash(git status *), file_read(.env) or web_fetch(example.com)"
+            "such as bash(git status *), file_read(.env) or network(example.com)"
         )
 
 
@@ -83,7 +87,7 @@ def _parse_rule(text: str) -> Rule:
     if not match or not text.replace("\t", " ").isprintable():
         raise MalformedRule(text, "is not in the form of a rule")
     tool, pattern = match[1], match[2]
-    is_own = tool.lower() in ("bash", "web_fetch", *FILE_READERS, *FILE_WRITERS)
+    is_own = tool.lower() in ("bash", "web_fetch", NETWORK, *FILE_READERS, *FILE_WRITERS)
     if is_own and not (tool == "Bash" and (pattern or "").strip().endswith(PREFIX_MARK)):
         tool = tool.lower()
     if pattern is None:
@@ -96,7 +100,17 @@ def _parse_rule(text: str) -> Rule:
         _check_command_pattern(text, pattern.removesuffix(PREFIX_MARK))
     if tool in ("web_fetch", "WebFetch") and not re.fullmatch(_HOST, pattern):
         raise MalformedRule(text, "must name a host, with no scheme, port or path")
+    if tool == NETWORK:
+        _check_host_pattern(text, pattern)
     return Rule(tool, "" if (tool, pattern) == ("bash", "*") else pattern)
+
+
+def _check_host_pattern(text: str, pattern: str) -> None:
+    match = re.fullmatch(_HOST_AND_PORT, pattern)
+    if not match or int((match[3] or ":0")[1:]) >= 2**16 or pattern.startswith("."):
+        raise MalformedRule(
+            text, "must name HOST, *.HOST or HOST:PORT in ASCII, with no scheme or path"
+        )
 
 
 def _check_command_pattern(text: str, pattern: str) -> None:

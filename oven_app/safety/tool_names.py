@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable
 
 from oven.wording import slip_of
-from oven_app.safety.rules import matches
+from oven_app.safety.rules import NETWORK, matches
 
 MCP = "mcp__"
 # What other agents call oven's tools.
@@ -31,7 +31,7 @@ _PART_OF_TOOL = {
 # These may be switched off, so a name among them is no mistake even where the tool is missing.
 _BUILT_IN = {*_SAME_TOOL.values(), *_PART_OF_TOOL.values(), "grep", "recall", "report"}
 _BUILT_IN |= {"memory_read", "memory_write", "memory_forget", "tool_search", "tool_call"}
-_BUILT_IN |= {"apply_patch", "plan_submit", "oven_docs", "oven_status"}
+_BUILT_IN |= {"apply_patch", "plan_submit", "oven_docs", "oven_status", NETWORK}
 
 
 def in_ovens_words(name: str, *, restricts: bool) -> str:

@@ -32,9 +32,12 @@ async def ask_at_terminal(request: Request) -> Answer:
     assert isinstance(request, Approval)
     say(revealed(f"\n{request.tool}: {request.subject}\n{request.diff}{request.reason}"))
     always = f", [a]lways allow {revealed(request.rule)}" if request.rule else ""
-    line = await _read_line(f"Allow? [y]es{always}, [N]o, or say what to do instead: ")
+    session = ", for this [s]ession" if request.session else ""
+    line = await _read_line(f"Allow? [y]es{session}{always}, [N]o, or say what to do instead: ")
     if line.lower() in ("y", "yes"):
         return Answer()
+    if request.session and line.lower() in ("s", "session"):
+        return Answer(session=True)
     if request.rule and line.lower() in ("a", "always"):
         return Answer(always=True)
     return Answer(False, "" if line.lower() in ("n", "no") else line)

@@ -14,7 +14,8 @@ from oven.tooling import Capability
 from oven_app import ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Confinement, WriteRecorder
-from oven_app.safety.policy import is_builtin_bash
+from oven_app.safety.policy import Policy, is_builtin_bash
+from oven_app.safety.rules import NETWORK
 from oven_app.stages import Judge, WrapCall
 from oven_app.state import Row
 
@@ -108,6 +109,10 @@ def register(api: ExtensionApi) -> None:
     async def wrap_call(context: ToolContext, run: RunCall) -> ToolResult:
         if await confines(context):
             return await sandbox().run(context, run)
+        if is_builtin_bash(context.tool):
+            entries = api.service(Policy).entries
+            if rules := [e.rule for e in entries if e.restricts and e.rule.tool == NETWORK]:
+                api.warn(f"A command ran outside the sandbox, where {rules[0]} does not hold.")
         if in_use.sandbox:
             return await in_use.sandbox.run_unconfined(context, run)
         return await run(context)

@@ -18,7 +18,7 @@ from oven_app.features.sandbox.bubblewrap import open_bubblewrap
 from oven_app.features.sandbox.explaining import blame_sandbox
 from oven_app.features.sandbox.git import planted_in
 from oven_app.features.sandbox.home import may_be_writable
-from oven_app.features.sandbox.network import PROXY_VARIABLES
+from oven_app.features.sandbox.network import Network, open_network
 from oven_app.features.sandbox.plan import Backend, Confine, NoSandbox, Plan
 from oven_app.features.sandbox.planning import make_plan, needed_paths
 from oven_app.safety.files import FileRules
@@ -46,6 +46,7 @@ class Sandbox:
         self.options = Options()
         self.caches_are_stale = False
         self._backend: Backend | None = None
+        self._network: Network | None = None
         self._problem: str | None = None  # None until the first start has ended
         self._starting: trio.Event | None = None
         self._resolved: dict[Options, tuple[Options, list[str]]] = {}
@@ -70,7 +71,10 @@ class Sandbox:
         started, problem = self._starting, "It stopped while it was starting."
         assert started is not None
         try:
-            async with open_backend(self._api.host, self._policy.workspace) as backend:
+            async with (
+                open_backend(self._api.host, self._policy.workspace) as backend,
+                open_network(self._api, backend.loopback) as self._network,
+            ):
                 self._backend, self._problem, self._starting = backend, "", None
                 started.set()
                 try:
@@ -107,7 +111,7 @@ class Sandbox:
     async def run(self, context: ToolContext, run: RunCall) -> ToolResult:
         if not self._backend:
             await self._start()
-        if not (backend := self._backend):
+        if not (backend := self._backend) or not (network := self._network):
             raise ToolError("The sandbox stopped and would not start again. Restart oven.")
         if self.caches_are_stale:
             self.caches_are_stale = False
@@ -125,7 +129,7 @@ class Sandbox:
                 "does not hide .env files or protect nested repositories."
             )
         host = _ConfiningHost(context.host, backend, await backend.prepare(plan), self.options)
-        result = await run(evolve(context, host=host))
+        result = await network.run(evolve(context, host=host), run)
         if not is_read_only and may_be_writable(files):
             await self._check_new_repositories(files, findings)
         if result.details.get("exit_code") is None:
@@ -135,6 +139,8 @@ class Sandbox:
         return _with_note(result, note)
 
     async def run_unconfined(self, context: ToolContext, run: RunCall) -> ToolResult:
+        if self._network and context.tool.name == "job":
+            return await self._network.run_patiently(context, run)
         if temporary := await self.temporary_file(context):
             return await run(evolve(context, path=temporary))
         result, path = await run(context), context.path or ""
@@ -195,4 +201,4 @@ def _is_withheld(name: str, value: str) -> bool:
     if name.startswith("GIT_CONFIG_KEY_"):
         return False  # the name of a setting, and git fails without it
     is_secret = _SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value)
-    return bool(is_secret) or name in PROXY_VARIABLES
+    return bool(is_secret)

@@ -5,7 +5,6 @@ import re
 
 from oven import ToolResult
 from oven_app.features.sandbox.home import may_be_writable
-from oven_app.features.sandbox.network import FAILED_CONNECTION
 from oven_app.features.sandbox.plan import MASK_TEXT
 from oven_app.safety.files import FileRules
 from oven_app.safety.survey import Findings
@@ -38,8 +37,8 @@ def blame_sandbox(
         if not may_be_writable(files):
             return f"The sandbox keeps a home folder read-only. {RETRY}"
         return f"The sandbox lets commands write only in the workspace, and not in .git. {RETRY}"
-    if FAILED_CONNECTION.search(output):
-        return f"The sandbox has no network, and none of the host's ports or sockets. {RETRY}"
+    if "no new privileges" in output:
+        return f"The sandbox lets no command become another user. {RETRY}"
     if not result.is_error:
         return ""
     named = _mentioned(names, edges)

@@ -1,7 +1,10 @@
 """What a sandbox is asked to do, and what a back end for one system must offer."""
 
+import socket
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, Protocol
+
+import trio
 
 from oven import OvenError
 
@@ -31,10 +34,30 @@ class NoSandbox(OvenError):
     """The message says why, and how to get one."""
 
 
+class Failures(NamedTuple):
+    """How many attempts to connect have failed so far."""
+
+    unrouted: int
+    refused: int
+
+
+class Loopback(Protocol):
+    """A network that holds only the confined commands and the whole loopback range."""
+
+    async def new_socket(self, family: int = socket.AF_INET) -> trio.socket.SocketType:
+        """A TCP socket in it, with which oven can listen or connect."""
+
+    def listening(self, *, outside: bool = False) -> dict[int, str]:
+        """Its open ports, or the machine's, each with an address that reaches it. Blocks."""
+
+    def failures(self) -> Failures: ...
+
+
 class Backend(Protocol):
     """Carries out plans. Its commands share a temporary folder, caches and a loopback network."""
 
     temporary: str
+    loopback: Loopback
     variables: Mapping[str, str]  # to add to each command's environment
 
     async def prepare(self, plan: Plan) -> Confine: ...

@@ -25,6 +25,9 @@ class _Option(NamedTuple):
 async def ask_approval(outlet: Outlet, approval: Approval, workspace: str) -> Answer | NoAnswer:
     options = {"allow": _Option("Allow", "allow_once", Answer())}
     if rule := approval.rule:
+        if approval.session:
+            name = f"Allow {rule} for this session"
+            options["session"] = _Option(name, "allow_always", Answer(session=True))
         options["always"] = _Option(f"Always allow {rule}", "allow_always", Answer(always=True))
     options["reject"] = _Option("Reject", "reject_once", Answer(False))
     call = diff_fields(approval.diff, workspace) if approval.diff else {"content": []}

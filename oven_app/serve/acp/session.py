@@ -149,8 +149,8 @@ class Session:
     async def _put(self, request: Request, scope: trio.CancelScope) -> None:
         with scope, suppress(OvenError):  # someone who is attached may answer first
             match await self._ask(request):
-                case Answer(allow, text, always):
-                    await self.app.send(Respond(request.id, allow, text, always))
+                case Answer(allow, text, always, session):
+                    await self.app.send(Respond(request.id, allow, text, always, session))
                 case NoAnswer.CANCELLED:
                     self._tasks.start_soon(self.cancel)
                 case NoAnswer.WILL_BE_TYPED if isinstance(request, Question):

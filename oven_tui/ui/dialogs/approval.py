@@ -8,7 +8,7 @@ from prompt_toolkit.key_binding import KeyPressEvent
 
 from oven_app import Approval
 from oven_tui.inert import revealed
-from oven_tui.ui.dialogs.options import ALWAYS, YES, Options
+from oven_tui.ui.dialogs.options import ALWAYS, SESSION, YES, Options
 from oven_tui.ui.dialogs.request_dialog import RequestDialog, Responder
 from oven_tui.ui.render import calls, theme
 from oven_tui.ui.render.diff import Diff
@@ -27,6 +27,8 @@ class ApprovalDialog(RequestDialog):
         self._diff = Diff(request.diff)
         self._rows = lru_cache(maxsize=1)(self._render_rows)
         actions: dict[str, tuple[str, Callable[[], None]]] = {YES: ("Yes", self.answer)}
+        if request.session:
+            actions[SESSION] = "Yes, for this session", partial(self.answer, session=True)
         if rule := request.rule:
             actions[ALWAYS] = f"Always allow {revealed(rule)}", partial(self._always, rule)
             actions["e"] = "Always, but edit the rule first", self._edit_rule

@@ -13,6 +13,7 @@ from oven_tui.ui.dialogs.menu import Menu
 
 YES = "y"
 ALWAYS = "a"  # always waits for a next key, as starting a word must not save a rule
+SESSION = "s"  # and so does this
 REACTION_SECONDS = 0.5
 
 
@@ -32,8 +33,9 @@ class Options:
         self.menu.bind_arrows(keys, when)
         keys.add("enter", filter=when)(self._choose)
         is_new = Condition(lambda: time.monotonic() - self._offered_at < REACTION_SECONDS)
+        waits = {ALWAYS: when, SESSION: when, YES: has_draft | is_new}
         for number, letter in enumerate(actions, 1):
-            must_be_alone = when & {ALWAYS: when, YES: has_draft | is_new}.get(letter, has_draft)
+            must_be_alone = when & waits.get(letter, has_draft)
             for key in (letter, str(number)):
                 act = partial(self._act, letter)
                 keys.add(key, filter=when)(act)

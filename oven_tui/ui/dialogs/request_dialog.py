@@ -80,8 +80,10 @@ class RequestDialog(ABC):
         self.is_shown = self.is_ready = True
         self.terminal.redraw()
 
-    def answer(self, *, allow: bool = True, text: str = "", always: bool = False) -> None:
-        self._respond(Respond(self._id, allow, text, always), False)
+    def answer(
+        self, *, allow: bool = True, text: str = "", always: bool = False, session: bool = False
+    ) -> None:
+        self._respond(Respond(self._id, allow, text, always, session), False)
 
     def close(self) -> None:
         if self._timer:

@@ -1,7 +1,7 @@
 """The back end for Linux."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import trio
 
@@ -19,13 +19,15 @@ async def open_bubblewrap(host: Host, workspace: str) -> AsyncIterator[Backend]:
         space = Namespaces(host, workspace, folder)
         await trio.to_thread.run_sync(space.prepare)
         async with space.held_open() as holder:
-            yield Bubblewrap(space, holder)
+            with closing(space.loopback):
+                yield Bubblewrap(space, holder)
 
 
 class Bubblewrap(Backend):
     def __init__(self, space: Namespaces, holder: Process) -> None:
         self._space, self._holder, self._indexes = space, holder, Indexes(space)
         self.temporary, self.variables = space.temporary, space.cache_variables
+        self.loopback = space.loopback
 
     async def prepare(self, plan: Plan) -> Confine:
         space = self._space

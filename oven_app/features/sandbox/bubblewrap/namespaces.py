@@ -19,6 +19,7 @@ import trio
 from oven.host import Host, Process
 from oven.host.locks import locked
 from oven.timeouts import Timeout
+from oven_app.features.sandbox.bubblewrap.loopback import PrivateLoopback
 from oven_app.features.sandbox.plan import MASK_TEXT, NoSandbox
 from oven_app.safety.paths import is_within
 
@@ -51,6 +52,7 @@ CACHES = (
     Cache("XDG_CACHE_HOME", ".cache"),
     Cache("UV_CACHE_DIR", ""),
     Cache("npm_config_cache", ".npm"),
+    Cache("PNPM_HOME", ".local/share/pnpm", works_empty=False),
     Cache("CARGO_HOME", ".cargo", works_empty=False),
     Cache("GOMODCACHE", "go/pkg/mod", works_empty=False),
     Cache("GRADLE_USER_HOME", ".gradle", works_empty=False),
@@ -59,6 +61,8 @@ CACHES = (
 
 
 class Namespaces:
+    loopback: PrivateLoopback  # once they are open
+
     def __init__(self, host: Host, workspace: str, folder: str) -> None:
         self._host, self.folder = host, folder
         self.temporary, self.mask = f"{folder}/tmp", f"{folder}/mask"
@@ -119,6 +123,8 @@ class Namespaces:
                 raise _failure(said)
             said += chunk.decode(errors="replace")
         self._pid = re.findall(r'"child-pid": *(\d+)', said)[0]
+        self.loopback = PrivateLoopback(self._nsenter, self._pid)
+        self.loopback.start()
         env = shutil.which("env", path=self._path)
         if env and (await self.run([env, "--ignore-signal=TERM", "true"]))[0] == 0:
             self._env = env

@@ -278,7 +278,7 @@ async def test_web_fetch_is_judged_by_host(project):
         async with drive(deny=["web_fetch(localhost)"]) as oven:
             oven.answer = ALWAYS
             await oven.call("web_fetch", url=f"http://127.0.0.1:{port}/a")
-            assert oven.asked[0].rule == "web_fetch(127.0.0.1)"
+            assert oven.asked[0].rule.startswith("network(127.0.0.1:")
             assert await oven.fate("web_fetch", url=f"http://127.0.0.1:{port}/b") == "runs"
             for host in ("LOCALHOST.", "127.0.0.1@localhost"):
                 assert await oven.fate("web_fetch", url=f"http://{host}:{port}/") == "denied"

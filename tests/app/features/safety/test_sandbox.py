@@ -165,7 +165,7 @@ async def test_the_hosts_listeners_are_out_of_reach(project, home, monkeypatch):
                 listener.bind(address)
                 listener.listen()
                 command = f'{PYTHON} -IS connect.py "{(int(family), listener.getsockname())!r}"'
-                assert "The sandbox has no network" in (await oven.bash(command)).text
+                assert (await oven.bash(command)).is_error
                 assert (await oven.bash(command, unsandboxed=True)).text == "connected"
 
 
