@@ -14,7 +14,8 @@ from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.models.settings import ModelSettings, Rank, checked_key, strongest
 from oven_app.models.sites import SERVER, Site, public_url
-from oven_app.safety.secrets import SECRET_WORDS, KnownKeys
+from oven_app.safety.secrets import KnownKeys
+from oven_app.safety.variables import SECRET_WORDS
 from oven_app.storage.files import decode_text
 
 COMMAND_SECONDS = 60

@@ -30,6 +30,7 @@ async def register(api: ExtensionApi) -> None:
     def history_changed(cause: str) -> None:
         if cause == "session":
             policy.granted.clear()
+            policy.granted_files.clear()
         policy.check_against_tools()
 
     api.judge(lambda call, verdict: judging.judge_call(policy, call, verdict), stage=Judge.RULES)

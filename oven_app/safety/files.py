@@ -10,6 +10,7 @@ from oven_app.safety.paths import (
     CONTROL_NAMES,
     CREDENTIALS,
     KEY_HEAD_BYTES,
+    SYSTEM_SECRETS,
     PathPattern,
     has_secret_name,
     is_bare_name,
@@ -23,6 +24,7 @@ from oven_app.safety.rules import FILE_READERS, FILE_WRITERS, Rule
 
 # The kinds of rule that restrict, the stricter first, and how a reason says what each does.
 RESTRICTIONS = {Decision.DENY: "forbids", Decision.ASK: "asks about"}
+_CREDENTIALS = tuple(map(str.lower, CREDENTIALS + SYSTEM_SECRETS))
 
 
 class PathRule(NamedTuple):
@@ -51,6 +53,10 @@ class FileRules(NamedTuple):
     @property
     def holds_home(self) -> bool:
         return is_within(self.user_home, self.workspace)
+
+    @property
+    def restricts(self) -> bool:
+        return any(entry.decision is not Decision.RUN for entry in self.rules)
 
     def find(self, decision: Decision, path: str, *, writing: bool) -> Rule | None:
         """What may not be read may not be written either: an edit shows the file."""
@@ -91,10 +97,14 @@ class FileRules(NamedTuple):
         return secret and not self.is_released(path)
 
     def _is_credential(self, path: str) -> bool:
-        if is_within(path, self.oven_home) and not is_within(self.workspace, self.oven_home):
+        """In any letter case, as macOS finds a file by each."""
+        if self._is_in_oven_home(path) and not is_within(self.workspace, self.oven_home):
             return not is_within_any(path, self.open_in_oven_home)
-        below_home = path.removeprefix(f"{self.user_home}/")
-        return below_home.startswith(CREDENTIALS) and is_within_any(below_home, CREDENTIALS)
+        name = path.lower().removeprefix(f"{self.user_home.lower()}/")
+        return name.startswith(_CREDENTIALS) and is_within_any(name, _CREDENTIALS)
+
+    def _is_in_oven_home(self, path: str) -> bool:
+        return is_within(path.lower(), self.oven_home.lower())
 
     async def secret_guard(self, host: Host, written: str, resolved: str) -> Verdict | None:
         head = await read_or_empty(host, resolved, KEY_HEAD_BYTES) if may_be_key(resolved) else b""
@@ -110,7 +120,7 @@ class FileRules(NamedTuple):
     def control_guard(self, paths: Iterable[str]) -> Verdict | None:
         for path in paths:
             names = self.shown(path).lower().split("/")
-            if not CONTROL_NAMES.isdisjoint(names) or is_within(path, self.oven_home):
+            if not CONTROL_NAMES.isdisjoint(names) or self._is_in_oven_home(path):
                 reason = f"{self.shown(path)} controls what git or oven runs."
                 return Verdict(Decision.ASK, reason)
         return None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from oven_app.safety.rules import UNKNOWN
-from oven_app.safety.shell import MAX_PARTS, Script, Word, parse_script
+from oven_app.safety.shell import MAX_PARTS, MAX_SCRIPT_BYTES, Script, Word, parse_script
 
 MAX_NESTING = 10
 # Programs that run the rest of their arguments, each with its options that take a value.
@@ -75,6 +75,8 @@ class Part(NamedTuple):
 
 def take_apart(text: str) -> tuple[Script, list[Part]]:
     script = parse_script(text)
+    if not script.is_readable:
+        script.commands += _commands_by_guess(text)
     parts: list[Part] = []
     waiting = [(words, 0) for words in reversed(script.commands)]
     while waiting:
@@ -88,6 +90,21 @@ def take_apart(text: str) -> tuple[Script, list[Part]]:
         parts.append(part._replace(only_wraps=bool(inner) and _only_wraps(part)))
         waiting += ((words, depth + 1) for words in reversed(inner))
     return script, parts
+
+
+def _commands_by_guess(text: str) -> Iterator[list[Word]]:
+    """An error can swallow the rest of a script, so its pieces are parsed alone for the guards."""
+    ending, pieces = "", []
+    for line in text[:MAX_SCRIPT_BYTES].splitlines():
+        if ending:  # in a here-document
+            ending = "" if line.strip() == ending else ending
+            continue
+        pieces += re.split(r"[;&|()`]", line)
+        if start := re.search(r"""(?<!<)<<-? *['"]?([A-Za-z_]\w*)""", line):
+            ending = start[1]
+    for piece in [piece for piece in pieces if piece.strip()][:MAX_PARTS]:
+        if (script := parse_script(re.sub(r"^\s*(then|else|do|\{) ", "", piece))).is_readable:
+            yield from script.commands
 
 
 def _only_wraps(part: Part) -> bool:

@@ -18,13 +18,40 @@ CREDENTIALS = (
     *(".cache/huggingface/stored_tokens", ".local/share/uv/credentials", ".Xauthority"),
     *(".mozilla", ".config/google-chrome", ".config/chromium", ".bash_history", ".zsh_history"),
     *(".claude/.credentials.json", ".codex/auth.json", ".local/share/opencode/auth.json"),
-    ".pi/agent/auth.json",
+    *(
+        ".pi/agent/auth.json",
+        ".m2/settings-security.xml",
+        ".ivy2/.credentials",
+        ".sbt/.credentials",
+    ),
+    *(".cache/mozilla", ".cache/google-chrome", ".cache/chromium", ".cache/BraveSoftware"),
+    *(".cache/thunderbird", ".cache/evolution", ".cache/thumbnails", ".cache/JetBrains"),
+    *(
+        ".cache/claude-cli-nodejs",
+        ".local/share/gem/credentials",
+        ".local/share/pypoetry/auth.toml",
+    ),
+    *(
+        "Library/Keychains",
+        "Library/Caches/Google",
+        "Library/Caches/Firefox",
+        ".pub-cache/credentials.json",
+    ),
+)
+SYSTEM_SECRETS = (
+    "/etc/shadow",
+    "/etc/shadow-",
+    "/etc/gshadow",
+    "/etc/gshadow-",
+    "/etc/ssl/private",
 )
 # What is in these runs later, outside any sandbox, or decides what oven may do.
 CONTROL_NAMES = frozenset((".git", ".oven", ".mcp.json", ".husky", ".githooks"))
 KEY_HEAD_BYTES = 16_384
 _KEY_NAMES = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_ecdsa_sk", "id_ed25519_sk")
 _TEMPLATE_ENDINGS = (".example", ".sample", ".template", ".dist", ".defaults")
+# Matches each name that is guarded, and few others.
+MAY_NEED_GUARD = re.compile(r"\..*|id_.*|.*\.(p12|pfx|ppk|pem|key|p8)", re.IGNORECASE | re.DOTALL)
 
 
 def is_within(path: str, folder: str) -> bool:

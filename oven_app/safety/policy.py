@@ -63,6 +63,7 @@ class Policy:
         self.entries: list[Entry] = []
         self._in_force: list[tuple[Decision, Rule]] = []  # what the entries mean
         self.granted: list[Rule] = []  # `network` rules that last until the session ends
+        self.granted_files: list[Rule] = []  # and `file_read` rules
         self._knows_tools = False
         self._homes: tuple[str, str] | None = None
 
@@ -171,7 +172,8 @@ class Policy:
     async def file_rules(self) -> "FileRules":
         if self._homes is None:
             self._homes = await self.host.resolve(user_home(self.host)), str(self._api.config.home)
-        return await files.resolve_rules(self.host, self.workspace, self._homes, self._in_force)
+        rules = [*self._in_force, *((Decision.RUN, rule) for rule in self.granted_files)]
+        return await files.resolve_rules(self.host, self.workspace, self._homes, rules)
 
     @cached_property
     def surveyor(self) -> "Survey":

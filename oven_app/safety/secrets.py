@@ -20,8 +20,6 @@ from oven_app.safety.paths import read_or_empty
 from oven_app.stages import Judge, OnInput, OnProviderError, WrapCall
 
 KEY_VARIABLES = {"OVEN_API_KEY"}.union(*(preset.key_variables for preset in PRESETS.values()))
-# In the name of a variable or header, each of these says that its value is a secret.
-SECRET_WORDS = "KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION"
 MIN_KEY_CHARS = 12
 MIN_WORDY_KEY_CHARS = 20
 MAX_FILE_BYTES = 20_000_000

@@ -1,6 +1,7 @@
 """What stands against a shell command: rules, secrets, and losses that undo cannot mend."""
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 
 import trio
@@ -11,9 +12,10 @@ from oven_app.project.generated import REBUILT
 from oven_app.safety import programs
 from oven_app.safety.files import RESTRICTIONS
 from oven_app.safety.parts import Part
+from oven_app.safety.path_expansion import TooManyPaths
 from oven_app.safety.paths import is_within, is_within_any
 from oven_app.safety.removal import deleted_by, loss_in, overwritten_by
-from oven_app.safety.rules import UNKNOWN
+from oven_app.safety.rules import UNKNOWN, Rule
 from oven_app.safety.shell import Word
 from oven_app.safety.shell_call import ShellCall
 
@@ -24,30 +26,58 @@ _CHANGE_LAST = ("cp", "ln", "install", "rsync")
 
 async def objections_to(call: ShellCall) -> list[Verdict]:
     """What denies the command, or asks about it whatever the sandbox and allow rules say."""
-    found = list(by_command_rules(call))
+    found, losses = list(by_command_rules(call)), []
     is_guarded = call.rights is not Mode.AUTO
-    guards_secrets = is_guarded and not call.is_confined
-    has_file_limits = any(entry.decision is not Decision.RUN for entry in call.files.rules)
-    if has_file_limits or guards_secrets:
+    cannot_write = call.is_confined and call.rights is Mode.ASK
+    if is_guarded and not cannot_write:
+        losses = [await _why_irreversible(call, part) for part in call.parts]
+        losses.append(await _loss(call, "It", await _files_among(call, call.script.writes)))
+    try:
+        found += await _path_objections(call)
+    except TooManyPaths:
+        if not call.is_confined:  # the sandbox keeps the same rules, for any number of paths
+            raise
+    found += (Verdict(Decision.ASK, reason) for reason in losses if reason)
+    if not call.script.is_readable and (reason := _why_it_must_be_parsed(call)):
+        found.append(Verdict(Decision.ASK, f"oven cannot parse this command{reason}"))
+    return found
+
+
+async def _path_objections(call: ShellCall) -> list[Verdict]:
+    is_guarded = call.rights is not Mode.AUTO
+    guards_secrets, found = is_guarded and not call.is_confined, []
+    if call.files.restricts or guards_secrets:
         found += await _read_objections(call, guards_secrets)
     for word in _written_words(call):
         for both in await call.expander.paths(word):
             guard = call.files.control_guard(both) if is_guarded else None
             found += filter(None, [call.files.restriction(both, writing=True) or guard])
-    cannot_write = call.is_confined and call.rights is Mode.ASK
-    if is_guarded and not cannot_write:
-        for part in call.parts:
-            if reason := await _why_irreversible(call, part):
-                found.append(Verdict(Decision.ASK, reason))
-        if reason := await _loss(call, "It", await _files_among(call, call.script.writes)):
-            found.append(Verdict(Decision.ASK, reason))
-    has_limits = has_file_limits or any(
-        call.policy.rules(decision, "bash") for decision in (Decision.DENY, Decision.ASK)
-    )
-    if not call.script.is_readable and (has_limits or (is_guarded and not call.allows_all)):
-        reason = "oven cannot parse this command. Write it more simply, or as a script."
-        found.append(Verdict(Decision.ASK, reason))
     return found
+
+
+def _why_it_must_be_parsed(call: ShellCall) -> str:
+    """The end of a sentence; empty if it may run unparsed."""
+    advice = ". Write it more simply, or as a script."
+    rules = [rule for decision in RESTRICTIONS for rule in call.policy.rules(decision, "bash")]
+    if call.is_confined:
+        text = call.context.arguments["command"]
+        meant = next((rule for rule in rules if _could_be_meant(rule, text)), None)
+        return f", and the rule {meant} could be meant for it{advice}" if meant else ""
+    is_open = call.rights is Mode.AUTO or call.allows_all
+    return advice if rules or call.files.restricts or not is_open else ""
+
+
+def _could_be_meant(rule: Rule, text: str) -> bool:
+    """Whether the text has each word of the rule, or its program and then an expansion."""
+    text = re.sub(r"""\\\n|['"\\]""", "", text)
+    words = [
+        r"(?<![\w-])" + r"\S*".join(map(re.escape, word.split("*"))) + r"(?![\w-])"
+        for word in shlex.split(rule.pattern)
+        if word.strip("*")
+    ]
+    if all(re.search(word, text) for word in words):
+        return True
+    return re.search(rf"{words[0]}[ \t]+[$`{{]", text) is not None
 
 
 def by_command_rules(call: ShellCall) -> Iterator[Verdict]:

@@ -1,6 +1,5 @@
 """Running the `bash` tool's commands in a sandbox, so that they need no approval."""
 
-import posixpath
 from typing import TYPE_CHECKING
 
 from attrs import Factory
@@ -10,7 +9,6 @@ from oven.frozen import frozen
 from oven.gate import RUN, Decision, Verdict
 from oven.hooks import RunCall
 from oven.lazy import lazy
-from oven.tooling import Capability
 from oven_app import ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Confinement, WriteRecorder
@@ -80,16 +78,17 @@ def register(api: ExtensionApi) -> None:
             in_use.can_record = not (await sandbox().run(context, recorder.try_out)).is_error
         return in_use.can_record
 
+    async def judge_path(context: ToolContext, path: str, verdict: Verdict) -> Verdict:
+        is_open = verdict.decision is Decision.RUN and not options.hidden
+        if is_open or context.agent.rights is Mode.AUTO or not api.host.is_local:
+            return verdict
+        return await sandbox().judge_path(context, path, verdict)
+
     async def judge(context: ToolContext, verdict: Verdict) -> Verdict:
+        if context.path:
+            return await judge_path(context, context.path, verdict)
         if verdict.decision is not Decision.ASK:
             return verdict
-        if in_use.sandbox and await in_use.sandbox.temporary_file(context):
-            return RUN
-        writes_in_tmp = context.tool.capability is Capability.WRITE and (
-            posixpath.dirname(context.path or "") == "/tmp"
-        )
-        if writes_in_tmp and not await sandbox().problem():
-            return Verdict(Decision.ASK, f"{verdict.reason} {sandbox().other_tmp}")
         if not await applies_to(context):
             return verdict
         if not context.arguments.get("unsandboxed"):

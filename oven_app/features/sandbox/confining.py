@@ -1,37 +1,38 @@
 """The sandbox of one app: started on first need, and put around one call at a time."""
 
 import os
-import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 
 import trio
 from attrs import evolve
 
 from oven import Capability, Mode, ToolContext, ToolError, ToolResult
+from oven.gate import RUN, Decision, Verdict
 from oven.hooks import RunCall
 from oven.host import Host, HostWrapper, Process, expand_path
+from oven.tools.search import withholding
 from oven_app import ExtensionApi, explain
-from oven_app.features.sandbox import Options
+from oven_app.features.sandbox import Options, file_tools, hiding_notes
 from oven_app.features.sandbox.bubblewrap import open_bubblewrap
-from oven_app.features.sandbox.explaining import blame_sandbox
+from oven_app.features.sandbox.explaining import blame_sandbox, edges_of, may_have_failed
 from oven_app.features.sandbox.git import planted_in
-from oven_app.features.sandbox.home import may_be_writable
+from oven_app.features.sandbox.granting import Grants, describe
+from oven_app.features.sandbox.home import may_be_writable, private_folders
 from oven_app.features.sandbox.network import Network, open_network
-from oven_app.features.sandbox.plan import Backend, Confine, NoSandbox, Plan
-from oven_app.features.sandbox.planning import make_plan, needed_paths
+from oven_app.features.sandbox.plan import MASK_TEXT, Backend, Confine, NoSandbox, Plan
+from oven_app.features.sandbox.planning import Planner
 from oven_app.safety.files import FileRules
-from oven_app.safety.paths import is_within
-from oven_app.safety.policy import Policy
+from oven_app.safety.paths import is_within, is_within_any
+from oven_app.safety.policy import Policy, is_builtin_bash
 from oven_app.safety.rules import matches
-from oven_app.safety.secrets import SECRET_WORDS
 from oven_app.safety.survey import MAX_FOLDERS, Findings
+from oven_app.safety.variables import holds_secret
 
-_SECRET_NAME = re.compile(
-    rf"({SECRET_WORDS})S?(?![A-Z])|(^|_)(PASS|PAT|AUTH|COOKIE|DSN)(_|$)|_PWD$"
-)
-_PASSWORD_IN_URL = re.compile(r"://[^/\s:@]*:[^/\s@]+@")
+OWN_TMP = "It is in the sandbox's own /tmp, which commands share and which goes when oven exits."
+Withheld = Callable[[Mapping[str, str]], set[str]]
 
 
 def open_backend(host: Host, workspace: str) -> AbstractAsyncContextManager[Backend]:
@@ -49,7 +50,22 @@ class Sandbox:
         self._network: Network | None = None
         self._problem: str | None = None  # None until the first start has ended
         self._starting: trio.Event | None = None
-        self._resolved: dict[Options, tuple[Options, list[str]]] = {}
+        self._planners: dict[Options, Planner] = {}
+        self._grants = Grants(self._policy)
+
+    @property
+    def planner(self) -> Planner:
+        """The options' paths are resolved only once, as commands can make links."""
+        host, workspace, options = self._api.host, self._policy.workspace, self.options
+
+        def real(paths: Sequence[str]) -> tuple[str, ...]:
+            return tuple(os.path.realpath(expand_path(host, workspace, path)) for path in paths)
+
+        if options not in self._planners:
+            writable, readable = real(options.writable), real(options.readable)
+            resolved = Options(writable=writable, readable=readable, hidden=real(options.hidden))
+            self._planners = {options: Planner(self._policy.surveyor, resolved, host.environ)}
+        return self._planners[options]
 
     async def problem(self) -> str:
         """Why there is no sandbox; empty if there is one."""
@@ -90,24 +106,6 @@ class Sandbox:
                 self._starting = None
                 started.set()
 
-    @property
-    def other_tmp(self) -> str:
-        return f"Sandboxed commands have another /tmp: {self._backend and self._backend.temporary}."
-
-    async def temporary_file(self, context: ToolContext) -> str | None:
-        """The file in the commands' temporary folder that a file tool's path refers to, if any."""
-        path, backend = context.path, self._backend
-        is_file_tool = context.tool.capability in (Capability.READ, Capability.WRITE)
-        if not (path and backend and is_file_tool) or context.agent.rights is Mode.AUTO:
-            return None
-        if is_within(path, backend.temporary):
-            return path
-        if not is_within(path, "/tmp") or is_within(path, self._policy.workspace):
-            return None
-        twin = await self._api.host.resolve(backend.temporary + path.removeprefix("/tmp"))
-        is_there = is_within(twin, backend.temporary) and await self._policy.is_file(twin)
-        return twin if is_there else None
-
     async def run(self, context: ToolContext, run: RunCall) -> ToolResult:
         if not self._backend:
             await self._start()
@@ -115,53 +113,122 @@ class Sandbox:
             raise ToolError("The sandbox stopped and would not start again. Restart oven.")
         if self.caches_are_stale:
             self.caches_are_stale = False
+            self.planner.refresh()
             await backend.refresh_caches()
         files, is_read_only = await self._policy.file_rules(), context.agent.rights is Mode.ASK
-
-        def survey_and_plan() -> tuple[Findings, Plan]:
-            findings = self._policy.surveyor.run(files)
-            return findings, make_plan(files, findings, *self._paths(), read_only=is_read_only)
-
-        findings, plan = await trio.to_thread.run_sync(survey_and_plan, abandon_on_cancel=True)
+        findings, plan = await self._plan(files, read_only=is_read_only)
         if not self._policy.surveyor.is_complete:
             self._api.warn(
                 f"The workspace has over {MAX_FOLDERS:,} folders. In the deepest, the sandbox "
                 "does not hide .env files or protect nested repositories."
             )
-        host = _ConfiningHost(context.host, backend, await backend.prepare(plan), self.options)
+        host = _ConfiningHost(context.host, backend, await backend.prepare(plan), self._withheld)
         result = await network.run(evolve(context, host=host), run)
         if not is_read_only and may_be_writable(files):
             await self._check_new_repositories(files, findings)
         if result.details.get("exit_code") is None:
             return result
         command = context.arguments["command"]
-        note = blame_sandbox(command, result, files, findings, is_read_only=is_read_only)
+        note = await self._note_on_hidden(context, result, files, plan)
+        note = note or blame_sandbox(command, result, files, is_read_only=is_read_only)
         return _with_note(result, note)
+
+    async def _plan(self, files: FileRules, *, read_only: bool) -> tuple[Findings, Plan]:
+        work = partial(self.planner.plan, files, read_only=read_only)
+        return await trio.to_thread.run_sync(work, abandon_on_cancel=True)
+
+    async def _note_on_hidden(
+        self, context: ToolContext, result: ToolResult, files: FileRules, plan: Plan
+    ) -> str:
+        command, output = context.arguments["command"], edges_of(result)
+        if not (
+            may_have_failed(command, result) or plan.unchanged_for_git or MASK_TEXT[:-1] in output
+        ):
+            return ""
+        failed, withheld = result.is_error, self._withheld(context.host.environ)
+        paths, variables = await trio.to_thread.run_sync(
+            lambda: (
+                hiding_notes.hidden_causes(command, output, plan, files.user_home, failed=failed),
+                hiding_notes.withheld_causes(command, output, withheld, failed=failed),
+            )
+        )
+        if not (paths or variables):
+            return ""
+        if any(self.planner.is_forbidden(files, path) for path in paths):
+            return f"{describe(files, paths, variables)} The user's settings say so."
+        # Looking at a secret is no failure, and no reason to disturb the user.
+        if not failed and not variables and set(paths) <= set(plan.hidden):
+            return f"{describe(files, paths, [])} A hidden file reads as one comment line."
+        return await self._grants.offer(context, files, paths, variables)
+
+    def _withheld(self, environ: Mapping[str, str]) -> set[str]:
+        kept = (*self.options.variables, *self._grants.variables)
+        secret = (name for name, value in environ.items() if holds_secret(name, value))
+        return {name for name in secret if not any(matches(name, each) for each in kept)}
+
+    async def judge_path(self, context: ToolContext, path: str, verdict: Verdict) -> Verdict:
+        options = self.planner.options
+        if is_within_any(path, options.hidden) and not is_within_any(path, options.readable):
+            return Verdict(Decision.ASK, f"The setting `sandbox.hidden` covers {path}.")
+        if verdict.decision is Decision.ASK and file_tools.is_builtin_file_tool(context):
+            return RUN if await self._opens_to_file_tool(context) else verdict
+        return verdict
+
+    async def _opens_to_file_tool(self, context: ToolContext) -> bool:
+        """Whether a command could do the same with this path outside the workspace."""
+        path, files, planner = context.path or "", await self._policy.file_rules(), self.planner
+        is_reading = context.tool.capability is Capability.READ
+
+        def is_installed() -> bool:
+            return file_tools.is_installed(path, planner.toolchains(files), private_folders(files))
+
+        if is_reading and await trio.to_thread.run_sync(is_installed):
+            return True
+        if not any(map(is_builtin_bash, context.agent.tools)) or await self.problem():
+            return False
+        if await self._commands_file(context):
+            return True
+        _, plan = await self._plan(files, read_only=False)
+        if is_reading:
+            return file_tools.commands_read(path, plan)
+        return is_within_any(path, plan.writable) and not plan.hiding()(path)
+
+    async def _commands_file(self, context: ToolContext) -> str | None:
+        path, backend = context.path or "", self._backend
+        if not backend or is_within_any(
+            path, [self._policy.workspace, *self.planner.options.writable]
+        ):
+            return None
+        is_writing = context.tool.capability is Capability.WRITE
+        files = await self._policy.file_rules()
+        # A rule that allows a path means the machine's own.
+        is_free = is_writing and not files.find(Decision.RUN, path, writing=True)
+        layers = {} if is_writing else backend.layers
+        find = partial(file_tools.commands_file, may_be_new=is_free)
+        return await trio.to_thread.run_sync(find, path, backend.temporary, layers)
 
     async def run_unconfined(self, context: ToolContext, run: RunCall) -> ToolResult:
         if self._network and context.tool.name == "job":
             return await self._network.run_patiently(context, run)
-        if temporary := await self.temporary_file(context):
-            return await run(evolve(context, path=temporary))
-        result, path = await run(context), context.path or ""
-        self.caches_are_stale |= context.tool.name == "bash"
-        in_hosts_tmp = is_within(path, "/tmp") and not is_within(path, self._policy.workspace)
-        if in_hosts_tmp and self._backend and context.agent.rights is not Mode.AUTO:
-            return _with_note(result, self.other_tmp)
-        return result
-
-    def _paths(self) -> tuple[Options, list[str]]:
-        """The options with real paths, and the needed paths. Cached, as commands can make links."""
-        host, workspace, options = self._api.host, self._policy.workspace, self.options
-
-        def real(paths: Sequence[str]) -> tuple[str, ...]:
-            return tuple(os.path.realpath(expand_path(host, workspace, path)) for path in paths)
-
-        if options not in self._resolved:
-            writable, readable = real(options.writable), real(options.readable)
-            resolved = Options(writable=writable, readable=readable, hidden=real(options.hidden))
-            self._resolved = {options: (resolved, needed_paths(workspace, host.environ))}
-        return self._resolved[options]
+        if context.agent.rights is Mode.AUTO or not file_tools.is_builtin_file_tool(context):
+            result = await run(context)
+            self.caches_are_stale |= context.tool.name == "bash"
+            return result
+        path = context.path or ""
+        if twin := await self._commands_file(context):
+            is_new = twin != path and not await self._api.host.stat(twin)
+            result = await run(evolve(context, path=twin))
+            result = evolve(result, text=result.text.replace(twin, path))
+            return _with_note(result, OWN_TMP if is_new and not result.is_error else "")
+        hidden = self.planner.options.hidden
+        if is_within(path, self._policy.workspace) and not hidden:
+            return await run(context)
+        if context.tool.capability is Capability.READ:
+            _, plan = await self._plan(await self._policy.file_rules(), read_only=True)
+            # A search leaves out what commands cannot see, unless the user allowed just that.
+            if file_tools.commands_read(path, plan):
+                context = withholding(context, plan.hiding())
+        return await run(context)
 
     async def _check_new_repositories(self, files: FileRules, before: Findings) -> None:
         """A `.git` that the command made was not read-only, so it may hold hooks or settings."""
@@ -180,25 +247,14 @@ def _with_note(result: ToolResult, note: str) -> ToolResult:
 
 
 class _ConfiningHost(HostWrapper):
-    def __init__(self, inner: Host, backend: Backend, confine: Confine, options: Options) -> None:
+    def __init__(self, inner: Host, backend: Backend, confine: Confine, withheld: Withheld) -> None:
         super().__init__(inner)
-        self._backend, self._confine, self._kept = backend, confine, options.variables
+        self._backend, self._confine, self._withheld = backend, confine, withheld
 
     def spawn(
         self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str]
     ) -> AbstractAsyncContextManager[Process]:
-        env = {
-            name: value
-            for name, value in env.items()
-            if not _is_withheld(name, value) or any(matches(name, kept) for kept in self._kept)
-        }
+        withheld = self._withheld(env)
+        env = {name: value for name, value in env.items() if name not in withheld}
         env |= {**self._backend.variables, "TMPDIR": self._backend.temporary}
         return self.inner.spawn(self._confine(argv, cwd), cwd=cwd, env=env)
-
-
-def _is_withheld(name: str, value: str) -> bool:
-    name = name.upper()
-    if name.startswith("GIT_CONFIG_KEY_"):
-        return False  # the name of a setting, and git fails without it
-    is_secret = _SECRET_NAME.search(name) or _PASSWORD_IN_URL.search(value)
-    return bool(is_secret)

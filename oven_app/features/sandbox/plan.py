@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 import trio
 
 from oven import OvenError
+from oven_app.safety.paths import parents
 
 MASK_TEXT = "# oven hides this file from sandboxed commands.\n"
 
@@ -17,7 +18,8 @@ Confine = Callable[[Sequence[str], str], list[str]]
 class Plan(NamedTuple):
     """What one command may do. It reads all else, writes nothing else and reaches no host.
 
-    A path covers everything inside it, and the longest path that applies decides.
+    A path covers everything inside it, and the longest path that applies decides: a hidden home
+    folder holds an exempt toolchain, which holds hidden credentials. All paths are real ones.
     """
 
     workspace: str
@@ -28,6 +30,19 @@ class Plan(NamedTuple):
     readable: list[str]  # granted by the user, wherever they are
     needed: list[str]  # must stay in view where a back end replaces a folder such as /tmp
     unchanged_for_git: list[str]  # hidden files that git must not take for edited
+    links: Mapping[str, str]  # with their targets; they must work even inside a hidden folder
+    replaced: Mapping[str, str]  # hidden files that read as this text, where a back end can do so
+
+    @property
+    def shown(self) -> list[str]:
+        return [self.workspace, *self.writable, *self.exempt, *self.readable]
+
+    def hiding(self) -> Callable[[str], bool]:
+        """Tells whether a path is hidden."""
+        is_hidden = dict.fromkeys(self.shown, False) | dict.fromkeys(self.hidden, True)
+        return lambda path: next(
+            (is_hidden[p] for p in (path, *parents(path)) if p in is_hidden), False
+        )
 
 
 class NoSandbox(OvenError):
@@ -59,6 +74,7 @@ class Backend(Protocol):
     temporary: str
     loopback: Loopback
     variables: Mapping[str, str]  # to add to each command's environment
+    layers: Mapping[str, str]  # for each cache, the folder that holds the commands' changes to it
 
     async def prepare(self, plan: Plan) -> Confine: ...
 

@@ -2,63 +2,153 @@
 
 import glob
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from oven.gate import Decision
 from oven_app.features.sandbox import Options, git, home
 from oven_app.features.sandbox.plan import Plan
+from oven_app.features.sandbox.toolchains import Toolchains, find_toolchains
 from oven_app.safety.files import FileRules
 from oven_app.safety.paths import is_within, is_within_any, outermost
-from oven_app.safety.survey import Findings
+from oven_app.safety.survey import Findings, Survey
 
 
-def needed_paths(workspace: str, environ: Mapping[str, str]) -> list[str]:
-    """The home folder, the programs and the repository."""
-    paths = [environ.get("HOME", ""), *environ.get("PATH", "").split(":"), "/run/current-system"]
-    paths = [path for path in paths if not is_within(path, workspace)]
-    return [os.path.normpath(path) for path in paths + git.repository_paths(workspace)]
+class Planner:
+    """Remembers what is slow to find, and what was true before any command could make a link."""
+
+    def __init__(self, survey: Survey, options: Options, environ: Mapping[str, str]) -> None:
+        """The paths in `options` are real ones."""
+        self.options, self._survey, self._environ = options, survey, environ
+        self._repository: list[str] | None = None
+        self._toolchains: Toolchains | None = None
+        self._other_surveys: dict[str, Survey] = {}
+
+    def refresh(self) -> None:
+        """Something may have been installed."""
+        self._toolchains = None
+
+    def toolchains(self, files: FileRules) -> Toolchains:
+        if not (found := self._toolchains):
+            writable = [*self.options.writable, *[files.workspace] * home.may_be_writable(files)]
+            found = self._toolchains = find_toolchains(self._environ, files.user_home, writable)
+        return found
+
+    def plan(self, files: FileRules, *, read_only: bool) -> tuple[Findings, Plan]:
+        workspace, options, toolchains = files.workspace, self.options, self.toolchains(files)
+        if self._repository is None:
+            # A repository of dot files has the home folder for its top.
+            paths = git.repository_paths(workspace)
+            self._repository = [path for path in paths if not is_within(files.user_home, path)]
+        added = _unmoved(options.writable)
+        writable = [] if read_only else [*added, *[workspace] * home.may_be_writable(files)]
+        readable = _unmoved(options.readable)
+        granted = [*added, *_allowed_by_rules(files, added)]
+        shown = [*self._repository, *granted, *readable]
+        findings = self._findings(files, (path for path in shown if not files.is_secret(path)))
+
+        # A command can make links that point anywhere, so following one may only take rights away.
+        withheld = findings.secret + findings.unreadable
+        named = [*home.secrets(files), *options.hidden, *_named_by_rules(files, writing=False)]
+        secrets = {os.path.realpath(path) for path in named if os.path.exists(path)}
+        closed = secrets - {*readable}
+        logins = (path for path in toolchains.redacted if not self._is_released(files, path))
+        secrets = {*secrets, *_real(withheld), *logins} - {*readable}
+
+        guarded = [*findings.unwritable, *findings.control, *git.linked_paths(findings.control)]
+        guarded += _named_by_rules(files, writing=True)
+        protected = [path for path in map(os.path.realpath, guarded) if path not in secrets]
+        covered = [path for path in closed if is_within_any(path, writable)]
+        protected = [
+            p for p in protected if is_within_any(p, writable) and not is_within_any(p, covered)
+        ]
+        needed = [*toolchains.paths, *self._repository, *granted]
+        exempt = [path for path in needed if not is_within_any(path, closed)]
+        exempt += (path for path in granted if self._is_released(files, path))
+        exempt += files.open_in_oven_home if files.oven_home in closed else []
+        private = {*home.private_folders(files)} - {*readable, *granted}
+        return findings, Plan(
+            workspace,
+            writable,
+            protected,
+            sorted(secrets | private),
+            exempt,
+            readable,
+            [files.user_home, "/run/current-system", *toolchains.links],
+            withheld,
+            toolchains.links,
+            self._stand_ins(files, toolchains, secrets),
+        )
+
+    def _stand_ins(
+        self, files: FileRules, toolchains: Toolchains, hidden: set[str]
+    ) -> dict[str, str]:
+        return {
+            path: text
+            for path, text in toolchains.redacted.items()
+            if path in hidden and not self.is_forbidden(files, path)
+        }
+
+    def _is_released(self, files: FileRules, path: str) -> bool:
+        return files.is_released(path) and not self.is_forbidden(files, path)
+
+    def is_forbidden(self, files: FileRules, path: str) -> bool:
+        """Whether the user hid it, rather than oven."""
+        restriction = files.restriction([path], writing=False)
+        return bool(restriction) or is_within_any(path, self.options.hidden)
+
+    def _findings(self, files: FileRules, others: Iterable[str]) -> Findings:
+        """Secrets stay hidden in each folder that is shown, such as the rest of the repository."""
+        findings = self._survey.run(files)
+        roots = (
+            path
+            for path in others
+            if not is_within(path, files.workspace) and "/.git/" not in f"{path}/"
+        )
+        for root in outermost(filter(os.path.isdir, roots)):
+            survey = self._other_surveys.get(root) or Survey(root)
+            self._other_surveys[root] = survey
+            for paths, more in zip(findings, survey.run(files), strict=True):
+                paths += more
+        return findings
 
 
-def make_plan(
-    files: FileRules, findings: Findings, options: Options, needed: list[str], *, read_only: bool
-) -> Plan:
-    """The paths in `options` are absolute, and were resolved before any command ran."""
-    writable = [] if read_only else _unmoved(options.writable)
-    if not read_only and home.may_be_writable(files):
-        writable.append(files.workspace)
-
-    # A command can make links that point anywhere, so following one may only take rights away.
-    withheld = findings.secret + findings.unreadable
-    secrets = [*home.secrets(files), *withheld, *options.hidden]
-    secrets += _named_by_rules(files, writing=False)
-    existing = {os.path.realpath(path) for path in secrets if os.path.exists(path)}
-    hidden = outermost(existing - {*options.readable})
-
-    guarded = [*findings.unwritable, *findings.control, *git.linked_paths(findings.control)]
-    guarded += _named_by_rules(files, writing=True)
-    protected = [
-        path
-        for path in map(os.path.realpath, guarded)
-        if is_within_any(path, writable) and not is_within_any(path, hidden)
-    ]
-    exempt = files.open_in_oven_home if files.oven_home in hidden else []
-    readable = _unmoved(options.readable)
-    return Plan(files.workspace, writable, protected, hidden, exempt, readable, needed, withheld)
+def _real(found: Iterable[str]) -> Iterator[str]:
+    """A survey follows no links, so only a last name can be one."""
+    for path in found:
+        if not os.path.islink(path):
+            yield path
+        elif os.path.exists(path):
+            yield os.path.realpath(path)
 
 
-def _unmoved(paths: tuple[str, ...]) -> list[str]:
+def _unmoved(paths: Iterable[str]) -> list[str]:
     """Leaves out those that a command has replaced with a link."""
     return [path for path in paths if os.path.realpath(path) == path]
 
 
+def _allowed_by_rules(files: FileRules, added: Sequence[str]) -> Iterator[str]:
+    """What `file_read` rules open, unless a command could have moved it by making a link."""
+    for entry in files.rules:
+        is_fixed = not any(
+            is_within_any(p.folder, [files.workspace, *added]) for p in entry.patterns
+        )
+        if entry.decision is Decision.RUN and not entry.is_for_writing and is_fixed:
+            for folder, names in entry.patterns:
+                yield from _unmoved(_matches(folder, names))
+
+
 def _named_by_rules(files: FileRules, *, writing: bool) -> Iterator[str]:
-    """Outside the workspace nothing is searched, so there `**` reaches one level."""
     for entry in files.rules:
         if entry.decision is not Decision.RUN and entry.is_for_writing == writing:
             for folder, names in entry.patterns:
-                if set(names) <= {"**"}:
-                    yield folder
-                elif not is_within(folder, files.workspace):
-                    for depth in {names, tuple(name for name in names if name != "**")}:
-                        pattern = os.path.join(glob.escape(folder), *depth)
-                        yield from glob.iglob(pattern, include_hidden=True)
+                if set(names) <= {"**"} or not is_within(folder, files.workspace):
+                    yield from _matches(folder, names)
+
+
+def _matches(folder: str, names: tuple[str, ...]) -> Iterator[str]:
+    """Nothing is searched, so a `**` before other names reaches one level."""
+    if set(names) <= {"**"}:
+        yield folder
+        return
+    for depth in {names, tuple(name for name in names if name != "**")}:
+        yield from glob.iglob(os.path.join(glob.escape(folder), *depth), include_hidden=True)

@@ -1,5 +1,6 @@
 """The back end for Linux."""
 
+import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 
@@ -7,8 +8,9 @@ import trio
 
 from oven.host import Host, Process
 from oven_app.features.sandbox.bubblewrap.indexes import Indexes
-from oven_app.features.sandbox.bubblewrap.mounts import mount_arguments
+from oven_app.features.sandbox.bubblewrap.mounts import Mounts, host_sockets, mounts_for
 from oven_app.features.sandbox.bubblewrap.namespaces import Namespaces, state_folder
+from oven_app.features.sandbox.bubblewrap.views import Views, stamp_of
 from oven_app.features.sandbox.plan import Backend, Confine, Plan
 
 
@@ -28,12 +30,22 @@ class Bubblewrap(Backend):
         self._space, self._holder, self._indexes = space, holder, Indexes(space)
         self.temporary, self.variables = space.temporary, space.cache_variables
         self.loopback = space.loopback
+        views = space.cache_views.items()
+        self.layers = {real: f"{os.path.dirname(view)}/changes" for real, view in views}
+        self._views = Views(space)
+        self._last: tuple[Plan, set[str], Mounts] | None = None
 
     async def prepare(self, plan: Plan) -> Confine:
-        space = self._space
-        mounts = await trio.to_thread.run_sync(mount_arguments, space, plan, abandon_on_cancel=True)
-        mounts += await self._indexes.mounts(mounts, plan.unchanged_for_git)
-        return lambda argv, cwd: space.confine([*mounts, "--chdir", cwd], argv)
+        mounts, stamp = await trio.to_thread.run_sync(self._mounts, plan, abandon_on_cancel=True)
+        if indexes := await self._indexes.mounts(mounts.all_arguments, plan.unchanged_for_git):
+            mounts = mounts._replace(arguments=mounts.arguments + indexes)
+        return await self._views.confine(mounts, stamp)
+
+    def _mounts(self, plan: Plan) -> tuple[Mounts, object]:
+        sockets, last = host_sockets(), self._last
+        if not last or last[:2] != (plan, sockets):
+            last = self._last = plan, sockets, mounts_for(self._space, plan, sockets)
+        return last[2], stamp_of(last[2])
 
     async def refresh_caches(self) -> None:
         await self._space.refresh_caches()

@@ -1,7 +1,9 @@
 """A plan as bubblewrap's arguments. All blocks."""
 
+import hashlib
 import os
 from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from oven_app.features.sandbox.bubblewrap.namespaces import Namespaces
 from oven_app.features.sandbox.plan import Plan
@@ -10,9 +12,23 @@ from oven_app.safety.paths import is_within_any, outermost, parents
 # Other programs keep their sockets here. Commands get the sandbox's own folders instead.
 SHARED_FOLDERS = ("/tmp", "/var/tmp", "/run")
 _INSIDE_SHARED = tuple(f"{folder}/" for folder in SHARED_FOLDERS)
+_EMPTY = ["--tmpfs"]
+# Past this many, files are mounted faster by a program of oven's own.
+_FEW_FILES = 40
 
 
-def mount_arguments(space: Namespaces, plan: Plan) -> list[str]:
+class Mounts(NamedTuple):
+    workspace: str
+    arguments: list[str]
+    files: list[tuple[str, str]]  # sources and targets, to mount read-only after the arguments
+    host_paths: list[str]
+
+    @property
+    def all_arguments(self) -> list[str]:
+        return self.arguments + [word for pair in self.files for word in ("--ro-bind", *pair)]
+
+
+def mounts_for(space: Namespaces, plan: Plan, sockets: set[str]) -> Mounts:
     mounts: dict[str, list[str]] = {}  # by target, so that a later mount replaces an earlier one
 
     def bind(option: str, paths: Iterable[str]) -> None:
@@ -24,26 +40,51 @@ def mount_arguments(space: Namespaces, plan: Plan) -> list[str]:
     mounts |= {"/dev": ["--dev-bind", "/dev"], "/proc": ["--bind", "/proc"]}
     for path in filter(os.path.isdir, SHARED_FOLDERS):
         if path != plan.workspace and not os.path.islink(path):
-            mounts[path] = ["--tmpfs"] if path == "/run" else ["--bind", space.temporary]
-    mounts[space.folder] = ["--tmpfs"]
+            mounts[path] = _EMPTY if path == "/run" else ["--bind", space.temporary]
+    mounts[space.folder] = _EMPTY
+    bind("--ro-bind", [space.mask])
     bind("--bind", [space.temporary])
     mounts |= {real: ["--bind", view] for real, view in space.cache_views.items()}
     bind("--bind-try", plan.writable)
     bind("--ro-bind-try", plan.protected)
 
-    hidden = outermost({*plan.hidden, *(_host_sockets() - {*plan.readable})})
-    covered = [path for path in hidden if _is_in_view(path, mounts)]
-    for path in covered:
-        mounts[path] = ["--tmpfs"] if os.path.isdir(path) else ["--ro-bind", space.mask]
-    bind("--ro-bind-try", (path for path in plan.exempt if is_within_any(path, covered)))
-    bind("--ro-bind-try", plan.readable)
+    # From the outside in, as each decides whether those inside it are in view.
+    hidden, emptied = {*plan.hidden, *(sockets - {*plan.readable})}, []
+    for path in sorted({*hidden, *plan.exempt, *plan.readable}):
+        is_in_view = _is_in_view(path, mounts)
+        if path not in hidden and not is_in_view:
+            bind("--ro-bind-try", [path])
+        elif path in plan.replaced:
+            mounts[path] = ["--ro-bind", _stand_in(space, plan.replaced[path])]
+        elif path in hidden and is_in_view and os.path.isdir(path):
+            mounts[path] = _EMPTY
+            emptied.append(path)
+        elif path in hidden and is_in_view:
+            mounts[path] = ["--ro-bind", space.mask]
+    for path, target in plan.links.items():
+        if not _is_in_view(path, mounts) and is_within_any(path, emptied):
+            mounts[path] = ["--symlink", target]
 
+    protected = filter(os.path.isfile, plan.protected)
+    masked = (path for path in hidden if mounts.get(path) == ["--ro-bind", space.mask])
+    singles = {*masked, *(path for path in protected if mounts[path] == ["--ro-bind-try", path])}
+    host_paths = sorted(mounts)
+    files = [(mounts.pop(path)[1], path) for path in sorted(singles) if len(singles) > _FEW_FILES]
     arguments = [word for path in sorted(mounts) for word in (*mounts[path], path)]
-    emptied = (path for path in covered if mounts[path] == ["--tmpfs"])
-    return arguments + [word for path in emptied for word in ("--remount-ro", path)]
+    arguments += [word for path in emptied for word in ("--remount-ro", path)]
+    return Mounts(plan.workspace, arguments, files, host_paths)
 
 
-def _host_sockets() -> set[str]:
+def _stand_in(space: Namespaces, text: str) -> str:
+    data = os.fsencode(text)
+    path = f"{space.folder}/text-{hashlib.sha256(data).hexdigest()[:16]}"
+    if not os.path.exists(path):
+        with open(path, "wb") as file:
+            file.write(data)
+    return path
+
+
+def host_sockets() -> set[str]:
     """A read-only mount does not stop a connection. Commands' own sockets are not in this table."""
     with open("/proc/net/unix", "rb") as table:
         rows = (line.rstrip(b"\n").split(None, 7) for line in table)
@@ -55,5 +96,5 @@ def _host_sockets() -> set[str]:
 def _is_in_view(path: str, mounts: Mapping[str, list[str]]) -> bool:
     """Whether a command would find the host's file at this path."""
     nearest = next(folder for folder in (path, *parents(path)) if folder in mounts)
-    is_own = nearest in ("/dev", "/proc") or mounts[nearest] == ["--tmpfs"]
+    is_own = nearest in ("/dev", "/proc") or mounts[nearest] == _EMPTY
     return not is_own and (nearest not in SHARED_FOLDERS or mounts[nearest][-1] == nearest)

@@ -1,8 +1,8 @@
 """What all confined commands of an app share: a network, a process table, /tmp and caches.
 
-An idle process keeps the namespaces open. A command joins them with nsenter, and there starts a
-bubblewrap of its own, which sets what it may read and write. Each has its own user namespace, so
-none can reach the files of another, or of the idle process, through /proc.
+An idle process keeps the namespaces open. A command joins them with nsenter, along with a view
+that sets what it may read and write. Each has its own user namespace, so none can reach the files
+of another, or of the idle process, through /proc.
 """
 
 import glob
@@ -11,7 +11,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from typing import NamedTuple
 
 import trio
@@ -24,6 +24,7 @@ from oven_app.features.sandbox.plan import MASK_TEXT, NoSandbox
 from oven_app.safety.paths import is_within
 
 START_SECONDS = 30
+SYSTEM_PATH = "/usr/bin:/bin:/run/current-system/sw/bin"
 _PREFIX = "oven-sandbox-"
 INSTALL = (
     "Install bubblewrap and util-linux, for example with `sudo apt install bubblewrap` or "
@@ -109,7 +110,7 @@ class Namespaces:
         argv += ["--bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--cap-drop", "ALL"]
         argv += ["--info-fd", "3", "bash", "-c", _HOLDER]
         argv = ["/bin/sh", "-c", 'exec "$@" 3>&1', "oven-sandbox", *argv]
-        async with self._host.spawn(argv, cwd="/", env={"PATH": self._path}) as holder:
+        async with self.spawn(argv) as holder:
             with Timeout(START_SECONDS) as waiting:
                 await self._set_up(holder)
             if waiting.expired:
@@ -125,7 +126,7 @@ class Namespaces:
         self._pid = re.findall(r'"child-pid": *(\d+)', said)[0]
         self.loopback = PrivateLoopback(self._nsenter, self._pid)
         self.loopback.start()
-        env = shutil.which("env", path=self._path)
+        env = shutil.which("env", path=SYSTEM_PATH)
         if env and (await self.run([env, "--ignore-signal=TERM", "true"]))[0] == 0:
             self._env = env
         code, output = await self.run(self.confine(["--ro-bind", "/", "/"], ["true"]))
@@ -144,17 +145,28 @@ class Namespaces:
         await self._run_script(_REFRESH, folders)
 
     def confine(self, mounts: Sequence[str], argv: Sequence[str]) -> list[str]:
-        identity = ["--uid", str(os.getuid()), "--gid", str(os.getgid()), "--cap-drop", "ALL"]
-        confined = [self._bwrap, "--unshare-user", *identity, *mounts, "--", *argv]
+        return self.enter([self._bwrap, *own_identity(), *mounts, "--", *argv])
+
+    @property
+    def user_namespace(self) -> str:
+        return f"/proc/{self._pid}/ns/user"
+
+    @property
+    def processes(self) -> str:
+        """The commands' /proc."""
+        return f"/proc/{self._pid}/root/proc"
+
+    def enter(self, argv: Sequence[str], view: str = "") -> list[str]:
+        """`argv` starts with the rights of the shared namespaces, and must drop them."""
         if not self._env:
-            return self._joined(confined)
+            return self._joined(argv, view)
         # nsenter must outlive its child and reap it. Left to a slow process 1, as containers
         # have, the dead child would keep the namespaces from closing.
-        joined = self._joined([self._env, "--default-signal=TERM", *confined])
+        joined = self._joined([self._env, "--default-signal=TERM", *argv], view)
         return [self._env, "--ignore-signal=TERM", *joined]
 
-    def _joined(self, argv: Sequence[str]) -> list[str]:
-        spaces = ["--user", "--mount", "--net", "--pid", "--ipc"]
+    def _joined(self, argv: Sequence[str], view: str = "") -> list[str]:
+        spaces = ["--user", f"--mount={view}" if view else "--mount", "--net", "--pid", "--ipc"]
         return [self._nsenter, "--target", self._pid, *spaces, "--preserve-credentials", *argv]
 
     async def _run_script(self, script: str, arguments: list[str]) -> tuple[int, str]:
@@ -162,12 +174,21 @@ class Namespaces:
             return 0, ""
         return await self.run(self._joined(["/bin/sh", "-c", script, "sh", *arguments]))
 
+    def spawn(self, argv: Sequence[str]) -> AbstractAsyncContextManager[Process]:
+        return self._host.spawn(argv, cwd="/", env={"PATH": self._path})
+
     async def run(self, argv: Sequence[str]) -> tuple[int, str]:
         output = b""
-        async with self._host.spawn(argv, cwd="/", env={"PATH": self._path}) as process:
+        async with self.spawn(argv) as process:
             while chunk := await process.read():
                 output += chunk
             return await process.wait(), os.fsdecode(output)
+
+
+def own_identity() -> list[str]:
+    """bubblewrap's options for a user namespace in which the user is who they were, and no more."""
+    ids = ["--uid", str(os.getuid()), "--gid", str(os.getgid())]
+    return ["--unshare-user", *ids, "--cap-drop", "ALL"]
 
 
 def _failure(output: str) -> NoSandbox:

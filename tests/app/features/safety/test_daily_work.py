@@ -57,14 +57,14 @@ async def test_file_tools_find_what_a_command_left_in_tmp(project, home):
     name = f"/tmp/oven-test-{os.urandom(8).hex()}"
     write(home / "private", "hunter2")
     async with drive() as oven:
-        assert await oven.fate("file_write", path=name, content="") == "asks"
-        assert "another /tmp" in oven.asked[0].reason
+        assert await oven.fate("file_write", path=f"{name}.d/new", content="new") == "runs"
+        assert (await oven.bash(f"cat {name}.d/new")).text == "new"
         await oven.bash(f"echo one > {name}; ln -s ~/private {name}.link")
         assert "one" in (await oven.call("file_read", path=name)).text
         assert await oven.fate("file_write", path=name, content="two") == "runs"
         assert (await oven.bash(f"cat {name}")).text == "two"
         assert await oven.fate("file_read", path=f"{name}.link") == "asks"
-    assert not os.path.exists(name)
+    assert not os.path.exists(name) and not os.path.exists(f"{name}.d")
 
 
 async def test_discarding_what_has_no_copy_asks_however_it_is_done(project, monkeypatch):

@@ -1,7 +1,7 @@
 """The sandbox's plan as a value, which needs no back end."""
 
 from oven_app.features.sandbox import Options
-from oven_app.features.sandbox.planning import make_plan
+from oven_app.features.sandbox.planning import Planner
 from oven_app.safety.files import FileRules
 from oven_app.safety.survey import Survey
 from tests.helpers import git, make_repository, write
@@ -10,7 +10,7 @@ from tests.helpers import git, make_repository, write
 def plan_for(workspace, home, *, read_only=False, **paths):
     files = FileRules(str(workspace), str(home), str(home / ".oven"), ())
     options = Options(**{name: (str(path),) for name, path in paths.items()})
-    return make_plan(files, Survey().run(files), options, [], read_only=read_only)
+    return Planner(Survey(), options, {}).plan(files, read_only=read_only)[1]
 
 
 def test_the_workspace_is_writable_apart_from_what_git_obeys(project, home):
@@ -36,6 +36,7 @@ def test_secrets_are_hidden_unless_granted(project, home):
     for path in (project / ".env", home / ".ssh/id_rsa", home / ".netrc", home / ".oven/keys"):
         write(path, "")
     plan = plan_for(project, home, readable=home / ".netrc")
-    assert set(plan.hidden) == {str(project / ".env"), str(home / ".ssh"), str(home / ".oven")}
-    assert plan.exempt == [str(home / ".oven/skills")]
+    hides = plan.hiding()
+    assert all(hides(str(path)) for path in (project / ".env", home / ".ssh", home / ".oven/keys"))
+    assert not any(hides(str(home / name)) for name in (".netrc", ".oven/skills/a"))
     assert plan.unchanged_for_git == [str(project / ".env")]

@@ -285,7 +285,7 @@ async def test_what_undo_cannot_bring_back_asks_even_in_the_sandbox(project):
             *("rm -rf data", "rm data/*", "rm -r library", "cd data && rm big", 'rm -rf "$X"'),
             "rm -rf build",  # only its name says that it could be made again
             *("echo x > .git/hooks/pre-commit", "cp a .oven/extensions/a.py"),
-            *("git config core.hooksPath hooks", "echo 'not closed"),
+            "git config core.hooksPath hooks",
         )
         await oven.expect(
             "runs",

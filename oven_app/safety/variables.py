@@ -1,0 +1,31 @@
+"""Telling which environment variables hold secrets, and which part of a value is one."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+# In the name of a variable or header, each of these says that its value is a secret.
+SECRET_WORDS = "KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION"
+_SECRET_NAME = rf"({SECRET_WORDS})S?(?![A-Z])|(^|_)(PASS|PAT|AUTH|COOKIE|DSN)(_|$)|_PWD$"
+_PASSWORD_IN_URL = r"://[^/\s:@]*:([^/\s@]+)@"
+# Such variables say where a secret is or what kind it is, and their values turn up in plain text.
+_ABOUT_A_SECRET = r"_(FILE|PATH|DIR|SOCK|NAME|USER|USERNAME|HOST|DOMAIN|MODEL|TYPE|BACKEND|PREFIX)$"
+_PATH_URL_OR_NAME = r"(~|\.{0,2})/[\w./ -]*|\w+://\S*|[A-Za-z_]+([.:][A-Za-z_]+)+"
+
+
+def holds_secret(name: str, value: str) -> bool:
+    name = name.upper()
+    if name.startswith("GIT_CONFIG_KEY_"):
+        return False  # the name of a setting, and git fails without it
+    return bool(re.search(_SECRET_NAME, name) or re.search(_PASSWORD_IN_URL, value))
+
+
+def secret_values(environ: Mapping[str, str]) -> Iterator[str]:
+    for name, value in environ.items():
+        if not holds_secret(name, value):
+            continue
+        if password := re.search(_PASSWORD_IN_URL, value):
+            yield password[1]
+        elif not (
+            re.search(_ABOUT_A_SECRET, name.upper()) or re.fullmatch(_PATH_URL_OR_NAME, value)
+        ):
+            yield value.strip()
