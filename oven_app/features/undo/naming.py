@@ -7,6 +7,7 @@ from contextlib import suppress
 import trio
 
 from oven import ToolContext
+from oven.tools.shell import working_folder
 from oven_app.features.undo.named import Named
 from oven_app.safety import programs
 from oven_app.safety.parts import Part, take_apart
@@ -28,7 +29,7 @@ async def named_by(context: ToolContext) -> Named:
             named.writes[context.path.removeprefix(prefix)] = 1
         return named
     script, parts = await trio.to_thread.run_sync(take_apart, context.arguments["command"])
-    expander = PathExpander(context.host, context.agent.workspace, parts)
+    expander = PathExpander(context.host, await working_folder(context), parts)
     effects = [(word, 1, "") for word in script.writes]
     effects += (effect for part in parts for effect in _effects(part))
     with suppress(TooManyPaths):  # the rest is then uncertain

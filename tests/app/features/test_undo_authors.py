@@ -83,6 +83,13 @@ async def test_elsewhere_a_script_stops_at_them(project, others_work, monkeypatc
     assert texts(project) == THEIRS
 
 
+async def test_a_command_names_its_files_from_its_workdir(project):
+    write(project / "sub/own", "old\n")
+    async with driving() as oven:
+        await oven.turn(call("bash", command="echo new > own", workdir="sub"))
+        assert (await oven.slash("undo")).data["files"] == ["sub/own"]
+
+
 @pytest.mark.parametrize(
     ("choice", "left"), [(LEAVE, {"made"}), (TAKE_BACK, set()), (CANCEL, {"made", "named"})]
 )
