@@ -56,6 +56,8 @@ def site(tmp_path, home, project, monkeypatch):
     write(home / ".config/go/env", f"GOPROXY={URL}/go\nGOSUMDB=off\nGOFLAGS=-modcacherw\n")
     identity = "[user]\nname = Test\nemail = test@example.invalid\n"
     write(home / ".gitconfig", f"{identity}[http]\nsslCAInfo = {authority}\n")
+    if uv := shutil.which("uv"):  # it may be a link into /tmp, which commands do not share
+        monkeypatch.setenv("PATH", f"{Path(uv).resolve().parent}:{os.environ['PATH']}")
     monkeypatch.setenv("SSL_CERT_FILE", str(authority))
     monkeypatch.setenv("RUSTUP_HOME", str(Path(pwd.getpwuid(os.getuid()).pw_dir, ".rustup")))
     write(project / "package.json", '{"name": "app"}\n')
@@ -82,14 +84,23 @@ def test_without_the_rule_an_install_gives_up_and_names_it(site, program):
     assert outcome["denials"] == [f"{HOST}:443"]
 
 
-def test_pnpm_changes_nothing_when_all_is_installed(site, project):
+@pytest.mark.parametrize("store", ["", "--store-dir ~/elsewhere"])
+def test_pnpm_changes_nothing_when_all_is_installed(site, project, store):
     need("pnpm")
     listing = "find node_modules/.pnpm/tiny* -printf '%i %p\\n'"
     commands = [listing, "pnpm install --frozen-lockfile", listing]
-    outcome = run_isolated(site, commands, before="pnpm add tiny")
+    outcome = run_isolated(site, commands, before=f"pnpm add tiny {store}")
     assert not outcome["failures"] and not outcome["denials"]
     assert outcome["texts"][0] == outcome["texts"][2]
-    assert not (project / ".pnpm-store").exists()
+    assert not list(project.rglob(".pnpm-store"))
+
+
+def test_pnpm_installs_from_the_users_store_with_no_network(site, project):
+    need("pnpm")
+    before = "pnpm add tiny && rm -r node_modules"
+    outcome = run_isolated(site, ["pnpm install --frozen-lockfile"], before=before)
+    assert not outcome["failures"] and not outcome["denials"]
+    assert (project / "node_modules/tiny/index.js").exists()
 
 
 def test_an_unattended_run_adds_a_dependency_serves_probes_and_tests(site, project):
