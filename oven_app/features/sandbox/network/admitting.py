@@ -48,6 +48,18 @@ class Admission:
         detail += " In a read-only mode that asks each time." if each_time else ""
         await self._check(by_address, rule, detail, is_opened, each_time=each_time)
 
+    async def check_private_name(self) -> None:
+        """For one that only the user's proxy can look up."""
+        target = self._target
+
+        def is_named(rules: list[Rule]) -> bool:
+            own = (rule for rule in rules if hosts.host_and_port(rule).host == target.host)
+            return bool(covering(own, target))
+
+        each_time = self._caller.agent.rights is Mode.ASK
+        detail = " It is a name on a private network."
+        await self._check(target, hosts.rule_for(target), detail, is_named, each_time=each_time)
+
     async def _check(
         self,
         judged: Target,

@@ -57,6 +57,8 @@ async def dial(target: Target, admission: Admission, *, is_tunnel: bool) -> Rout
         problem = f"its name was not found ({error.strerror})"
     if not (found or upstream):
         raise Unreachable(target, problem)
+    if not found and target.is_in_private_zone:
+        await admission.check_private_name()
     for _, address, place in found:
         await admission.check_address(address, place)
     way = f"the user's proxy {upstream.url.netloc.decode()}" if upstream else "it"

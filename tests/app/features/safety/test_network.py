@@ -216,7 +216,8 @@ async def test_connections_go_on_through_the_users_proxy(site, monkeypatch):
     for name in ("HTTPS_PROXY", "HTTP_PROXY"):
         monkeypatch.setenv(name, f"http://me:hunter2@127.0.0.1:{site.port}")
     monkeypatch.setenv("NO_PROXY", "site.test")
-    async with drive(allow=["network(far.example)", "network(site.test)"]) as oven:
+    async with drive(allow=["network(*)", "network(site.test)"]) as oven:
+        await oven.expect("asks", get(site, "wiki.corp"))
         for command in (get(site, "far.example"), get(site, "far.example", ""), get(site)):
             assert (await oven.bash(command)).text == "got sent"
         assert "hunter2" not in (await oven.bash("env")).text
