@@ -254,6 +254,21 @@ class Denial:
 
 
 @frozen
+class Change:
+    path: str  # from the workspace; absolute if it is outside
+    kind: Literal["added", "modified", "deleted"]
+
+
+@frozen
+class Check:
+    """The last run of a command that tests or builds."""
+
+    command: str
+    outcome: Literal["passed", "failed", "unknown"]
+    stale: bool = False  # files other than prose changed after it
+
+
+@frozen
 class TurnResult:
     status: Literal["completed", "cancelled", "failed"]
     text: str = ""  # the last thing the model said
@@ -264,6 +279,16 @@ class TurnResult:
     limit_reached: bool = False
     output: Any = None  # the value that a prompt with a schema ended in
     misconfigured: bool = False  # a flag or a setting is wrong, so trying again will not help
+    # From the record, whatever the model said.
+    changes: tuple[Change, ...] = ()
+    checks: tuple[Check, ...] = ()  # the latest last
+    receipt: str = ""  # both in a line, for people
+
+    @property
+    def is_in_doubt(self) -> bool:
+        """Whether checks ran, and do not show that the files work as they are now."""
+        outcomes = {check.outcome for check in self.checks if not check.stale}
+        return bool(self.checks) and outcomes != {"passed"}
 
     @classmethod
     def of_error(cls, error: BaseException) -> "TurnResult":

@@ -9,6 +9,7 @@ from oven.wording import slip_of
 _KEPT_BY = {
     "budget": "budget",
     "max_steps": "step_limit",
+    "check": "check",
     "hooks": "shell_hooks",
     "sandbox": "sandbox",
 }

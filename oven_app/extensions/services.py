@@ -85,6 +85,12 @@ class ChangedFiles(NamedTuple):
     content: Callable[[FileVersion], Awaitable[bytes | None]]
 
 
+class RequiredCheck(NamedTuple):
+    """From check: the command that oven runs whenever the model stops."""
+
+    command: str
+
+
 class Completer(NamedTuple):
     """Choices for a half-typed line, or None if the line is not its kind."""
 

@@ -1,6 +1,7 @@
 """One turn: from a prompt to exactly one end event."""
 
 import logging
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
 import trio
@@ -33,6 +34,8 @@ class Turn:
         self.denials: list[Denial] = []
         self.output: Any = None
         self.steered_by: list[PendingCommand] = []
+        # Each may add to the result, however the turn ended. They cannot be cancelled.
+        self.finishers: list[Callable[[TurnResult], Awaitable[TurnResult]]] = []
         self._runtime = runtime
 
     async def run(self, scope: trio.CancelScope) -> TurnResult:
@@ -52,6 +55,11 @@ class Turn:
             if not isinstance(root_cause(error), OvenError):
                 log.exception("The turn failed")
             result = TurnResult.of_error(error)
+        for finish in self.finishers:
+            try:
+                result = await finish(result)
+            except Exception:  # the turn must still end
+                log.exception("The turn's result could not be completed")
         runtime.turn = None
         result = evolve(
             result,

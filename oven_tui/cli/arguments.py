@@ -41,6 +41,7 @@ def add_app_flags(parser: argparse.ArgumentParser) -> None:
         add(rights, f"--{verb}", example, metavar="RULE", action="append")
     add(rights, "--max-steps", "most requests in one turn", metavar="N")
     add(rights, "--budget", "most money to spend", metavar="USD")
+    add(rights, "--check", "a turn is complete only when this passes", metavar="COMMAND")
     ignore = "use none of the checkout's settings, instructions, skills, commands or memories"
     add(rights, "--ignore-project", ignore, action="store_true")
 

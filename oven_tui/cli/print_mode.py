@@ -66,6 +66,8 @@ class PrintRun:
             write_text(to_json(result.output).decode() if has_output else result.text)
         else:
             write_json_lines({"type": "result", "seq": self._last_seq + 1, **to_data(result)})
+        if result.is_in_doubt:
+            say(f"oven: {result.receipt}")
         for denial in result.denials:
             say(f"oven: denied {denial.tool}: {denial.subject}")
         if result.denials:

@@ -26,6 +26,7 @@ from oven_app import (
     ThinkingDelta,
     ToolCall,
     ToolResult,
+    TurnEnded,
     TurnStarted,
     UserMessage,
 )
@@ -95,6 +96,8 @@ class Transcript:
             case Failed(result):
                 self._settle()
                 self._show(notes.failure, result.error or "The turn failed.")
+        if isinstance(event, TurnEnded) and (ended := event.result).receipt:
+            self._show(notes.warning if ended.is_in_doubt else notes.remark, ended.receipt)
 
     def _show_new_warnings(self, state: AppState) -> None:
         for text in state.warnings:

@@ -1,0 +1,83 @@
+"""Whether a command tests or builds, and how that went. It decides no rights."""
+
+import re
+from typing import Literal
+
+from oven import ToolResult
+from oven_app.safety.parts import Part, take_apart
+from oven_app.safety.programs import only_reads
+
+Outcome = Literal["passed", "failed", "unknown"]
+
+_OPTIONS = r"(?: -\S+(?: (?!-)\S+)??)*"
+_LAUNCHER = (
+    r"(?:(?:uv|poetry|pdm|hatch|pipenv|pixi|coverage) run|uvx|npx|bunx|(?:npm|pnpm|bundle) exec"
+    rf"|pnpm|yarn|bun|python[\d.]*(?= .*-m ))(?:{_OPTIONS}) (?:\S*/)?"
+)
+_TASK = r"(?:test|check|lint|build|type-?check|compile|verify|ci\b(?<!npm ci))"
+_CHECK = re.compile(
+    rf"(?:{_LAUNCHER}){{0,3}}(?:"
+    r"(?:pytest|py\.test|unittest|doctest|tox|nox|mypy|(?:based)?pyright|flake8|pylint|jest|vitest"
+    r"|mocha|ava|tsc|eslint|rspec|phpunit|ctest|ninja|golangci-lint|bats)(?:\.m?js)?(?: |$)"
+    r"|(?:ruff|ty|pyrefly|biome) check|playwright test|node (?:-\S+ )*--test|cmake --build|make$"
+    rf"|(?:npm|pnpm|yarn|bun|deno|make|just|rake|mix|dotnet|swift|zig|bazel){_OPTIONS}"
+    rf"(?: run| task)?{_OPTIONS} {_TASK}"
+    r"|cargo(?: \+\S+)? (?:test|nextest|check|build|clippy)|go (?:test|build|vet)"
+    r"|(?:mvnw?|gradlew?)(?: \S+)* \S*(?:test|check|build|verify|package)"
+    r"|(?:python[\d.]* )?(?:\S*/)?manage\.py test"
+    r"|(?:(?:python[\d.]*|node|bash|sh)(?: -\w)* )?(?:\S*/)?"
+    r"(?:test_\w+|\w+[_.]test|(?:run[_-]?)?tests?)\.(?:py|[cm]?js|sh)(?: |$))"
+)
+_RUNS_NOTHING = {"--version", "--help", "-h", "--collect-only", "--co", "--listTests", "--no-run"}
+_FAILED = re.compile(
+    r"(?m)^(?:FAIL(?:ED|URES!)?\b|ERROR[: ]|--- FAIL|not ok |npm (?:ERR!|error)|error(?:\[E|: ))"
+    r"|\b[1-9]\d* (?:failed|failing|failures?|errors?)\b|^[#ℹ] fail [1-9]|\berror TS\d"
+    r"|\*\*\* .*Error \d|BUILD FAIL|test result: FAILED|no tests ran"
+)
+_NOT_INSTALLED = r".*: (?:command not found|No module named \w+)(?:\n+\[Exit code \d+\])?"
+# Each matches once in a run that passed.
+_PASSED = re.compile(
+    r"(?m)^[= ]*\d+ passed\b.* in [\d.]+s|^ *Tests:? +.*\d+ passed|^OK(?: \(.*\))?$|\d passing\b"
+    r"|^[#ℹ] fail 0|^Success: no issues|^All checks passed|^0 errors,|BUILD SUCCESS|, 0 failures"
+    r"|^ *0 fail$"
+)
+_PART_PASSED = re.compile(r"(?m)^ok +\t|^PASS$|^test result: ok")  # once for each package
+_SUMMARY_CHARS = 20_000
+_QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\\n"""
+
+
+def read_command(command: str, result: ToolResult) -> tuple[bool, Outcome | None]:
+    """Whether it does more than read, and its outcome if it is a check. Blocks."""
+    script, parts = take_apart(command)
+    parts = [part for part in parts if part.words]
+    runs_program = bool(script.writes) or not all(map(only_reads, parts))
+    checks = [part for part in parts if _is_check(part)]
+    if not checks or (code := result.details.get("exit_code")) is None:
+        return runs_program, None
+    if any(part.canonical[:2] == ["git", "stash"] for part in parts):
+        return True, None  # it checked other code than the workspace has now
+    if re.fullmatch(_NOT_INSTALLED, result.text[:1_000]):
+        return True, None
+    if not _hides_exit_code(command, checks[0]) and (code == 0 or parts[-1] is checks[-1]):
+        return True, "failed" if code else "passed"
+    output = re.sub(r"\x1b\[[\d;]*m", "", result.text[-_SUMMARY_CHARS:])
+    if _FAILED.search(output) or result.details.get("timed_out"):
+        return True, "failed"
+    passes = len(_PASSED.findall(output)) + bool(_PART_PASSED.search(output))
+    return True, "passed" if passes >= len(checks) else "unknown"
+
+
+def _is_check(part: Part) -> bool:
+    line = " ".join([part.program, *part.values[1:12]])
+    return bool(_CHECK.match(line)) and _RUNS_NOTHING.isdisjoint(part.values)
+
+
+def _hides_exit_code(command: str, first_check: Part) -> bool:
+    """As in `pytest | tail` and `pytest; echo done`: anything but `&&` comes after a check."""
+    if first_check.program not in (bare := re.sub(_QUOTED, " ", command)):
+        bare = command  # it is in the script of a `bash -c`
+    start = re.search(rf"(?<![\w.-]){re.escape(first_check.program)}(?![\w/.-])", bare)
+    after = re.sub(r"&&\s*|[<>]&|&>", " ", bare[start.end() if start else 0 :]).strip("; \n")
+    if re.search(r"set -\w*o pipefail", bare):
+        after = re.sub(r"(?<!\|)\|&?(?!\|)", " ", after)
+    return bool(re.search(r"[|;&\n]", after))
