@@ -49,6 +49,7 @@ class Agent:
     id: str = ""  # empty for the main agent
     read_only: bool = False
     cache_key: str = ""
+    long_cache: bool = False  # see `ModelRequest`
     steps: int = 0  # of the current run
 
     @property
@@ -157,7 +158,11 @@ class Agent:
 
         self.emit(StepStarted(provider.model))
         request = ModelRequest(
-            self.system, self.visible_tools(), self.history.paired(), self.cache_key
+            self.system,
+            self.visible_tools(),
+            self.history.paired(),
+            self.cache_key,
+            self.long_cache,
         )
         try:
             return await provider.complete(request, relay)

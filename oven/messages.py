@@ -64,7 +64,7 @@ class ToolChange(Part):
 
 @frozen
 class Usage:
-    """The four token counts do not overlap. `reasoning` is the part of `output` spent thinking."""
+    """The first four counts do not overlap. `reasoning` is the part of `output` spent thinking."""
 
     input: int = 0
     output: int = 0
@@ -72,6 +72,7 @@ class Usage:
     cache_write: int = 0
     reasoning: int = 0
     cost: float | None = None  # in USD; None when unknown
+    cache_write_1h: int = 0  # the part of `cache_write` that lasts an hour, and costs more
 
     @property
     def prompt(self) -> int:
@@ -85,6 +86,7 @@ class Usage:
             self.cache_write + other.cache_write,
             self.reasoning + other.reasoning,
             None if self.cost is None or other.cost is None else self.cost + other.cost,
+            self.cache_write_1h + other.cache_write_1h,
         )
 
 

@@ -14,6 +14,7 @@ class ModelRequest:
     tools: tuple[ToolSpec, ...]  # those visible now, by name
     messages: Sequence[Message]
     cache_key: str = ""  # the same for requests that extend one another
+    long_cache: bool = False  # pay more to have it cached for an hour, where that is offered
 
 
 class Provider(Protocol):

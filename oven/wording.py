@@ -43,11 +43,20 @@ def fenced(text: str, language: str = "") -> str:
 
 
 def clip(text: str, limit: int) -> str:
-    """The head and tail of a text that is over the limit."""
+    """The head and tail of a text that is over the limit, cut between lines or else words."""
     if len(text) <= limit:
         return text
     half = limit // 2
-    return f"{text[:half]}\n[{len(text) - 2 * half:,} characters left out]\n{text[-half:]}"
+    head = _up_to_a_break(text[: half + 1])
+    tail = _up_to_a_break(text[: -half - 2 : -1])[::-1]
+    return f"{head}\n[{len(text) - len(head) - len(tail):,} characters left out]\n{tail}"
+
+
+def _up_to_a_break(text: str) -> str:
+    """Without its last line or word, if that is short. Otherwise without its last character."""
+    earliest = max(len(text) // 2, len(text) - 200)
+    breaks = (text.rfind(space, earliest) for space in "\n ")
+    return text[: next((at for at in breaks if at >= 0), -1)]
 
 
 def words_of(text: str) -> set[str]:

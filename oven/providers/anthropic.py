@@ -1,5 +1,6 @@
 """Anthropic Messages."""
 
+from oven import jsontext
 from oven.events import Emit
 from oven.messages import (
     Image,
@@ -20,7 +21,6 @@ from oven.providers.failures import Failure, from_error, overflow
 from oven.providers.reply import Decoder, Draft, Json, arguments_text, tokens_in
 
 TOOL_CHANGE_BETAS = "mid-conversation-tool-changes-2026-07-01,inline-tools-2026-09-15"
-_MARKER = b',"cache_control":{"type":"ephemeral"}'
 _KINDS: dict[str, type[Part]] = {
     "text": Text,
     "thinking": Thinking,
@@ -47,7 +47,7 @@ class AnthropicCodec(Codec):
             {"tool_changes": False},
         ),
     )
-    optional_fields = ("cache_control", "output_config", "thinking")
+    optional_fields = ("ttl", "cache_control", "output_config", "thinking")
 
     def decoder(self, emit: Emit) -> Decoder:
         return AnthropicDecoder(emit)
@@ -70,21 +70,22 @@ class AnthropicCodec(Codec):
         if request.system.strip():
             system: Json = {"type": "text", "text": request.system}
             if "cache_control" not in self.quirks.omit:  # outlasts compaction and undo
-                system["cache_control"] = {"type": "ephemeral"}
+                system["cache_control"] = claude.cache_marker(request, self.quirks)
             fields["system"] = [system]
         return fields
 
     def opening(self, system: str) -> list[Json]:
         return []
 
-    def mark_cache(self, items: list[bytes]) -> None:
+    def mark_cache(self, items: list[bytes], request: ModelRequest) -> None:
         """Marks this request's end, and the previous one's, which a wide turn puts out of reach."""
         wanted = 0 if "cache_control" in self.quirks.omit else 2
+        marker = b',"cache_control":' + jsontext.dumps(claude.cache_marker(request, self.quirks))
         for index in reversed(range(len(items))):
             if not wanted:
                 break
             if items[index].startswith(b'{"role":"user"'):
-                items[index] = items[index].removesuffix(b"}]}") + _MARKER + b"}]}"
+                items[index] = items[index].removesuffix(b"}]}") + marker + b"}]}"
                 wanted -= 1
 
     def user_turn(
@@ -220,6 +221,7 @@ class AnthropicDecoder(Decoder):
             cache_read=tokens_in(self._counts, "cache_read_input_tokens"),
             cache_write=tokens_in(self._counts, "cache_creation_input_tokens"),
             reasoning=tokens_in(self._counts, "output_tokens_details", "thinking_tokens"),
+            cache_write_1h=tokens_in(self._counts, "cache_creation", "ephemeral_1h_input_tokens"),
         )
 
     def _finish(self, reason: str) -> None:

@@ -7,6 +7,7 @@ from oven import jsontext
 from oven.events import Emit
 from oven.messages import Image, Part, Text, Thinking, ToolCall, ToolResult
 from oven.provider import ModelRequest
+from oven.providers import claude
 from oven.providers.chat_decoder import ChatDecoder
 from oven.providers.codec import (
     Codec,
@@ -36,7 +37,13 @@ class ChatCodec(Codec):
         (r"length of 9|9 (alphanumeric|char)", {"call_ids": "nine-characters"}),
         (r"role .user. after role .tool.|roles must alternate", {"user_after_tool": False}),
     )
-    optional_fields = ("stream_options", "prompt_cache_key", "reasoning_effort", "cache_control")
+    optional_fields = (
+        "stream_options",
+        "prompt_cache_key",
+        "reasoning_effort",
+        "ttl",
+        "cache_control",
+    )
 
     def decoder(self, emit: Emit) -> ChatDecoder:
         return ChatDecoder(emit)
@@ -56,7 +63,7 @@ class ChatCodec(Codec):
         if quirks.cache_key and request.cache_key:
             fields["prompt_cache_key"] = fit_id(request.cache_key, r".{1,64}", 64)
         if quirks.claude_cache and "claude" in endpoint.model:
-            fields["cache_control"] = {"type": "ephemeral"}
+            fields["cache_control"] = claude.cache_marker(request, quirks)
         if transcript.tools:
             fields["tools"] = [
                 {"type": "function", "function": function_spec(tool)} for tool in transcript.tools

@@ -1,8 +1,9 @@
-"""What each generation of Claude takes for thinking, effort and output."""
+"""What each generation of Claude takes for thinking, effort, output and caching."""
 
 import re
 
-from oven.providers.endpoint import Endpoint, nearest_effort
+from oven.provider import ModelRequest
+from oven.providers.endpoint import Endpoint, Quirks, nearest_effort
 from oven.providers.reply import Json
 
 MIN_BUDGET = 1024
@@ -21,6 +22,12 @@ def reads_system_entries(model: str) -> bool:
     """Sonnet 5.0 accepts them too, but ignores them."""
     family, version = generation(model)
     return version >= ((5, 5) if family in ("sonnet", "haiku") else (4, 8))
+
+
+def cache_marker(request: ModelRequest, quirks: Quirks) -> Json:
+    """The same all through a request, as a longer lifetime may not follow a shorter one."""
+    is_long = request.long_cache and "ttl" not in quirks.omit
+    return {"type": "ephemeral", "ttl": "1h"} if is_long else {"type": "ephemeral"}
 
 
 def output_fields(endpoint: Endpoint) -> Json:

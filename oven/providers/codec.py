@@ -100,8 +100,8 @@ class Codec(ABC):
     def assistant_turn(self, parts: list[Part], transcript: Transcript) -> list[Json]:
         """Only parts that this model issued still have their opaque data."""
 
-    def mark_cache(self, items: list[bytes]) -> None:  # noqa: B027  most formats have no markers
-        """Add the markers that move with each request."""
+    def mark_cache(self, items: list[bytes], request: ModelRequest) -> None:  # noqa: B027
+        """Add the markers that move with each request. Most formats have none."""
 
     def headers(self, transcript: Transcript) -> dict[str, str]:
         return self.endpoint.request_headers() | {"content-type": "application/json"}
@@ -121,7 +121,7 @@ class Codec(ABC):
         transcript = self._transcript_for(request, messages)
         last_turn, prefix = self._extend(transcript, messages)
         items = [*transcript.items, *last_turn] or [b""]
-        self.mark_cache(items)
+        self.mark_cache(items, request)
         fields = {**self.fields(request, transcript), **self.quirks.extra_body}
         head = {name: value for name, value in fields.items() if name not in self.quirks.omit}
         # The items come last, so that each request starts with the bytes of the one before.

@@ -1,16 +1,15 @@
-"""`recall`: what compaction or the output filter left out is never lost for good."""
+"""`recall`: what was compacted, set aside or filtered out is never lost for good."""
 
-import itertools
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import trio
 
-from oven import Capability, Message, ToolError, tool
+from oven import Capability, Message, ToolError, ToolResult, tool
 from oven.lazy import lazy
 from oven.transcript import plain_text, speaker
 from oven_app import ExtensionApi
-from oven_app.sessions.records import Cleared
+from oven_app.sessions.records import Amended, Cleared
 from oven_app.sessions.session import Session
 from oven_app.sessions.timeline import Timeline
 
@@ -30,7 +29,7 @@ def register(api: ExtensionApi) -> None:
         id: Annotated[str, "one output or message to search or page"] = "",
         offset: Annotated[int, "first line"] = 1,
         column: int = 1,
-    ) -> str:
+    ) -> str | ToolResult:
         """Search messages from before compaction, or read output that was left out."""
         if id and not id.startswith("m"):
             stored = artifacts.Artifacts(api.session.folder())
@@ -40,7 +39,9 @@ def register(api: ExtensionApi) -> None:
         messages = await trio.to_thread.run_sync(_earlier, api.session, lambda key, _: key == id)
         if not messages:
             raise ToolError(f"There is no message {id!r}. Search with `query` for its id.")
-        return artifacts.excerpt(plain_text(messages[id]).split("\n"), query, offset, column)
+        found = messages[id]
+        text = artifacts.excerpt(plain_text(found).split("\n"), query, offset, column)
+        return ToolResult(text, images=found.images if isinstance(found, ToolResult) else ())
 
     api.add_tool(recall)
 
@@ -48,16 +49,21 @@ def register(api: ExtensionApi) -> None:
 def _earlier(session: Session, wanted: Callable[[str, Message], bool]) -> dict[str, Message] | None:
     """Blocks. Of those that the model no longer sees, the wanted ones by id, the latest first.
 
-    Only these are held, as a session may be hundreds of MB. None if nothing was compacted.
+    Only these are held, as a session may be hundreds of MB. None if the model sees all.
     """
-    timeline = Timeline()
+    timeline, set_aside = Timeline(), set[int]()
     for entry in session.read():
         trio.from_thread.check_cancelled()
+        match entry.value:
+            case Amended(number, ToolResult(details={"set_aside": True})):
+                set_aside.add(number)
         if not isinstance(entry.value, Message) or wanted(f"m{entry.n}", entry.value):
             timeline.add(entry)
+    if not set_aside and not timeline.latest(Cleared.tag):
+        return None
+    seen = {number for number, _ in timeline.numbered_messages()} - set_aside
     latest_first = reversed(timeline.branch)
-    hidden = list(itertools.dropwhile(lambda e: not isinstance(e.value, Cleared), latest_first))
-    return {f"m{n}": v for n, _, v in hidden if isinstance(v, Message)} if hidden else None
+    return {f"m{n}": v for n, _, v in latest_first if isinstance(v, Message) and n not in seen}
 
 
 def _search(session: Session, query: str) -> str:

@@ -16,6 +16,7 @@ from oven_app.storage import cache
 log = logging.getLogger(__name__)
 
 QUERY_SECONDS = 60
+LISTING_FORMAT = 2  # answers in the cache from before a change of the query are not used
 
 
 class Listing(NamedTuple):
@@ -39,7 +40,7 @@ async def look_up(api: ExtensionApi, model_id: str, vendor: str, base_url: str) 
 
 
 def _version() -> str:
-    return metadata.version("genai-prices")
+    return f"{metadata.version('genai-prices')}/{LISTING_FORMAT}"
 
 
 async def _query(question: tuple[str, ...], environment: dict[str, str]) -> Any:

@@ -10,7 +10,7 @@ from typing import Any
 
 from genai_prices.data_snapshot import get_snapshot
 
-KINDS = ("input", "output", "cache_read", "cache_write")
+KINDS = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
 
 
 def describe(model_id: str, vendor: str, base_url: str) -> dict[str, Any] | None:

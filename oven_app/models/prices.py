@@ -24,6 +24,7 @@ _FIELDS = {
     "output": Field(float, required=True),
     "cache_read": Field(float, required=False),
     "cache_write": Field(float, required=False),
+    "cache_write_1h": Field(float, required=False),
 }
 
 
@@ -63,6 +64,13 @@ class Prices:
         listing = connection and await connection.listing(even_if_local=even_if_local)
         if listing and (rates := rates_at(listing.periods, time.time())):
             return Price(rates, f"the list prices of {listing.vendor}")
+        return None
+
+    async def rates_of(self, model: str) -> Rates | None:
+        """For a choice that must not hold up a request for long."""
+        with trio.move_on_after(CATALOG_TIMEOUT):
+            if found := await self.of(model):
+                return found.rates
         return None
 
     async def priced(self, model: str, usage: Usage) -> Usage:

@@ -1,5 +1,6 @@
 """From tokens to money."""
 
+import itertools
 import time
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
@@ -26,17 +27,35 @@ def rates_at(periods: Sequence[Mapping[str, Any]], moment: float) -> Rates | Non
 
 
 def cost_of(usage: Usage, rates: Rates) -> float | None:
-    """Cached tokens without a rate of their own cost what other input does."""
     if is_free(rates):
         return 0.0
     if not usage.prompt:
         return None  # every request has a prompt, so the server did not count
-    total = 0.0
-    for kind in ("input", "output", "cache_read", "cache_write"):
-        tiers = rates.get(kind, rates["input"])
-        _, price = max((start, price) for start, price in tiers if start < usage.prompt)
-        total += getattr(usage, kind) * price
-    return total / 1e6
+    tokens = {
+        "input": usage.input,
+        "output": usage.output,
+        "cache_read": usage.cache_read,
+        "cache_write": usage.cache_write - usage.cache_write_1h,
+        "cache_write_1h": usage.cache_write_1h,
+    }
+    return sum(tokens[kind] * price_of(kind, rates, usage.prompt) for kind in tokens) / 1e6
+
+
+def price_of(kind: str, rates: Rates, prompt: int) -> float:
+    """USD per million tokens of one kind, in a request of this size.
+
+    Without a rate of their own, cached tokens cost what other input does, and those written for
+    an hour twice that, as at Anthropic.
+    """
+    if kind not in rates:
+        return price_of("input", rates, prompt) * (2 if kind == "cache_write_1h" else 1)
+    return max((start, price) for start, price in rates[kind] if start < max(prompt, 1))[1]
+
+
+def steep_tiers(rates: Rates) -> list[float]:
+    """The prompt sizes above which input costs at least half as much again."""
+    tiers = itertools.pairwise(sorted(map(tuple, rates["input"])))
+    return [start for (_, below), (start, above) in tiers if above >= below * 1.5 > 0]
 
 
 def is_free(rates: Rates) -> bool:

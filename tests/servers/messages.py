@@ -147,6 +147,10 @@ def events(reply: Reply) -> Iterator[bytes]:
             "input_tokens": usage.input - usage.cached - usage.written,
             "cache_read_input_tokens": usage.cached,
             "cache_creation_input_tokens": usage.written,
+            "cache_creation": {
+                "ephemeral_1h_input_tokens": usage.written_for_an_hour,
+                "ephemeral_5m_input_tokens": usage.written - usage.written_for_an_hour,
+            },
             "output_tokens": 1,
         },
     }

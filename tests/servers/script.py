@@ -35,6 +35,7 @@ class Usage:
     output: int = 0
     cached: int = 0
     written: int = 0
+    written_for_an_hour: int = 0  # a part of `written`
 
 
 @dataclass(frozen=True)

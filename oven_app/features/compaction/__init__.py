@@ -14,6 +14,8 @@ from oven_app.features.compaction.digest import digest
 from oven_app.features.compaction.meter import Meter
 from oven_app.features.compaction.summary import AGENT_ID, summarise
 from oven_app.models.current import CurrentModel
+from oven_app.models.prices import Prices
+from oven_app.models.rates import steep_tiers
 from oven_app.models.tokens import BYTES_PER_TOKEN, estimate
 from oven_app.stages import AfterTurn, BeforeRequest, OnInput
 
@@ -21,6 +23,9 @@ from oven_app.stages import AfterTurn, BeforeRequest, OnInput
 FITS_BELOW = 0.93  # leaves room for the instruction and the summary
 TRANSCRIPT_SHARE = 0.6
 GROWTH_BETWEEN_PASSES = 0.05
+
+TIER_SHARE = 0.9  # of a price tier's start, so that the last step and the summary stay below it
+SMALLEST_TIER = 100_000  # tokens; to stay under a lower one would cost more steps than it saves
 
 FITS_ANY_WINDOW = 3_000  # tokens; the smallest in use is 4,096
 
@@ -53,6 +58,8 @@ class Compactor:
     def on_history(self, cause: str) -> None:
         if cause != "compaction":
             self._not_before.pop(self._api.agent, None)
+        if cause == "set aside":
+            self._meter(self._api.agent).forget_counts(self._api.agent)
         self.measure(self._api.agent)
 
     async def refuse_oversized(self, message: UserMessage) -> UserMessage:
@@ -77,7 +84,7 @@ class Compactor:
         if agent.id == AGENT_ID:
             return
         await self._expect_window(agent, tokens := self.measure(agent))
-        threshold = self._threshold(agent)
+        threshold = await self._threshold(agent, tokens)
         if tokens <= max(threshold, self._not_before.get(agent, 0)):
             return
         try:
@@ -127,7 +134,7 @@ class Compactor:
     async def _compact(self, agent: Agent, guidance: str = "", overflowed: bool = False) -> None:
         api, before = self._api, self.measure(agent)
         summary, room_chars = await self._summarise(agent, guidance, overflowed)
-        replacement = [digest(agent, summary, room_chars, is_working=bool(api.turn))]
+        replacement = [await digest(api, agent, summary, room_chars)]
         if not agent.is_main:
             agent.history.reset(replacement)
             return
@@ -158,10 +165,18 @@ class Compactor:
         if tokens > FITS_ANY_WINDOW:
             await self._api.service(CurrentModel).expect_window(agent)
 
-    def _threshold(self, agent: Agent) -> float:
+    async def _threshold(self, agent: Agent, tokens: int) -> float:
         settings = self._settings
-        limits = (self._window(agent) * settings.compact_at, settings.compact_at_tokens)
+        cap = settings.compact_at_tokens or await self._before_prices_rise(agent, tokens)
+        limits = (self._window(agent) * settings.compact_at, cap)
         return min(filter(None, limits), default=float("inf"))
+
+    async def _before_prices_rise(self, agent: Agent, tokens: int) -> float | None:
+        if tokens <= SMALLEST_TIER * TIER_SHARE:  # so a short session never waits for a price
+            return None
+        rates = await self._api.service(Prices).rates_of(agent.provider.model)
+        starts = steep_tiers(rates) if rates else []
+        return next((start * TIER_SHARE for start in starts if start >= SMALLEST_TIER), None)
 
     def _meter(self, agent: Agent) -> Meter:
         return self._meters.setdefault(agent, Meter())

@@ -6,21 +6,30 @@ user's unanswered requests, word for word.
 
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import trio
 
 from oven import Agent, AssistantMessage, Capability, Message, ToolResult, UserMessage
+from oven.lazy import lazy
 from oven.messages import Part, Stop
 from oven.transcript import plain_text
 from oven.wording import clip
-from oven_app import Origin, Text
+from oven_app import ExtensionApi, Origin, Text
+
+if TYPE_CHECKING:
+    from oven_app.sessions import artifacts
+else:
+    artifacts = lazy("oven_app.sessions.artifacts")
 
 MAX_FILES = 200
 MAX_LAST_STEP_CHARS = 12_000
 _FILES = re.compile(r"<files_touched>\n((?:(?:read|changed) .*\n)*)</files_touched>")
 
 
-def digest(agent: Agent, summary: str, room_chars: int, *, is_working: bool) -> UserMessage:
+async def digest(api: ExtensionApi, agent: Agent, summary: str, room_chars: int) -> UserMessage:
     messages = agent.history.paired()
-    requests = _unanswered(messages, room_chars // 2, is_working)
+    requests = _unanswered(messages, room_chars // 2, is_working=bool(api.turn))
     files = "".join(f"{verb} {path}\n" for path, verb in _files_touched(agent).items())
     hint = " `recall` searches the original." if agent.is_main else ""
     sections = [
@@ -28,7 +37,7 @@ def digest(agent: Agent, summary: str, room_chars: int, *, is_working: bool) -> 
         summary,
         f"<files_touched>\n{files}</files_touched>",
     ]
-    if last_step := _last_step(messages, min(room_chars // 5, MAX_LAST_STEP_CHARS)):
+    if last_step := await _last_step(api, messages, min(room_chars // 5, MAX_LAST_STEP_CHARS)):
         sections.append(f"Your last step:\n{last_step}")
     if requests:
         sections.append("Go on with the user's request, which follows word for word.")
@@ -54,7 +63,7 @@ def _unanswered(messages: Sequence[Message], room_chars: int, is_working: bool) 
     return kept
 
 
-def _last_step(messages: Sequence[Message], room_chars: int) -> str:
+async def _last_step(api: ExtensionApi, messages: Sequence[Message], room_chars: int) -> str:
     """Results that the model has not seen yet would otherwise reach it only second hand."""
     step: list[Message] = []
     for message in reversed(messages):
@@ -64,7 +73,17 @@ def _last_step(messages: Sequence[Message], room_chars: int) -> str:
         if isinstance(message, ToolResult):
             step.insert(0, message)
     share = max(room_chars // max(len(step), 1), 2)
-    return "\n".join(clip(plain_text(message), share) for message in step)
+    return "\n".join([await _shortened(api, plain_text(message), share) for message in step])
+
+
+async def _shortened(api: ExtensionApi, text: str, limit: int) -> str:
+    if len(text) <= limit:
+        return text
+    try:
+        whole = await trio.to_thread.run_sync(artifacts.Artifacts(api.session.folder()).store, text)
+    except OSError:  # the summary is paid for, and worth more than the id
+        return clip(text, limit)
+    return f'{clip(text, limit)}\n[recall(id="{whole}") has all of it.]'
 
 
 def _files_touched(agent: Agent) -> dict[str, str]:

@@ -30,6 +30,12 @@ class Meter:
         counted, estimated_then = self._last_count or (0, -overhead)
         return counted + round((self._estimated - estimated_then) * self.density)
 
+    def forget_counts(self, agent: Agent) -> None:
+        """The history has shrunk since the server counted it."""
+        self._start_over(agent)
+        self._seen = len(agent.history.messages)
+        self._estimated = sum(map(estimate, agent.history.messages))
+
     def _start_over(self, agent: Agent) -> None:
         self._followed = agent.history.messages
         self._tool_tokens = len(to_json(agent.visible_tools())) // BYTES_PER_TOKEN

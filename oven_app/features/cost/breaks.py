@@ -45,7 +45,8 @@ class BreakLog:
 
     def on_history(self, cause: str) -> None:
         # A reload appends notes. If it changes the tools, that is an event of its own.
-        if cause not in ("session", "reload"):
+        # Results are set aside only once the cache has lapsed.
+        if cause not in ("session", "reload", "set aside"):
             self.expect(cause)
 
     def after_reply(self, agent: Agent, reply: AssistantMessage) -> AssistantMessage:

@@ -1,6 +1,7 @@
 """Conversations longer than the window."""
 
 import itertools
+import re
 
 import pytest
 import trio
@@ -283,3 +284,32 @@ async def test_recall_leaves_out_what_was_undone():
 
     (hits,) = results(provider.requests[-1])
     assert hits.text.partition(" ")[2] == "(user prompt): the code word is marzipan"
+
+
+@pytest.mark.parametrize(("cap", "summaries"), [(None, 1), (500_000, 0)])
+async def test_it_compacts_before_the_price_doubles_unless_told_to_go_on(cap, summaries):
+    script = [Say("ok", usage=Reported(size, 1)) for size in (240_000, 250_000, 250_000)]
+    with ModelServer(script) as server:
+        gateway = {"base_url": f"{server.url}/v1", "catalog": "openai", "context_window": 10**6}
+        options = {"providers": {"gw": gateway}, "model": "gw/gpt-6.2-sol"}
+        async with open_app(**options, compact_at_tokens=cap) as app:
+            await app.prompt("one")
+            await app.prompt("two")
+            await until(app, lambda state: state.phase is Phase.IDLE)
+    asked = [TASK in request.user_texts[-1] for request in server.requests]
+    assert asked == [False, False] + [True] * summaries
+
+
+async def test_a_long_last_result_is_cut_between_words_and_can_be_recalled():
+    def recall_the_middle(request):
+        whole = re.search(r'recall\(id="(\w+)"\)', request.messages[0].text)[1]
+        return call("recall", id=whole, query="w1500 ")
+
+    provider = model(call("produce", size=15_000), OVERFLOW, recall_the_middle, "done")
+    async with open_app(provider=provider, tools=[produce], filter="off") as app:
+        await app.prompt("go")
+    summary = provider.requests[-1].messages[0].text
+    cut = re.search(r"w(\d+) w(\d+)\n\[[\d,]+ characters left out\]\nw(\d+) w(\d+)", summary)
+    first, second, third, fourth = map(int, cut.groups())
+    assert (second, fourth) == (first + 1, third + 1) and "w1500 " not in summary
+    assert "w1499 w1500 w1501" in results(provider.requests[-1])[-1].text

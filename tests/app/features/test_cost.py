@@ -103,6 +103,7 @@ async def test_the_catalog_gives_tiers_and_window_and_is_run_only_once(project, 
         settings = {
             "providers": {"gw": {"base_url": f"{server.url}/v1", "catalog": "anthropic"}},
             "model": "gw/claude-haiku-5-5",
+            "compact_at_tokens": 10**6,
         }
         async with open_app(**settings) as app:
             below, above = [(await app.prompt("hello")).usage.cost for _ in range(2)]
