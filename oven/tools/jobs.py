@@ -3,19 +3,17 @@
 import itertools
 import logging
 from collections.abc import Awaitable, Callable, Iterator
-from typing import Annotated, Literal
 
 import trio
+from trio.abc import SendStream
 
 from oven.errors import OvenError, ToolError, explain, root_cause
-from oven.messages import ToolResult
-from oven.timeouts import Timeout
-from oven.tooling import Capability, Tool, tool
 from oven.tools.output import Output
 
 log = logging.getLogger(__name__)
 
 MAX_RUNNING = 64
+LAST_BYTES = 256
 MAX_ENDED = 100  # remembered, oldest out first
 
 # Writes to the job as it goes, and returns a few words on how it ended, such as "exit code 0".
@@ -28,6 +26,11 @@ class Job:
         self.status = "running"
         self.output = Output()
         self.reported = False  # whether the model has been told of its end
+        self.input: SendStream | None = None
+        self.was_typed_to = False
+        self.printed_bytes = 0
+        self.last_bytes = b""  # of its output, read or not
+        self._changed = trio.lowlevel.ParkingLot()
         self._scope = trio.CancelScope()
         self._ended = trio.Event()
 
@@ -39,7 +42,13 @@ class Job:
         return f"{self.name} ({self.status}): {' '.join(self.description.split())[:100]}"
 
     def write(self, text: str) -> None:
-        self.output.add(text.encode(errors="replace"))
+        self.add_output(text.encode(errors="replace"))
+
+    def add_output(self, chunk: bytes) -> None:
+        self.output.add(chunk)
+        self.printed_bytes += len(chunk)
+        self.last_bytes = (self.last_bytes + chunk[-LAST_BYTES:])[-LAST_BYTES:]
+        self._changed.unpark_all()
 
     def read(self) -> str:
         """The output since the last read."""
@@ -47,6 +56,12 @@ class Job:
 
     async def wait(self) -> None:
         await self._ended.wait()
+
+    async def wait_for_more_than(self, printed_bytes: int) -> None:
+        """Or for its end."""
+        await trio.lowlevel.checkpoint()
+        while self.running and self.printed_bytes <= printed_bytes:
+            await self._changed.park()
 
     async def stop(self) -> None:
         """Returns once the work, and every process of it, has ended."""
@@ -65,6 +80,7 @@ class Job:
         finally:
             self.status = status
             self._ended.set()
+            self._changed.unpark_all()
 
 
 class Jobs:
@@ -83,8 +99,11 @@ class Jobs:
     def running(self) -> list[Job]:
         return [job for job in self if job.running]
 
+    def find(self, name: str) -> Job | None:
+        return self._jobs.get(name.strip().lower())
+
     def get(self, name: str) -> Job:
-        if job := self._jobs.get(name.strip().lower()):
+        if job := self.find(name):
             return job
         raise ToolError(f"There is no job named {name!r}. {self.listing()}")
 
@@ -116,26 +135,3 @@ class Jobs:
     def _announce(self, job: Job) -> None:
         for watcher in self.watchers:
             watcher(job)
-
-
-def job_tool(jobs: Jobs) -> Tool:
-    @tool(Capability.READ, subject="name", exclusive=True)
-    async def job(
-        name: str = "",
-        action: Literal["read", "await", "stop"] = "read",
-        timeout: Annotated[float, "Seconds to await"] = 120,
-    ) -> ToolResult:
-        """Get a background job's new output, await its end or stop it. No name lists the jobs."""
-        if not name:
-            return ToolResult(jobs.listing())
-        found = jobs.get(name)
-        if action == "stop":
-            await found.stop()
-        elif action == "await":
-            with Timeout(timeout):
-                await found.wait()
-        found.reported = not found.running
-        text = found.read().rstrip("\n") or "(no new output)"
-        return ToolResult(f"{text}\n[{found.name}: {found.status}]", summary=found.status)
-
-    return job

@@ -58,6 +58,12 @@ class Output:
             del self._tail[:excess]
             self._dropped += excess
 
+    def peek(self, size: int) -> bytes:
+        """The last bytes that have not been taken."""
+        from_head = max(size - len(self._tail), 0)
+        head = self._head[max(len(self._head) - from_head, 0) :]
+        return bytes(head + self._tail[max(len(self._tail) - size, 0) :])
+
     def take(self, final: bool = True) -> str:
         """Unless `final`, half a character at the end waits for its other half."""
         pieces = [self._decoder.decode(self._head, final=bool(self._dropped))]

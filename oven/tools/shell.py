@@ -5,19 +5,24 @@ import math
 import os
 import sys
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from functools import partial
 from pathlib import PurePath
-from typing import Annotated
+from typing import Annotated, TypeVar
+
+from trio.abc import SendStream
 
 from oven.errors import ToolError
 from oven.host import Host, Process, expand_path
 from oven.messages import ToolCall, ToolResult
 from oven.timeouts import Timeout
 from oven.tooling import Capability, Tool, ToolContext, tool
+from oven.tools.job_actions import await_output
 from oven.tools.jobs import Job, Jobs
 from oven.tools.output import Output, pump
 from oven.wording import count
+
+T = TypeVar("T")
 
 DEFAULT_TIMEOUT = 120
 MAX_TIMEOUT = 3_600
@@ -36,7 +41,8 @@ _NO_INTERACTION = {
 
 def bash_tool(jobs: Jobs | None = None, only_reads: Callable[[str], bool] | None = None) -> Tool:
     def could_write(call: ToolCall) -> bool:
-        starts_job = call.arguments.get("background")  # which is numbered in the order started
+        # Jobs are numbered in the order started.
+        starts_job = call.arguments.get("background") or call.arguments.get("until")
         return bool(starts_job or not only_reads or not only_reads(call.arguments["command"]))
 
     @tool(Capability.EXECUTE, subject="command", exclusive=could_write)
@@ -46,15 +52,20 @@ def bash_tool(jobs: Jobs | None = None, only_reads: Callable[[str], bool] | None
         workdir: str = "",
         timeout: Annotated[float, "Seconds, default 120"] = DEFAULT_TIMEOUT,
         background: Annotated[bool, "Run as a job, with no timeout"] = False,
+        until: Annotated[str, "Run as a job, and await this output"] = "",
         unsandboxed: Annotated[bool, "Only after the sandbox blocked it"] = False,
     ) -> ToolResult:
         """Run a command in a new shell in the workspace, with no input."""
         host, cwd = context.host, await working_folder(context)
         if workdir and not ((found := await host.stat(cwd)) and found.kind == "folder"):
             raise ToolError(f"There is no folder {cwd}. Make it first, or leave out `workdir`.")
-        if background:
-            return await _run_in_background(host, command, cwd, jobs)
         seconds = min(timeout, MAX_TIMEOUT) if timeout > 0 else DEFAULT_TIMEOUT
+        if background or until:
+            job = await _start_job(host, command, cwd, jobs)
+            text = f"Started job {job.name}."
+            if until:
+                text += "\n" + (await await_output(job, until, seconds)).text
+            return ToolResult(text, summary=job.name, details={"job": job.name})
         return await run_command(
             host, command, cwd, timeout=seconds, progress=context.progress, jobs=jobs
         )
@@ -81,7 +92,7 @@ async def run_command(
     """Returns when the shell exits. What it leaves running becomes a job, if there is a table."""
     output, notes, code = Output(), [], None
     async with AsyncExitStack() as stack:
-        process = await _start(stack, host, command, cwd)
+        process = await _start(stack, host, host.spawn, command, cwd)
         with Timeout(math.inf if timeout is None else timeout):
             await pump(process, output, progress)
             code = await process.wait()
@@ -106,21 +117,40 @@ async def run_command(
     )
 
 
-async def _run_in_background(host: Host, command: str, cwd: str, jobs: Jobs | None) -> ToolResult:
+async def _start_job(host: Host, command: str, cwd: str, jobs: Jobs | None) -> Job:
     if jobs is None:
-        raise ToolError("There are no background jobs in this run. Leave out `background`.")
+        raise ToolError("There are no background jobs in this run. Use no `background` or `until`.")
     async with AsyncExitStack() as stack:
-        process = await _start(stack, host, command, cwd)
+        process, keyboard = await _start_with_input(stack, host, command, cwd)
         job = _hand_over(stack, jobs, command, partial(_attend_command, process))
-    return ToolResult(f"Started job {job.name}.", summary=job.name, details={"job": job.name})
+        job.input = keyboard
+    return job
 
 
-async def _start(stack: AsyncExitStack, host: Host, command: str, cwd: str) -> Process:
+async def _start_with_input(
+    stack: AsyncExitStack, host: Host, command: str, cwd: str
+) -> tuple[Process, SendStream | None]:
+    """Without an input, on a host that cannot give one."""
+    try:
+        if hasattr(host, "talk"):
+            talk = await _start(stack, host, host.talk, command, cwd)
+            return talk.process, talk.input
+    except OSError as error:
+        if error.errno != errno.ENOTSUP:
+            raise
+    return await _start(stack, host, host.spawn, command, cwd), None
+
+
+async def _start(
+    stack: AsyncExitStack,
+    host: Host,
+    start: Callable[..., AbstractAsyncContextManager[T]],
+    command: str,
+    cwd: str,
+) -> T:
     env = command_environment(host.environ, cwd)
     try:
-        return await stack.enter_async_context(
-            host.spawn(["bash", "-c", command], cwd=cwd, env=env)
-        )
+        return await stack.enter_async_context(start(["bash", "-c", command], cwd=cwd, env=env))
     except ValueError:
         raise ToolError(
             "The command holds a NUL, or a character that the locale lacks. Use an escape."
@@ -165,7 +195,7 @@ async def _attend_command(process: Process, job: Job) -> str:
 
 async def _collect(process: Process, job: Job) -> str:
     while chunk := await process.read():
-        job.output.add(chunk)
+        job.add_output(chunk)
     return "ended"
 
 

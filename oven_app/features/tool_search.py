@@ -92,7 +92,8 @@ def register(api: ExtensionApi) -> None:
         elif stray := sorted(call.arguments.keys() - {"name", "arguments"}):
             problem = f"Put {', '.join(stray)} inside `arguments`."
         else:
-            return tools[name], repair(evolve(call, name=name, arguments=arguments), tools)
+            found, real = tools[name], repair(evolve(call, name=name, arguments=arguments), tools)
+            return found.forward(real) if found.forward else (found, real)
         return tool_call, evolve(call, problem=problem)
 
     # The gate judges the real tool. EXECUTE is for hooks that see only the reply's calls.

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 
 from oven.lazy import lazy
 from oven.tools import builtin_tools
-from oven.tools.jobs import Jobs, job_tool
+from oven.tools.job_actions import job_tool
+from oven.tools.jobs import Jobs
 from oven.tools.web import web_fetch
 from oven_app import ExtensionApi
 

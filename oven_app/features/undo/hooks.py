@@ -13,6 +13,7 @@ from oven import Capability, Mode, OvenError, Tool, ToolContext, ToolResult
 from oven.gate import Decision, Verdict
 from oven.hooks import RunCall
 from oven.lazy import lazy
+from oven_app.core.jobs import RecordedJobs
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import WriteRecorder
 from oven_app.features.undo.records import MB, Limits
@@ -135,7 +136,7 @@ class UndoHooks:
             self._not_begun(current, context, error)
             return await run(context)
         try:
-            if context.arguments.get("background"):
+            if context.arguments.get("background") or context.arguments.get("until"):
                 current.record(gap=_BACKGROUND)
             return await run(context)
         finally:
@@ -150,7 +151,7 @@ class UndoHooks:
     async def _watches(self, context: ToolContext) -> bool:
         """Whether the call can write in the workspace, and a snapshot could see it."""
         tool = context.tool
-        if not self.covers_files:
+        if not self.covers_files or self._api.service(RecordedJobs).covers(context):
             return False
         if not is_builtin_bash(tool):
             return tool.capability is not Capability.READ and tool.name not in _HARMLESS_TOOLS

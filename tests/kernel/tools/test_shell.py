@@ -44,8 +44,8 @@ async def test_nothing_waits_for_input(bench, monkeypatch, background):
     git = "git init -q; git -c user.name=a -c user.email=a@b commit --allow-empty"
     command = f"cat; read -r secret < /dev/tty || echo no terminal; {git}"
     result = await bench.run("bash", command=command, background=background)
-    if background:
-        result = await bench.run("job", name=result.details["job"], action="await")
+    if background:  # a job's input is open until Ctrl-D
+        result = await bench.run("job", name=result.details["job"], input="\x04", until="never")
     assert "no terminal" in result.text
     assert "empty commit message" in result.text
 

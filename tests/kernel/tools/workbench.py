@@ -12,7 +12,7 @@ from oven import Agent, Gate, Mode
 from oven.host import LocalHost
 from oven.testing import ScriptedProvider, call
 from oven.tools import builtin_tools
-from oven.tools.jobs import job_tool
+from oven.tools.job_actions import job_tool
 from oven.tools.web import web_fetch
 
 

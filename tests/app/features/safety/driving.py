@@ -40,7 +40,7 @@ class Driver:
     async def bash(self, command, **arguments):
         return await self.call("bash", command=command, **arguments)
 
-    async def fate(self, name, **arguments):
+    async def fate(self, name, /, **arguments):
         result = await self.call(name, **arguments)
         return "asks" if self.asked else "denied" if result.text.startswith("Denied") else "runs"
 
