@@ -20,6 +20,7 @@ class Confinement(NamedTuple):
     """From a sandbox: whether a call would run in it."""
 
     confines: Callable[[ToolContext], Awaitable[bool]]
+    sends_out: Callable[[ToolContext], bool] = lambda _: False  # as if it had `unsandboxed`
 
 
 WriteKind = Literal["open", "truncate", "chmod", "make", "link", "remove", "move", "swap"]

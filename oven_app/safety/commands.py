@@ -45,4 +45,6 @@ async def _judge_script(
         objections = [Verdict(Decision.ASK, "It names too many paths to check.")]
         objections += by_command_rules(call)
     first = next((each for each in objections if each.decision is Decision.DENY), objections[0])
+    if first.decision is Decision.ASK and policy.is_sent_out(context):
+        return Verdict(Decision.ASK, f"{first.reason} {verdict.reason}")
     return Verdict(first.decision, first.reason)

@@ -70,6 +70,9 @@ class Policy:
     async def confines(self, context: ToolContext) -> bool:
         return any([await each.confines(context) for each in self._api.services(Confinement)])
 
+    def is_sent_out(self, context: ToolContext) -> bool:
+        return any(each.sends_out(context) for each in self._api.services(Confinement))
+
     async def left_out_of_undo(self) -> list[str]:
         return [path for each in self._api.services(UndoCoverage) for path in await each.left_out()]
 

@@ -27,7 +27,7 @@ class ShellCall:
         self.rights = agent.rights
         # Allow rules do not count in a read-only mode, as the commands they allow may write.
         self._allowed = [] if self.rights is Mode.ASK else policy.rules(Decision.RUN, "bash")
-        if self.context.arguments.get("unsandboxed"):
+        if self.context.arguments.get("unsandboxed") or policy.is_sent_out(self.context):
             self._allowed = [rule for rule in self._allowed if rule.lifts_sandbox]
         self.allows_all = any(not rule.pattern for rule in self._allowed)
 

@@ -11,6 +11,7 @@ from oven.gate import Decision, Verdict
 from oven_app.project.generated import REBUILT
 from oven_app.safety import programs
 from oven_app.safety.files import RESTRICTIONS
+from oven_app.safety.git_commands import changes_guarded_settings
 from oven_app.safety.parts import Part
 from oven_app.safety.path_expansion import TooManyPaths
 from oven_app.safety.paths import is_within, is_within_any
@@ -143,7 +144,9 @@ def _written_words(call: ShellCall) -> Iterator[Word]:
 async def _why_irreversible(call: ShellCall, part: Part) -> str:
     if any(rule.pattern and "*" not in rule.pattern for rule in call.rules_allowing(part)):
         return ""
-    if programs.changes_git_config(part):
+    if programs.changes_git_config(part) and (
+        changes_guarded_settings(part) or not call.is_confined
+    ):
         return f"`{part}` changes git's settings, which can name programs to run."
     if programs.discards_work(part):
         return f"`{part}` discards work that undo may not bring back."

@@ -29,6 +29,7 @@ class Findings(NamedTuple):
     unreadable: list[str]  # by a deny or ask rule
     unwritable: list[str]
     control: list[str]
+    heads: list[str]  # files named HEAD, whose folder git may take for a repository
 
 
 class _Listing(NamedTuple):
@@ -72,7 +73,7 @@ class Survey:
                     with suppress(OSError):
                         self._watcher = inotify.Watcher()
                         waiting += sorted(self._polled.difference(waiting))
-            total = Findings([], [], [], [])
+            total = Findings([], [], [], [], [])
             for folder in sorted(self._found):
                 for paths, found in zip(total, self._found[folder], strict=True):
                     paths += found
@@ -85,7 +86,7 @@ class Survey:
             is_restricted = rules.restricts
             try:
                 for folder, file in self._watcher.changes():
-                    if is_restricted or not file or MAY_NEED_GUARD.fullmatch(file):
+                    if is_restricted or file in ("", "HEAD") or MAY_NEED_GUARD.fullmatch(file):
                         changed.add(folder)
             except inotify.Overflow:
                 self._start_over()
@@ -112,7 +113,7 @@ class Survey:
             size, folders, findings = _list(folder, rules)
             new = _Listing(info.st_ctime_ns if is_settled else -1, watch, size, folders)
         except OSError:
-            new, findings = _Listing(-1, None, 0, {}), Findings([], [], [], [])
+            new, findings = _Listing(-1, None, 0, {}), Findings([], [], [], [], [])
         self._listings[folder], self._size = new, self._size + new.size - old.size
         (self._polled.add if new.watch is None else self._polled.discard)(folder)
         self._found.pop(folder, None)
@@ -139,7 +140,7 @@ class Survey:
 
 
 def _list(folder: str, rules: FileRules) -> tuple[int, dict[str, int], Findings]:
-    folders, findings, is_restricted = {}, Findings([], [], [], []), rules.restricts
+    folders, findings, is_restricted = {}, Findings([], [], [], [], []), rules.restricts
     with os.scandir(folder) as listing:
         entries = list(listing)
     for entry in entries:
@@ -156,6 +157,8 @@ def _list(folder: str, rules: FileRules) -> tuple[int, dict[str, int], Findings]
             is_apart = path == rules.workspace or is_within(path, rules.oven_home)
             if name not in GENERATED and not is_apart:
                 folders[path] = entry.inode()
+        elif name == "HEAD":
+            findings.heads.append(path)
         elif is_notable and rules.is_secret(path, read_key_head(path)) and entry.is_file():
             findings.secret.append(path)
     return len(entries), folders, findings

@@ -48,6 +48,14 @@ class InUse:
     sandbox: "Sandbox | None" = None  # until a call needs it
     can_record: bool | None = None  # until it is tried
 
+    def __init__(self) -> None:
+        # Settled at the gate, so that a call cannot pass as confined and then run outside.
+        self.leaving: set[tuple[str, str]] = set()
+
+
+def _key(context: ToolContext) -> tuple[str, str]:
+    return context.call.id, str(context.arguments.get("command"))
+
 
 def register(api: ExtensionApi) -> None:
     options = api.config.read(SandboxSettings).sandbox
@@ -69,7 +77,8 @@ def register(api: ExtensionApi) -> None:
         return wanted and not await sandbox().problem()
 
     async def confines(context: ToolContext) -> bool:
-        return not context.arguments.get("unsandboxed") and await applies_to(context)
+        leaves = context.arguments.get("unsandboxed") or _key(context) in in_use.leaving
+        return not leaves and await applies_to(context)
 
     async def records(context: ToolContext) -> bool:
         if not await confines(context):
@@ -91,9 +100,14 @@ def register(api: ExtensionApi) -> None:
             return verdict
         if not await applies_to(context):
             return verdict
-        if not context.arguments.get("unsandboxed"):
-            return RUN
         is_read_only = context.agent.rights is Mode.ASK
+        in_use.leaving.discard(_key(context))
+        if not context.arguments.get("unsandboxed"):
+            command = "" if is_read_only else context.arguments["command"]
+            if not (reason := await sandbox().git.reason_to_leave(command)):
+                return RUN
+            in_use.leaving.add(_key(context))
+            return Verdict(Decision.ASK, reason)
         return Verdict(Decision.ASK, LEAVING_READ_ONLY if is_read_only else LEAVING)
 
     async def keep_hidden(context: ToolContext, verdict: Verdict) -> Verdict:
@@ -108,6 +122,7 @@ def register(api: ExtensionApi) -> None:
     async def wrap_call(context: ToolContext, run: RunCall) -> ToolResult:
         if await confines(context):
             return await sandbox().run(context, run)
+        in_use.leaving.discard(_key(context))
         if is_builtin_bash(context.tool):
             entries = api.service(Policy).entries
             if rules := [e.rule for e in entries if e.restricts and e.rule.tool == NETWORK]:
@@ -125,7 +140,7 @@ def register(api: ExtensionApi) -> None:
         if in_use.sandbox:
             in_use.sandbox.caches_are_stale = True  # the user may install things between turns
 
-    api.provide(Confinement(confines))
+    api.provide(Confinement(confines, lambda context: _key(context) in in_use.leaving))
     api.provide(WriteRecorder(records, lambda *given: recorder.RecordingHost(*given)))
     api.judge(judge, stage=Judge.ALLOW)
     if options.hidden:

@@ -18,9 +18,9 @@ from oven_app import ExtensionApi, explain
 from oven_app.features.sandbox import Options, file_tools, hiding_notes
 from oven_app.features.sandbox.bubblewrap import open_bubblewrap
 from oven_app.features.sandbox.explaining import blame_sandbox, edges_of, may_have_failed
-from oven_app.features.sandbox.git import planted_in
+from oven_app.features.sandbox.git.commands import GitCommands
 from oven_app.features.sandbox.granting import Grants, describe
-from oven_app.features.sandbox.home import may_be_writable, private_folders
+from oven_app.features.sandbox.home import private_folders
 from oven_app.features.sandbox.network import Network, open_network
 from oven_app.features.sandbox.plan import MASK_TEXT, Backend, Confine, NoSandbox, Plan
 from oven_app.features.sandbox.planning import Planner
@@ -48,6 +48,7 @@ class Sandbox:
         self.caches_are_stale = False
         self._backend: Backend | None = None
         self._network: Network | None = None
+        self.git: GitCommands  # once there is a back end
         self._problem: str | None = None  # None until the first start has ended
         self._starting: trio.Event | None = None
         self._planners: dict[Options, Planner] = {}
@@ -91,6 +92,7 @@ class Sandbox:
                 open_backend(self._api.host, self._policy.workspace) as backend,
                 open_network(self._api, backend.loopback) as self._network,
             ):
+                self.git = GitCommands(self._api, self._policy.workspace, backend.stand_in_folder)
                 self._backend, self._problem, self._starting = backend, "", None
                 started.set()
                 try:
@@ -122,10 +124,12 @@ class Sandbox:
                 f"The workspace has over {MAX_FOLDERS:,} folders. In the deepest, the sandbox "
                 "does not hide .env files or protect nested repositories."
             )
-        host = _ConfiningHost(context.host, backend, await backend.prepare(plan), self._withheld)
-        result = await network.run(evolve(context, host=host), run)
-        if not is_read_only and may_be_writable(files):
-            await self._check_new_repositories(files, findings)
+        look = partial(self.planner.search_writable, files)
+        async with self.git.command(context, plan, findings, look) as git:
+            confine = await backend.prepare(git.plan)
+            host = _ConfiningHost(git.watching(context.host), backend, confine, self._withheld)
+            result = await network.run(evolve(context, host=host), run)
+        result = _with_note(result, git.note)
         if result.details.get("exit_code") is None:
             return result
         command = context.arguments["command"]
@@ -229,17 +233,6 @@ class Sandbox:
             if file_tools.commands_read(path, plan):
                 context = withholding(context, plan.hiding())
         return await run(context)
-
-    async def _check_new_repositories(self, files: FileRules, before: Findings) -> None:
-        """A `.git` that the command made was not read-only, so it may hold hooks or settings."""
-
-        def look() -> list[str]:
-            new = set(self._policy.surveyor.run(files).control) - set(before.control)
-            return [found for path in sorted(new) for found in planted_in(path)]
-
-        if planted := await trio.to_thread.run_sync(look, abandon_on_cancel=True):
-            names = ", ".join(map(files.shown, planted))
-            self._api.warn(f"A command made {names}, which git obeys. Read it before you run git.")
 
 
 def _with_note(result: ToolResult, note: str) -> ToolResult:

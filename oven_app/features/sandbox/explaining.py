@@ -10,7 +10,6 @@ _EDGE_CHARS = 8_000
 _WRITING = re.compile(
     r"read-only file system|erofs|device or resource busy|readonly database|(n't|not) writable"
 )
-_STASHING = re.compile(r"\bgit stash\b(?! +(list|show))")  # it fails with no message
 RETRY = "If that is the cause, and the command is needed, call again with unsandboxed=true."
 
 
@@ -29,12 +28,12 @@ def blame_sandbox(command: str, result: ToolResult, files: FileRules, *, is_read
     output = edges_of(result).lower()
     if not may_have_failed(command, result):
         return ""
-    if _WRITING.search(output) or _STASHING.search(command):
+    if _WRITING.search(output):
         if is_read_only:
             return "The sandbox is read-only in this mode, apart from $TMPDIR."
         if not may_be_writable(files):
             return f"The sandbox keeps a home folder read-only. {RETRY}"
-        return f"The sandbox lets commands write only in the workspace, and not in .git. {RETRY}"
+        return f"The sandbox lets commands write only in the workspace. {RETRY}"
     if "no new privileges" in output:
         return f"The sandbox lets no command become another user. {RETRY}"
     return ""

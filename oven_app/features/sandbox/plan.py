@@ -15,6 +15,15 @@ MASK_TEXT = "# oven hides this file from sandboxed commands.\n"
 Confine = Callable[[Sequence[str], str], list[str]]
 
 
+class StandIn(NamedTuple):
+    """A private folder that a command finds in place of a real one."""
+
+    real: str
+    private: str
+    original: str  # where the command can read the real one
+    is_writable: bool
+
+
 class Plan(NamedTuple):
     """What one command may do. It reads all else, writes nothing else and reaches no host.
 
@@ -32,6 +41,7 @@ class Plan(NamedTuple):
     unchanged_for_git: list[str]  # hidden files that git must not take for edited
     links: Mapping[str, str]  # with their targets; they must work even inside a hidden folder
     replaced: Mapping[str, str]  # hidden files that read as this text, where a back end can do so
+    stand_ins: Sequence[StandIn] = ()
 
     @property
     def shown(self) -> list[str]:
@@ -73,6 +83,7 @@ class Backend(Protocol):
 
     temporary: str
     loopback: Loopback
+    stand_in_folder: str  # out of commands' reach; empty if it cannot put one folder for another
     variables: Mapping[str, str]  # to add to each command's environment
     layers: Mapping[str, str]  # for each cache, the folder that holds the commands' changes to it
 

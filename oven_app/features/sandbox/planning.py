@@ -96,6 +96,9 @@ class Planner:
         restriction = files.restriction([path], writing=False)
         return bool(restriction) or is_within_any(path, self.options.hidden)
 
+    def search_writable(self, files: FileRules) -> Findings:
+        return self._findings(files, _unmoved(self.options.writable))
+
     def _findings(self, files: FileRules, others: Iterable[str]) -> Findings:
         """Secrets stay hidden in each folder that is shown, such as the rest of the repository."""
         findings = self._survey.run(files)

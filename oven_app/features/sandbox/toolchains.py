@@ -91,6 +91,10 @@ def find_toolchains(environ: Mapping[str, str], home: str, writable: Sequence[st
     return Toolchains(outermost(finder.paths), finder.links, finder.redacted)
 
 
+def without_logins(settings: str) -> str:
+    return _LOGIN_IN_URL.sub("", _SETS_SECRET.sub("", settings))
+
+
 class _Finder:
     def __init__(self, home: str, writable: Sequence[str]) -> None:
         self._home, self._writable = home, writable
@@ -158,7 +162,7 @@ class _Finder:
         self.add([real])
         with suppress(OSError):
             text = os.fsdecode(disk.read(real, 0, _MAX_SETTINGS_BYTES))
-            if (plain := _LOGIN_IN_URL.sub("", _SETS_SECRET.sub("", text))) != text:
+            if (plain := without_logins(text)) != text:
                 self.redacted[real] = plain
             for named in self._files_named(text, os.path.dirname(path)):
                 self.add_settings(named)

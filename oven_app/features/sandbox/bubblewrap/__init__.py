@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager, closing
 import trio
 
 from oven.host import Host, Process
-from oven_app.features.sandbox.bubblewrap.indexes import Indexes
 from oven_app.features.sandbox.bubblewrap.mounts import Mounts, host_sockets, mounts_for
 from oven_app.features.sandbox.bubblewrap.namespaces import Namespaces, state_folder
 from oven_app.features.sandbox.bubblewrap.views import Views, stamp_of
@@ -27,7 +26,8 @@ async def open_bubblewrap(host: Host, workspace: str) -> AsyncIterator[Backend]:
 
 class Bubblewrap(Backend):
     def __init__(self, space: Namespaces, holder: Process) -> None:
-        self._space, self._holder, self._indexes = space, holder, Indexes(space)
+        self._space, self._holder = space, holder
+        self.stand_in_folder = space.folder
         self.temporary, self.variables = space.temporary, space.cache_variables
         self.loopback = space.loopback
         views = space.cache_views.items()
@@ -37,8 +37,6 @@ class Bubblewrap(Backend):
 
     async def prepare(self, plan: Plan) -> Confine:
         mounts, stamp = await trio.to_thread.run_sync(self._mounts, plan, abandon_on_cancel=True)
-        if indexes := await self._indexes.mounts(mounts.all_arguments, plan.unchanged_for_git):
-            mounts = mounts._replace(arguments=mounts.arguments + indexes)
         return await self._views.confine(mounts, stamp)
 
     def _mounts(self, plan: Plan) -> tuple[Mounts, object]:

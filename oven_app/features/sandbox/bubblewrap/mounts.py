@@ -47,6 +47,9 @@ def mounts_for(space: Namespaces, plan: Plan, sockets: set[str]) -> Mounts:
     mounts |= {real: ["--bind", view] for real, view in space.cache_views.items()}
     bind("--bind-try", plan.writable)
     bind("--ro-bind-try", plan.protected)
+    for each in plan.stand_ins:
+        mounts[each.real] = ["--bind" if each.is_writable else "--ro-bind", each.private]
+        mounts[each.original] = ["--ro-bind", each.real]
 
     # From the outside in, as each decides whether those inside it are in view.
     hidden, emptied = {*plan.hidden, *(sockets - {*plan.readable})}, []

@@ -47,9 +47,6 @@ async def test_a_failure_that_is_silent_or_misleading_gets_the_right_note(projec
     async with drive() as oven:
         for command in ("cp .env copy", "echo A=1 >> .env"):
             assert "The sandbox hides .env" in (await oven.bash(command)).text
-        assert "not in .git" in (await oven.bash("echo two > a; git stash; cat a")).text
-        pip = "echo 'ERROR: Could not find a version (from versions: none)' | tail -1"
-        assert "no network" in (await oven.bash(pip)).text
         assert "sandbox" not in (await oven.bash("git stash list; touch .env.example")).text
 
 

@@ -74,46 +74,36 @@ async def test_repositories_and_ovens_settings_are_read_only(project):
     guarded += ["apart/.git", "store/config"]
     write(project / "try.sh", 'for f; do echo "# x" >> $f && echo wrote $f; done; mv .git gone\n')
     async with drive() as oven:
-        result = await oven.bash(f"sh try.sh free {' '.join(guarded)}")
-    assert [line for line in result.text.splitlines() if "wrote" in line] == ["wrote free"]
+        await oven.bash(f"sh try.sh free {' '.join(guarded)}")
+    existing = (path for path in ("free", *guarded) if (project / path).exists())
+    assert [path for path in existing if "# x" in (project / path).read_text()] == ["free"]
     assert (project / ".git").is_dir()
 
 
-async def test_git_reads_work_in_a_worktree_and_in_a_subfolder(project):
+async def test_git_works_in_a_worktree_and_in_a_subfolder(project):
     write(project / "sub/file", "")
     make_repository(project)
     git("worktree", "add", "../tree")
     for folder in (project.parent / "tree", project / "sub"):
         async with drive(cwd=folder) as oven:
             assert "First" in (await oven.bash("git log --oneline")).text
-            assert "Read-only" in (await oven.bash("git tag v1")).text
+            await oven.expect("runs", f"git switch -c in-{folder.name}")
+            await oven.expect("asks" if folder.name == "sub" else "runs", "git merge in-tree")
+        assert f"in-{folder.name}" in git("branch")
 
 
-async def test_a_new_repository_is_guarded_from_then_on_and_its_hooks_are_reported(project):
-    write(project / "plant.sh", "git init -q two && echo true > two/.git/hooks/pre-commit\n")
+async def test_leaving_the_sandbox_can_be_allowed_for_good(project, home):
+    make = f"git init -q {home}/made"
     async with drive() as oven:
-        assert not (await oven.bash("git init -q")).is_error
-        assert not oven.app.state.warnings
-        assert "Read-only" in (await oven.bash("git add .")).text
-        await oven.bash("sh plant.sh")
-        assert "two/.git/hooks/pre-commit" in oven.app.state.warnings[0]
-
-
-async def test_a_commit_fails_with_a_note_and_can_be_allowed_for_good(project):
-    make_repository(project)
-    git("config", "user.name", "Test")
-    git("config", "user.email", "test@example.invalid")
-    commit = "git commit --allow-empty -m Next"
-    async with drive() as oven:
-        assert "unsandboxed=true" in (await oven.bash(commit)).text
-        await oven.expect("asks", commit, "ls", unsandboxed=True)
+        assert "unsandboxed=true" in (await oven.bash(make)).text
+        await oven.expect("asks", make, "ls", unsandboxed=True)
         oven.answer = ALWAYS
-        assert not (await oven.bash(commit, unsandboxed=True)).is_error
-        assert [request.rule for request in oven.asked] == ["bash(git commit *)"]
+        assert not (await oven.bash(make, unsandboxed=True)).is_error
+        assert [request.rule for request in oven.asked] == ["bash(git init *)"]
         oven.answer = NO
-        await oven.expect("runs", f"{commit}er && git log | head -1", unsandboxed=True)
-        await oven.expect("asks", f"{commit} && touch x", unsandboxed=True)
-        assert (await oven.bash(commit)).is_error  # a rule alone lifts no sandbox
+        await oven.expect("runs", f"{make}2 && ls | head -1", unsandboxed=True)
+        await oven.expect("asks", f"{make} && touch x", unsandboxed=True)
+        assert (await oven.bash(f"{make}3")).is_error  # a rule alone lifts no sandbox
 
 
 async def test_secrets_are_hidden(project, home, monkeypatch):

@@ -1,0 +1,104 @@
+"""Reading and writing refs and their logs as files, under git's own locks. All blocks."""
+
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
+
+from oven import OvenError
+from oven.host import disk
+
+# Its log names each commit that lost its ref, and keeps `git gc` from it.
+DROPPED = "DROPPED_HEAD"
+STASH = "refs/stash"
+OBJECT_ID = r"(?:[0-9a-f]{40}|[0-9a-f]{64})"
+_LOCK_SECONDS = 3
+
+
+class Locked(OvenError):
+    pass
+
+
+def read_if_there(path: str) -> bytes | None:
+    try:
+        return disk.read(path, 0, -1)
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return None
+
+
+def parse_packed(text: bytes | None) -> dict[str, str]:
+    found = re.findall(rf"^({OBJECT_ID}) (.+)$", os.fsdecode(text or b""), re.MULTILINE)
+    return {name: value for value, name in found}
+
+
+def value_in(loose: bytes | None, packed: dict[str, str], name: str) -> str:
+    """An object's id, "ref: NAME", or nothing if there is no such ref."""
+    return packed.get(name, "") if loose is None else os.fsdecode(loose).strip() or "empty"
+
+
+def read_ref(folder: str, name: str) -> str:
+    loose = read_if_there(f"{folder}/{name}")
+    return value_in(loose, packed_refs(folder) if loose is None else {}, name)
+
+
+def packed_refs(folder: str) -> dict[str, str]:
+    try:
+        info = os.stat(file := f"{folder}/packed-refs")
+    except FileNotFoundError:
+        return {}
+    return _parse_packed_file(file, (info.st_ino, info.st_size, info.st_ctime_ns))
+
+
+@lru_cache(maxsize=2)
+def _parse_packed_file(file: str, stamp: object) -> dict[str, str]:
+    """`stamp` is there for the cache: the file can hold megabytes."""
+    return parse_packed(read_if_there(file))
+
+
+def log_line(old: str, new: str, message: str) -> bytes:
+    old = old if re.fullmatch(OBJECT_ID, old) else "0" * len(new)
+    return os.fsencode(f"{old} {new} oven <oven@localhost> {int(time.time())} +0000\t{message}\n")
+
+
+def logged_id(line: bytes) -> str:
+    """Where a line of a log says that its ref went."""
+    return os.fsdecode(line.split(b" ", 2)[1])
+
+
+def append_to_log(folder: str, name: str, lines: bytes) -> None:
+    _make_room(f"{folder}/logs/{name}")
+    with open(f"{folder}/logs/{name}", "ab") as log:
+        log.write(lines)
+
+
+def keep_dropped(folder: str, value: str, message: str) -> None:
+    if re.fullmatch(OBJECT_ID, value):
+        append_to_log(folder, DROPPED, log_line("", value, message))
+        disk.write(f"{folder}/{DROPPED}", f"{value}\n".encode())
+
+
+@contextmanager
+def git_lock(path: str) -> Iterator[None]:
+    """Keeps git from changing the file. Waits a moment, as editors run git all the time."""
+    _make_room(path)
+    deadline = time.monotonic() + _LOCK_SECONDS
+    while True:
+        with suppress(FileExistsError):
+            os.close(os.open(f"{path}.lock", os.O_CREAT | os.O_EXCL, 0o666))
+            break
+        if time.monotonic() > deadline:
+            raise Locked(f"{path}.lock exists; if no git is running, delete it")
+        time.sleep(0.02)
+    try:
+        yield
+    finally:
+        os.unlink(f"{path}.lock")
+
+
+def _make_room(path: str) -> None:
+    """git leaves the empty folders of a deleted `a/b` where `a` may be wanted next."""
+    for folder, _, _ in os.walk(path, topdown=False):
+        os.rmdir(folder)
+    os.makedirs(os.path.dirname(path), exist_ok=True)
