@@ -127,7 +127,7 @@ class Catalog:
 
     def masking(self, host: Host) -> Host:
         """A host whose processes print masks in place of secrets."""
-        return MaskingHost(host, secrets) if (secrets := self.secrets()) else host
+        return MaskingHost(host, self.secrets())
 
     async def report(self, name: str) -> list[Row]:
         reports = self._registry.reports

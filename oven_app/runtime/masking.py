@@ -3,11 +3,12 @@
 import hashlib
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from typing import AnyStr, Generic
 
 from oven.host import Host, HostWrapper, Process
+from oven_app.runtime.token_shapes import replace_tokens, start_of_unfinished
 
 MASK_PATTERN = r"\[masked key [0-9a-f]{6}\]"
+_RAW = "latin-1"  # a character for each byte, so that output passes through unchanged
 
 
 def mask_for(secret: str) -> str:
@@ -20,34 +21,42 @@ def masks_for(secrets: Iterable[str]) -> dict[str, str]:
     return {secret: mask_for(secret) for secret in sorted(secrets, key=len, reverse=True)}
 
 
-class Masker(Generic[AnyStr]):
-    """`feed` and `flush` are for a stream, whose pieces may end in the middle of a secret."""
+class Masker:
+    """Masks the secrets that it is given, and tokens of well-known shapes.
 
-    def __init__(self, masks: Mapping[AnyStr, AnyStr], empty: AnyStr) -> None:
-        self._masks: Mapping[AnyStr, AnyStr] = masks
-        self._held: AnyStr = empty
+    `feed` and `flush` are for a stream, whose pieces may end in the middle of a secret.
+    """
 
-    def mask(self, text: AnyStr) -> AnyStr:
+    def __init__(self, masks: Mapping[str, str]) -> None:
+        self._masks, self._held = masks, ""
+        self._last = ""  # the character before what is held, if it may begin an escape
+
+    def mask(self, text: str) -> str:
+        return replace_tokens(self._mask_known(text), mask_for)
+
+    def _mask_known(self, text: str) -> str:
         for secret, mask in self._masks.items():
             text = text.replace(secret, mask)
         return text
 
-    def feed(self, piece: AnyStr) -> AnyStr:
-        text = self.mask(self._held + piece)
-        safe = min((_start_of_part(text, secret) for secret in self._masks), default=len(text))
-        self._held = text[safe:]
-        return text[:safe]
+    def feed(self, piece: str) -> str:
+        text, shown = self._last + self._mask_known(self._held + piece), len(self._last)
+        safe = min([len(text), *(_start_of_part(text, secret) for secret in self._masks)])
+        safe = max(start_of_unfinished(text[:safe]), shown)
+        last, self._held = text[safe - 1 : safe], text[safe:]
+        self._last = last if last in "0123456789[\\" else ""
+        return replace_tokens(text[:safe], mask_for)[shown:]
 
-    def flush(self) -> AnyStr:
-        held, self._held = self._held, self._held[:0]
-        return held
-
-
-def text_masker(secrets: Iterable[str]) -> Masker[str]:
-    return Masker(masks_for(secrets), "")
+    def flush(self) -> str:
+        held, self._held = self._held, ""
+        return self.mask(held)
 
 
-def _start_of_part(text: AnyStr, secret: AnyStr) -> int:
+def text_masker(secrets: Iterable[str]) -> Masker:
+    return Masker(masks_for(secrets))
+
+
+def _start_of_part(text: str, secret: str) -> int:
     """Where the text's end begins to spell the secret; its length if it does not."""
     start = text.find(secret[:1], max(len(text) - len(secret) + 1, 0))
     while start >= 0 and not secret.startswith(text[start:]):
@@ -64,25 +73,25 @@ class MaskingHost(HostWrapper):
 
     def __init__(self, inner: Host, secrets: Iterable[str]) -> None:
         super().__init__(inner)
-        self._masks = {_bytes(secret): _bytes(mask) for secret, mask in masks_for(secrets).items()}
+        self._masks = {_bytes(key).decode(_RAW): mask for key, mask in masks_for(secrets).items()}
 
     @asynccontextmanager
     async def spawn(
         self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str]
     ) -> AsyncIterator[Process]:
         async with self.inner.spawn(argv, cwd=cwd, env=env) as process:
-            yield _MaskedProcess(process, Masker(self._masks, b""))
+            yield _MaskedProcess(process, Masker(self._masks))
 
 
 class _MaskedProcess:
-    def __init__(self, process: Process, masker: Masker[bytes]) -> None:
+    def __init__(self, process: Process, masker: Masker) -> None:
         self._process, self._masker = process, masker
 
     async def read(self) -> bytes:
         while piece := await self._process.read():
-            if masked := self._masker.feed(piece):
-                return masked
-        return self._masker.flush()
+            if masked := self._masker.feed(piece.decode(_RAW)):
+                return masked.encode(_RAW)
+        return self._masker.flush().encode(_RAW)
 
     async def wait(self) -> int:
         return await self._process.wait()

@@ -1,4 +1,4 @@
-"""Provider keys stay out of children's environments, the conversation and the project's files."""
+"""Secrets stay out of the conversation, and provider keys out of children's environments too."""
 
 import re
 from collections.abc import Callable
@@ -13,10 +13,13 @@ from oven.hooks import RunCall
 from oven.invoke import failed_result
 from oven.messages import Text
 from oven.providers.presets import PRESETS
+from oven.tools.text import Encoding
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Catalog
 from oven_app.runtime.masking import MASK_PATTERN, mask_for, text_masker
+from oven_app.runtime.token_shapes import tokens_in
 from oven_app.safety.paths import read_or_empty
+from oven_app.safety.variables import secret_values
 from oven_app.stages import Judge, OnInput, OnProviderError, WrapCall
 
 KEY_VARIABLES = {"OVEN_API_KEY"}.union(*(preset.key_variables for preset in PRESETS.values()))
@@ -76,9 +79,7 @@ class Secrets:
         return False
 
     async def mask_call(self, context: ToolContext, run: RunCall) -> ToolResult:
-        if not (secrets := self._catalog.secrets()):
-            return await run(context)
-        masker, show = text_masker(secrets), context.progress
+        masker, show = text_masker(self._catalog.secrets()), context.progress
 
         def progress(piece: str) -> None:
             if text := masker.feed(piece):
@@ -107,9 +108,10 @@ class Secrets:
             return verdict
         path = context.path if context.tool.capability is Capability.WRITE else None
         present = await read_or_empty(context.host, path, MAX_FILE_BYTES) if path else b""
-        keys = {mask_for(key): key for key in self._catalog.secrets()}
-        held = {mask: keys[mask] for mask in masks & keys.keys() if keys[mask].encode() in present}
-        if stray := [mask for mask in masks - held.keys() if mask.encode() not in present]:
+        text = Encoding.of(present).decode(present)
+        keys = {mask_for(key): key for key in (*self._catalog.secrets(), *tokens_in(text))}
+        held = {mask: keys[mask] for mask in masks & keys.keys() if keys[mask] in text}
+        if stray := [mask for mask in masks - held.keys() if mask not in text]:
             return Verdict(
                 Decision.DENY,
                 f"{stray[0]} is oven's mask for a secret, not its value, and would be written as "
@@ -137,7 +139,8 @@ def register(api: ExtensionApi) -> None:
     keys = api.shared("known keys", KnownKeys)
     secrets = Secrets(api, keys)
     api.provide(keys)
-    api.add_secrets(lambda: keys.real)
+    withheld = set(filter(is_real_key, secret_values(api.host.environ)))
+    api.add_secrets(lambda: keys.real | withheld)
     api.hide_variables(secrets.hides)
     api.on_input(secrets.mask_input, stage=OnInput.MASK)
     api.on_provider_error(secrets.mask_error, stage=OnProviderError.MASK)

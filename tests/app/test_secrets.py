@@ -1,3 +1,5 @@
+import random
+import string
 from functools import partial
 
 import pytest
@@ -151,3 +153,67 @@ async def test_no_prompt_or_approval_shows_a_key_to_observers(project, home):
     shown = [(event.tag, to_json(event).decode()) async for event in events]
     assert {"turn_started", "asked", "steered"} <= {tag for tag, text in shown if MASK in text}
     assert [tag for tag, text in shown if KEY in text] == []
+
+
+def random_text(size, letters=string.ascii_letters + string.digits):
+    return "".join(random.Random(size).choices(letters, k=size))
+
+
+# Built here, so that no scanner takes this file for a leak.
+TOKENS = {
+    "token: ": "ghp_" + random_text(36),
+    "GITLAB=": "glpat-" + random_text(20),
+    "aws_access_key_id = ": "AKIA" + random_text(16, string.ascii_uppercase),
+    "AWS_SECRET_ACCESS_KEY: ": random_text(39) + "/",
+    "//registry.test/:_authToken=": "npm_" + random_text(36),
+    "//old.test/:_authToken=": random_text(36, "0123456789abcdef-"),
+    "\x1b[32m": "sk_live_" + random_text(24),
+}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+async def test_tokens_are_masked_and_survive_an_edit(project, home, monkeypatch, encoding):
+    monkeypatch.delenv("OVEN_API_KEY")
+    text = "".join(f"{label}{token}\r\n" for label, token in TOKENS.items())
+    (file := project / "prod.yaml").write_bytes(text.encode(encoding))
+    write(project / "copy", text)
+    masked = "".join(f"{label}{mask_for(token)}\n" for label, token in TOKENS.items())
+    reads = [call("file_read", path="prod.yaml"), call("grep", pattern="[=:]")]
+    reads.append(call("bash", command="cat copy"))
+    provider = ScriptedProvider(
+        [reads, call("file_write", path="prod.yaml", content=f"new\n{masked}"), "done"]
+    )
+    async with open_app(provider=provider, mode="auto") as app:
+        await app.prompt("go")
+    assert file.read_bytes() == f"new\r\n{text}".encode(encoding)
+    [session] = home.rglob("*.jsonl")
+    seen = repr(provider.requests) + session.read_text()
+    assert [token for token in TOKENS.values() if token in seen] == []
+
+
+@given(st.integers(1, 50))
+def test_a_token_is_masked_however_a_stream_is_cut(size):
+    token, masker = TOKENS["token: "], text_masker([])
+    text = f"a go {token}, \x1b[1m{token}x {token}"
+    pieces = [masker.feed(text[start : start + size]) for start in range(0, len(text), size)]
+    assert "".join(pieces) + masker.flush() == masker.mask(text) and token not in masker.mask(text)
+
+
+def test_ordinary_code_and_placeholders_are_not_masked():
+    text = f"""ghp_{"x" * 36} AKIAIOSFODNN7EXAMPLE npm_config_strict_peer_dependencies
+    hf_hub_download_with_retries_and_backoff task-ant-{random_text(70)} ASIAPACIFICREGIONNAMES
+    secret_access_key = settings.credentials.secret_access_key _authToken=${{NPM_TOKEN}}
+    self._auth = HTTPDigestAuthenticationHandlerWithRetry(user) sha512-{random_text(86)}=="""
+    assert text_masker([]).mask(text) == text
+
+
+async def test_the_values_of_withheld_variables_are_masked(project, monkeypatch):
+    secret = {"SHOP_SECRET_KEY": random_text(20), "DB_URL": f"pg://me:{random_text(14)}@db/shop"}
+    plain = {"SSH_AUTH_SOCK": "/run/user/1000/agent.1", "AUTH_USER_MODEL": "accounts.Member2"}
+    plain |= {"PGPASSWORD": "postgres", "AUTH_URL": "https://login.test/v2"}
+    for name, value in (secret | plain).items():
+        monkeypatch.setenv(name, value)
+    [result], _ = await run(call("bash", command="env"))
+    assert all(f"{name}={value}" in result.text for name, value in plain.items())
+    assert f"pg://me:{mask_for(random_text(14))}@db/shop" in result.text
+    assert random_text(20) not in result.text

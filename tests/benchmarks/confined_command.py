@@ -1,6 +1,7 @@
-"""The cost of a step whose command runs in the sandbox, between two snapshots."""
+"""The cost of a step whose command runs in the sandbox, with its writes recorded for undo."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -15,12 +16,13 @@ MEASURED_STEPS = 20
 FILES = 100
 
 
-def _script(contender: Contender, workspace: Path) -> list[Say]:
-    for number in range(FILES):
-        path = workspace / f"package_{number % 10}" / f"module_{number}.py"
-        path.parent.mkdir(exist_ok=True)
-        path.write_text(f"value = {number}\n" * 100)
-    # Each changes a file, so that the snapshot after it has something to keep.
+def _script(files: int, secrets: int, contender: Contender, workspace: Path) -> list[Say]:
+    for number in range(files):
+        folder = workspace / f"package_{number // 1000}" / f"part_{number // 10}"
+        folder.mkdir(parents=True, exist_ok=True)
+        name = f".env.{number}" if number < secrets else f"module_{number}.py"
+        (folder / name).write_text(f"value = {number % 100}\n" * 100)
+    # Each changes a file, so that undo has something to keep.
     commands = (f"echo step-{number}- | tee notes.txt" for number in range(STEPS))
     return [*(Say(calls=[contender.shell(command)]) for command in commands), Say("Ran them all.")]
 
@@ -32,26 +34,31 @@ def _verify(trial: Trial) -> None:
     expect(ran == STEPS, f"it ran {ran} of the {STEPS} commands")
 
 
-COMMANDS = Workload(f"{STEPS} commands", _script, _verify)
+def commands_in(files: int, secrets: int = 0) -> Workload:
+    return Workload(f"{STEPS} commands", partial(_script, files, secrets), _verify)
 
 
-def _step_ms(trial: Trial) -> float:
+def in_default_mode(oven: Contender) -> Contender:
+    return replace(oven, arguments=lambda _: ["--mode", "agent", "-p", PROMPT])
+
+
+def step_ms(trial: Trial) -> float:
     steps = zip(trial.replied_at, trial.received_at[1:], strict=False)
     return median([received - replied for replied, received in steps][-MEASURED_STEPS:]) * 1000
 
 
 def run(bench: Bench) -> None:
+    workload = commands_in(FILES)
+
     def measure(contender: Contender) -> Trial:
-        home = bench.home(contender)
-        if contender.group == "oven":
-            contender = replace(contender, arguments=lambda _: ["--mode", "agent", "-p", PROMPT])
-        return run_trial(contender, COMMANDS, home)
+        started = in_default_mode(contender) if contender.group == "oven" else contender
+        return run_trial(started, workload, bench.home(contender))
 
     chosen = [each for each in bench.contenders() if each.name.lower() in ("oven", "bare", "codex")]
     figures = bench.report(
         f"Confined command: a step with one short command in a project of {FILES} files, ms."
-        " Only oven confines it and takes snapshots",
-        bench.interleave(COMMANDS.name, chosen, measure),
-        _step_ms,
+        " Only oven confines it and can undo it",
+        bench.interleave(workload.name, chosen, measure),
+        step_ms,
     )
     bench.target(figures, at_most=0.5, of="cli")
