@@ -5,12 +5,14 @@ All tools and arguments still work, and `tool_search` describes them.
 
 from attrs import evolve
 
-from oven import Agent, Tool
+from oven import Agent, AssistantMessage, Tool, ToolCall
 from oven.messages import ToolSpec
+from oven.providers.reply import new_call_id
 from oven_app import ExtensionApi
 from oven_app.models.current import CurrentModel
 from oven_app.stages import BeforeRequest
 
+_LINES_AFTER_A_GUESS = 100
 _LEFT_OUT = (
     *("glob", "grep", "job", "task", "todo_write", "recall", "ask_user", "skill_read"),
     *("web_fetch", "web_search", "memory_read", "memory_write", "memory_forget"),
@@ -45,6 +47,25 @@ def _in_brief(tool: Tool) -> ToolSpec | None:
     return evolve(tool.spec, description=_DESCRIPTIONS[tool.name], parameters=parameters)
 
 
+def _read_after_blind_edits(agent: Agent, reply: AssistantMessage) -> AssistantMessage:
+    """Small models edit a file by guessing its text, and go on guessing until they see it."""
+    edits = (call.arguments.get("path") for call in reply.calls if call.name == "file_edit")
+    paths = dict.fromkeys(path for path in edits if isinstance(path, str))
+    if agent.declare is not _in_brief or not paths:
+        return reply
+    replies = (m for m in (*agent.history.messages, reply) if isinstance(m, AssistantMessage))
+    calls = (call for each in replies for call in each.calls)
+    seen = [
+        call.arguments.get("path") for call in calls if call.name in ("file_read", "file_write")
+    ]
+    reads = (
+        ToolCall(new_call_id(), "file_read", {"path": path, "limit": _LINES_AFTER_A_GUESS})
+        for path in paths
+        if path not in seen
+    )
+    return evolve(reply, parts=(*reply.parts, *reads))
+
+
 def register(api: ExtensionApi) -> None:
     current, in_full = api.service(CurrentModel), api.agent.declare
 
@@ -59,4 +80,5 @@ def register(api: ExtensionApi) -> None:
         api.agent.declare = in_full
 
     api.before_request(fit_tools, stage=BeforeRequest.FIT)
+    api.after_reply(_read_after_blind_edits, order=-1)
     api.on_close(restore)

@@ -58,6 +58,14 @@ async def test_what_is_left_out_is_found_and_works(project):
     assert "a.txt" in direct and forwarded == direct
 
 
+@pytest.mark.parametrize(("window", "shown"), [(8_192, 1), (128_000, 0)])
+async def test_an_edit_by_guess_is_followed_by_the_files_text_once(project, window, shown):
+    write(project / "a.py", "x = 1\n")
+    guess = call("file_edit", path="a.py", old_string="y", new_string="y")
+    requests = await requests_of(guess, guess, context_window=window)
+    assert [result.text for result in results(requests[-1])].count("1\tx = 1") == shown
+
+
 class TemplateWithoutCalls(ModelServer):
     def _look_up(self, request):
         if not request.path.startswith("/props"):
