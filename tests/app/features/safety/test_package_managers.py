@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.helpers import make_repository, write
+from tests.helpers import git, make_repository, write
 
 from .driving import needs_bubblewrap
 from .package_site import HOST, URL, build_site, can_isolate, run_isolated
@@ -48,9 +48,7 @@ def site(tmp_path, home, project, monkeypatch):
         home / ".config/pip/pip.conf", f"[global]\nindex-url = {URL}/simple\ncert = {authority}\n"
     )
     write(home / ".config/uv/uv.toml", f'[[index]]\nurl = "{URL}/simple"\ndefault = true\n')
-    write(
-        project / ".npmrc", f"registry={URL}/npm/\ncafile={authority}\n//x.test/:_authToken=abc\n"
-    )
+    write(home / ".npmrc", f"registry={URL}/npm/\ncafile={authority}\n//x.test/:_authToken=abc\n")
     cargo = f'[source.crates-io]\nreplace-with = "own"\n[http]\ncainfo = "{authority}"\n'
     write(home / ".cargo/config.toml", f'{cargo}[registries.own]\nindex = "sparse+{URL}/cargo/"\n')
     write(home / ".config/go/env", f"GOPROXY={URL}/go\nGOSUMDB=off\nGOFLAGS=-modcacherw\n")
@@ -103,7 +101,7 @@ def test_pnpm_installs_from_the_users_store_with_no_network(site, project):
     assert (project / "node_modules/tiny/index.js").exists()
 
 
-def test_an_unattended_run_adds_a_dependency_serves_probes_and_tests(site, project):
+def test_an_unattended_run_adds_a_dependency_probes_a_server_tests_and_commits(site, project):
     need("uv")
     write(project / "pyproject.toml", '[project]\nname = "app"\nversion = "1"\n')
     write(project / ".gitignore", ".venv\n__pycache__\n")
@@ -117,7 +115,11 @@ def test_an_unattended_run_adds_a_dependency_serves_probes_and_tests(site, proje
         {"command": "uv run python -m http.server 8000", "background": True},
         {"command": f'until uv run python -c "{probe}" 2>/dev/null; do :; done', "timeout": 30},
         "uv run python -m unittest",
+        "git add -A && git commit -m 'Use tiny'",
     ]
     outcome = run_isolated(site, commands, allow=RULE)
     assert not outcome["failures"] and not outcome["denials"]
     assert outcome["texts"][2] == "b'hello'" and "OK" in outcome["texts"][3]
+    assert git("show", "--format=%s", "--name-only").split() == [
+        *("Use", "tiny", "pyproject.toml", "uv.lock")
+    ]
