@@ -54,8 +54,14 @@ def bash_tool(jobs: Jobs | None = None, only_reads: Callable[[str], bool] | None
         background: Annotated[bool, "Run as a job, with no timeout"] = False,
         until: Annotated[str, "Run as a job, and await this output"] = "",
         unsandboxed: Annotated[bool, "Only after the sandbox blocked it"] = False,
+        baseline: Annotated[bool, "Run as before this turn's edits; leaves no trace"] = False,
+        keep: Annotated[tuple[str, ...], "Paths baseline keeps, like new tests"] = (),
     ) -> ToolResult:
         """Run a command in a new shell in the workspace, with no input."""
+        if baseline:  # a sandbox that has seen to it passes on false
+            raise ToolError("`baseline` is not available here. Nothing ran. Go on without it.")
+        if keep:
+            raise ToolError("`keep` goes only with `baseline`. Nothing ran.")
         host, cwd = context.host, await working_folder(context)
         if workdir and not ((found := await host.stat(cwd)) and found.kind == "folder"):
             raise ToolError(f"There is no folder {cwd}. Make it first, or leave out `workdir`.")

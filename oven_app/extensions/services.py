@@ -86,6 +86,17 @@ class ChangedFiles(NamedTuple):
     content: Callable[[FileVersion], Awaitable[bytes | None]]
 
 
+class EarlierFile(NamedTuple):
+    mode: int  # with the kind: a file, folder or link
+    content: bytes  # or the link's target
+
+
+class Baseline(NamedTuple):
+    """From baseline: what such a call finds at some paths (None for nothing), and a note."""
+
+    files: Callable[[ToolContext], Awaitable[tuple[dict[str, EarlierFile | None], str]]]
+
+
 class RequiredCheck(NamedTuple):
     """From check: the command that oven runs whenever the model stops."""
 

@@ -12,3 +12,8 @@ _BUILD_OUTPUT = frozenset(("build", "dist", "target", "coverage", "htmlcov"))
 REBUILT = TOOL_CACHES | _BUILD_OUTPUT | {".next", ".cache", ".hypothesis"}
 # Undo leaves out a large one of these, if more than its name says that a tool made it.
 MAYBE_GENERATED = GENERATED | REBUILT | {"venv"}
+
+
+def is_generated(path: str, workspace: str) -> bool:
+    """Whether it is in a folder that nobody writes by hand."""
+    return not GENERATED.isdisjoint(path.removeprefix(f"{workspace}/").split("/"))

@@ -14,6 +14,7 @@ from oven_app import Change, Check, ExtensionApi, TurnResult
 from oven_app.extensions.services import ChangedFiles, FileVersion, RequiredCheck
 from oven_app.features.receipt.outcomes import Outcome, read_command
 from oven_app.features.receipt.wording import receipt_line
+from oven_app.project.generated import is_generated
 from oven_app.safety.policy import is_builtin_bash
 
 MAX_CHECKS = 10
@@ -86,7 +87,8 @@ class Ledger:
                 return {
                     path: State(self._change(path, _is_file(before), _is_file(after)), after)
                     for path, before, after, _ in changes
-                    if _is_file(before) or _is_file(after)
+                    if (_is_file(before) or _is_file(after))
+                    and not is_generated(path, self._workspace)
                 }
         return dict(self._written)
 

@@ -32,7 +32,7 @@ _RUNS_NOTHING = {"--version", "--help", "-h", "--collect-only", "--co", "--listT
 _FAILED = re.compile(
     r"(?m)^(?:FAIL(?:ED|URES!)?\b|ERROR[: ]|--- FAIL|not ok |npm (?:ERR!|error)|error(?:\[E|: ))"
     r"|\b[1-9]\d* (?:failed|failing|failures?|errors?)\b|^[#ℹ] fail [1-9]|\berror TS\d"
-    r"|\*\*\* .*Error \d|BUILD FAIL|test result: FAILED|no tests ran"
+    r"|\*\*\* .*Error \d|BUILD FAIL|test result: FAILED|no tests ran|^E   +\w*Error\b"
 )
 _NOT_INSTALLED = r".*: (?:command not found|No module named \w+)(?:\n+\[Exit code \d+\])?"
 # Each matches once in a run that passed.

@@ -12,9 +12,10 @@ from oven.lazy import lazy
 from oven_app import ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Confinement, WriteRecorder
+from oven_app.features.sandbox import briefing
 from oven_app.safety.policy import Policy, is_builtin_bash
 from oven_app.safety.rules import NETWORK
-from oven_app.stages import Judge, WrapCall
+from oven_app.stages import Judge, Section, WrapCall
 from oven_app.state import Row
 
 if TYPE_CHECKING:
@@ -73,8 +74,8 @@ def register(api: ExtensionApi) -> None:
         return in_use.sandbox
 
     async def applies_to(context: ToolContext) -> bool:
-        wanted = is_builtin_bash(context.tool) and context.agent.rights is not Mode.AUTO
-        return wanted and not await sandbox().problem()
+        wanted = context.agent.rights is not Mode.AUTO or bool(context.arguments.get("baseline"))
+        return wanted and is_builtin_bash(context.tool) and not await sandbox().problem()
 
     async def confines(context: ToolContext) -> bool:
         leaves = context.arguments.get("unsandboxed") or _key(context) in in_use.leaving
@@ -103,7 +104,8 @@ def register(api: ExtensionApi) -> None:
         is_read_only = context.agent.rights is Mode.ASK
         in_use.leaving.discard(_key(context))
         if not context.arguments.get("unsandboxed"):
-            command = "" if is_read_only else context.arguments["command"]
+            stays = is_read_only or context.arguments.get("baseline")
+            command = "" if stays else context.arguments["command"]
             if not (reason := await sandbox().git.reason_to_leave(command)):
                 return RUN
             in_use.leaving.add(_key(context))
@@ -136,6 +138,10 @@ def register(api: ExtensionApi) -> None:
             return [Row(f"Sandbox: none, so commands ask first. {problem}", "pending")]
         return [Row("Sandbox: commands run in bubblewrap.", "completed")]
 
+    def for_the_model() -> str:
+        has_failed = in_use.sandbox and in_use.sandbox.has_failed
+        return briefing.sentence(api, may_work=options.enabled and not has_failed)
+
     def after_turn(_: object) -> None:
         if in_use.sandbox:
             in_use.sandbox.caches_are_stale = True  # the user may install things between turns
@@ -147,4 +153,5 @@ def register(api: ExtensionApi) -> None:
         api.judge(keep_hidden)
     api.wrap_call(wrap_call, stage=WrapCall.CONFINE)
     api.after_turn(after_turn)
+    api.add_fragment("sandbox", for_the_model, stage=Section.SESSION, live=True)
     api.add_to_report("doctor", doctor)

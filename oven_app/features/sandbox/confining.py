@@ -21,11 +21,12 @@ from oven_app.features.sandbox.explaining import blame_sandbox, edges_of, may_ha
 from oven_app.features.sandbox.git.commands import GitCommands
 from oven_app.features.sandbox.granting import Grants, describe
 from oven_app.features.sandbox.home import private_folders
+from oven_app.features.sandbox.layers import run_baseline
 from oven_app.features.sandbox.network import Network, open_network
 from oven_app.features.sandbox.plan import MASK_TEXT, Backend, Confine, NoSandbox, Plan
 from oven_app.features.sandbox.planning import Planner
 from oven_app.safety.files import FileRules
-from oven_app.safety.paths import is_within, is_within_any
+from oven_app.safety.paths import KEY_HEAD_BYTES, is_within, is_within_any, may_be_key
 from oven_app.safety.policy import Policy, is_builtin_bash
 from oven_app.safety.rules import matches
 from oven_app.safety.survey import MAX_FOLDERS, Findings
@@ -67,6 +68,10 @@ class Sandbox:
             resolved = Options(writable=writable, readable=readable, hidden=real(options.hidden))
             self._planners = {options: Planner(self._policy.surveyor, resolved, host.environ)}
         return self._planners[options]
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self._problem)
 
     async def problem(self) -> str:
         """Why there is no sandbox; empty if there is one."""
@@ -124,6 +129,16 @@ class Sandbox:
                 f"The workspace has over {MAX_FOLDERS:,} folders. In the deepest, the sandbox "
                 "does not hide .env files or protect nested repositories."
             )
+        if context.arguments.get("baseline"):
+
+            async def run_in(confine: Confine, earlier: ToolContext) -> ToolResult:
+                host = _ConfiningHost(context.host, backend, confine, self._withheld)
+                return await network.run(evolve(earlier, host=host), run)
+
+            is_secret = partial(self._is_secret, files)
+            return _with_note(
+                *await run_baseline(self._api, context, backend, plan, is_secret, run_in)
+            )
         look = partial(self.planner.search_writable, files)
         async with self.git.command(context, plan, findings, look) as git:
             confine = await backend.prepare(git.plan)
@@ -136,6 +151,10 @@ class Sandbox:
         note = await self._note_on_hidden(context, result, files, plan)
         note = note or blame_sandbox(command, result, files, is_read_only=is_read_only)
         return _with_note(result, note)
+
+    def _is_secret(self, files: FileRules, path: str, content: bytes) -> bool:
+        head = content[:KEY_HEAD_BYTES] if may_be_key(path) else b""
+        return files.is_secret(path, head) or self.planner.is_forbidden(files, path)
 
     async def _plan(self, files: FileRules, *, read_only: bool) -> tuple[Findings, Plan]:
         work = partial(self.planner.plan, files, read_only=read_only)

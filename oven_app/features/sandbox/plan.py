@@ -89,6 +89,9 @@ class Backend(Protocol):
 
     async def prepare(self, plan: Plan) -> Confine: ...
 
+    async def prepare_on_layers(self, plan: Plan, layers: Sequence[str]) -> Confine:
+        """See `throwaway_layers`. Raises `ToolError` where there can be none."""
+
     async def refresh_caches(self) -> None:
         """Shows commands what was installed outside the sandbox since the last time."""
 

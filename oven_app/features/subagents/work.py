@@ -18,7 +18,7 @@ from oven_app.extensions.services import Catalog
 from oven_app.features.subagents.roles import Role
 from oven_app.models.current import CurrentModel
 
-SHARED_FRAGMENTS = ("instructions", "skills", "workspace")
+SHARED_FRAGMENTS = ("instructions", "skills", "workspace", "sandbox", "briefing")
 MAX_PARTIAL_CHARS = 6_000
 BRIEF = """\
 You are a subagent of a coding agent, with one job. Nobody can answer questions or approve calls: \

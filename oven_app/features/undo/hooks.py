@@ -155,6 +155,8 @@ class UndoHooks:
             return False
         if not is_builtin_bash(tool):
             return tool.capability is not Capability.READ and tool.name not in _HARMLESS_TOOLS
+        if context.arguments.get("baseline"):  # its writes are thrown away
+            return False
         if context.agent.rights is Mode.ASK and await self._policy.confines(context):
             return False
         if (command := context.arguments["command"]) != self._last_parsed[0]:

@@ -10,6 +10,7 @@ from oven.host import HostWrapper, LocalHost
 from oven.testing import ScriptedProvider, call
 from oven_app import open_app
 from oven_app.features.briefing import git as checkout
+from tests.app.features.safety.driving import needs_bubblewrap
 from tests.helpers import git, make_repository, write
 
 
@@ -127,3 +128,10 @@ async def test_it_never_changes_within_a_session(project):
 async def test_it_says_when_nobody_can_approve(project):
     assert "Nobody can answer" in await system_prompt()
     assert "Nobody can answer" not in await system_prompt(attended=True)
+
+
+@needs_bubblewrap
+async def test_it_says_what_the_sandbox_blocks(project):
+    assert "Commands run in a sandbox" in await system_prompt()
+    assert "There is no sandbox" in await system_prompt(sandbox={"enabled": False})
+    assert "sandbox" not in (await system_prompt(mode="auto")).replace(str(project), "")

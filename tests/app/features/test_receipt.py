@@ -32,7 +32,9 @@ async def turn(*script, **options):
 @pytest.mark.parametrize("mode", ["agent", "auto"])
 async def test_it_lists_changes_by_tools_and_commands(project, mode):
     write(project / "old.py", "")
-    tidy = call("bash", command="mkdir src && mv old.py src/new.py")
+    tidy = call(
+        "bash", command="mkdir src node_modules && touch node_modules/cache && mv old.py src/new.py"
+    )
     result, notes = await turn(
         RUN_TEST, [FIX, tidy], RUN_TEST, "Done.", mode=mode, on_request=lambda _: True
     )
@@ -98,6 +100,7 @@ async def test_a_cancelled_turn_has_one_and_the_next_starts_anew():
         ("pytest | tail -3", 0, "1 failed, 9 passed in 0.1s", "failed"),
         ("pytest | tail -3", 0, "9 passed, 1 xfailed in 0.1s", "passed"),
         ("pytest | head -1", 0, "....", "unknown"),
+        ("pytest | tail -1", 0, "E   ImportError: cannot import name 'a'", "failed"),
         ("pytest || true", 0, "", "unknown"),
         ("pytest >log; echo done", 0, "done", "unknown"),
         ("bash -c 'pytest | tail'", 0, "", "unknown"),

@@ -1,7 +1,7 @@
 """The back end for Linux."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, closing
 
 import trio
@@ -9,6 +9,7 @@ import trio
 from oven.host import Host, Process
 from oven_app.features.sandbox.bubblewrap.mounts import Mounts, host_sockets, mounts_for
 from oven_app.features.sandbox.bubblewrap.namespaces import Namespaces, state_folder
+from oven_app.features.sandbox.bubblewrap.overlays import confine_on_layers
 from oven_app.features.sandbox.bubblewrap.views import Views, stamp_of
 from oven_app.features.sandbox.plan import Backend, Confine, Plan
 
@@ -38,6 +39,10 @@ class Bubblewrap(Backend):
     async def prepare(self, plan: Plan) -> Confine:
         mounts, stamp = await trio.to_thread.run_sync(self._mounts, plan, abandon_on_cancel=True)
         return await self._views.confine(mounts, stamp)
+
+    async def prepare_on_layers(self, plan: Plan, layers: Sequence[str]) -> Confine:
+        mounts, _ = await trio.to_thread.run_sync(self._mounts, plan, abandon_on_cancel=True)
+        return await confine_on_layers(self._space, mounts, layers)
 
     def _mounts(self, plan: Plan) -> tuple[Mounts, object]:
         sockets, last = host_sockets(), self._last

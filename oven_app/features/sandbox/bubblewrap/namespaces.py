@@ -37,8 +37,8 @@ NEEDS_NAMESPACES = (
 # As process 1 it cannot be killed from inside, and by ignoring SIGCHLD it reaps every orphan.
 _HOLDER = "trap '' CHLD; echo ready; exec sleep 2147483647"
 # Run in the cache's own folder, since mount options cannot hold every path.
-_OVERLAY = """for cache; do cd "$cache" &&
-mount -n -t overlay -o userxattr,lowerdir=real,upperdir=changes,workdir=work oven view &&
+MOUNT_OVERLAY = "-n -t overlay -o userxattr,lowerdir=real,upperdir=changes,workdir=work oven"
+_OVERLAY = f"""for cache; do cd "$cache" && mount {MOUNT_OVERLAY} view &&
 echo "mounted $cache"; done"""
 _REFRESH = 'for cache; do mount -n --options-mode ignore -o remount "$cache/view"; done'
 
@@ -144,8 +144,11 @@ class Namespaces:
         folders = [os.path.dirname(view) for view in self.cache_views.values()]
         await self._run_script(_REFRESH, folders)
 
-    def confine(self, mounts: Sequence[str], argv: Sequence[str]) -> list[str]:
-        return self.enter([self._bwrap, *own_identity(), *mounts, "--", *argv])
+    def confine(
+        self, mounts: Sequence[str], argv: Sequence[str], first: Sequence[str] = ()
+    ) -> list[str]:
+        """`first` is a program that prepares something and then becomes bubblewrap."""
+        return self.enter([*first, self._bwrap, *own_identity(), *mounts, "--", *argv])
 
     @property
     def user_namespace(self) -> str:

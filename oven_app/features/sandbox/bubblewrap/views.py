@@ -122,18 +122,18 @@ def _by_unshare(argv: Sequence[str], cwd: str) -> list[str]:
     user, group = os.getuid(), os.getgid()
     identity = [f"--map-user={user}", f"--map-group={group}"] if user or group else ["-r"]
     # This locks nothing. It turns a death by a signal into an exit code, which nsenter passes on.
-    waiting = [_system_program("flock"), "--unlock", "--close", "/dev/null"]
-    return [_system_program("unshare"), *identity, "--wd", cwd, "--", *waiting, *argv]
+    waiting = [system_program("flock"), "--unlock", "--close", "/dev/null"]
+    return [system_program("unshare"), *identity, "--wd", cwd, "--", *waiting, *argv]
 
 
 def _by_bwrap(argv: Sequence[str], cwd: str) -> list[str]:
     """Slower, but AppArmor may allow user namespaces to bubblewrap alone."""
     options = [*own_identity(), "--dev-bind", "/", "/", "--chdir", cwd]
-    return [_system_program("bwrap"), *options, "--", *argv]
+    return [system_program("bwrap"), *options, "--", *argv]
 
 
 @cache
-def _system_program(name: str) -> str:
+def system_program(name: str) -> str:
     """It starts in the view with the shared namespaces' rights, so no command may replace it."""
     return shutil.which(name, path=SYSTEM_PATH) or f"/usr/bin/{name}"
 
