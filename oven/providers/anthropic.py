@@ -12,13 +12,12 @@ from oven.messages import (
     ToolChange,
     ToolResult,
     ToolSpec,
-    Usage,
 )
 from oven.provider import ModelRequest
 from oven.providers import claude
 from oven.providers.codec import Codec, Transcript, bound_data
 from oven.providers.failures import Failure, from_error, overflow
-from oven.providers.reply import Decoder, Draft, Json, arguments_text, tokens_in
+from oven.providers.reply import Decoder, Draft, Json, arguments_text
 
 TOOL_CHANGE_BETAS = "mid-conversation-tool-changes-2026-07-01,inline-tools-2026-09-15"
 _KINDS: dict[str, type[Part]] = {
@@ -215,14 +214,7 @@ class AnthropicDecoder(Decoder):
     def _count(self, usage: Json | None) -> None:
         """Later figures are running totals."""
         self._counts |= {name: value for name, value in (usage or {}).items() if value is not None}
-        self.usage = Usage(
-            input=tokens_in(self._counts, "input_tokens"),
-            output=tokens_in(self._counts, "output_tokens"),
-            cache_read=tokens_in(self._counts, "cache_read_input_tokens"),
-            cache_write=tokens_in(self._counts, "cache_creation_input_tokens"),
-            reasoning=tokens_in(self._counts, "output_tokens_details", "thinking_tokens"),
-            cache_write_1h=tokens_in(self._counts, "cache_creation", "ephemeral_1h_input_tokens"),
-        )
+        self.usage = claude.usage_of(self._counts)
 
     def _finish(self, reason: str) -> None:
         if reason == "model_context_window_exceeded":

@@ -1,10 +1,11 @@
-"""What each generation of Claude takes for thinking, effort, output and caching."""
+"""What Claude's generations take for thinking, effort, output and caching, and how they count."""
 
 import re
 
+from oven.messages import Usage
 from oven.provider import ModelRequest
 from oven.providers.endpoint import Endpoint, Quirks, nearest_effort
-from oven.providers.reply import Json
+from oven.providers.reply import Json, tokens_in
 
 MIN_BUDGET = 1024
 _BUDGETS = {"minimal": MIN_BUDGET, "low": 2048, "medium": 8192, "high": 16384}
@@ -51,3 +52,14 @@ def output_fields(endpoint: Endpoint) -> Json:
         levels = ("low", "medium", "high", *(("xhigh",) if version > (4, 6) else ()), "max")
         fields["output_config"] = {"effort": nearest_effort(effort, levels)}
     return fields
+
+
+def usage_of(counts: Json) -> Usage:
+    return Usage(
+        input=tokens_in(counts, "input_tokens"),
+        output=tokens_in(counts, "output_tokens"),
+        cache_read=tokens_in(counts, "cache_read_input_tokens"),
+        cache_write=tokens_in(counts, "cache_creation_input_tokens"),
+        reasoning=tokens_in(counts, "output_tokens_details", "thinking_tokens"),
+        cache_write_1h=tokens_in(counts, "cache_creation", "ephemeral_1h_input_tokens"),
+    )

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, Any
 
 import trio
@@ -135,7 +135,17 @@ async def get_json(endpoint: Endpoint, url: str, timeout: float = 10.0) -> Any:
     """
     url = endpoint.url(url) if url.startswith("/") else url
     at_home = url.split("/")[:3] == endpoint.url("/").split("/")[:3]
-    sent = endpoint.request_headers() if at_home else {}
+    headers = endpoint.request_headers() if at_home else {}
+    try:
+        return await request_json(url, headers, timeout=timeout)
+    except Failure as failure:
+        raise failure.report(endpoint) from None
+
+
+async def request_json(
+    url: str, headers: Mapping[str, str], document: object = None, *, timeout: float
+) -> Any:
+    """GET, or POST a document. Raises `Failure`, and follows no redirect."""
     body, answer = bytearray(), list[tuple[int, Mapping[str, str]]]()
 
     def keep(chunk: bytes) -> None:
@@ -147,22 +157,20 @@ async def get_json(endpoint: Endpoint, url: str, timeout: float = 10.0) -> Any:
         answer.append((status, headers))
         return keep
 
-    try:
-        connections = await _open(url)
-        try:
-            with Timeout(timeout) as limit:
-                await connections.request("GET", sent, None, receive)
-        finally:
-            await connections.aclose()
-        if limit.expired:
-            raise Failure(f"did not answer within {timeout:g} s", "Check the base URL.")
-        status, headers = answer[0]
-        if status == 200:
-            with suppress(ValueError):
-                return jsontext.loads(bytes(body))
-        raise from_response(status, headers, bytes(body))
-    except Failure as failure:
-        raise failure.report(endpoint) from None
+    method, sent = ("GET", None) if document is None else ("POST", jsontext.dumps(document))
+    formats = {"accept": "application/json"} | (
+        {"content-type": "application/json"} if sent else {}
+    )
+    async with aclosing(await _open(url)) as connections:
+        with Timeout(timeout) as limit:
+            await connections.request(method, {**formats, **headers}, sent, receive)
+    if limit.expired:
+        raise Failure(f"did not answer within {timeout:g} s", "Check the base URL.")
+    status, received = answer[0]
+    if status == 200:
+        with suppress(ValueError):
+            return jsontext.loads(bytes(body))
+    raise from_response(status, received, bytes(body))
 
 
 async def _open(url: str) -> "transport.Connections":

@@ -20,6 +20,7 @@ class HttpRequest:
     raw: bytes
     connection: int  # 0 for the first connection that the server accepted, and so on
     received_at: float  # time.perf_counter() when the last byte was read
+    query: str = ""
 
 
 def head(status: int, headers: Mapping[str, str]) -> bytes:
@@ -81,7 +82,8 @@ class Connection:
         else:
             raw = self._read_exactly(int(headers.get("content-length", 0)))
         now = time.perf_counter()
-        return HttpRequest(method, target.partition("?")[0], headers, raw, self._number, now)
+        path, _, query = target.partition("?")
+        return HttpRequest(method, path, headers, raw, self._number, now, query)
 
     def _read_line(self) -> str:
         line = self._reader.readline()

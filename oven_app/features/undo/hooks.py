@@ -32,7 +32,7 @@ else:
 
 _HOME = "this is the home folder, or holds it"
 # These may write, but never in the workspace.
-_HARMLESS_TOOLS = ("web_fetch", "memory_write", "memory_forget")
+_HARMLESS_TOOLS = ("web_fetch", "web_search", "memory_write", "memory_forget")
 _BACKGROUND = "what a background command wrote between steps, outside the sandbox"
 
 

@@ -17,7 +17,7 @@ _TOOLS_BY_KIND = {
     "edit": ("file_write", "file_edit", "apply_patch"),
     "search": ("glob", "grep", "tool_search"),
     "execute": ("bash", "job", "!"),
-    "fetch": ("web_fetch",),
+    "fetch": ("web_fetch", "web_search"),
     "think": ("todo_write", "plan_submit", "task"),
 }
 KINDS = {name: kind for kind, names in _TOOLS_BY_KIND.items() for name in names}
