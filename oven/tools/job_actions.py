@@ -33,8 +33,8 @@ def job_tool(jobs: "Jobs") -> Tool:
         until: str = "",
         timeout: Annotated[float, "Seconds"] = 120,
     ) -> ToolResult:
-        """Get a background job's new output, await its end or the regex `until`, write to it and
-        get its answer, or stop it. No name lists the jobs."""
+        """Get a background job's new output, await its end or regex `until`, write to it or
+        stop it. No name lists the jobs."""
         if _types({"action": action, "input": input}):  # it passed the gate as a read
             raise ToolError("To write to a job, call `job` directly, with action=write.")
         if not name:
@@ -72,14 +72,17 @@ async def await_output(job: "Job", until: str, seconds: float, since: int = 0) -
     with Timeout(seconds):
         if await waiting.printed(job, until, since):
             return _report(job)
-    return _report(job, f"`until` did not match{f' within {seconds:g} s' if job.running else ''}.")
+    if not job.running:
+        return _report(job, "`until` did not match.")
+    hint = "" if job.printed_bytes else f" {_NO_TERMINAL}"
+    return _report(job, f"`until` did not match within {seconds:g} s.{hint}")
 
 
 async def _write(job: "Job", text: str, until: str, seconds: float) -> ToolResult:
     waiting = await loaded(job_waiting)
     if job.running and not job.input:
         raise ToolError(f"{job.name} takes no input. Only one started with `background` does.")
-    if not job.was_typed_to:
+    if not (job.was_typed_to or waiting.is_at_prompt(job)):
         await waiting.started(job)
     since, prompts = job.printed_bytes, waiting.is_at_prompt(job)
     lines = text.removesuffix(END_OF_INPUT)
