@@ -37,6 +37,8 @@ CREDENTIALS = (
         "Library/Caches/Firefox",
         ".pub-cache/credentials.json",
     ),
+    *(".stack/upload", ".julia/servers", ".julia/logs", ".rye/credentials", ".npm/_logs"),
+    *(".dotnet/corefx/cryptography", ".platformio/appstate.json"),
 )
 SYSTEM_SECRETS = (
     "/etc/shadow",

@@ -83,7 +83,7 @@ class Survey:
         root = self._root or rules.workspace
         changed = {folder for folder in self._polled if self._looks_changed(folder)}
         if self._watcher:
-            is_restricted = rules.restricts
+            is_restricted = rules.restricts or rules.holds_home
             try:
                 for folder, file in self._watcher.changes():
                     if is_restricted or file in ("", "HEAD") or MAY_NEED_GUARD.fullmatch(file):
@@ -141,6 +141,7 @@ class Survey:
 
 def _list(folder: str, rules: FileRules) -> tuple[int, dict[str, int], Findings]:
     folders, findings, is_restricted = {}, Findings([], [], [], [], []), rules.restricts
+    may_be_credentials = folder.startswith(f"{rules.user_home}/.")
     with os.scandir(folder) as listing:
         entries = list(listing)
     for entry in entries:
@@ -150,7 +151,7 @@ def _list(folder: str, rules: FileRules) -> tuple[int, dict[str, int], Findings]
                 findings.unreadable.append(path)
                 continue
             findings.unwritable.append(path)
-        is_notable = MAY_NEED_GUARD.fullmatch(name)
+        is_notable = may_be_credentials or MAY_NEED_GUARD.fullmatch(name)
         if is_notable and name.lower() in CONTROL_NAMES:
             findings.control.append(path)
         elif entry.is_dir(follow_symlinks=False):

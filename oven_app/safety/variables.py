@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 
 # In the name of a variable or header, each of these says that its value is a secret.
 SECRET_WORDS = "KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|AUTHORIZATION"
@@ -12,6 +13,7 @@ _ABOUT_A_SECRET = r"_(FILE|PATH|DIR|SOCK|NAME|USER|USERNAME|HOST|DOMAIN|MODEL|TY
 _PATH_URL_OR_NAME = r"(~|\.{0,2})/[\w./ -]*|\w+://\S*|[A-Za-z_]+([.:][A-Za-z_]+)+"
 
 
+@lru_cache(maxsize=1_000)  # asked about each variable, for each command
 def holds_secret(name: str, value: str) -> bool:
     name = name.upper()
     if name.startswith("GIT_CONFIG_KEY_"):

@@ -88,15 +88,15 @@ def register(api: ExtensionApi) -> None:
             in_use.can_record = not (await sandbox().run(context, recorder.try_out)).is_error
         return in_use.can_record
 
-    async def judge_path(context: ToolContext, path: str, verdict: Verdict) -> Verdict:
+    async def judge_path(context: ToolContext, verdict: Verdict) -> Verdict:
         is_open = verdict.decision is Decision.RUN and not options.hidden
         if is_open or context.agent.rights is Mode.AUTO or not api.host.is_local:
             return verdict
-        return await sandbox().judge_path(context, path, verdict)
+        return await sandbox().judge_path(context, verdict)
 
     async def judge(context: ToolContext, verdict: Verdict) -> Verdict:
         if context.path:
-            return await judge_path(context, context.path, verdict)
+            return await judge_path(context, verdict)
         if verdict.decision is not Decision.ASK:
             return verdict
         if not await applies_to(context):
@@ -142,6 +142,10 @@ def register(api: ExtensionApi) -> None:
         has_failed = in_use.sandbox and in_use.sandbox.has_failed
         return briefing.sentence(api, may_work=options.enabled and not has_failed)
 
+    def history_changed(cause: str) -> None:
+        if cause == "session" and in_use.sandbox:
+            in_use.sandbox.grants.forget()
+
     def after_turn(_: object) -> None:
         if in_use.sandbox:
             in_use.sandbox.caches_are_stale = True  # the user may install things between turns
@@ -154,4 +158,5 @@ def register(api: ExtensionApi) -> None:
     api.wrap_call(wrap_call, stage=WrapCall.CONFINE)
     api.after_turn(after_turn)
     api.add_fragment("sandbox", for_the_model, stage=Section.SESSION, live=True)
+    api.on_history(history_changed)
     api.add_to_report("doctor", doctor)

@@ -9,30 +9,26 @@ from functools import partial
 import trio
 from attrs import evolve
 
-from oven import Capability, Mode, ToolContext, ToolError, ToolResult
-from oven.gate import RUN, Decision, Verdict
+from oven import Mode, ToolContext, ToolError, ToolResult
+from oven.gate import Verdict
 from oven.hooks import RunCall
 from oven.host import Host, HostWrapper, Process, expand_path
-from oven.tools.search import withholding
 from oven_app import ExtensionApi, explain
-from oven_app.features.sandbox import Options, file_tools, hiding_notes
+from oven_app.features.sandbox import Options
 from oven_app.features.sandbox.bubblewrap import open_bubblewrap
-from oven_app.features.sandbox.explaining import blame_sandbox, edges_of, may_have_failed
+from oven_app.features.sandbox.explaining import blame_sandbox, with_note
+from oven_app.features.sandbox.file_access import FileAccess, is_builtin_file_tool
 from oven_app.features.sandbox.git.commands import GitCommands
-from oven_app.features.sandbox.granting import Grants, describe
-from oven_app.features.sandbox.home import private_folders
+from oven_app.features.sandbox.granting import Grants
 from oven_app.features.sandbox.layers import run_baseline
 from oven_app.features.sandbox.network import Network, open_network
-from oven_app.features.sandbox.plan import MASK_TEXT, Backend, Confine, NoSandbox, Plan
+from oven_app.features.sandbox.plan import Backend, Confine, NoSandbox, Plan
 from oven_app.features.sandbox.planning import Planner
 from oven_app.safety.files import FileRules
-from oven_app.safety.paths import KEY_HEAD_BYTES, is_within, is_within_any, may_be_key
-from oven_app.safety.policy import Policy, is_builtin_bash
-from oven_app.safety.rules import matches
+from oven_app.safety.paths import KEY_HEAD_BYTES, may_be_key
+from oven_app.safety.policy import Policy
 from oven_app.safety.survey import MAX_FOLDERS, Findings
-from oven_app.safety.variables import holds_secret
 
-OWN_TMP = "It is in the sandbox's own /tmp, which commands share and which goes when oven exits."
 Withheld = Callable[[Mapping[str, str]], set[str]]
 
 
@@ -53,7 +49,7 @@ class Sandbox:
         self._problem: str | None = None  # None until the first start has ended
         self._starting: trio.Event | None = None
         self._planners: dict[Options, Planner] = {}
-        self._grants = Grants(self._policy)
+        self.grants = Grants(self._policy)
 
     @property
     def planner(self) -> Planner:
@@ -136,7 +132,7 @@ class Sandbox:
                 return await network.run(evolve(earlier, host=host), run)
 
             is_secret = partial(self._is_secret, files)
-            return _with_note(
+            return with_note(
                 *await run_baseline(self._api, context, backend, plan, is_secret, run_in)
             )
         look = partial(self.planner.search_writable, files)
@@ -144,13 +140,14 @@ class Sandbox:
             confine = await backend.prepare(git.plan)
             host = _ConfiningHost(git.watching(context.host), backend, confine, self._withheld)
             result = await network.run(evolve(context, host=host), run)
-        result = _with_note(result, git.note)
+        result = with_note(result, git.note)
         if result.details.get("exit_code") is None:
             return result
         command = context.arguments["command"]
-        note = await self._note_on_hidden(context, result, files, plan)
+        withheld = self._withheld(context.host.environ)
+        note = await self.grants.note(context, result, files, self.planner, plan, withheld)
         note = note or blame_sandbox(command, result, files, is_read_only=is_read_only)
-        return _with_note(result, note)
+        return with_note(result, note)
 
     def _is_secret(self, files: FileRules, path: str, content: bytes) -> bool:
         head = content[:KEY_HEAD_BYTES] if may_be_key(path) else b""
@@ -160,102 +157,23 @@ class Sandbox:
         work = partial(self.planner.plan, files, read_only=read_only)
         return await trio.to_thread.run_sync(work, abandon_on_cancel=True)
 
-    async def _note_on_hidden(
-        self, context: ToolContext, result: ToolResult, files: FileRules, plan: Plan
-    ) -> str:
-        command, output = context.arguments["command"], edges_of(result)
-        if not (
-            may_have_failed(command, result) or plan.unchanged_for_git or MASK_TEXT[:-1] in output
-        ):
-            return ""
-        failed, withheld = result.is_error, self._withheld(context.host.environ)
-        paths, variables = await trio.to_thread.run_sync(
-            lambda: (
-                hiding_notes.hidden_causes(command, output, plan, files.user_home, failed=failed),
-                hiding_notes.withheld_causes(command, output, withheld, failed=failed),
-            )
-        )
-        if not (paths or variables):
-            return ""
-        if any(self.planner.is_forbidden(files, path) for path in paths):
-            return f"{describe(files, paths, variables)} The user's settings say so."
-        # Looking at a secret is no failure, and no reason to disturb the user.
-        if not failed and not variables and set(paths) <= set(plan.hidden):
-            return f"{describe(files, paths, [])} A hidden file reads as one comment line."
-        return await self._grants.offer(context, files, paths, variables)
-
     def _withheld(self, environ: Mapping[str, str]) -> set[str]:
-        kept = (*self.options.variables, *self._grants.variables)
-        secret = (name for name, value in environ.items() if holds_secret(name, value))
-        return {name for name in secret if not any(matches(name, each) for each in kept)}
+        return self.grants.withheld(environ, self.options.variables)
 
-    async def judge_path(self, context: ToolContext, path: str, verdict: Verdict) -> Verdict:
-        options = self.planner.options
-        if is_within_any(path, options.hidden) and not is_within_any(path, options.readable):
-            return Verdict(Decision.ASK, f"The setting `sandbox.hidden` covers {path}.")
-        if verdict.decision is Decision.ASK and file_tools.is_builtin_file_tool(context):
-            return RUN if await self._opens_to_file_tool(context) else verdict
-        return verdict
+    async def judge_path(self, context: ToolContext, verdict: Verdict) -> Verdict:
+        async def start() -> Backend | None:
+            return None if await self.problem() else self._backend
 
-    async def _opens_to_file_tool(self, context: ToolContext) -> bool:
-        """Whether a command could do the same with this path outside the workspace."""
-        path, files, planner = context.path or "", await self._policy.file_rules(), self.planner
-        is_reading = context.tool.capability is Capability.READ
-
-        def is_installed() -> bool:
-            return file_tools.is_installed(path, planner.toolchains(files), private_folders(files))
-
-        if is_reading and await trio.to_thread.run_sync(is_installed):
-            return True
-        if not any(map(is_builtin_bash, context.agent.tools)) or await self.problem():
-            return False
-        if await self._commands_file(context):
-            return True
-        _, plan = await self._plan(files, read_only=False)
-        if is_reading:
-            return file_tools.commands_read(path, plan)
-        return is_within_any(path, plan.writable) and not plan.hiding()(path)
-
-    async def _commands_file(self, context: ToolContext) -> str | None:
-        path, backend = context.path or "", self._backend
-        if not backend or is_within_any(
-            path, [self._policy.workspace, *self.planner.options.writable]
-        ):
-            return None
-        is_writing = context.tool.capability is Capability.WRITE
-        files = await self._policy.file_rules()
-        # A rule that allows a path means the machine's own.
-        is_free = is_writing and not files.find(Decision.RUN, path, writing=True)
-        layers = {} if is_writing else backend.layers
-        find = partial(file_tools.commands_file, may_be_new=is_free)
-        return await trio.to_thread.run_sync(find, path, backend.temporary, layers)
+        return await FileAccess(self._policy, self.planner, context).judge(verdict, start)
 
     async def run_unconfined(self, context: ToolContext, run: RunCall) -> ToolResult:
         if self._network and context.tool.name == "job":
             return await self._network.run_patiently(context, run)
-        if context.agent.rights is Mode.AUTO or not file_tools.is_builtin_file_tool(context):
-            result = await run(context)
-            self.caches_are_stale |= context.tool.name == "bash"
-            return result
-        path = context.path or ""
-        if twin := await self._commands_file(context):
-            is_new = twin != path and not await self._api.host.stat(twin)
-            result = await run(evolve(context, path=twin))
-            result = evolve(result, text=result.text.replace(twin, path))
-            return _with_note(result, OWN_TMP if is_new and not result.is_error else "")
-        hidden = self.planner.options.hidden
-        if is_within(path, self._policy.workspace) and not hidden:
-            return await run(context)
-        if context.tool.capability is Capability.READ:
-            _, plan = await self._plan(await self._policy.file_rules(), read_only=True)
-            # A search leaves out what commands cannot see, unless the user allowed just that.
-            if file_tools.commands_read(path, plan):
-                context = withholding(context, plan.hiding())
-        return await run(context)
-
-
-def _with_note(result: ToolResult, note: str) -> ToolResult:
-    return evolve(result, text=f"{result.text}\n[{note}]".lstrip("\n")) if note else result
+        if context.agent.rights is not Mode.AUTO and is_builtin_file_tool(context):
+            return await FileAccess(self._policy, self.planner, context).run(run, self._backend)
+        result = await run(context)
+        self.caches_are_stale |= context.tool.name == "bash"
+        return result
 
 
 class _ConfiningHost(HostWrapper):

@@ -2,6 +2,8 @@
 
 import re
 
+from attrs import evolve
+
 from oven import ToolResult
 from oven_app.features.sandbox.home import may_be_writable
 from oven_app.safety.files import FileRules
@@ -11,6 +13,10 @@ _WRITING = re.compile(
     r"read-only file system|erofs|device or resource busy|readonly database|(n't|not) writable"
 )
 RETRY = "If that is the cause, and the command is needed, call again with unsandboxed=true."
+
+
+def with_note(result: ToolResult, note: str) -> ToolResult:
+    return evolve(result, text=f"{result.text}\n[{note}]".lstrip("\n")) if note else result
 
 
 def edges_of(result: ToolResult) -> str:

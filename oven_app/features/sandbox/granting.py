@@ -2,12 +2,20 @@
 
 import os
 import shlex
+from collections.abc import Collection, Mapping
 
-from oven import Approval, ToolContext
+import trio
+
+from oven import Approval, ToolContext, ToolResult
+from oven_app.features.sandbox.explaining import edges_of
+from oven_app.features.sandbox.hiding_notes import has_cue, hidden_causes, withheld_causes
+from oven_app.features.sandbox.plan import Plan
+from oven_app.features.sandbox.planning import Planner
 from oven_app.safety.files import FileRules
 from oven_app.safety.paths import is_within
 from oven_app.safety.policy import Policy
-from oven_app.safety.rules import parse_rules
+from oven_app.safety.rules import matches, parse_rules
+from oven_app.safety.variables import holds_secret
 
 
 class Grants:
@@ -15,16 +23,51 @@ class Grants:
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        self.variables: set[str] = set()
+        self._variables: set[str] = set()
         self._refused: set[str] = set()
 
-    async def offer(
+    def forget(self) -> None:
+        self._variables.clear()
+        self._refused.clear()
+
+    def withheld(self, environ: Mapping[str, str], passed: Collection[str]) -> set[str]:
+        secret = {name for name, value in environ.items() if holds_secret(name, value)}
+        return {n for n in secret - self._variables if not any(matches(n, p) for p in passed)}
+
+    async def note(
+        self,
+        context: ToolContext,
+        result: ToolResult,
+        files: FileRules,
+        planner: Planner,
+        plan: Plan,
+        withheld: set[str],
+    ) -> str:
+        """For the result of a command; empty if it missed nothing."""
+        command, output, failed = context.arguments["command"], edges_of(result), result.is_error
+        if not has_cue(command, output, failed=failed):
+            return ""
+        paths, variables = await trio.to_thread.run_sync(
+            lambda: (
+                hidden_causes(command, output, plan, files.user_home, failed=failed),
+                withheld_causes(command, output, withheld, failed=failed),
+            )
+        )
+        if not (paths or variables):
+            return ""
+        if any(planner.is_forbidden(files, path) for path in paths):
+            return f"{_describe(files, paths, variables)} The user's settings say so."
+        # Looking at a secret is no failure, and no reason to disturb the user.
+        if not failed and not variables and set(paths) <= set(plan.hidden):
+            return f"{_describe(files, paths, [])} A hidden file reads as one comment line."
+        return await self._offer(context, files, paths, variables)
+
+    async def _offer(
         self, context: ToolContext, files: FileRules, paths: list[str], variables: list[str]
     ) -> str:
-        """The note for the result of a command that failed for want of these."""
         paths = list(dict.fromkeys(_whole(path, files.user_home) for path in paths))
         rules = ", ".join(filter(None, (files.rule_for("file_read", path) for path in paths)))
-        wanted, fact = {*paths, *variables}, describe(files, paths, variables)
+        wanted, fact = {*paths, *variables}, _describe(files, paths, variables)
         if not (rules or variables):
             return fact
         if not context.agent.ask:
@@ -39,7 +82,7 @@ class Grants:
         if not answer.allow:
             self._refused |= wanted
             return f"{fact} The user said no. {answer.text or 'Do not try it another way.'}"
-        self.variables.update(variables)
+        self._variables.update(variables)
         if answer.always and always:
             await self._policy.remember(answer.text or always)
         elif rules:
@@ -47,7 +90,7 @@ class Grants:
         return f"{fact} The user has now granted that: run the command again."
 
 
-def describe(files: FileRules, paths: list[str], variables: list[str]) -> str:
+def _describe(files: FileRules, paths: list[str], variables: list[str]) -> str:
     facts = [f"hides {', '.join(map(files.shown, paths))}"] * bool(paths)
     facts += [f"withholds {', '.join(f'${name}' for name in variables)}"] * bool(variables)
     return f"The sandbox {' and '.join(facts)}."

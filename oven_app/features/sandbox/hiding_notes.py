@@ -7,8 +7,8 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 
 from oven.host import disk
-from oven_app.features.sandbox.file_tools import commands_read
 from oven_app.features.sandbox.plan import MASK_TEXT, Plan
+from oven_app.features.sandbox.reach import commands_read
 from oven_app.safety.paths import has_secret_name, is_within
 
 MAX_CAUSES = 5
@@ -37,6 +37,13 @@ _UNNAMED = {
     "Your default credentials were not found": ".config/gcloud",
     "gh auth login": ".config/gh",
 }
+
+
+def has_cue(command: str, output: str, *, failed: bool) -> bool:
+    """A quick test that spares most commands the search for causes. Does not block."""
+    if failed or MASK_TEXT.strip() in output or re.search(_READS, command):
+        return True
+    return bool(_NO_FILE.search(output) or _NO_VALUE.search(output) or "No module" in output)
 
 
 def hidden_causes(command: str, output: str, plan: Plan, home: str, *, failed: bool) -> list[str]:

@@ -30,7 +30,8 @@ _SETTINGS = """
 .gitconfig .gitignore .gitignore_global .gitattributes .editorconfig .tool-versions .python-version
 .nvmrc .node-version .ruby-version .npmrc .yarnrc .yarnrc.yml .bunfig.toml .pip/pip.conf .condarc
 .pydistutils.cfg .cargo/config .cargo/config.toml .m2/settings.xml .m2/toolchains.xml .asdfrc .gemrc
-.gradle/gradle.properties .bundle/config .bazelrc .rustfmt.toml .clang-format .ripgreprc
+.cabal/config .gradle/gradle.properties .bundle/config .bazelrc .rustfmt.toml .clang-format
+.ripgreprc
 """.split()  # noqa: SIM905
 _IN_SETTINGS_FOLDER = """
 git/config git/ignore git/attributes pip/pip.conf uv/uv.toml uv/.python-version pypoetry/config.toml

@@ -55,6 +55,7 @@ CACHES = (
     Cache("npm_config_cache", ".npm"),
     Cache("PNPM_HOME", ".local/share/pnpm", works_empty=False),
     Cache("CARGO_HOME", ".cargo", works_empty=False),
+    Cache("RUSTUP_HOME", ".rustup", works_empty=False),
     Cache("GOMODCACHE", "go/pkg/mod", works_empty=False),
     Cache("GRADLE_USER_HOME", ".gradle", works_empty=False),
     Cache("", ".m2/repository", works_empty=False),

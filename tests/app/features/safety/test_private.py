@@ -122,6 +122,23 @@ async def test_one_answer_grants_a_hidden_file(project, home, answer):
         assert (await oven.bash("sh load.sh")).is_error == (answer is YES)
 
 
+async def test_one_answer_grants_a_file_in_the_machines_tmp(project):
+    report = write(project.parent / "report.txt", "rows")
+    async with drive() as oven:
+        oven.answer = YES
+        await oven.expect("asks", f"cat {report}")
+        assert (await oven.bash(f"cat {report}")).text == "rows"
+        assert "rows" in (await oven.call("file_read", path=str(report))).text
+
+
+async def test_file_tools_read_what_a_command_installed_in_a_cache(project, home):
+    (home / ".cargo").mkdir()
+    async with drive() as oven:
+        if (await oven.bash("mkdir ~/.cargo/registry; echo code > ~/.cargo/registry/a")).is_error:
+            pytest.skip("this system cannot mount an overlay")
+        assert "code" in (await oven.call("file_read", path="~/.cargo/registry/a")).text
+
+
 async def test_one_answer_grants_a_whole_installation(project, home):
     write(home / "builds/python/lib/os.py", "loaded")
     real = program(home / "builds/python/bin/python", "cat ~/builds/python/lib/os.py")

@@ -1,9 +1,8 @@
-"""Letting the file tools reach what confined commands reach, and no more. All blocks."""
+"""What confined commands find at a path. All blocks."""
 
 import os
 from collections.abc import Iterable, Mapping
 
-from oven import ToolContext
 from oven_app.features.sandbox.plan import Plan
 from oven_app.features.sandbox.toolchains import Toolchains
 from oven_app.safety.paths import is_within, is_within_any
@@ -15,11 +14,6 @@ _SYSTEM = (
 # A command finds other things here than oven does.
 _NOT_SHARED = ("/tmp", "/var/tmp", "/run", "/proc", "/dev", "/sys", "/private/tmp", "/private/var")
 _TEMPORARY = ("/tmp", "/var/tmp")
-
-
-def is_builtin_file_tool(context: ToolContext) -> bool:
-    """Another tool may use its argument as it was typed, or go wherever it likes from there."""
-    return bool(context.path) and context.tool.run.__module__.startswith("oven.tools.")
 
 
 def is_installed(path: str, toolchains: Toolchains, private: Iterable[str]) -> bool:
