@@ -14,11 +14,22 @@ from oven.host import disk
 DROPPED = "DROPPED_HEAD"
 STASH = "refs/stash"
 OBJECT_ID = r"(?:[0-9a-f]{40}|[0-9a-f]{64})"
+OPERATIONS = ("rebase-merge", "rebase-apply", "sequencer")  # folders, while one is under way
 _LOCK_SECONDS = 3
+
+Stamp = tuple[int, ...]
 
 
 class Locked(OvenError):
     pass
+
+
+def stamp_of(path: str) -> Stamp | None:
+    try:
+        info = os.lstat(path)
+    except OSError:
+        return None
+    return info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns
 
 
 def read_if_there(path: str) -> bytes | None:
@@ -44,11 +55,7 @@ def read_ref(folder: str, name: str) -> str:
 
 
 def packed_refs(folder: str) -> dict[str, str]:
-    try:
-        info = os.stat(file := f"{folder}/packed-refs")
-    except FileNotFoundError:
-        return {}
-    return _parse_packed_file(file, (info.st_ino, info.st_size, info.st_ctime_ns))
+    return _parse_packed_file(file := f"{folder}/packed-refs", stamp_of(file))
 
 
 @lru_cache(maxsize=2)

@@ -10,7 +10,7 @@ from oven_app.safety.rules import UNKNOWN
 from oven_app.safety.shell import Word
 
 RENAMED = "any branch that lives on under another name"
-_COMMITTING = ("commit", "merge", "rebase", "cherry-pick", "revert", "am", "pull", "commit-tree")
+COMMITTING = ("commit", "merge", "rebase", "cherry-pick", "revert", "am", "pull", "commit-tree")
 _WITH_VALUE = ("-m", "--message", "-F", "--file", "-C", "-c", "--author", "--date", "-X")
 _UPKEEP = {
     **dict.fromkeys(("gc", "prune", "repack", "maintenance", "replace"), ()),
@@ -55,7 +55,7 @@ def signs(part: Part, settings: Mapping[str, str]) -> bool:
             return False
         return is_on("tag.gpgsign") or has_option(options, "-s", "--sign", "-u", "--local-user")
     makes_none = ("--no-gpg-sign", "--abort", "--quit", "--dry-run", "--ff-only", "--no-commit")
-    if action not in _COMMITTING or not set(options).isdisjoint(makes_none):
+    if action not in COMMITTING or not set(options).isdisjoint(makes_none):
         return False
     return is_on("commit.gpgsign") or has_option(options, "-S", "--gpg-sign")
 

@@ -119,7 +119,7 @@ class Commands:
         with trio.CancelScope(shield=True):
             outcome = await self._reverse_resumably([Checkpoint(step, self._workspace)], options)
             self._tell_model(outcome, Reversal(outcome.step, self._workspace, "code"))
-        if not outcome.files:
+        if not (outcome.files or outcome.step):
             return outcome.reply("There was nothing to bring back.")
         return outcome.reply(_headline("Kept the conversation", "restored", outcome))
 

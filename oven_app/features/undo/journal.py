@@ -7,14 +7,14 @@ There are two ways to know. Writes that are announced go to the `WriteLog`. For 
 import os
 import threading
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from oven.host.disk import remove_drafts_beside
 from oven_app.extensions.services import Write
 from oven_app.features.undo.gaps import AFTER_KILL, NOT_RECORDED
 from oven_app.features.undo.git import Git
-from oven_app.features.undo.head import head_of
+from oven_app.features.undo.git_state import Repository, Watch, repository_of
 from oven_app.features.undo.kill_time import KillTimeRecorder
 from oven_app.features.undo.listings import Listings
 from oven_app.features.undo.named import Named
@@ -40,7 +40,8 @@ class Journal:
         # oven's own files, should they be in the workspace.
         self._own = {self.tree.relative(str(path)) for path in (home, folder.parent.resolve())}
         self._ended: dict[str, str] = {}  # still open in the store; each with its gap, if any
-        self._heads: dict[str, str] = {}  # where HEAD was when each running step began
+        self._search_path, self._repository = search_path, repository_of(workspace, search_path)
+        self._watches: dict[str, Watch] = {}  # of the repository, for each running step
         self._writes = WriteLog(
             self.tree, self.git, self.store, self._max_bytes / 2, lambda c: self.listings.accept(c)
         )
@@ -61,6 +62,11 @@ class Journal:
         with self.store.transaction():
             self._writes.settle(steps)
 
+    def repository(self) -> Repository | None:
+        if not (self._repository and os.path.exists(self._repository.path_of("HEAD"))):
+            self._repository = repository_of(self.tree.root, self._search_path)
+        return self._repository
+
     # Steps that are known by listings
 
     def begin(self, step: str, file: str | None, named: Named, check_stop: StopCheck) -> None:
@@ -69,7 +75,8 @@ class Journal:
             self.store.add_step(step, self.tree.root)
         self.catch_up()
         self.listings.begin(step, file, named, check_stop)
-        self._heads[step] = head_of(self.tree.root)
+        if not file and (repository := self.repository()):
+            self._watches[step] = Watch(repository, named.commits, is_announced=False)
 
     def end(self, step: str) -> None:
         with self._ending(step):
@@ -77,6 +84,8 @@ class Journal:
                 self.catch_up()
             finally:
                 self.listings.end(step)
+                with self.store.transaction():
+                    self._note_git(step)
 
     # Steps whose writes are announced
 
@@ -89,10 +98,13 @@ class Journal:
 
     def begin_command(self, step: str) -> None:
         self.begin_announced(step)
-        self._heads[step] = head_of(self.tree.root)
+        if repository := self.repository():
+            self._watches[step] = Watch(repository, None, is_announced=True)
 
     def may_record(self, step: str, write: Write) -> bool:
         """Needs no lock, so that writes elsewhere, and those of an install, hardly wait."""
+        if watch := self._watches.get(step):
+            watch.see(write)
         return any(
             not (os.path.isabs(path) or self._writes.has_left_out(step, path))
             and not any(is_in(path, own) for own in self._own)
@@ -108,7 +120,7 @@ class Journal:
         """It may have left a job running."""
         with self.store.transaction():
             self._writes.settle([step])
-            self._note_head(step)
+            self._note_git(step)
 
     def end_announced(self, step: str) -> None:
         with self._ending(step), self.store.transaction():
@@ -151,6 +163,8 @@ class Journal:
     def abandon(self) -> None:
         self.is_closed = True
         self._writes.abandon()
+        for watch in self._watches.values():
+            watch.close()
         self._kill_time.stop()
         self.store.close()
 
@@ -169,15 +183,15 @@ class Journal:
         """On a full disk this fails, and is made up for later."""
         with self.store.transaction():
             for step, gap in self._ended.items():
-                self._note_head(step)
                 self.store.close_step(step)
                 if gap:
                     self.store.add_gap(step, "", gap)
         self._ended.clear()
 
-    def _note_head(self, step: str) -> None:
-        if (before := self._heads.pop(step, "")) and before != head_of(self.tree.root):
-            self.store.add_head(step, before)
+    def _note_git(self, step: str) -> None:
+        if watch := self._watches.pop(step, None):
+            with closing(watch):
+                self.store.add_git_changes(step, watch.changes())
 
     def _finish_killed_steps(self) -> None:
         steps, killed_at = self.store.open_steps(), self._kill_time.killed_at()

@@ -18,6 +18,7 @@ class Named:
     emptied: list[str] = Factory(list)
     filled: list[str] = Factory(list)  # with what was elsewhere in the workspace
     modes: list[str] = Factory(list)
+    commits: int | None = None  # how many it can make; None if it changes no repository
 
     def explained(self, changes: list[Change], earlier: Mapping[str, Version]) -> set[str]:
         """The paths of those changes that the call asks for, and of the folders above them."""

@@ -9,7 +9,8 @@ import trio
 from oven import ToolContext
 from oven.tools.shell import working_folder
 from oven_app.features.undo.named import Named
-from oven_app.safety import programs
+from oven_app.safety import git_commands, programs
+from oven_app.safety.git_commands import COMMITTING
 from oven_app.safety.parts import Part, take_apart
 from oven_app.safety.path_expansion import PathExpander, TooManyPaths
 from oven_app.safety.policy import is_builtin_bash
@@ -29,6 +30,8 @@ async def named_by(context: ToolContext) -> Named:
             named.writes[context.path.removeprefix(prefix)] = 1
         return named
     script, parts = await trio.to_thread.run_sync(take_apart, context.arguments["command"])
+    if any(map(git_commands.writes, parts)):
+        named.commits = sum(git_commands.action_of(part)[0] in COMMITTING for part in parts)
     expander = PathExpander(context.host, await working_folder(context), parts)
     effects = [(word, 1, "") for word in script.writes]
     effects += (effect for part in parts for effect in _effects(part))

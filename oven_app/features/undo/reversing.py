@@ -8,7 +8,7 @@ from oven.host.disk import remove_drafts_beside
 from oven_app.commands import Choice, Reply
 from oven_app.errors import CommandError
 from oven_app.features.undo import report
-from oven_app.features.undo.head import head_note
+from oven_app.features.undo.git_reversal import carry_out_git, plan_git
 from oven_app.features.undo.journal import Journal
 from oven_app.features.undo.planning import Plan, plan_reversal
 from oven_app.features.undo.restore import carry_out
@@ -80,16 +80,22 @@ def reverse(
     gaps = gaps + [gap for gap in store.gaps(steps) if gap[0] not in moved] + plan.gaps
     if steps - store.steps():
         gaps.append(("", _EXPIRED))
-    head = [note for before in store.heads(steps)[:1] if (note := head_note(before, tree.root))]
-    if head:
+    repository, in_git = journal.repository(), [] if options.only else store.git_changes(steps)
+    git = plan_git(repository, in_git, is_preview=options.preview)
+    if in_git:
         gaps = [gap for gap in gaps if gap[0] != ".git/"]
-    notes = _about_obstacles(plan, options, head) + head + report.gap_lines(gaps)
+    staying = [] if git.changes else [*git.notes]
+    notes = [*_about_obstacles(plan, options, staying), *git.notes, *report.gap_lines(gaps)]
     shown = report.notable(plan.inside_moves + plan.changes)
     listing = [f"{readable(m.target)} (moved back from {readable(m.source)})" for m in plan.moves]
     listing = listing[:MAX_LISTED] + report.listing(journal, shown, MAX_LISTED, report.RESTORED)
     step = ""
-    if plan.does_something and not options.preview:
+    if (plan.does_something or git.changes) and not options.preview:
         number = carry_out(tree, store, step := begin(), plan)
+        if repository and git.changes:
+            with store.transaction():
+                store.add_git_changes(step, git.changes)
+            carry_out_git(repository, git.changes)
         notes.append(f"To get back what this replaced, at any time: /recover {number}")
     files = [move.target for move in plan.moves] + [change.path for change in shown]
     conflicts = plan.conflicts + plan.in_use

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from oven_app.features.undo.git_state import GitChange
 from oven_app.features.undo.tree import Change, Version
 from oven_app.storage.files import make_private_folder, open_private
 
@@ -31,7 +32,7 @@ _MIGRATIONS = (
     """
 CREATE TABLE pending (path BLOB PRIMARY KEY, before TEXT, step TEXT);
 CREATE TABLE uncertain (step TEXT, path BLOB);
-CREATE TABLE heads (step TEXT, head BLOB);
+CREATE TABLE git (step TEXT, name BLOB, before BLOB, after BLOB);
 CREATE TABLE reversals (number INTEGER PRIMARY KEY, step TEXT UNIQUE);
 CREATE INDEX changes_by_step ON changes (step);
 ALTER TABLE steps ADD COLUMN named TEXT;
@@ -150,7 +151,7 @@ class SnapshotStore:
         }
 
     def drop_steps(self, steps: list[str]) -> None:
-        for table in ("steps", "changes", "gaps", "uncertain", "heads", "reversals"):
+        for table in ("steps", "changes", "gaps", "uncertain", "git", "reversals"):
             self._db.execute(f"DELETE FROM {table} {_OF_STEPS}", (json.dumps(steps),))
 
     def add_reversal(self, step: str) -> int:
@@ -193,12 +194,13 @@ class SnapshotStore:
             (os.fsdecode(path), why) for path, why in self._select("path, reason", "gaps", steps)
         ]
 
-    def add_head(self, step: str, before: str) -> None:
-        """For a step that moved git's HEAD."""
-        self._db.execute("INSERT INTO heads VALUES (?, ?)", (step, os.fsencode(before)))
+    def add_git_changes(self, step: str, changes: Iterable[GitChange]) -> None:
+        rows = ((step, os.fsencode(name), before, after) for name, before, after in changes)
+        self._db.executemany("INSERT INTO git VALUES (?, ?, ?, ?)", rows)
 
-    def heads(self, steps: Collection[str]) -> list[str]:
-        return [os.fsdecode(head) for (head,) in self._select("head", "heads", steps)]
+    def git_changes(self, steps: Collection[str]) -> list[GitChange]:
+        rows = self._select("name, before, after", "git", steps)
+        return [GitChange(os.fsdecode(name), before, after) for name, before, after in rows]
 
     def _select(self, columns: str, table: str, steps: Collection[str]) -> sqlite3.Cursor:
         query = f"SELECT {columns} FROM {table} {_OF_STEPS} ORDER BY rowid"

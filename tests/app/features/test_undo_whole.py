@@ -118,19 +118,6 @@ async def test_an_undo_that_was_killed_in_a_move_is_finished(project, web):
     assert tree(project) == web
 
 
-async def test_the_reply_says_where_head_is(project):
-    write(project / "a", "old\n")
-    make_repository(project)
-    git("gc", "-q", cwd=project)
-    first = git("rev-parse", "HEAD", cwd=project)[:10]
-    async with driving() as oven:
-        await oven.turn("echo new > a; git -c user.name=a -c user.email=a@b commit -qam new")
-        text = (await oven.slash("undo")).text
-    branch = git("branch", "--show-current", cwd=project).strip()
-    assert f"git is still on {branch} at {git('rev-parse', 'HEAD', cwd=project)[:10]}" in text
-    assert f"git reset {first}" in text
-
-
 @pytest.mark.parametrize("ignored", [False, True])
 @BOTH_WAYS
 async def test_a_committed_folder_is_covered_whatever_its_name(project, mode, ignored):

@@ -8,12 +8,11 @@ from contextlib import suppress
 
 from oven.host import disk
 from oven_app.features.sandbox.git.changes import Changes
-from oven_app.features.sandbox.git.folders import OPERATIONS
 from oven_app.features.sandbox.git.index import carry_index
 from oven_app.features.sandbox.git.objects import carry_objects
 from oven_app.features.sandbox.git.refs import carry_refs
 from oven_app.project.plumbing import GitFailed
-from oven_app.project.refs import DROPPED, keep_dropped, read_if_there, read_ref
+from oven_app.project.refs import DROPPED, OPERATIONS, keep_dropped, read_if_there, read_ref
 from oven_app.safety.git_settings import is_harmless, is_lfs_hook
 from oven_app.safety.paths import is_within
 

@@ -8,10 +8,11 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from oven_app.features.sandbox.git.carrying import harmless_part, is_working_tree
-from oven_app.features.sandbox.git.folders import OPERATIONS, Untrusted
+from oven_app.features.sandbox.git.folders import Untrusted
 from oven_app.features.sandbox.git.index import ESCAPING
 from oven_app.features.sandbox.git.objects import ALTERNATES, copy_borrowed
 from oven_app.project.plumbing import GitFailed, Plumbing
+from oven_app.project.refs import OPERATIONS
 from oven_app.safety.git_settings import is_harmless, is_lfs_hook
 
 ENDING = ".disabled"

@@ -8,22 +8,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, NamedTuple
 
-Stamp = tuple[int, ...]
+from oven_app.project.refs import OPERATIONS, Stamp, stamp_of
+
 FOLDER: Stamp = ()
 BORROWED: Stamp = (0,)  # a folder of some other tool, which is not copied
 _COPIED = ("hooks", "info", "refs", "logs", "reftable", "rr-cache", "worktrees", "modules")
-OPERATIONS = ("rebase-merge", "rebase-apply", "sequencer")
 # There can be thousands of these. git replaces them, which shows in their folder's stamp.
 _NUMEROUS = ("refs/remotes/", "refs/tags/", "logs/refs/", "rr-cache/", ".sample")
 _FEW = 100
-
-
-def stamp_of(path: str) -> Stamp | None:
-    try:
-        info = os.lstat(path)
-    except OSError:
-        return None
-    return info.st_ino, info.st_size, info.st_mtime_ns, info.st_ctime_ns
 
 
 class Listing(NamedTuple):

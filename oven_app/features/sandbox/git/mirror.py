@@ -12,10 +12,10 @@ from contextlib import suppress
 
 from oven_app.features.sandbox.git import carrying, folders
 from oven_app.features.sandbox.git.changes import Changes, Occasion, Outcome
-from oven_app.features.sandbox.git.folders import Listing, Stamp, Untrusted, list_folder, unit_of
+from oven_app.features.sandbox.git.folders import Listing, Untrusted, list_folder, unit_of
 from oven_app.features.sandbox.git.index import with_marks
 from oven_app.project.plumbing import Plumbing
-from oven_app.project.refs import read_if_there
+from oven_app.project.refs import Stamp, read_if_there, stamp_of
 
 _STORED = ("objects/", "lfs/")
 _NEW_UNIT = re.compile(r"(modules/.+|worktrees/[^/]+)/HEAD")
@@ -196,7 +196,7 @@ class Mirror:
     def _is_newer(self, path: str, seen: dict[str, Stamp]) -> bool:
         """Whether a running command has written the file since it was listed."""
         file = f"{self.private.root}/{path}"
-        return os.path.isfile(file) and folders.stamp_of(file) != seen.get(path)
+        return os.path.isfile(file) and stamp_of(file) != seen.get(path)
 
     def _must_go(self, path: str, units: list[str]) -> bool:
         """Other programs' files may stay in the stand-in, where they harm nobody."""
@@ -224,7 +224,7 @@ class Mirror:
                 private.write(path, data, info)
             else:
                 private.remove(path)
-        if now := folders.stamp_of(f"{private.root}/{path}"):
+        if now := stamp_of(f"{private.root}/{path}"):
             own[path] = folders.FOLDER if path.endswith("/") else now
         else:
             own.pop(path, None)
@@ -251,7 +251,7 @@ class Mirror:
         if not _WORKTREE.fullmatch(unit) and self.private.read(path) != os.fsencode(text):
             self.private.make_folder(f"{unit}objects/pack")
             self.private.write(path, os.fsencode(text))
-            own[path] = folders.stamp_of(f"{self.private.root}/{path}") or folders.BORROWED
+            own[path] = stamp_of(f"{self.private.root}/{path}") or folders.BORROWED
 
 
 def _common(unit: str) -> str:

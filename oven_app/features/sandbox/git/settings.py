@@ -7,11 +7,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from oven_app.features.sandbox.git.disarming import names_in
-from oven_app.features.sandbox.git.folders import Stamp, stamp_of
 from oven_app.features.sandbox.plan import Plan
 from oven_app.features.sandbox.toolchains import without_logins
 from oven_app.project.plumbing import GitFailed, Plumbing
-from oven_app.project.refs import read_if_there
+from oven_app.project.refs import Stamp, read_if_there, stamp_of
 from oven_app.project.repository import git_folders
 from oven_app.safety.paths import is_within, is_within_any
 

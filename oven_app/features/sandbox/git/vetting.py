@@ -5,8 +5,9 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from oven_app.features.sandbox.git.disarming import CONTROLS, cut_links, disarm, names_in, set_aside
-from oven_app.features.sandbox.git.folders import Untrusted, stamp_of
+from oven_app.features.sandbox.git.folders import Untrusted
 from oven_app.project.plumbing import Plumbing
+from oven_app.project.refs import stamp_of
 from oven_app.project.repository import linked_folders
 from oven_app.safety.paths import is_within
 
