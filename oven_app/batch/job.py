@@ -22,7 +22,7 @@ from oven_app.batch.patch import MOST_NAMED, take_patch
 from oven_app.batch.scratch import kept_folder, scratch_folder
 from oven_app.batch.tasks import Task
 from oven_app.batch.written import Written
-from oven_app.commands import Denial, Prompt, TurnResult
+from oven_app.commands import Check, Denial, Prompt, TurnResult
 from oven_app.errors import ConfigError
 from oven_app.events import TurnEnded
 from oven_app.opening import open_app
@@ -41,6 +41,8 @@ class Result:
     limit_reached: bool = False
     misconfigured: bool = False
     denials: tuple[Denial, ...] = ()
+    checks: tuple[Check, ...] = ()
+    receipt: str = ""
     warnings: tuple[str, ...] = ()
     usage: Usage = NOTHING_SPENT
     session_id: str = ""

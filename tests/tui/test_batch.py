@@ -61,6 +61,7 @@ def test_each_task_gives_its_whole_patch_and_the_checkout_is_untouched(project, 
     assert run.returncode == 1
     assert "wrong key" in run.stderr and "uncommitted changes" in run.stderr
     assert results["files"]["text"].startswith("one")
+    assert results["commits"]["receipt"].startswith("Changed b.txt, c.txt")
     assert "+é\n" in results["files"]["patch"]
     assert every_file(project) == before and checkouts(home) == []
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oven.host import Host
+from oven_app.project.plumbing import search_path
 from oven_app.project.repository import project_folders
-from oven_app.safety.paths import is_within
 
 MAX_INDEX_BYTES = 2_000_000  # about 20,000 files, which git takes too long to look at
 _MAX_OUTPUT_BYTES = 1_000_000
@@ -66,9 +66,7 @@ class Checkout(NamedTuple):
     async def _git(self, settings: list[str], *arguments: str) -> str | None:
         environ, output = self.host.environ, b""
         env = {name: environ[name] for name in ("HOME", "XDG_CONFIG_HOME") if name in environ}
-        folders = environ.get("PATH", os.defpath).split(":")
-        outside = ":".join(f for f in folders if f.startswith("/") and not is_within(f, self.top))
-        env |= {"PATH": outside or os.defpath, "GIT_WORK_TREE": self.top}
+        env |= {"PATH": search_path(environ, self.top) or os.defpath, "GIT_WORK_TREE": self.top}
         env |= {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
         argv = ["git", "--no-optional-locks", "--literal-pathspecs"]
         argv += (word for setting in _INERT + settings for word in ("-c", setting))
