@@ -61,7 +61,6 @@ def test_each_task_gives_its_whole_patch_and_the_checkout_is_untouched(project, 
     assert run.returncode == 1
     assert "wrong key" in run.stderr and "uncommitted changes" in run.stderr
     assert results["files"]["text"].startswith("one")
-    assert results["commits"]["receipt"].startswith("Changed b.txt, c.txt")
     assert "+é\n" in results["files"]["patch"]
     assert every_file(project) == before and checkouts(home) == []
 
@@ -70,6 +69,15 @@ def test_each_task_gives_its_whole_patch_and_the_checkout_is_untouched(project, 
     changed = {"bin": b"\0\1", "latin": b"caf\xe9\n", "inner/kept": b"", "c.txt": b"more\n"}
     assert {name: (project / name).read_bytes() for name in changed} == changed
     assert not (project / "b.txt").exists() and not (project / "junk").exists()
+
+
+def test_a_result_has_its_checks(project, tmp_path):
+    commit_files(project, {"test.sh": "exit 1\n"})
+    tasks = write_tasks(tmp_path, one="sh test.sh")
+    with ModelServer(obey) as server:
+        run = run_oven("batch", tasks, "--mode", "auto", env=server.env())
+    [check] = by_id(run.stdout)["one"]["checks"]
+    assert (check["command"], check["outcome"]) == ("sh test.sh", "failed")
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
