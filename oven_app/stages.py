@@ -53,6 +53,7 @@ class Judge(Stage):
 
 
 class WrapCall(Stage):
+    CHECK = "What a step broke is added last, so that it is no part of a stored output."
     FILTER = "Outside the masking, so that no secret is stored with an original."
     MASK = "Outside every wrapper that can add to a result."
     DEFAULT = "Acting before and after a call."

@@ -23,6 +23,12 @@ class Confinement(NamedTuple):
     sends_out: Callable[[ToolContext], bool] = lambda _: False  # as if it had `unsandboxed`
 
 
+class ReadOnlySandbox(NamedTuple):
+    """From a sandbox: a host whose processes can change nothing, or None if there is no sandbox."""
+
+    host: Callable[[], Awaitable[Host | None]]
+
+
 WriteKind = Literal["open", "truncate", "chmod", "make", "link", "remove", "move", "swap"]
 
 

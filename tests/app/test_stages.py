@@ -231,6 +231,16 @@ def leak():
     return f"{KEY}\n" + "the same line\n" * 5_000
 
 
+@needs(WrapCall.CHECK, WrapCall.FILTER)
+async def a_stored_original_holds_only_the_output(folder):
+    step = call("bash", command="yes the same line | head -5000; echo 'def (' > a.py")
+    _, provider = await turn([step, "Done."], home=folder.parent / "home", mode="auto")
+    assert "a.py:1" in results(provider.requests[-1])[0].text
+    stored = [path.read_bytes() for path in folder.parent.glob("home/**/*") if path.is_file()]
+    [original] = [data for data in stored if data.count(b"the same line") > 4_000]
+    return b"a.py:1" not in original
+
+
 @needs(WrapCall.FILTER, WrapCall.MASK)
 async def a_stored_original_is_masked(folder):
     await turn([call("leak"), "Done."], tools=[leak], home=folder / "home", mode="auto")

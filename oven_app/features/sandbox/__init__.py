@@ -11,7 +11,7 @@ from oven.hooks import RunCall
 from oven.lazy import lazy
 from oven_app import ConfigError
 from oven_app.extensions.api import ExtensionApi
-from oven_app.extensions.services import Confinement, WriteRecorder
+from oven_app.extensions.services import Confinement, ReadOnlySandbox, WriteRecorder
 from oven_app.features.sandbox import briefing
 from oven_app.safety.policy import Policy, is_builtin_bash
 from oven_app.safety.rules import NETWORK
@@ -151,6 +151,7 @@ def register(api: ExtensionApi) -> None:
             in_use.sandbox.caches_are_stale = True  # the user may install things between turns
 
     api.provide(Confinement(confines, lambda context: _key(context) in in_use.leaving))
+    api.provide(ReadOnlySandbox(lambda: sandbox().read_only_host()))
     api.provide(WriteRecorder(records, lambda *given: recorder.RecordingHost(*given)))
     api.judge(judge, stage=Judge.ALLOW)
     if options.hidden:

@@ -157,6 +157,13 @@ class Sandbox:
         work = partial(self.planner.plan, files, read_only=read_only)
         return await trio.to_thread.run_sync(work, abandon_on_cancel=True)
 
+    async def read_only_host(self) -> Host | None:
+        """For oven's own helpers, such as language servers. They get no way to the network."""
+        if await self.problem() or not (backend := self._backend):
+            return None
+        _, plan = await self._plan(await self._policy.file_rules(), read_only=True)
+        return _ConfiningHost(self._api.host, backend, await backend.prepare(plan), self._withheld)
+
     def _withheld(self, environ: Mapping[str, str]) -> set[str]:
         return self.grants.withheld(environ, self.options.variables)
 

@@ -1,0 +1,203 @@
+"""Sharing a step's changes among the checks, and wording what they found."""
+
+import os
+import re
+from collections.abc import Sequence
+
+import trio
+
+from oven import Mode
+from oven.host import Host
+from oven.tools.shell import command_environment
+from oven.wording import count, some_of
+from oven_app import ExtensionApi, Row
+from oven_app.extensions.services import ReadOnlySandbox
+from oven_app.features.diagnostics.changes import Edit, language_of
+from oven_app.features.diagnostics.problems import Problem
+from oven_app.features.diagnostics.servers.finding import FAMILIES, KINDS, Family, Found, find
+from oven_app.features.diagnostics.servers.wire import ServerFailed
+from oven_app.features.diagnostics.syntax import new_syntax_errors
+from oven_app.features.diagnostics.watch import Watch, in_thread
+from oven_app.safety.files import FileRules
+from oven_app.safety.paths import is_within, read_or_empty
+from oven_app.safety.policy import Policy
+
+WAIT_SECONDS = 1.0
+MAX_ERRORS = 10
+MAX_MESSAGE_CHARS = 240
+MAX_SERVERS = 4
+NO_SANDBOX = "could run the project's code, so it needs the sandbox or `auto` mode"
+
+
+class Checker:
+    def __init__(self, api: ExtensionApi) -> None:
+        self._api, self._workspace = api, api.agent.workspace
+        self._watches: dict[Found, Watch] = {}
+        self._is_auto = False  # when the servers were started
+        self._owed: set[Watch] = set()  # those whose last answer has not been told
+        self._told: set[tuple[str, int]] = set()  # syntax errors that a server will repeat
+
+    async def check(self, edits: Sequence[Edit]) -> str:
+        """What there is to say after a step, late answers included."""
+        if not (edits or self._owed):
+            return ""
+        deadline = trio.current_time() + WAIT_SECONDS
+        files = await self._api.service(Policy).file_rules()
+        edits = [edit for edit in edits if _may_be_shown(files, edit.path)]
+        skipped = [files.shown(edit.path) for edit in edits if edit.is_skipped]
+        edits = [edit for edit in edits if not edit.is_skipped]
+        asked = await self._hand_out(edits)
+        python = await self._python_version() if edits else None
+        syntax = await in_thread(lambda: [p for e in edits for p in new_syntax_errors(e, python)])
+        await self._wait(list(asked), deadline)
+        for watch, paths in asked.items():
+            if not watch.failure:  # it knows the project's version, and names every error
+                syntax = [p for p in syntax if p.path not in paths or p.path in watch.unchecked]
+        self._told |= {(each.path, each.line) for each in syntax if asked}
+        lines = [self._listed("New syntax errors", syntax, files)] if syntax else []
+        for watch in sorted(self._owed, key=lambda watch: watch.found.program):
+            lines += self._answer_of(watch, files, is_asked=watch in asked)
+        if skipped:
+            lines.append(f"Not checked, as too large or too many: {some_of(skipped, 3)}.")
+        return "\n".join(lines)
+
+    async def late_errors(self) -> str:
+        """At the end of a turn. Only errors are worth another step."""
+        if not self._owed:
+            return ""
+        await self._wait(list(self._owed), trio.current_time() + WAIT_SECONDS)
+        files, lines = await self._api.service(Policy).file_rules(), []
+        for watch in list(self._owed):
+            lines += self._errors_of(watch, files)
+            if watch.idle.is_set():
+                self._owed.remove(watch)
+            elif watch.unchecked and not lines:
+                self._api.notify(f"{watch.found.kind.name} has not checked the last changes yet.")
+        return "\n".join(lines)
+
+    def forget(self) -> None:
+        for watch in list(self._owed):
+            self._stop(watch.found)
+
+    async def describe(self) -> list[Row]:
+        if not self._api.host.is_local:
+            return [Row("Error checks: only syntax, as the project is on another host.", "pending")]
+        rows, missing = [], []
+        for family in FAMILIES:
+            if not (found := await in_thread(self._find, family, self._workspace)):
+                names = [kind.name for kind in KINDS if kind.family is family]
+                missing.append(f"{family.name} ({', '.join(names)})")
+            elif self._may_run_unconfined(found) or await self._sandbox():
+                rows.append(Row(f"{family.name} errors: checked by {found.program}", "completed"))
+            else:
+                rows.append(Row(f"{family.name} errors: {found.program} {NO_SANDBOX}.", "pending"))
+        if missing:
+            rows.append(Row(f"No language server was found for {', '.join(missing)}."))
+        return rows
+
+    async def _hand_out(self, edits: Sequence[Edit]) -> dict[Watch, set[str]]:
+        if self._is_auto != (self._api.agent.rights is Mode.AUTO):  # other servers may run now
+            self._is_auto = not self._is_auto
+            for found in list(self._watches):
+                self._stop(found)
+        asked = {}
+        for found, its_edits in (await in_thread(self._by_server, edits)).items():
+            if found not in self._watches:
+                if len(self._watches) >= MAX_SERVERS:
+                    self._stop(next(iter(self._watches)))
+                self._start(found)
+            watch = self._watches[found]
+            watch.add(its_edits)
+            self._owed.add(watch)
+            asked[watch] = {edit.path for edit in its_edits}
+        return asked
+
+    def _by_server(self, edits: Sequence[Edit]) -> dict[Found, list[Edit]]:
+        groups: dict[Found, list[Edit]] = {}
+        for edit in edits if self._api.host.is_local else ():
+            for family in FAMILIES:
+                applies = language_of(edit.path) in family.languages
+                applies &= is_within(edit.path, self._workspace)
+                if applies and (found := self._find(family, os.path.dirname(edit.path))):
+                    groups.setdefault(found, []).append(edit)
+        return groups
+
+    def _find(self, family: Family, folder: str) -> Found | None:
+        env = command_environment(self._api.host.environ, self._workspace)
+        return find(family, folder, self._workspace, env)
+
+    def _start(self, found: Found) -> None:
+        async def open_host() -> Host:
+            if host := await self._sandbox():
+                return host
+            if not self._may_run_unconfined(found):
+                raise ServerFailed(NO_SANDBOX)
+            return self._api.host
+
+        self._watches[found] = Watch(found, open_host)
+        self._api.start_task(self._watches[found].run)
+
+    def _stop(self, found: Found) -> None:
+        watch = self._watches.pop(found)
+        watch.scope.cancel()
+        self._owed.discard(watch)
+
+    def _may_run_unconfined(self, found: Found) -> bool:
+        return self._api.agent.rights is Mode.AUTO or found.is_harmless(self._workspace)
+
+    async def _sandbox(self) -> Host | None:
+        sandboxes = self._api.services(ReadOnlySandbox)
+        return await sandboxes[-1].host() if sandboxes else None
+
+    async def _wait(self, watches: list[Watch], deadline: float) -> None:
+        with trio.move_on_at(deadline):
+            for watch in watches:
+                await watch.idle.wait()
+
+    def _answer_of(self, watch: Watch, files: FileRules, *, is_asked: bool) -> list[str]:
+        name, lines = watch.found.kind.name, self._errors_of(watch, files)
+        if not watch.idle.is_set():
+            what = "your changes" if watch.unchecked else "the files that use your changes"
+            return lines + [f"{name} has not checked {what} yet."] * is_asked
+        self._owed.remove(watch)
+        was_told, self._told = self._told, self._told if self._owed else set()
+        if watch.failure:
+            watch.unchecked.clear()
+            failure = self._one_line(f"{name} {watch.failure}").rstrip(".")
+            self._api.warn(f"Types are not checked: {failure}.")
+            return [*lines, f"Types were not checked: {failure}."]
+        caveat = "" if watch.found.kind.finds_all else ", but the compiler may find more"
+        return lines or ([] if was_told else [f"{name}: no new errors{caveat}."])
+
+    def _errors_of(self, watch: Watch, files: FileRules) -> list[str]:
+        errors, watch.errors = watch.errors, []
+        errors = [each for each in errors if (each.path, each.line) not in self._told]
+        errors = [each for each in errors if _may_be_shown(files, each.path)]
+        title = f"New errors from {watch.found.kind.name}"
+        title += ", before your latest changes" if watch.unchecked and not watch.failure else ""
+        return [self._listed(title, errors, files)] if errors else []
+
+    async def _python_version(self) -> tuple[int, ...] | None:
+        settings = await read_or_empty(self._api.host, f"{self._workspace}/.venv/pyvenv.cfg", 4_096)
+        version = re.search(rb"(?m)^version(?:_info)? *= *(\d+)\.(\d+)", settings)
+        return tuple(map(int, version.groups())) if version else None
+
+    def _listed(self, title: str, errors: list[Problem], files: FileRules) -> str:
+        """A message that comes many times is given once, with its places."""
+        places: dict[str, list[str]] = {}
+        for path, line, message, _ in errors:
+            places.setdefault(self._one_line(message), []).append(f"{files.shown(path)}:{line}")
+        lines = [
+            f"{some_of(list(dict.fromkeys(at)), 4)}: {message}" for message, at in places.items()
+        ]
+        if more := sum(map(len, list(places.values())[MAX_ERRORS:])):
+            lines[MAX_ERRORS:] = [f"and {count(more, 'more error')}"]
+        return "\n".join([f"{title}:", *lines])
+
+    def _one_line(self, text: str) -> str:
+        text = " ".join(self._api.mask(text).split())
+        return text if len(text) <= MAX_MESSAGE_CHARS else f"{text[:MAX_MESSAGE_CHARS]}…"
+
+
+def _may_be_shown(files: FileRules, path: str) -> bool:
+    return not (files.is_secret(path) or files.restriction([path], writing=False))

@@ -1,0 +1,1 @@
+"""Finding language servers, and speaking their protocols."""

@@ -1,0 +1,94 @@
+"""A project's source files, and which of them a change may have broken. All blocks."""
+
+import math
+import os
+import re
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from oven.host import disk
+from oven.tools.definitions import definitions_in, innermost
+from oven_app.features.diagnostics.changes import (
+    MAX_FILE_BYTES,
+    NOT_THE_PROJECTS,
+    Edit,
+    language_of,
+)
+from oven_app.project.generated import MAYBE_GENERATED
+from oven_app.storage.files import decode_text
+
+MAX_ENTRIES = 50_000
+MAX_SEARCHED_BYTES = 30_000_000
+MAX_DEPENDENTS = 20
+_MAX_NAMES = 30
+_NAMED_BY_FOLDER = ("__init__", "index", "mod", "lib")
+
+Stamps = dict[str, tuple[int, int]]  # each file's time and size
+
+
+def list_sources(root: str, languages: Collection[str], settings: Collection[str]) -> Stamps:
+    """With the files whose names are in `settings`. Links are not followed."""
+    stamps = {}
+    for entry in islice(_entries(root), MAX_ENTRIES):
+        if language_of(entry.name) in languages or entry.name in settings:
+            with suppress(OSError):
+                if entry.is_file(follow_symlinks=False):
+                    info = entry.stat()
+                    stamps[entry.path] = info.st_mtime_ns, info.st_size
+    return stamps
+
+
+def _entries(root: str) -> Iterator[os.DirEntry[str]]:
+    folders = [root]
+    for folder in folders:
+        left_out = MAYBE_GENERATED | NOT_THE_PROJECTS if folder == root else NOT_THE_PROJECTS
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if not entry.is_dir(follow_symlinks=False):
+                    yield entry
+                elif entry.name not in left_out and entry.name[0] != ".":
+                    folders.append(entry.path)
+
+
+def dependents(edits: Sequence[Edit], paths: Collection[str]) -> dict[str, bytes]:
+    """The files that name a changed module or definition. A rare name counts for more."""
+    names = list(dict.fromkeys(name for edit in edits for name in _names(edit)))[:_MAX_NAMES]
+    words = {name: re.compile(re.escape(name) + rb"\b") for name in names}
+    found: dict[str, tuple[bytes, list[bytes]]] = {}
+    others = set(paths) - {edit.path for edit in edits} if names else set()
+    room = MAX_SEARCHED_BYTES
+    for path in sorted(others, key=lambda p: (-len(os.path.commonpath([p, edits[0].path])), p)):
+        with suppress(OSError):
+            data = disk.read(path, 0, MAX_FILE_BYTES + 1)
+            if (room := room - len(data)) < 0:
+                break
+            named = [name for name in names if name in data and words[name].search(data)]
+            if named and len(data) <= MAX_FILE_BYTES:
+                found[path] = data, named
+    files_with = Counter(name for _, named in found.values() for name in named)
+    best = sorted(found, key=lambda path: -math.fsum(1 / files_with[n] for n in found[path][1]))
+    return {path: found[path][0] for path in best[:MAX_DEPENDENTS]}
+
+
+def module_name(path: str) -> str:
+    """The last part of the name by which other files import this one."""
+    folder, name = os.path.split(os.path.splitext(path)[0])
+    by_folder = name in _NAMED_BY_FOLDER or language_of(path) == "go"
+    return os.path.basename(folder) if by_folder else name
+
+
+def _names(edit: Edit) -> Iterator[bytes]:
+    if edit.before is None:  # nothing can have relied on it
+        return
+    yield os.fsencode(module_name(edit.path))
+    before, after = decode_text(edit.before), decode_text(edit.after or b"")
+    known = {definition.own_name for definition in definitions_in(edit.path, before)}
+    for text, other in ((before, after), (after, before)):
+        definitions, unchanged = definitions_in(edit.path, text), set(other.split("\n"))
+        changed = (n for n, line in enumerate(text.split("\n"), 1) if line not in unchanged)
+        for number in islice(changed, 500):
+            if definition := innermost(definitions, number):
+                parts = [part for part in definition.name.split(".") if part in known]
+                yield from (part.encode() for part in parts if not part.startswith("__"))
