@@ -89,8 +89,8 @@ WAIT = bash("sleep 0.1")
         ([WAIT, bash("echo a > b"), WAIT, call("glob", pattern="*")], [1, 1, 1, 2]),
         ([call("own"), call("own"), bash("make"), call("own")], [1, 2, 1, 1]),
         ([WAIT, call("job"), WAIT], [1, 1, 1]),
-        ([WAIT, call("memory_forget", scope="user", id="a"), WAIT], [1, 1, 1]),
-        ([WAIT, call("bash"), call("bash", command=3), WAIT], [1, 1]),
+        ([WAIT, call("memory_forget", scope="workspace", id="a"), WAIT], [1, 1, 1]),
+        ([WAIT, call("bash"), call("bash", command=None), WAIT], [1, 1]),
     ],
 )
 async def test_what_overlaps(calls, running):
