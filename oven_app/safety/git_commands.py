@@ -17,6 +17,7 @@ _UPKEEP = {
     "reflog": ("expire", "delete"),
     "lfs": ("prune",),
 }
+_SSH = re.compile(r"ssh://|[\w.@-]+:(?!//)")
 _REMOTE_CHANGES = ("set-url", "remove", "rm", "rename")
 
 
@@ -34,6 +35,18 @@ def writes(part: Part) -> bool:
 def pushes(part: Part) -> bool:
     action, arguments = action_of(part)
     return action == "push" or (action in ("lfs", "subtree") and arguments[:1] == ["push"])
+
+
+def fetches_over_ssh(part: Part, settings: Mapping[str, str]) -> bool:
+    action, arguments = action_of(part)
+    if action not in ("fetch", "pull", "clone", "ls-remote"):
+        return False
+    words = operands(arguments)
+    named = [settings[key] for word in words if (key := f"remote.{word}.url") in settings]
+    is_default = action != "clone" and not named and all(map(str.isdigit, words))
+    urls = [settings.get("remote.origin.url", "")] if is_default else named
+    # Among the words, `a:b` is more likely a pair of branches than a host and a path.
+    return any(map(_SSH.match, [*urls, *(word for word in words if re.search("@|://", word))]))
 
 
 def signs(part: Part, settings: Mapping[str, str]) -> bool:

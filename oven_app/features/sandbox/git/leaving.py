@@ -37,6 +37,7 @@ def reason_to_leave(command: str, workspace: str, repositories: Repositories) ->
     settings = repositories.settings_of(top or workspace).values
     reasons = {
         "needs your credentials": git_commands.pushes,
+        "needs your SSH key": lambda part: git_commands.fetches_over_ssh(part, settings),
         "needs your signing key": lambda part: git_commands.signs(part, settings),
         "changes git's settings": git_commands.changes_guarded_settings,
         "deletes or rewrites stored history": git_commands.does_upkeep,

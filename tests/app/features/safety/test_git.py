@@ -97,6 +97,12 @@ async def test_submodules(project):
         await works(oven, "git commit -m Add", "cd libs/l; echo two > l; git commit -am Two")
         await works(oven, "git commit -am Update")
     assert subjects(cwd="libs/l") == ["Two", "First"] and git("status", "-s") == ""
+    git("switch", "--detach", "HEAD~")
+    git("submodule", "deinit", "-f", "libs/l")
+    shutil.rmtree(project / ".git/modules")
+    async with drive() as oven:
+        await works(oven, "git -c protocol.file.allow=always submodule update --init")
+    assert subjects(cwd="libs/l") == ["First"] and git("status", "-s") == ""
 
 
 @pytest.mark.skipif(not shutil.which("git-lfs"), reason="Git LFS is not installed")
@@ -161,6 +167,14 @@ async def test_pushing_asks_once_and_before_any_try(project):
         await works(oven, "git commit --allow-empty -m Two", "git push")
         await oven.expect("asks", "git push -f")
     assert subjects("main", cwd="../remote") == ["Two", "First"]
+
+
+async def test_fetching_asks_beforehand_only_over_ssh(project):
+    git("remote", "add", "origin", "git@example.invalid:a/b")
+    git("remote", "add", "here", ".")
+    async with drive() as oven:
+        await oven.expect("asks", "git pull", "git fetch origin x", "git clone ssh://a.invalid/b")
+        await works(oven, "git fetch here main:copy", "git fetch . main:other")
 
 
 @pytest.mark.skipif(not shutil.which("ssh-keygen"), reason="OpenSSH is not installed")
