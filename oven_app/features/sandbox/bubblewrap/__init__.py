@@ -45,7 +45,7 @@ class Bubblewrap(Backend):
         return await confine_on_layers(self._space, mounts, layers)
 
     def _mounts(self, plan: Plan) -> tuple[Mounts, object]:
-        sockets, last = host_sockets(), self._last
+        sockets, last = host_sockets(plan), self._last
         if not last or last[:2] != (plan, sockets):
             last = self._last = plan, sockets, mounts_for(self._space, plan, sockets)
         return last[2], stamp_of(last[2])

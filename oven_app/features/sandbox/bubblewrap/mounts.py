@@ -87,13 +87,16 @@ def _stand_in(space: Namespaces, text: str) -> str:
     return path
 
 
-def host_sockets() -> set[str]:
+def host_sockets(plan: Plan) -> set[str]:
     """A read-only mount does not stop a connection. Commands' own sockets are not in this table."""
     with open("/proc/net/unix", "rb") as table:
         rows = (line.rstrip(b"\n").split(None, 7) for line in table)
         paths = {os.fsdecode(row[7]) for row in rows if len(row) == 8 and row[7][:1] == b"/"}
     real = map(os.path.realpath, filter(os.path.exists, paths))
-    return {path for path in real if not os.path.isfile(path) and not os.path.isdir(path)}
+    # Most come and go where commands do not look, and would have the mounts worked out anew.
+    shown = [*plan.shown, *plan.needed]
+    near = (p for p in real if not p.startswith(_INSIDE_SHARED) or is_within_any(p, shown))
+    return {path for path in near if not os.path.isfile(path) and not os.path.isdir(path)}
 
 
 def _is_in_view(path: str, mounts: Mapping[str, list[str]]) -> bool:
