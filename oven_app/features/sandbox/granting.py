@@ -7,8 +7,13 @@ from collections.abc import Collection, Mapping
 import trio
 
 from oven import Approval, ToolContext, ToolResult
-from oven_app.features.sandbox.explaining import edges_of
-from oven_app.features.sandbox.hiding_notes import has_cue, hidden_causes, withheld_causes
+from oven_app.features.sandbox.explaining import edges_of, may_have_failed
+from oven_app.features.sandbox.hiding_notes import (
+    has_cue,
+    hidden_causes,
+    own_words,
+    withheld_causes,
+)
 from oven_app.features.sandbox.plan import Plan
 from oven_app.features.sandbox.planning import Planner
 from oven_app.safety.files import FileRules
@@ -47,12 +52,13 @@ class Grants:
         command, output, failed = context.arguments["command"], edges_of(result), result.is_error
         if not has_cue(command, output, failed=failed):
             return ""
-        paths, variables = await trio.to_thread.run_sync(
-            lambda: (
-                hidden_causes(command, output, plan, files.user_home, failed=failed),
-                withheld_causes(command, output, withheld, failed=failed),
-            )
-        )
+
+        def causes() -> tuple[list[str], list[str]]:
+            said = own_words(command, output, may_have_failed=may_have_failed(command, result))
+            paths = hidden_causes(command, said, plan, files.user_home, failed=failed)
+            return paths, withheld_causes(command, said, withheld, failed=failed)
+
+        paths, variables = await trio.to_thread.run_sync(causes)
         if not (paths or variables):
             return ""
         if any(planner.is_forbidden(files, path) for path in paths):

@@ -10,6 +10,7 @@ from oven.host import disk
 from oven_app.features.sandbox.plan import MASK_TEXT, Plan
 from oven_app.features.sandbox.reach import commands_read
 from oven_app.safety.paths import has_secret_name, is_within
+from oven_app.safety.programs import command_only_reads
 
 MAX_CAUSES = 5
 _MAX_PATHS, _MAX_FILES, _MAX_FILE_BYTES = 200, 20, 100_000
@@ -28,6 +29,8 @@ _BAD_KEY = re.compile(
     r"pem lib|no start line|(load|read|parse|deserialize)\w* .*key", re.IGNORECASE
 )
 _COMPLAINT = re.compile(r"error|invalid|malformed|missing|empty|failed|fatal", re.IGNORECASE)
+_FROM_READER = re.compile(rf": No such file or directory$|{re.escape(MASK_TEXT.strip())}")
+_QUOTED_OR_ADDED = re.compile(r"\s+(raise|throw|if|assert) |\[Exit code \d+\]$")
 _READS = (
     r"(?:^|[;&|(\n])\s*(?:cp|source|\.|cat|grep|head|tail|sed|awk|cut|wc|diff)\s[^;&|\n]*|>>? *"
 )
@@ -44,6 +47,14 @@ def has_cue(command: str, output: str, *, failed: bool) -> bool:
     if failed or MASK_TEXT.strip() in output or re.search(_READS, command):
         return True
     return bool(_NO_FILE.search(output) or _NO_VALUE.search(output) or "No module" in output)
+
+
+def own_words(command: str, output: str, *, may_have_failed: bool) -> str:
+    """The output without the lines that only quote an error, as source code and documents do."""
+    lines = output.splitlines()
+    if not may_have_failed or command_only_reads(command):
+        return "\n".join(line for line in lines if _FROM_READER.search(line))
+    return "\n".join(line for line in lines if not _QUOTED_OR_ADDED.match(line))
 
 
 def hidden_causes(command: str, output: str, plan: Plan, home: str, *, failed: bool) -> list[str]:

@@ -60,6 +60,7 @@ _SETS_SECRET = re.compile(
 _LOGIN_IN_URL = re.compile(r"(?<=://)(?:[^/\s:@]*:[^/\s@]+|[\w-]{20,})@")
 # One of these beside a `bin` shows that the folder around both is an installation.
 _PARTS = ("lib", "lib64", "libexec", "pkg", "pyvenv.cfg", "conda-meta", "packages", "versions")
+_SHARED = re.compile(r"/(tmp|var/tmp|run(/user(/\d+)?)?|proc|dev|root|(home|Users)(/[^/]+)?)")
 _SYSTEM_PROGRAMS = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
 _MAX_SETTINGS_BYTES = 200_000
 _MAX_LINKS = 40
@@ -127,7 +128,8 @@ class _Finder:
 
     def _is_own(self, folder: str) -> bool:
         """False for a folder that all sorts of programs share."""
-        return not any(is_within(shared, folder) for shared in self._shared)
+        is_shared = any(is_within(shared, folder) for shared in self._shared)
+        return not (is_shared or _SHARED.fullmatch(folder))
 
     def add_programs(self, folder: str) -> None:
         if not (real := self.follow(folder)) or real in _SYSTEM_PROGRAMS or not self._is_own(real):

@@ -35,7 +35,7 @@ async def test_commands_and_file_tools_see_the_same_of_the_home_folder(home, mon
     for folder in ("sdk/bin", "code/tool/bin", "code/tool/.git", "bin", "code/project"):
         (home / folder).mkdir()
     (home / "bin/linked").symlink_to(program(home / "apps/linked/bin/run", "echo linked"))
-    folders = [str(home / name) for name in ("sdk/bin", "code/tool/bin", "bin", "")]
+    folders = [str(home / name) for name in ("sdk/bin", "code/tool/bin", "bin", "", "/tmp")]
     monkeypatch.setenv("PATH", ":".join([*folders, os.environ["PATH"]]))
     async with drive(cwd=home / "code/project") as oven:
         text = (await oven.bash(f"cd; cat {' '.join(private + shown)} 2>&-; linked")).text
@@ -45,6 +45,7 @@ async def test_commands_and_file_tools_see_the_same_of_the_home_folder(home, mon
             assert (name, fate) == (name, "asks" if name in private else "runs")
         assert "hunter2" not in (await oven.call("grep", pattern="h", path="~/.cache")).text
         assert await oven.fate("grep", pattern="h", path="/") == "asks"
+        assert await oven.fate("file_read", path=str(home.parent / "other")) == "asks"
         assert await oven.fate("file_read", path="/proc/self/environ") == "asks"
         assert await oven.fate("file_write", path="~/sdk/lib/b", content="") == "asks"
 
@@ -139,6 +140,16 @@ async def test_file_tools_read_what_a_command_installed_in_a_cache(project, home
         assert "code" in (await oven.call("file_read", path="~/.cargo/registry/a")).text
 
 
+async def test_a_failure_that_names_no_path_is_traced(project, home):
+    write(home / "code/library/shared.py", "")
+    write(project / ".venv/lib/python3/site-packages/library.pth", f"{home}/code/library\n")
+    write(project / "run.sh", "echo \"ModuleNotFoundError: No module named 'shared'\"; exit 1")
+    write(home / "marker", "")
+    async with drive() as oven:
+        assert f"hides {home}/code/library." in (await oven.bash("sh run.sh")).text
+        assert f"hides {home}/marker." in (await oven.bash("test -f ~/marker")).text
+
+
 async def test_one_answer_grants_a_whole_installation(project, home):
     write(home / "builds/python/lib/os.py", "loaded")
     real = program(home / "builds/python/bin/python", "cat ~/builds/python/lib/os.py")
@@ -190,6 +201,8 @@ async def test_other_failures_get_no_note(project, home, monkeypatch):
     commands = ["cat ~/absent ~/.pyenv/absent /tmp/absent-too", "ls -a; ls .env absent", "false"]
     commands += ["echo 'key = environ[\"SHOP_SECRET_KEY\"]'; echo 'name is required'; false"]
     commands += ["echo 'cannot find ~/ or /tmp/'; false", "grep -r --exclude=.env absent ."]
+    write(project / "README", "SHOP_SECRET_KEY is required, or it cannot open ~/code/other/a\n")
+    commands += ["cat README | head", "cat README absent", "awk 1 README"]
     async with drive() as oven:
         for command in commands:
             assert "sandbox" not in (await oven.bash(command)).text and not oven.asked, command
@@ -250,6 +263,14 @@ async def test_what_cannot_be_parsed_runs_confined_unless_a_rule_could_mean_it(p
             "asks", f"{odd} ssh a git 'pu'sh", f"{odd} git $F", f"{odd}; git reset --hard"
         )
         await oven.expect("asks", odd, unsandboxed=True)
+
+
+async def test_a_heavy_workspace_does_not_ask(project):
+    for number in range(30):
+        with write(project / f"{number}.bin", "").open("wb") as file:
+            file.truncate(9_000_000)
+    async with drive(disabled=[], no_session=False) as oven:
+        await oven.expect("runs", "touch new")
 
 
 async def test_naming_many_paths_does_not_ask(project, monkeypatch):
