@@ -55,7 +55,8 @@ def _entries(root: str) -> Iterator[os.DirEntry[str]]:
 def dependents(edits: Sequence[Edit], paths: Collection[str]) -> dict[str, bytes]:
     """The files that name a changed module or definition. A rare name counts for more."""
     names = list(dict.fromkeys(name for edit in edits for name in _names(edit)))[:_MAX_NAMES]
-    words = {name: re.compile(re.escape(name) + rb"\b") for name in names}
+    # A pattern that began with the boundary would be searched for far more slowly.
+    words = {name: re.compile(rb"%s\b(?<!\w%s)" % ((re.escape(name),) * 2)) for name in names}
     found: dict[str, tuple[bytes, list[bytes]]] = {}
     others = set(paths) - {edit.path for edit in edits} if names else set()
     room = MAX_SEARCHED_BYTES
@@ -64,7 +65,7 @@ def dependents(edits: Sequence[Edit], paths: Collection[str]) -> dict[str, bytes
             data = disk.read(path, 0, MAX_FILE_BYTES + 1)
             if (room := room - len(data)) < 0:
                 break
-            named = [name for name in names if name in data and words[name].search(data)]
+            named = [name for name in names if words[name].search(data)]
             if named and len(data) <= MAX_FILE_BYTES:
                 found[path] = data, named
     files_with = Counter(name for _, named in found.values() for name in named)

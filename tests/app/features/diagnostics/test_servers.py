@@ -62,6 +62,12 @@ async def test_moving_a_file_breaks_only_its_users(ty):
     assert told.endswith("from ty:\nmain.py:1: Cannot resolve imported module `shapes`]")
 
 
+async def test_users_are_found_among_many_files_with_similar_words(ty, project):
+    make(project, {f"a{number}.py": "reshapes = subarea = 1\n" for number in range(30)})
+    async with driving() as oven:
+        assert "main.py:1" in await oven.step("rm shapes.py")
+
+
 async def test_the_server_learns_what_the_user_changed(ty, project):
     async with driving() as oven:
         await oven.step(put("a.py", "import shapes\n"))
