@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
 from oven.host.protocol import FileInfo
+from oven.host.unchanged import check_unchanged, note_own_write
 
 _CHUNK_BYTES = 65_536
 
@@ -51,14 +52,15 @@ def write(path: str, data: bytes) -> None:
         if not os.path.lexists(target):
             os.makedirs(os.path.dirname(target), exist_ok=True)
             _replace(target, data, None)
-            return
-        status = _regular(target)
-        if not os.access(target, os.W_OK):
-            raise OSError(errno.EACCES, "The file is read-only")
-        if status.st_nlink > 1 or not _try_to_replace(target, data, status):
-            _overwrite(target, data)
+        else:
+            status = _regular(target)
+            if not os.access(target, os.W_OK):
+                raise OSError(errno.EACCES, "The file is read-only")
+            if status.st_nlink > 1 or not _try_to_replace(target, data, status):
+                _overwrite(target, data)
     except OSError as error:
         raise OSError(error.errno, error.strerror, path) from None
+    note_own_write(target)
 
 
 @contextmanager
@@ -67,6 +69,7 @@ def replacing(path: str) -> Iterator[str]:
     draft = draft_beside(path)
     try:
         yield draft
+        check_unchanged(path)
         os.replace(draft, path)
     except BaseException:
         with suppress(OSError):
@@ -137,6 +140,7 @@ def _overwrite(path: str, data: bytes) -> None:
     """In place, which keeps hard links. The file grows first, so a full disk harms nothing."""
     with open(path, "r+b", buffering=0) as file:
         original = file.readall()
+        check_unchanged(path)
 
         def put(content: bytes, offset: int) -> None:
             while content:

@@ -7,6 +7,7 @@ from attrs import evolve
 
 from oven.errors import ToolError, explain
 from oven.host.edit_lock import locked_for_edit
+from oven.host.unchanged import expecting_unchanged
 from oven.lazy import lazy
 from oven.messages import ToolResult
 from oven.tooling import ToolContext
@@ -38,8 +39,9 @@ async def apply(change: Change, contexts: list[ToolContext]) -> list[ToolResult]
     """A result for each context. What became of a file is in the last one that names it."""
     paths = [each.path for each in contexts if each.path and getattr(each.host, "is_local", False)]
     async with locked_for_edit(*paths) if paths else nullcontext():
-        drafts, results = await _plan(change, contexts, may_quote=True)
-        await saving.save(drafts)
+        with expecting_unchanged(paths):
+            drafts, results = await _plan(change, contexts, may_quote=True)
+            await saving.save(drafts)
     return results
 
 

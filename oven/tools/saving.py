@@ -12,6 +12,7 @@ import trio
 
 from oven.errors import OvenError, ToolError, explain
 from oven.host.disk import draft_beside
+from oven.host.unchanged import ChangedMeanwhile, check_unchanged
 from oven.parts import NOTHING_CHANGED
 from oven.tools.drafts import Draft
 
@@ -33,6 +34,7 @@ async def save(drafts: list[Draft]) -> None:
             for draft in kept:
                 await _write(draft, ways_back)
             for draft, aside in asides.items():
+                check_unchanged(draft.path)
                 await _run(draft, "mv", draft.path, aside)
                 ways_back.append((draft, partial(_run, draft, "mv", aside, draft.path)))
         except Exception as error:
@@ -51,7 +53,11 @@ async def _write(draft: Draft, ways_back: _WaysBack) -> None:
         return
     folders = [str(each) for each in PurePosixPath(path).parents if not await host.stat(str(each))]
     ways_back.append((draft, partial(_unmake, draft, folders)))
-    await host.write(path, draft.data)
+    try:
+        await host.write(path, draft.data)
+    except ChangedMeanwhile:
+        ways_back.pop()  # the file is somebody else's
+        raise
     if source and (mode := await _mode_of(source)) != await _mode_of(draft):
         await _run(draft, "chmod", f"{mode:03o}", path)
 
@@ -64,6 +70,7 @@ async def _mode_of(draft: Draft) -> int:
 
 async def _unmake(draft: Draft, folders: list[str]) -> None:
     if await draft.context.host.stat(draft.path):
+        check_unchanged(draft.path)
         await _run(draft, "rm", "-f", draft.path)
     if folders:
         with suppress(OvenError):  # never made, or somebody has put a file there since

@@ -1,0 +1,53 @@
+"""An edit that is held up between its read and its write, as when oven is suspended."""
+
+import os
+
+import pytest
+
+from oven.host import HostWrapper, LocalHost
+from oven.testing import ScriptedProvider, call
+from oven_app import open_app
+from tests.helpers import write
+
+
+def edit(path):
+    return {"path": path, "old_string": "old", "new_string": "new"}
+
+
+def patch(*lines):
+    return call("apply_patch", input="\n".join(["*** Begin Patch", *lines, "*** End Patch"]))
+
+
+UPDATE_A = ("*** Update File: a", "@@", "-old", "+new")
+
+
+@pytest.mark.parametrize(
+    ("asked", "before_writing", "saved"),
+    [
+        (call("file_edit", **edit("a")), "a", ["a"]),
+        (call("file_edit", **edit("linked")), "linked", ["linked"]),
+        (call("file_write", path="new", content="mine"), "new", ["new"]),
+        (call("file_edit", edits=[edit("a"), edit("b")]), "b", ["b"]),
+        (call("file_edit", edits=[edit("a"), edit("b")]), "b", ["a", "b"]),
+        (patch(*UPDATE_A, "*** Add File: new", "+mine"), "new", ["new"]),
+        (patch(*UPDATE_A, "*** Delete File: b"), "a", ["b"]),
+    ],
+)
+async def test_a_delayed_edit_spares_what_others_saved(project, asked, before_writing, saved):
+    class Delayed(HostWrapper):
+        async def write(self, path, data):
+            if path == str(project / before_writing):
+                for name in saved:
+                    write(project / name, "theirs\n")
+            await self.inner.write(path, data)
+
+    files = dict.fromkeys(["a", "b", "linked"], "old\n")
+    for name, text in files.items():
+        write(project / name, text)
+    os.link(project / "linked", project.parent / "other name")
+    provider = ScriptedProvider([asked, "done"], model="gpt-5.5")
+    async with open_app(provider=provider, host=Delayed(LocalHost())) as app:
+        await app.prompt("go")
+    assert "Someone else changed" in provider.requests[-1].messages[-1].text
+    left = {path.name: path.read_text() for path in project.iterdir()}
+    assert left == files | dict.fromkeys(saved, "theirs\n")
