@@ -3,6 +3,8 @@
 import json
 import os
 
+import pytest
+
 from tests.helpers import eventually, run_oven, start_oven, write
 from tests.servers import Call, ModelServer, Say
 
@@ -61,6 +63,24 @@ def test_a_run_killed_amid_confined_writes_is_undone_and_recovered(project, home
     assert "f0 +0" in run_oven("recover").stdout
     assert run_oven("recover", "1", "f0").returncode == 0
     assert "new" in (project / "f0").read_text()
+
+
+@pytest.mark.parametrize("mode", ["agent", "auto"])
+def test_what_the_user_saved_before_a_kill_is_still_theirs(project, home, mode):
+    both, own = write(project / "both", "old\n"), write(project / "own", "old\n")
+    command = "echo new > both; echo new > own; sleep 300"
+    with ModelServer([Say(calls=[Call("bash", {"command": command})])]) as server:
+        oven = start_oven("-p", "go", "--mode", mode, env=server.env("openai-chat"))
+        try:
+            eventually(lambda: own.read_text() == "new\n")
+            write(both, "the user's\n")
+            eventually(lambda: any(f.stat().st_size for f in home.rglob("undo/disturbed")))
+        finally:
+            oven.kill()
+            oven.communicate()
+    eventually(lambda: any(f.stat().st_size for f in home.rglob("undo/killed")))
+    assert run_oven("undo", "--keep").returncode == 0
+    assert (both.read_text(), own.read_text()) == ("the user's\n", "old\n")
 
 
 def test_an_uncertain_change_stops_a_script_and_asks_at_a_terminal(project):

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from oven.host.disk import remove_drafts_beside
 from oven_app.extensions.services import Write
+from oven_app.features.undo.disturbed import DisturbedFiles
 from oven_app.features.undo.gaps import AFTER_KILL, NOT_RECORDED
 from oven_app.features.undo.git import Git
 from oven_app.features.undo.git_state import Repository, Watch, repository_of
@@ -37,13 +38,19 @@ class Journal:
         self.git = Git(workspace, folder / "git", search_path)
         self._max_bytes = limits.undo_max_mb * MB
         self._kill_time = KillTimeRecorder(folder)
+        self._disturbed = DisturbedFiles(folder)
         # oven's own files, should they be in the workspace.
         self._own = {self.tree.relative(str(path)) for path in (home, folder.parent.resolve())}
         self._ended: dict[str, str] = {}  # still open in the store; each with its gap, if any
         self._search_path, self._repository = search_path, repository_of(workspace, search_path)
         self._watches: dict[str, Watch] = {}  # of the repository, for each running step
         self._writes = WriteLog(
-            self.tree, self.git, self.store, self._max_bytes / 2, lambda c: self.listings.accept(c)
+            self.tree,
+            self.git,
+            self.store,
+            self._max_bytes / 2,
+            lambda c: self.listings.accept(c),
+            self._disturbed.add,
         )
         self.listings: Listings = Listings(
             self.tree,
@@ -53,9 +60,11 @@ class Journal:
             self._own,
             self._kill_time,
             self._writes.is_pending,
+            self._disturbed.add,
         )
         if self.store.open_steps() or self.listings.has_baseline:
             self._finish_killed_steps()
+        self._disturbed.clear()
 
     def catch_up(self, steps: Collection[str] | None = None) -> None:
         """Record what running jobs, or those of these steps, have changed so far."""
@@ -129,6 +138,7 @@ class Journal:
     def before_tool_write(self, step: str, file: str) -> str:
         """Returns the path that will change."""
         path = self.tree.relative(os.path.realpath(file))
+        self.listings.before_announced(path)
         self.begin_announced(step)
         with self.store.transaction():
             self._writes.before_tool_write(step, path)
@@ -216,7 +226,11 @@ class Journal:
             self.store.drop_all_pending()
         listed = {step: paths for step, paths in here.items() if paths is not None}
         self.listings.finish_killed(listed, killed_at)
+        disturbed = self._disturbed.read()
         with self.store.transaction():
+            for step, change in self.store.changes(here):
+                if self.tree.absolute(change.path) in disturbed:
+                    self.store.add_uncertain(step, change.path)
             for step, _, _ in steps:
                 if step not in here:
                     self.store.add_gap(step, "", "oven was killed in the middle of a step")

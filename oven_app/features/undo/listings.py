@@ -42,10 +42,11 @@ class Listings:
         own: set[str],
         kill_time: KillTimeRecorder,
         is_announced: Callable[[str], bool],
+        on_another: Callable[[str], None],
     ) -> None:
         self._tree, self._git, self._store = tree, git, store
         self._limits, self._own, self._kill_time = limits, own, kill_time
-        self._is_announced = is_announced
+        self._is_announced, self._on_another = is_announced, on_another
         self._open_since = 0  # in the file system's time
         self.seconds_spent = 0.0  # on the latest snapshot
         self.start_afresh()
@@ -108,6 +109,15 @@ class Listings:
         finally:
             _stop(self._open.pop(step).watches)
 
+    def before_announced(self, path: str) -> None:
+        """What an open step has done to the file so far comes before the write that is to come."""
+        is_listed = self._baseline.watches(path)
+        if any(path in step.paths if step.paths else is_listed for step in self._open.values()):
+            self._sync([path], lambda: None)
+        for step in self._open.values():
+            if (watch := step.watches.get(path)) and not watch.writes_to_come:
+                file_events().expect(watch, 1)
+
     def accept(self, change: Change) -> None:
         """A change that is recorded already must not be found again."""
         if self._open:
@@ -125,8 +135,10 @@ class Listings:
             self._sync_at_end(files if all(steps.values()) else None, until=killed_at)
 
     def _watch(self, named: Named) -> dict[str, Watch]:
-        counts = named.writes.items()
-        watches = {path: file_events().watch(self._tree.absolute(path), n) for path, n in counts}
+        watches = {
+            path: file_events().watch(self._tree.absolute(path), writes, self._on_another)
+            for path, writes in named.writes.items()
+        }
         return {path: watch for path, watch in watches.items() if watch}
 
     def _timed(self, check_stop: StopCheck) -> StopCheck:

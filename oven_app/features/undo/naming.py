@@ -1,8 +1,10 @@
 """Reading from a call which files it says it will change."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise, takewhile
 
 import trio
 
@@ -19,7 +21,10 @@ from oven_app.safety.shell import Word
 _COPIERS = ("cp", "mv", "ln", "install", "rsync")
 _WRITERS = ("tee", "touch", "truncate")
 # With one of these, a formatter or the like rewrites the files that it is given.
-_REWRITING_WORDS = {"--write", "--fix", "--in-place", "format", "fmt"}
+_REWRITING_OPTIONS = {"--write", "--fix", "--in-place"}
+_REWRITING_COMMANDS = ("format", "fmt")
+_ONLY_CHECKING = {"--check", "--diff", "--dry-run"}
+_CONDITION = re.compile(r"&&|\|\||\b(if|case)\b")
 
 
 async def named_by(context: ToolContext) -> Named:
@@ -29,12 +34,14 @@ async def named_by(context: ToolContext) -> Named:
         if context.path:
             named.writes[context.path.removeprefix(prefix)] = 1
         return named
-    script, parts = await trio.to_thread.run_sync(take_apart, context.arguments["command"])
+    command = context.arguments["command"]
+    script, parts = await trio.to_thread.run_sync(take_apart, command)
     if any(map(git_commands.writes, parts)):
         named.commits = sum(git_commands.action_of(part)[0] in COMMITTING for part in parts)
     expander = PathExpander(context.host, await working_folder(context), parts)
     effects = [(word, 1, "") for word in script.writes]
-    effects += (effect for part in parts for effect in _effects(part))
+    effects += (effect for part in parts for effect in _effects(part) if not effect[1])
+    effects += (e for part in _sure_to_write(command, parts) for e in _effects(part) if e[1])
     with suppress(TooManyPaths):  # the rest is then uncertain
         for word, writes, inside in effects:
             for path in {path for both in await expander.paths(word) for path in both}:
@@ -44,6 +51,33 @@ async def named_by(context: ToolContext) -> Named:
                     if inside:
                         getattr(named, inside).append(path)
     return named
+
+
+def _sure_to_write(command: str, parts: list[Part]) -> list[Part]:
+    """A write that is expected but never made would explain what the user saves during a test run.
+
+    A formatter may find nothing to do, and what comes after a program may depend on its success.
+    """
+    quick = list(takewhile(_is_quick, parts))
+    if len(quick) == len(parts):
+        return parts
+    return [p for p in (quick if _CONDITION.search(command) else parts) if not _formats(p)]
+
+
+def _is_quick(part: Part) -> bool:
+    if not part.words or part.only_wraps or part.program == "git" or any(_effects(part)):
+        return True
+    return part.program != "sleep" and programs.only_reads(part)
+
+
+def _formats(part: Part) -> bool:
+    """Not `pytest -k format`, where the word is the value of an option."""
+    has_command = any(
+        word in _REWRITING_COMMANDS and not earlier.startswith("-")
+        for earlier, word in pairwise(part.values)
+    )
+    rewrites = has_command or not _REWRITING_OPTIONS.isdisjoint(part.values)
+    return rewrites and _ONLY_CHECKING.isdisjoint(part.values)
 
 
 def _effects(part: Part) -> Iterator[tuple[Word, int, str]]:
@@ -67,5 +101,5 @@ def _effects(part: Part) -> Iterator[tuple[Word, int, str]]:
             yield Word(f"{target.value}/{name}"), 1, ""
             if program == "mv":
                 yield source, 0, "emptied"
-    elif program in _WRITERS or edits or not _REWRITING_WORDS.isdisjoint(part.values):
+    elif program in _WRITERS or edits or _formats(part):
         yield from ((word, 1, "") for word in words)

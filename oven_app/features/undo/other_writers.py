@@ -9,7 +9,7 @@ import select
 import struct
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import cache
 
@@ -32,9 +32,15 @@ class Watch:
     path: str
     folder: int
     name: bytes
+    on_another: Callable[[str], None]  # gets the path, on any thread
     writes_to_come: int = 0
     saw_another: bool = False
     saw_a_change: bool = False  # with no write to explain it; setting the time looks the same
+
+    def note_another(self) -> None:
+        if not self.saw_another:
+            self.saw_another = True
+            self.on_another(self.path)
 
 
 class _Inotify:
@@ -46,7 +52,9 @@ class _Inotify:
         if self._descriptor >= 0:
             threading.Thread(target=self._keep_up, name="oven file events", daemon=True).start()
 
-    def watch(self, path: str, writes_to_come: int) -> Watch | None:
+    def watch(
+        self, path: str, writes_to_come: int, on_another: Callable[[str], None]
+    ) -> Watch | None:
         """None if there is no such folder, no inotify, or no room in it."""
         if self._descriptor < 0:
             return None
@@ -57,7 +65,7 @@ class _Inotify:
             events = _MODIFY | _CLOSE_WRITE | _MOVED_FROM | _MOVED_TO
             if (number := _libc.inotify_add_watch(self._descriptor, folder, events)) < 0:
                 return None
-            watch = Watch(path, number, name, writes_to_come)
+            watch = Watch(path, number, name, on_another, writes_to_come)
             self._watches.setdefault(number, {}).setdefault(name, []).append(watch)
             return watch
 
@@ -90,7 +98,8 @@ class _Inotify:
             with self._lock:
                 self._catch_up()  # or it may have closed it just now
                 for watch in changed:
-                    watch.saw_another |= watch.path in held
+                    if watch.path in held:
+                        watch.note_another()
                     watch.saw_a_change = False
 
     def _catch_up(self) -> None:
@@ -106,7 +115,7 @@ class _Inotify:
         if event & _OVERFLOW:
             for names in self._watches.values():
                 for watch in (watch for watches in names.values() for watch in watches):
-                    watch.saw_another = True
+                    watch.note_another()
         if event & _MOVED_FROM:
             return
         for watch in self._watches.get(folder, {}).get(name, ()):
@@ -115,7 +124,7 @@ class _Inotify:
             elif watch.writes_to_come:
                 watch.writes_to_come -= 1
             else:
-                watch.saw_another = True
+                watch.note_another()
 
     def _keep_up(self) -> None:
         """The kernel's queue is short, and a job may write for hours."""

@@ -45,9 +45,15 @@ class Pending:
 
 class PendingPaths:
     def __init__(
-        self, tree: Tree, store: SnapshotStore, room: float, on_change: Callable[[Change], None]
+        self,
+        tree: Tree,
+        store: SnapshotStore,
+        room: float,
+        on_change: Callable[[Change], None],
+        on_another: Callable[[str], None],
     ) -> None:
         self._tree, self._store, self._room, self._on_change = tree, store, room, on_change
+        self._on_another = on_another
         self.running: dict[str, Step] = {}
         self.entries: dict[str, Pending] = {}
 
@@ -65,7 +71,7 @@ class PendingPaths:
             file_events().expect(watch, writes)
         elif not watch and writes is not None:
             # Before the file is read, so that no write falls between the two.
-            watch = file_events().watch(self._tree.absolute(path), writes)
+            watch = file_events().watch(self._tree.absolute(path), writes, self._on_another)
         if not entry:
             before = known or self._copy(step, path)
             entry = self.entries[path] = Pending(step, before, outcomes=(before,))
@@ -90,9 +96,8 @@ class PendingPaths:
     def settle(self, paths: Collection[str]) -> None:
         afters = {path: self._outcome(path, self.entries[path]) for path in paths}
         if watches := [watch for path in paths if (watch := self.entries[path].watch)]:
-            file_events().conclude(
-                watches
-            )  # after the reading, so that it covers all that was read
+            # After the reading, so that it covers all that was read.
+            file_events().conclude(watches)
         for path, after in afters.items():
             self.record(path, self.entries[path], after)
 
@@ -117,7 +122,8 @@ class PendingPaths:
         if after != entry.before:
             self._store.add_change(entry.step.name, change := Change(path, entry.before, after))
             is_folder = after is not None and after.is_folder
-            is_explained = entry.watch or is_folder or _is_among(after, entry.outcomes)
+            # A watch counts only writes, so a removal must have been announced.
+            is_explained = (entry.watch and after) or is_folder or _is_among(after, entry.outcomes)
             if not (is_explained and has_one_author(entry, after.inode if after else 0)):
                 self._store.add_uncertain(entry.step.name, path)
             self._on_change(change)

@@ -27,9 +27,10 @@ class WriteLog:
         store: SnapshotStore,
         room: float,
         on_change: Callable[[Change], None],
+        on_another: Callable[[str], None],
     ) -> None:
         self._tree, self._git, self._store = tree, git, store
-        self._room, self._paths = room, PendingPaths(tree, store, room, on_change)
+        self._room, self._paths = room, PendingPaths(tree, store, room, on_change, on_another)
         self._running, self._pending = self._paths.running, self._paths.entries
         self._names_of: dict[int, set[str]] = {}  # the hard links that steps made, by inode
 
@@ -151,6 +152,7 @@ class WriteLog:
             if moved.watch:
                 still_open = file_events().take_expected(moved.watch)
             is_certain, moved.inode = has_one_author(moved, stamp.inode), 0
+            moved.outcomes += (None,)
         if self._covers(step, target, self._tree.stamp(target)):
             entry = self._paths.hold(step, target, writes=1 + still_open)
             entry.is_certain &= is_certain

@@ -9,6 +9,7 @@ import time
 import pytest
 import trio
 
+from oven import Capability, ToolContext, tool
 from oven.testing import call
 from oven_app import Answer, CommandError, OutputDelta, Question, Undo
 from oven_app.extensions.services import ChangedFiles
@@ -139,6 +140,74 @@ async def test_a_file_saved_in_a_folder_that_the_command_moved_is_uncertain(proj
         await meanwhile(oven, project, f"mv web site; {PAUSE}", act)
         await oven.slash("undo --keep")
     assert texts(project) == {"web/page": "old\n", "site/page": "the user's\n"}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        f"true format file; {PAUSE}",
+        f"{PAUSE}; true --fix file",
+        f"{PAUSE}; false && sed -i s/a/b/ file",
+    ],
+)
+async def test_a_write_that_may_not_happen_does_not_claim_the_users(project, command):
+    write(project / "file", "old\n")
+
+    async def act():
+        write(project / "file", "the user's\n")
+
+    async with driving() as oven:
+        await meanwhile(oven, project, command, act)
+        assert (await oven.app.send(Undo(keep=True))).data["uncertain"] == ["file"]
+    assert texts(project) == {"file": "the user's\n"}
+
+
+@pytest.mark.parametrize(
+    ("words", "uncertain"),
+    [("format", []), ("check --fix", []), ("-k format", ["file"]), ("fmt --check", ["file"])],
+)
+async def test_only_a_formatter_names_its_files(project, words, uncertain):
+    write(project / "file", "old\n")
+    write(project / "tool", "echo new > file\n")
+    async with driving() as oven:
+        await oven.turn(f"cd . && sh tool {words} file")
+        assert (await oven.app.send(Undo(keep=True))).data["uncertain"] == uncertain
+
+
+@pytest.mark.parametrize("capability", [Capability.WRITE, Capability.EXECUTE])
+@pytest.mark.parametrize("ways", ["command host", "host command", "command host command"])
+async def test_a_tool_may_change_its_file_in_both_ways(project, capability, ways):
+    @tool(capability=capability, path="path")
+    async def stamp(context: ToolContext, path: str) -> str:
+        """Changes a file."""
+        for way in ways.split():
+            if way == "host":
+                await context.host.write(context.path, b"by the host\n")
+            else:
+                await trio.run_process(["sh", "-c", 'echo more >> "$0"', context.path])
+        return "ok"
+
+    write(project / "file", "old\n")
+    async with driving(tools=[stamp]) as oven:
+        await oven.turn(call("stamp", path="file"))
+        preview = (await oven.app.send(Undo(preview=True))).data
+        assert not preview["conflicts"]
+        # After the write that was announced, a further one could be anybody's.
+        assert preview["uncertain"] == ["file"] * ways.endswith("command")
+        await oven.app.send(Undo(force=True))
+    assert texts(project) == {"file": "old\n"}
+
+
+async def test_a_written_file_that_the_user_renames_is_uncertain(project):
+    write(project / "file", "old\n")
+
+    async def act():
+        (project / "file").rename(project / "renamed")
+
+    async with driving(mode="agent") as oven:
+        await meanwhile(oven, project, f"echo new > file; {PAUSE}", act)
+        assert (await oven.app.send(Undo(keep=True))).data["uncertain"] == ["file"]
+    assert texts(project) == {"renamed": "new\n"}
 
 
 async def test_two_renames_that_the_kernel_reports_as_one_are_told_apart(project, monkeypatch):
