@@ -11,6 +11,7 @@ from oven.asking import Answer, Approval, Request
 from oven.continuing import whole_answer
 from oven.events import CallDenied, Emit, Event, Notice, Replied
 from oven.host import Host
+from oven.jsontext import dumps
 from oven.messages import NOTHING_SPENT, UserMessage
 from oven.timeouts import Timeout
 from oven.wording import count, some_of
@@ -157,7 +158,8 @@ class Runtime:
         if damaged := session.damaged:
             lines = count(len(damaged), "damaged line")
             self.warn(f"Session {session.id}: skipped {lines} ({some_of(damaged, 5)}).")
-        if (header := session.latest(Header)) and header.workspace != workspace:
+        # As text, since a session file keeps only what is valid of a folder's name.
+        if (header := session.latest(Header)) and dumps(header.workspace) != dumps(workspace):
             self.warn(
                 f"Session {session.id} began in {header.workspace}; it goes on in this folder."
             )

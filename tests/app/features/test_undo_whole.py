@@ -217,6 +217,7 @@ async def test_a_workspace_whose_name_is_not_utf8(tmp_path, mode):
             await oven.slash("undo")
     async with driving(cwd=folder, continue_latest=True) as oven:
         await oven.slash("undo")
+        assert not oven.app.state.warnings
     assert not tree(folder)
 
 
