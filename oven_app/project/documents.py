@@ -19,7 +19,13 @@ T = TypeVar("T")
 
 MAX_BYTES = 500_000
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-_KEY = re.compile(r"^([A-Za-z][\w-]*)[ \t]*:", re.MULTILINE)
+_KEY = re.compile(r"""^["']?([A-Za-z][\w-]*)["']?[^\S\n]*:""", re.MULTILINE)
+# However these are typed, they must not pass for more text of the field above.
+_LOOSE_RESTRICTION = re.compile(
+    r"^(?:[ \t]*(?=disallowed))?"
+    r"((?:(?:dis)?allowed[ _-]?)?tools|read[ _-]?only|max[ _-]?(?:steps|turns))[ \t]*[:=]",
+    re.MULTILINE | re.IGNORECASE,
+)
 
 
 class BadDocument(OvenError):
@@ -108,7 +114,11 @@ async def read_each(
 def parse_document(path: Path, text: str) -> Document:
     if not (front := _FRONT_MATTER.match(text)):
         return Document(path, {}, text)
-    _, *pieces = _KEY.split(textwrap.dedent(front[1]))
+    if "\x1b" in front[1]:  # they would hide a field
+        raise BadDocument(path, "there are terminal colour codes among its fields. Remove them")
+    lines = textwrap.dedent(front[1])
+    lines = _LOOSE_RESTRICTION.sub(lambda key: key[1].replace(" ", "_") + ":", lines)
+    _, *pieces = _KEY.split(lines)
     fields = {
         key.lower().replace("-", "_"): _value(written)
         for key, written in zip(pieces[::2], pieces[1::2], strict=True)

@@ -2,11 +2,18 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from oven.wording import slip_of
 from oven_app import ExtensionApi
-from oven_app.project.documents import BadDocument, Document, read_folder
+from oven_app.project.documents import (
+    BadDocument,
+    Document,
+    markdown_files,
+    read_document,
+    read_each,
+)
 from oven_app.safety.tool_names import covers
 
 DEFAULT_STEPS = 60
@@ -76,9 +83,14 @@ async def load_roles(api: ExtensionApi) -> dict[str, Role]:
         folders.append((api.host, config.workspace / ".oven/agents"))
     roles = {role.name: role for role in BUILT_IN}
     for host, folder in folders:
-        for document in await read_folder(host, folder, lambda each: each, api.warn):
+        paths = await markdown_files(host, folder)
+        documents = await read_each(paths, partial(read_document, host), api.warn)
+        # A wider role must not stand in for one that is unreadable or refused.
+        for path in set(paths) - {document.path for document in documents}:
+            roles.pop(path.stem.lower(), None)
+        for document in documents:
             name = (document.line("name") or document.path.stem).lower()
-            roles.pop(name, None)  # if this one is refused, a wider one must not stand in for it
+            roles.pop(name, None)
             try:
                 roles[name] = _role(name, _with_own_fields(document, api.warn), api.warn)
             except BadDocument as error:

@@ -229,6 +229,11 @@ def role(home, fields, name="general"):
         "disallowedTools: Write, Edit, Bash",
         "disallowed-tools:\n  - file_write\n  - MultiEdit\n  - Bash(rm -rf:*)",
         "allowed-tools: Read, Grep, Bash(git diff:*)",
+        '"disallowedTools": Write, Edit, Bash',
+        " disallowedTools: Write, Edit, Bash",
+        "Disallowed tools: Write, Edit, Bash",
+        "tools\N{NO-BREAK SPACE}: Read",
+        'tools = ["Read"]',
     ],
 )
 async def test_a_role_lacks_the_tools_that_it_is_refused(project, home, fields):
@@ -256,6 +261,8 @@ async def test_a_role_takes_other_agents_mode_and_limit(project, home):
         ("isolation: worktree", "cannot keep `isolation`"),
         ("hooks:\n  PreToolUse: x", "cannot keep `hooks`"),
         ("readonyl: true", "Write `read_only`"),
+        ("\x1b[32mread_only: true\x1b[0m", "colour codes"),
+        ("read_only: true\0", "not UTF-8"),
         ("read_only: yes please", "true or false"),
         ("disallowedTools: Bsah", "Did you mean `bash`?"),
     ],
