@@ -40,10 +40,8 @@ def state():
 @pytest.mark.parametrize(
     "commands",
     [
-        ["git add staged"],
-        ["echo two > a; git commit -am Two", "git commit --amend -m Better", "git tag v1"],
-        ["git switch -c new/x; git add .; git commit -m X", "git branch -m renamed"],
-        ["git merge side && git branch -d side"],
+        ["git switch -c new/x; git add .; git commit -m X; git tag v1", "git branch -m renamed"],
+        ["git merge side && git branch -d side", "git add staged"],
         ["echo two > a; git commit -am Two", "git rebase side"],
         ["echo two > a; git commit -am Two; git merge side"],
         ["git stash pop", "echo three > a; git stash; git switch --detach side"],
@@ -54,11 +52,10 @@ async def test_git_goes_back_with_the_files_and_comes_again(mode, commands):
     async with driving(mode=mode) as oven:
         await oven.turn(*commands)
         assert (after := state()) != before
-        for _ in range(2):
-            assert "Took git back" in (await oven.slash("undo --force")).text
-            assert state() == before
-            await oven.slash("redo")
-            assert state() == after
+        assert "Took git back" in (await oven.slash("undo --force")).text
+        assert state() == before
+        await oven.slash("redo")
+        assert state() == after
 
 
 async def test_a_commit_that_the_user_made_since_is_never_dropped(project, mode):

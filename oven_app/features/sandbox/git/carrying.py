@@ -79,6 +79,7 @@ def _carry_data(changes: Changes, name: str) -> None:
         if name not in ("gitdir", "info/exclude"):
             with suppress(FileNotFoundError, IsADirectoryError):
                 os.unlink(path)
+            changes.mark_carried(name, None)
         return
     if name in _LINES:
         data = harmless_part(name, data, before or b"") or b""
@@ -89,6 +90,7 @@ def _carry_data(changes: Changes, name: str) -> None:
             changes.refuse("the overwriting of .git/info/exclude")
             return
     disk.write(path, data)
+    changes.mark_carried(name, data)
 
 
 def harmless_part(name: str, data: bytes, users: bytes = b"") -> bytes | None:

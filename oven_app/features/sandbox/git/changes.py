@@ -49,6 +49,12 @@ class Changes(NamedTuple):
     def after(self, name: str) -> bytes | None:
         return self.files[name] if name in self.files else self.before(name)
 
+    def mark_carried(self, name: str, data: bytes | None) -> None:
+        """A running command's next change of the file starts from this version."""
+        self.base.pop(self.unit + name, None)
+        if data is not None:
+            self.base[self.unit + name] = data
+
     def keep(self, name: str) -> None:
         self.outcome.kept.add(self.unit + name)
 

@@ -45,11 +45,13 @@ def carry_index(changes: Changes, marked: list[bytes]) -> None:
                 raise GitFailed("a path leads out of the working tree")
             # Entered anew, they lose the mark, and git compares their files again.
             git.set_entries(draft, {p: entries[p] for p in marked if p in entries}, entries)
+            carried = disk.read(draft, 0, -1)
             if read_if_there(real) != changes.before("index"):
                 git.set_entries(draft, _staged_meanwhile(changes), entries)
     except GitFailed:
         changes.refuse("a damaged index")
         return
+    changes.mark_carried("index", carried)
     links = (path for path, line in entries.items() if line.startswith(b"160000"))
     changes.outcome.submodules += ((changes.unit, os.fsdecode(path)) for path in links)
 

@@ -164,10 +164,8 @@ class Mirror:
             for path in sorted(paths, key=lambda path: (path in real.entries, path)):
                 if path in kept:
                     self._base[path] = read_if_there(f"{self.real}/{path}") or b""
-                elif self._is_newer(path, seen):
-                    continue
                 elif path in real.entries or path in old or self._must_go(path, real.units):
-                    self._copy(path, real.entries.get(path), own)
+                    self._copy(path, real.entries.get(path), seen, own)
             for unit in real.units:
                 self._lend_objects(unit, own)
         except OSError:
@@ -194,9 +192,10 @@ class Mirror:
                     raise PermissionError(path)
 
     def _is_newer(self, path: str, seen: dict[str, Stamp]) -> bool:
-        """Whether a running command has written the file since it was listed."""
+        """Whether a running command has written or deleted the file since it was listed."""
         file = f"{self.private.root}/{path}"
-        return os.path.isfile(file) and stamp_of(file) != seen.get(path)
+        is_folder = os.path.isdir(file) and not os.path.islink(file)
+        return (None if is_folder else stamp_of(file)) != seen.get(path)
 
     def _must_go(self, path: str, units: list[str]) -> bool:
         """Other programs' files may stay in the stand-in, where they harm nobody."""
@@ -205,37 +204,52 @@ class Mirror:
             not name.endswith("/") and (_is_shared(name) or carrying.is_obeyed(name))
         )
 
-    def _copy(self, path: str, stamp: Stamp | None, own: dict[str, Stamp]) -> None:
+    def _copy(
+        self, path: str, stamp: Stamp | None, seen: dict[str, Stamp], own: dict[str, Stamp]
+    ) -> None:
+        """Leaves alone what is alike already, as git may be at work in the stand-in."""
         source, private = f"{self.real}/{path}", self.private
+        if path.endswith("/"):
+            if stamp is None:
+                private.remove(path)
+                own.pop(path, None)
+            elif path not in seen:
+                private.make_folder(path)
+                own[path] = stamp
+            return
+        data, info = b"", None
+        with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
+            if stamp and stat.S_ISREG((found := os.lstat(source)).st_mode):
+                data, info = read_if_there(source) or b"", found
+        shown, marked = self._for_commands(path, data)
+        if self._is_newer(path, seen):
+            return
         self._base.pop(path, None)
-        if stamp == folders.FOLDER:
-            private.make_folder(path)
-        elif stamp == folders.BORROWED:
+        if info:
+            self._base[path] = data
+        if path.endswith("index"):
+            self._marked[path.removesuffix("index")] = marked
+        if stamp == folders.BORROWED:
             private.link(path, f"{self.original}/{path}")
         elif os.path.islink(source):
             private.link(path, os.readlink(source))
+        elif not (shown or info):
+            private.remove(path)
+        elif path in seen and "hooks/" not in path and private.read(path) == shown:
+            return
         else:
-            data, info = b"", None
-            with suppress(FileNotFoundError, NotADirectoryError, PermissionError):
-                if stamp and stat.S_ISREG((found := os.stat(source)).st_mode):
-                    data, info = read_if_there(source) or b"", found
-                    self._base[path] = data
-            if (data := self._for_commands(path, data)) or info:
-                private.write(path, data, info)
-            else:
-                private.remove(path)
+            private.write(path, shown, info)
         if now := stamp_of(f"{private.root}/{path}"):
-            own[path] = folders.FOLDER if path.endswith("/") else now
+            own[path] = now
         else:
             own.pop(path, None)
 
-    def _for_commands(self, path: str, data: bytes) -> bytes:
+    def _for_commands(self, path: str, data: bytes) -> tuple[bytes, list[bytes]]:
         """Keeps git from taking the mask of a hidden file for its content."""
         if path.endswith("index"):
-            self._marked.pop(unit := path.removesuffix("index"), None)
-            if data and (hidden := self._hidden.get(unit)):
+            if data and (hidden := self._hidden.get(unit := path.removesuffix("index"))):
                 git = Plumbing(f"{self.real}/{unit}", self._search_path)
-                data, self._marked[unit] = with_marks(git, data, hidden)
+                return with_marks(git, data, hidden)
         elif path.endswith("info/exclude"):
             common = path.removesuffix("info/exclude")
             names = [n for u, names in self._hidden.items() if _common(u) == common for n in names]
@@ -243,7 +257,7 @@ class Mirror:
                 data += carrying.OWN_EXCLUDES + os.fsencode(
                     "".join(f"/{n}\n" for n in lines) + "#\n"
                 )
-        return data
+        return data, []
 
     def _lend_objects(self, unit: str, own: dict[str, Stamp]) -> None:
         """Git LFS finds its own store through this too."""

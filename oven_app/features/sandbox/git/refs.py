@@ -141,9 +141,8 @@ def _apply(changes: Changes, update: _Update) -> bool:
             refs.append_to_log(folder, name, b"".join(lines))
         if new and new != old:
             disk.write(path, os.fsencode(f"{new}\n"))
-    if new:  # should a later step fail, the next try starts from here
-        changes.base[changes.unit + name] = os.fsencode(new)
-        changes.base[f"{changes.unit}logs/{name}"] = changes.after(f"logs/{name}") or b""
+    changes.mark_carried(name, os.fsencode(new) or None)
+    changes.mark_carried(f"logs/{name}", changes.after(f"logs/{name}"))
     if not new:
         expected = [] if old.startswith("ref: ") else [old]
         return changes.git.accepts("update-ref", "--no-deref", "-d", name, *expected)

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from oven_app.features.sandbox.git import commands
 from tests.helpers import eventually, git, make_repository, write
 
 from .driving import ALWAYS, YES, drive, needs_bubblewrap
@@ -20,8 +21,8 @@ def repository(project, home):
     make_repository(project)
 
 
-async def works(oven, *commands):
-    for command in commands:
+async def works(oven, *lines):
+    for command in lines:
         result = await oven.bash(command)
         assert not (result.is_error or oven.asked or "oven " in result.text), (command, result.text)
     return result.text
@@ -74,6 +75,19 @@ async def test_either_side_can_finish_a_rebase_that_the_other_began(project):
         await works(oven, "git add a && git rebase --continue")
         assert subjects() == ["B", "First"] and (project / "ran").exists()
         assert "rebase" not in git("status")
+
+
+async def test_carrying_over_in_mid_command_does_not_disturb_git(project, monkeypatch):
+    monkeypatch.setattr(commands, "_SECONDS_BETWEEN_LOOKS", 0.002)
+    script = """set -e; for n in 1 2 3; do
+git switch -qc b$n; echo $n > b$n; git add .; git commit -qm B; git switch -q main
+echo $n > a; git stash -q; git stash pop -q; git commit -qam M
+git rebase -q main b$n; git switch -q main; git merge -q b$n; git branch -qd b$n; done"""
+    async with drive() as oven:
+        await works(oven, script)
+    assert subjects() == [*"BMBMBM", "First"] and git("stash", "list") == ""
+    assert "rebase" not in git("status") and git("status", "-s") == ""
+    assert git("branch") == "* main\n"
 
 
 async def test_worktrees(project):
