@@ -6,7 +6,7 @@ import pytest
 
 from oven.host import HostWrapper, LocalHost
 from oven.testing import ScriptedProvider, call
-from oven_app import open_app
+from oven_app import Undo, open_app
 from tests.helpers import write
 
 
@@ -48,6 +48,7 @@ async def test_a_delayed_edit_spares_what_others_saved(project, asked, before_wr
     provider = ScriptedProvider([asked, "done"], model="gpt-5.5")
     async with open_app(provider=provider, host=Delayed(LocalHost())) as app:
         await app.prompt("go")
+        assert before_writing not in (await app.send(Undo(preview=True))).data["uncertain"]
     assert "Someone else changed" in provider.requests[-1].messages[-1].text
     left = {path.name: path.read_text() for path in project.iterdir()}
     assert left == files | dict.fromkeys(saved, "theirs\n")

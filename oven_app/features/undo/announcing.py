@@ -10,6 +10,7 @@ import trio
 from oven import OvenError
 from oven.errors import explain
 from oven.host import Host, HostWrapper
+from oven.host.unchanged import ChangedMeanwhile
 from oven_app.extensions.services import Write
 
 if TYPE_CHECKING:
@@ -84,6 +85,10 @@ class AnnouncingHost(HostWrapper):
         try:
             await self.inner.write(path, data)
             written = data
+        except ChangedMeanwhile:
+            with trio.CancelScope(shield=True), suppress(OvenError):  # it is then uncertain
+                await snapshots.use(lambda journal: journal.disown(changing))
+            raise
         finally:
             with trio.CancelScope(shield=True):
                 try:

@@ -144,6 +144,11 @@ class Journal:
             self._writes.before_tool_write(step, path)
         return path
 
+    def disown(self, path: str) -> None:
+        """The write was refused, so what has changed there is somebody else's."""
+        with self.store.transaction():
+            self._writes.forget(path)
+
     def after_tool_write(self, step: str, path: str, data: bytes | None) -> None:
         """Without `data`, the write failed."""
         with self._ending(step), self.store.transaction():

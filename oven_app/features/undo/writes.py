@@ -48,6 +48,9 @@ class WriteLog:
     def is_pending(self, path: str) -> bool:
         return path in self._pending
 
+    def forget(self, path: str) -> None:
+        self._paths.forget(path)
+
     def has_left_out(self, step: str, path: str) -> bool:
         running = self._running.get(step)
         return running is not None and running.coverage.has_left_out(path)
