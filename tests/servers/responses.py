@@ -124,7 +124,7 @@ def check_request(
 
 
 def _tool_types(body: Json) -> dict[str, str]:
-    added = (tool for item in body["input"] for tool in item.get("tools", ()))
+    added = (tool for item in body.get("input", ()) for tool in item.get("tools", ()))
     return {tool.get("name"): tool["type"] for tool in (*body.get("tools", ()), *added)}
 
 

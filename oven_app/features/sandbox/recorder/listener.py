@@ -53,10 +53,11 @@ def listen(file: io.FileIO, observer: WriteObserver) -> None:
 
 
 def _is_set_up_call(waiting: seccomp.Notification) -> bool:
-    """bubblewrap makes several for each mount, and they are not worth a closer look."""
+    """Entering the sandbox takes several, and they are not worth a closer look."""
     with suppress(OSError):
         program = os.readlink(f"/proc/{waiting.thread}/exe")
-        return program.endswith("/bwrap") or os.path.exists(f"/proc/self/task/{waiting.thread}")
+        is_entering = program.endswith(("/bwrap", "/unshare"))
+        return is_entering or os.path.exists(f"/proc/self/task/{waiting.thread}")
     return False
 
 
