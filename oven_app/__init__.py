@@ -38,6 +38,7 @@ __all__ = [
     "ListPrompts", "ListModels", "Setup", "Trust", "Doctor", "ShowOutput", "ManageSessions",
     "ManageProfiles", "ManageMemory", "ManageMcp", "Shutdown", "Choice", "Reply", "Denial",
     "TurnResult", "parse_input",
+    "SearchSessions", "PreviewSession",
     "Change", "Check",
     # Events
     "Event", "Delta", "TextDelta", "ThinkingDelta", "OutputDelta", "StepStarted", "Retrying",

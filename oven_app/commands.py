@@ -193,6 +193,26 @@ class ManageSessions(Command):
     days: float | None = None
     all_folders: bool = False
     preview: bool = False
+    search: str = ""  # lists only the sessions that have all of these words
+
+
+@frozen
+class SearchSessions(Command):
+    """Replies at once with the other sessions that have these words, as choices for `line`.
+
+    While `data["unread"]` is above 0, sending it again finds more.
+    """
+
+    text: str
+    line: str = "/resume"
+
+
+@frozen
+class PreviewSession(Command):
+    """Replies with a session's passages that have these words, or with how it ended."""
+
+    id: str
+    text: str = ""
 
 
 @frozen
@@ -244,6 +264,7 @@ class Reply:
     choices: tuple[Choice, ...] = ()
     draft: str = ""  # for the composer
     data: Any = None  # the same facts for programs
+    sessions_for: str = ""  # if the choices are sessions, the `line` to search them with
 
 
 @frozen

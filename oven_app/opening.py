@@ -5,12 +5,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import trio
 
 from oven import Provider, Tool
 from oven.host import Host, LocalHost, expand_path
+from oven.lazy import lazy
 from oven.tooling import as_tool
 from oven_app import models, safety
 from oven_app.app import App
@@ -27,9 +28,15 @@ from oven_app.runtime.mailbox import PendingCommand
 from oven_app.runtime.parts import Runtime
 from oven_app.runtime.user_requests import OnRequest
 from oven_app.safety import secrets
+from oven_app.sessions import titles
 from oven_app.sessions.jsonl import JsonlStore
 from oven_app.sessions.memory import MemoryStore
 from oven_app.sessions.store import Store
+
+if TYPE_CHECKING:
+    from oven_app.sessions import forking
+else:
+    forking = lazy("oven_app.sessions.forking")
 
 
 @asynccontextmanager
@@ -38,6 +45,7 @@ async def open_app(
     cwd: str | os.PathLike[str] = ".",
     session: str | None = None,
     continue_latest: bool = False,
+    fork: bool = False,
     no_session: bool = False,
     tools: Sequence[Tool | Callable[..., Any]] = (),
     extensions: Sequence[Given] = (),
@@ -57,9 +65,10 @@ async def open_app(
     `extensions` are local paths or `register` functions. With `ignore_project`, none of the
     project's set-up, instructions, skills, commands or memories is used, even if it is trusted.
     `trust_as` names the project that `cwd` is a checkout of: trust in it counts here, if all that
-    needs trust is the same.
+    needs trust is the same. `session` is an id or a name. With `fork`, a copy of that session, or
+    of the latest, goes on.
     """
-    if no_session and (session or continue_latest):
+    if no_session and (session or continue_latest or fork):
         raise ConfigError("A session cannot be both resumed and left unsaved. Choose one.")
 
     async def assemble(nursery: trio.Nursery, cleanup: AsyncExitStack) -> Runtime:
@@ -90,7 +99,8 @@ async def open_app(
             runtime.store = MemoryStore()
         elif not store and (offered := list(runtime.registry.stores)):
             runtime.store = offered[-1]
-        await runtime.open_session(session or (await _latest(runtime) if continue_latest else None))
+        resumes = session or continue_latest or fork
+        await runtime.open_session(await _to_resume(runtime, session, fork) if resumes else None)
         return runtime
 
     failure: BaseException | None = None
@@ -155,6 +165,15 @@ async def _find_workspace(host: Host, cwd: str | os.PathLike[str]) -> Path:
     if not info or info.kind != "folder":
         raise ConfigError(f"{os.fspath(cwd)} is not a folder. Start oven in one that exists.")
     return Path(workspace)
+
+
+async def _to_resume(runtime: Runtime, name: str | None, fork: bool) -> str:
+    store, workspace = runtime.store, runtime.agent.workspace
+    if name:
+        session_id = await trio.to_thread.run_sync(titles.id_of, store, name, workspace)
+    else:
+        session_id = await _latest(runtime)
+    return await forking.fork(store, session_id, workspace) if fork else session_id
 
 
 async def _latest(runtime: Runtime) -> str:

@@ -48,6 +48,7 @@ class AppState:
     phase: Phase = Phase.IDLE
     activity: str = ""  # the command being run in the task phase
     session_id: str = ""
+    title: str = ""  # of the session: its name, or the start of its first prompt
     saved: bool = False  # whether the session can be resumed
     model: str = ""  # empty until one is set up
     queue: tuple[Queued, ...] = ()

@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+from attrs import evolve
+
 from oven.host.locks import locked
-from oven_app.sessions.store import SessionSummary, in_use, not_found, summarise
+from oven_app.sessions.store import TITLE_FILE, SessionSummary, in_use, not_found, summarise
 from oven_app.storage.files import (
     make_private_folder,
     open_private,
@@ -145,8 +147,11 @@ class JsonlStore:
                     shutil.rmtree(entry)
             shutil.rmtree(log.folder())
 
-    def folder_of(self, session_id: str) -> Path:
+    def folder_of(self, session_id: str, workspace: str = "") -> Path:
+        """Given the workspace where it began, it need not look through the others."""
         if re.fullmatch(r"[\w-]{1,64}", session_id):
+            if workspace and (folder := self.root / workspace_key(workspace) / session_id).is_dir():
+                return folder
             for folder in self.root.glob(f"*/{session_id}/"):
                 if _file_numbers(folder):
                     return folder
@@ -170,6 +175,9 @@ def _summarise(folder: os.DirEntry[str]) -> SessionSummary | None:
             return None
         with open(f"{folder.path}/{_file_name(numbers[-1])}", "rb") as file:
             updated = os.fstat(file.fileno()).st_mtime
-            return summarise(folder.name, file.readline(_MAX_HEADER_BYTES), updated)
+            summary = summarise(folder.name, file.readline(_MAX_HEADER_BYTES), updated)
     except FileNotFoundError:  # deleted meanwhile
         return None
+    with suppress(FileNotFoundError), open(f"{folder.path}/{TITLE_FILE}", "rb") as file:
+        return evolve(summary, title=file.read(_MAX_HEADER_BYTES).decode(errors="replace"))
+    return summary

@@ -26,7 +26,7 @@ class Record(Tagged):
 
 @frozen
 class Header(Record):
-    """The first line of each file."""
+    """The first line of each file. A later one renames the session."""
 
     id: str
     workspace: str

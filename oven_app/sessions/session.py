@@ -24,13 +24,18 @@ from oven_app.sessions.records import (
     encode,
     new_entry,
 )
-from oven_app.sessions.store import SessionLog, Store
+from oven_app.sessions.store import TITLE_FILE, SessionLog, Store
 from oven_app.sessions.timeline import Timeline
+from oven_app.sessions.titles import title_from
+from oven_app.storage.files import write_atomically
 
 R = TypeVar("R", bound=Record)
 
 _MAKE_ROOM = "; free some space or fix the permissions, then try again"
-TITLE_CHARS = 200
+
+
+def new_session_id() -> str:
+    return os.urandom(6).hex()
 
 
 class Session:
@@ -49,7 +54,7 @@ class Session:
 
     @classmethod
     def create(cls, store: Store, workspace: str) -> Self:
-        session_id = os.urandom(6).hex()
+        session_id = new_session_id()
         return cls(session_id, workspace, store.create(session_id, workspace))
 
     @classmethod
@@ -70,6 +75,16 @@ class Session:
     @property
     def is_written(self) -> bool:
         return self._log.files > 0
+
+    @property
+    def title(self) -> str:
+        return header.title if (header := self.latest(Header)) else ""
+
+    def rename(self, title: str) -> None:
+        first = self.latest(Header)
+        self.append(Header(self.id, first.workspace if first else self._workspace, title))
+        if self.is_written:  # else the first line will have it
+            write_atomically(self.folder() / TITLE_FILE, title.encode(errors="replace"), sync=False)
 
     def folder(self) -> Path:
         """A private folder for what a feature keeps with this session."""
@@ -190,8 +205,7 @@ class Session:
 
     def _header(self, first: Message) -> Header:
         typed = first.typed or first.text if isinstance(first, UserMessage) else ""
-        title = " ".join(typed[:TITLE_CHARS].split())
-        return self.latest(Header) or Header(self.id, self._workspace, title)
+        return self.latest(Header) or Header(self.id, self._workspace, title_from(typed))
 
     def _write(self, write: Callable[[bytes], None], entries: list[Entry]) -> None:
         try:

@@ -8,6 +8,9 @@ from oven.frozen import frozen
 from oven_app.errors import ConfigError
 from oven_app.sessions.records import Header, decode
 
+# In the folder of a session that was renamed, as a list reads no further than the first line.
+TITLE_FILE = "title"
+
 
 @frozen
 class SessionSummary:

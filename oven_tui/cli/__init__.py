@@ -10,10 +10,9 @@ from oven_tui.cli import arguments, subcommands
 from oven_tui.exits import Exit, complain
 
 if TYPE_CHECKING:
-    from oven_tui import ui
-    from oven_tui.cli import print_mode
+    from oven_tui.cli import interactive, print_mode
 else:
-    print_mode, ui = lazy("oven_tui.cli.print_mode"), lazy("oven_tui.ui")
+    interactive, print_mode = lazy("oven_tui.cli.interactive"), lazy("oven_tui.cli.print_mode")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -39,4 +38,4 @@ def _run(words: list[str]) -> int:
     options = arguments.parse(words)
     if options.print:
         return print_mode.run(options)
-    return ui.run_local(options.prompt, **arguments.app_keywords(options))
+    return interactive.run(options)

@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 from typing import Any
 
+import oven_app  # its names load when they are used
 from oven.libraries import metadata
 from oven_tui.cli import subcommands
 from oven_tui.cli.typos import likely_meant, refuse_unknown
@@ -26,7 +27,7 @@ def add_app_flags(parser: argparse.ArgumentParser) -> None:
     session = parser.add_argument_group("session").add_mutually_exclusive_group()
     latest = "go on with this folder's latest session"
     add(session, "-c --continue", latest, "continue_latest", action="store_true")
-    add(session, "--session", "go on with this session", metavar="ID")
+    add(session, "--session", "go on with the session of this id or name", metavar="ID")
     add(session, "--no-session", "save nothing", action="store_true")
 
     model = parser.add_argument_group("model")
@@ -49,6 +50,28 @@ def add_app_flags(parser: argparse.ArgumentParser) -> None:
     add(parser, "--filter", noise, choices=["filter", "observe", "off"])
     load = "load this extension; may be repeated"
     add(parser, "--extension", load, "extensions", metavar="PATH", action="append")
+
+
+def add_start_flags(parser: argparse.ArgumentParser) -> None:
+    """For the UI and print mode."""
+    fork = "go on with a copy of the session; alone, of this folder's latest"
+    parser.add_argument("--fork", dest=f"{_APP}fork", action="store_const", const=True, help=fork)
+
+
+def settle_resuming(options: argparse.Namespace) -> None:
+    """Turns `--resume` into the session to open, or into the line that opens the picker."""
+    if options.resume is None:
+        return
+    if options.app_session or options.app_continue_latest or options.app_no_session:
+        raise oven_app.ConfigError(
+            "Choose one of --resume, --continue, --session and --no-session."
+        )
+    if options.resume:
+        options.app_session = options.resume
+    elif options.print or options.prompt:
+        raise oven_app.ConfigError("With a prompt, --resume needs an id. See `oven sessions`.")
+    else:
+        options.prompt, options.app_fork = "/resume --fork" if options.app_fork else "/resume", None
 
 
 def app_keywords(options: argparse.Namespace) -> dict[str, Any]:
@@ -78,6 +101,9 @@ def build_flag_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     add_app_flags(parser)
+    pick = "pick a session to go on with, or give its id or name"
+    parser.add_argument("-r", "--resume", nargs="?", const="", metavar="ID", help=pick)
+    add_start_flags(parser)
     printing = parser.add_argument_group("print mode")
     printing.add_argument(
         "-p",
@@ -117,6 +143,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     options.prompt = " ".join([*options.prompt, *words[end + 1 :]])
     if not options.print and (options.output_format or options.schema):
         parser.error("--output-format and --schema need -p")
+    settle_resuming(options)
     return options
 
 

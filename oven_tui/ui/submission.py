@@ -20,6 +20,7 @@ from oven_app import (
 )
 from oven_tui.ui.client import Client
 from oven_tui.ui.dialogs.picker import Picker
+from oven_tui.ui.dialogs.session_picker import SessionPicker
 from oven_tui.ui.render import notes
 from oven_tui.ui.render.markdown import markdown
 from oven_tui.ui.terminal import Terminal
@@ -94,7 +95,9 @@ class Submission:
         title = text if reply.choices and "\n" not in text else ""
         if text and not title:
             terminal.show(partial(markdown, reflow=True) if reply.markdown else notes.report, text)
-        if reply.choices:
+        if reply.sessions_for:
+            terminal.dialogs.insert(0, SessionPicker(terminal, self._client, reply, self._pick))
+        elif reply.choices:
             # Behind any request, which a turn is waiting on.
             terminal.dialogs.insert(0, Picker(terminal, title, reply.choices, self._pick))
         if reply.draft:

@@ -1,6 +1,7 @@
-"""Resuming a 50 MB session, against parsing its lines; and what listing 3,000 sessions reads."""
+"""Resuming a 50 MB session, against parsing its lines; listing and searching 3,000 sessions."""
 
 import json
+import random
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +12,7 @@ import trio
 from oven import AssistantMessage, ToolCall, ToolResult, Usage, UserMessage
 from oven.messages import Text
 from oven.testing import ScriptedProvider
-from oven_app import open_app
+from oven_app import PreviewSession, SearchSessions, Slash, open_app
 from oven_app.sessions.jsonl import JsonlStore
 from oven_app.sessions.session import Session
 
@@ -84,9 +85,55 @@ def _listing(bench: Bench, home: Path) -> None:
     )
 
 
+def _plant_varied(home: Path) -> int:
+    """Sessions of real source text, oven's own, as repeated text has few words. Returns bytes."""
+    chance, store = random.Random(1), JsonlStore(home / "sessions")
+    sources = [path.read_text() for path in sorted(Path(__file__).parents[2].glob("oven*/**/*.py"))]
+    for number in range(SESSIONS):
+        session = Session.create(store, str(home / f"project-{number % 30}"))
+        session.append(UserMessage.of(f"Look into ticket T{number}x."))
+        for step, source in enumerate(chance.sample(sources, 12)):
+            call = ToolCall(f"call_{step}", "file_read", {"path": f"module_{step}.py"})
+            session.append(AssistantMessage((Text(source[:300]), call)))
+            session.append(ToolResult(source, call_id=call.id))
+        session.close()
+    return sum(path.stat().st_size for path in home.rglob("*.jsonl"))
+
+
+def _searching(bench: Bench, home: Path) -> None:
+    size, openings, keys = _plant_varied(home), list[float](), list[float]()
+
+    async def search() -> None:
+        async with open_app(cwd=home, home=home, provider=ScriptedProvider([])) as app:
+            start = time.process_time()
+            await app.send(Slash("resume"))
+            while (await app.send(SearchSessions(""))).data["unread"]:
+                pass
+            openings.append(time.process_time() - start)
+            for query in ("t2718x", "snapshot flock", "no-such-word"):
+                for typed in (query[:end] for end in range(1, len(query) + 1)):
+                    start = time.process_time()
+                    reply = await app.send(SearchSessions(typed))
+                    for choice in reply.choices[:1]:
+                        await app.send(PreviewSession(choice.value.split()[1], typed))
+                    keys.append(time.process_time() - start)
+                assert bool(reply.choices) == (query != "no-such-word")
+
+    for _ in range(2):
+        trio.run(search)
+    bench.verdict(
+        max(keys) <= 0.1,
+        f"searching {SESSIONS:,} ({size / 1e6:.0f} MB) answers a key, with its preview, in "
+        f"{sorted(keys)[len(keys) // 2] * 1000:.0f} ms, at worst {max(keys) * 1000:.0f} ms; the "
+        f"target is 100 ms. All are searchable {openings[1]:.2f} s after the picker opens, "
+        f"{openings[0]:.1f} s the first time",
+    )
+
+
 def run(bench: Bench) -> None:
     print(f"\nSessions: processor time, best of {bench.runs + 1}")
     _resuming(bench, bench.scratch / "large-session")
+    _searching(bench, bench.scratch / "varied-sessions")
     if Path("/proc/self/io").exists():
         _listing(bench, bench.scratch / "many-sessions")
     else:

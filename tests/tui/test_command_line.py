@@ -27,7 +27,9 @@ def test_flags_may_come_before_a_subcommand_but_a_prompt_is_never_one(tmp_path):
     ("typed", "advice"),
     [
         ("--modle x", "Did you mean --mode or --model?"),
-        ("--resume", "See `oven --help`."),
+        ("--yolo", "See `oven --help`."),
+        ("-p --resume", "--resume needs an id"),
+        ("resume -c", "Choose one of"),
         ("undo --preveiw", "Did you mean --preview?"),
         ("doctr", "did you mean the command doctor?"),
         ("mem edit", "`oven mem` lists the ids."),

@@ -43,6 +43,11 @@ def register(api: ExtensionApi) -> None:
     api.before_request(save_limits, stage=BeforeRequest.RECORD)
     api.add_command(ManageSessions, manage)
     add = api.add_slash_command
-    usage = "[all|rm ID|prune]"
-    add("sessions", "List or delete sessions", lambda text: sessions.parse(text), usage=usage)
+    usage = "[all|search WORDS|rm ID|prune]"
+    add(
+        "sessions",
+        "List, search or delete sessions",
+        lambda text: sessions.parse(text),
+        usage=usage,
+    )
     add("show", "Show a session's status, limits and result", show, usage="[id]")

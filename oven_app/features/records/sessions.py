@@ -2,23 +2,29 @@
 
 import re
 import time
+from contextlib import suppress
 
 from oven import OvenError
 from oven.wording import count
 from oven_app import CommandError, ExtensionApi, ManageSessions, Reply, explain
 from oven_app.features.records import show
 from oven_app.features.records.times import iso, local
+from oven_app.sessions import words
+from oven_app.sessions.search import SessionSearch
 from oven_app.sessions.store import SessionSummary, Store
 
 PRUNE_DAYS = 30
+_MOST_PREVIEWS = 20  # each reads its session again
 _NO_DAYS = f"{{!r}} is not a number of days. Give one such as {PRUNE_DAYS}."
-_USAGE = "Use /sessions [all], /sessions rm ID..., or /sessions prune [DAYS] [all] [preview]."
+_USAGE = "Use /sessions with [all], search WORDS, rm ID... or prune [DAYS] [all] [preview]."
 
 
 def parse(text: str) -> ManageSessions:
-    match words := text.lower().split():
+    match given := text.lower().split():
         case [] | ["all"]:
-            return ManageSessions(all_folders=bool(words))
+            return ManageSessions(all_folders=bool(given))
+        case ["search", *wanted] if wanted:
+            return ManageSessions(search=" ".join(wanted))
         case ["rm", *ids] if ids:
             return ManageSessions("rm", tuple(ids))
         case ["prune", *options]:
@@ -32,6 +38,8 @@ def parse(text: str) -> ManageSessions:
 
 def run(api: ExtensionApi, command: ManageSessions) -> Reply:
     workspace = None if command.all_folders else api.agent.workspace
+    if command.action == "list" and command.search.strip():
+        return _matches(api.store, command.search)
     if command.action == "list":
         return _listing(api.store.list(workspace), with_folders=not workspace)
     if command.action == "show":
@@ -54,6 +62,20 @@ def _listing(sessions: list[SessionSummary], *, with_folders: bool) -> Reply:
     )
     others = "" if with_folders else " in this folder. `oven sessions --all` lists the others"
     return Reply("\n".join(lines) or f"No session has been saved{others}.", data=rows)
+
+
+def _matches(store: Store, text: str) -> Reply:
+    """In every folder, as what one has forgotten is often where it was."""
+    if not (found := SessionSearch(store, store.list()).find(text).sessions):
+        return Reply("No session has all of those words. Try fewer.", data=[])
+    lines, rows = [], []
+    for place, session in enumerate(found):
+        listed, passages = _listing([session], with_folders=True), []
+        with suppress(OvenError, OSError):  # it matched by its title, and cannot be read
+            passages = words.passages(store, session.id, text, 1) if place < _MOST_PREVIEWS else []
+        lines += [listed.text, *(f"    {passage}" for passage in passages)]
+        rows.append(listed.data[0] | {"preview": "".join(passages)})
+    return Reply("\n".join(lines), data=rows)
 
 
 def _delete(store: Store, ids: list[str]) -> Reply:
