@@ -97,7 +97,7 @@ async def test_a_branch_that_a_rewind_left_goes_on(project, store):
 
 
 async def test_words_are_found_anywhere_and_go_with_their_session(project, home, store):
-    write(project / "log.txt", "raise QuotaError(limit)\n")
+    write(project / "log.txt", "raise QuotaError(limit)  # flamingo\n")
     script = [
         call("file_read", path="log.txt"),
         "Read.",
@@ -128,4 +128,4 @@ async def test_words_are_found_anywhere_and_go_with_their_session(project, home,
         assert "raise QuotaError(limit)" in preview
         assert (await app.send(PreviewSession(looked))).text == "you: look\noven: Read."
         await app.send(ManageSessions("rm", (looked,)))
-    assert not any(b"log.txt" in path.read_bytes() for path in home.rglob("*") if path.is_file())
+    assert not any(b"flamingo" in path.read_bytes() for path in home.rglob("*") if path.is_file())
