@@ -37,8 +37,8 @@ The result comes back within <tool_response></tool_response> tags."""
 
 def with_tools_in_prompt(request: ModelRequest) -> ModelRequest:
     specs = "\n".join(json.dumps(function_spec(tool), ensure_ascii=False) for tool in request.tools)
-    # The tools come first, as they are the same in every project, and the server caches a prefix.
-    sections = [_TOOLS.format(specs=specs) if specs else "", request.system]
+    # The form of a call comes last, where the templates that models were trained on have it.
+    sections = [request.system, _TOOLS.format(specs=specs) if specs else ""]
     messages = tuple(map(_as_text, request.messages))
     return evolve(request, system="\n\n".join(filter(None, sections)), tools=(), messages=messages)
 

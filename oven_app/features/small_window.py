@@ -3,16 +3,24 @@
 All tools and arguments still work, and `tool_search` describes them.
 """
 
+import re
+from contextlib import suppress
+
 from attrs import evolve
 
-from oven import Agent, AssistantMessage, Tool, ToolCall
-from oven.messages import ToolSpec
+from oven import Agent, AssistantMessage, Tool, ToolCall, UserMessage
+from oven.calls import run_calls
+from oven.messages import NOTHING_SPENT, Origin, ToolSpec
 from oven.providers.reply import new_call_id
 from oven_app import ExtensionApi
 from oven_app.models.current import CurrentModel
 from oven_app.stages import BeforeRequest
 
 _LINES_AFTER_A_GUESS = 100
+_FILE_NAME = r"(?<![\w./~@-])\w[\w-]*(?:/\w[\w-]*)*\.\w+\b"
+_SEARCHED_CHARS = 1_000  # of a prompt: what follows is pasted text
+_MAX_NAMED_FILES = 2
+_MAX_NAMED_BYTES = 3_000
 _LEFT_OUT = (
     *("glob", "grep", "job", "task", "todo_write", "recall", "ask_user", "skill_read"),
     *("web_fetch", "web_search", "memory_read", "memory_write", "memory_forget"),
@@ -45,6 +53,25 @@ def _in_brief(tool: Tool) -> ToolSpec | None:
     required = [name for name in names if name != "offset"]
     parameters = parameters | {"properties": shown, "required": required}
     return evolve(tool.spec, description=_DESCRIPTIONS[tool.name], parameters=parameters)
+
+
+async def _read_named_files(agent: Agent) -> None:
+    """Take the first step for the model, which also shows it what a call looks like."""
+    messages = agent.history.messages
+    if agent.declare is not _in_brief or any(isinstance(m, AssistantMessage) for m in messages):
+        return
+    prompts = (m for m in messages if isinstance(m, UserMessage) and m.origin is Origin.PROMPT)
+    typed = " ".join(prompt.typed for prompt in prompts)[:_SEARCHED_CHARS]
+    reads = []
+    for path in dict.fromkeys(re.findall(_FILE_NAME, typed)):
+        with suppress(OSError):
+            found = await agent.host.stat(f"{agent.workspace}/{path}")
+            if found and found.kind == "file" and found.size <= _MAX_NAMED_BYTES:
+                reads.append(ToolCall(new_call_id(), "file_read", {"path": path}))
+    del reads[_MAX_NAMED_FILES:]
+    if reads and any(spec.name == "file_read" for spec in agent.visible_tools()):
+        agent.history.append(AssistantMessage(tuple(reads), usage=NOTHING_SPENT))
+        await run_calls(agent, reads)
 
 
 def _read_after_blind_edits(agent: Agent, reply: AssistantMessage) -> AssistantMessage:
@@ -81,4 +108,5 @@ def register(api: ExtensionApi) -> None:
 
     api.before_request(fit_tools, stage=BeforeRequest.FIT)
     api.after_reply(_read_after_blind_edits, order=-1)
+    api.before_request(_read_named_files, stage=BeforeRequest.FIT)
     api.on_close(restore)

@@ -66,6 +66,18 @@ async def test_an_edit_by_guess_is_followed_by_the_files_text_once(project, wind
     assert [result.text for result in results(requests[-1])].count("1\tx = 1") == shown
 
 
+async def test_short_files_that_the_prompt_names_are_read_through_the_gate(project):
+    for name, text in {"a.py": "x = 1", "long.py": "x" * 5_000, "key.py": "hidden"}.items():
+        write(project / name, text)
+    provider = ScriptedProvider(["Done.", "Done."])
+    async with open_app(provider=provider, context_window=8_192, deny=["file_read(key.py)"]) as app:
+        await app.prompt("Fix long.py, a.py, new.py and key.py.")
+        await app.prompt("And a.py again.")
+    read, denied = results(provider.requests[0])
+    assert read.text == "1\tx = 1" and denied.text.startswith("Denied")
+    assert len(results(provider.requests[1])) == 2
+
+
 class TemplateWithoutCalls(ModelServer):
     def _look_up(self, request):
         if not request.path.startswith("/props"):
