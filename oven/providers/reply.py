@@ -15,7 +15,10 @@ Json = dict[str, Any]
 
 _IN_PARTS = "Write long content in parts: a short first call, then more calls that add the rest."
 CUT_SHORT = f"Not run: your reply hit the output limit inside this call. {_IN_PARTS}"
-UNPARSEABLE = f"Not run: the arguments were cut short or are not one JSON object. {_IN_PARTS}"
+UNPARSEABLE = (
+    "Not run: the arguments were cut short or are not one JSON object. Check their quotes and "
+    f"escapes, and call again. {_IN_PARTS}"
+)
 _CHECK_THE_SERVER = "Check the server's tool parser and chat template, or change the model."
 
 CODE = r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]+`"
