@@ -1,5 +1,6 @@
 """Running the `bash` tool's commands in a sandbox, so that they need no approval."""
 
+import sys
 from typing import TYPE_CHECKING
 
 from attrs import Factory
@@ -82,7 +83,7 @@ def register(api: ExtensionApi) -> None:
         return not leaves and await applies_to(context)
 
     async def records(context: ToolContext) -> bool:
-        if not await confines(context):
+        if sys.platform != "linux" or not await confines(context):
             return False
         if in_use.can_record is None:
             in_use.can_record = not (await sandbox().run(context, recorder.try_out)).is_error
@@ -134,9 +135,7 @@ def register(api: ExtensionApi) -> None:
         return await run(context)
 
     async def doctor() -> list[Row]:
-        if problem := await sandbox().problem():
-            return [Row(f"Sandbox: none, so commands ask first. {problem}", "pending")]
-        return [Row("Sandbox: commands run in bubblewrap.", "completed")]
+        return [await sandbox().report()]
 
     def for_the_model() -> str:
         has_failed = in_use.sandbox and in_use.sandbox.has_failed

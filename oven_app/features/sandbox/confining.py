@@ -2,9 +2,10 @@
 
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
+from typing import TYPE_CHECKING
 
 import trio
 from attrs import evolve
@@ -13,29 +14,47 @@ from oven import Mode, ToolContext, ToolError, ToolResult
 from oven.gate import Verdict
 from oven.hooks import RunCall
 from oven.host import Host, HostWrapper, Process, expand_path
-from oven_app import ExtensionApi, explain
+from oven.lazy import lazy
+from oven_app import ExtensionApi, Row, explain
 from oven_app.features.sandbox import Options
 from oven_app.features.sandbox.bubblewrap import open_bubblewrap
-from oven_app.features.sandbox.explaining import blame_sandbox, with_note
+from oven_app.features.sandbox.explaining import blame_refusal, blame_sandbox, with_note
 from oven_app.features.sandbox.file_access import FileAccess, is_builtin_file_tool
 from oven_app.features.sandbox.git.commands import GitCommands
 from oven_app.features.sandbox.granting import Grants
 from oven_app.features.sandbox.layers import run_baseline
-from oven_app.features.sandbox.network import Network, open_network
+from oven_app.features.sandbox.network import OPEN_PORTS, Network, open_network
 from oven_app.features.sandbox.plan import Backend, Confine, NoSandbox, Plan
 from oven_app.features.sandbox.planning import Planner
+from oven_app.features.sandbox.probe import probe
+from oven_app.project.plumbing import search_path
 from oven_app.safety.files import FileRules
 from oven_app.safety.paths import KEY_HEAD_BYTES, may_be_key
 from oven_app.safety.policy import Policy
 from oven_app.safety.survey import MAX_FOLDERS, Findings
 
+if TYPE_CHECKING:
+    from oven_app.features.sandbox import cures, seatbelt
+else:
+    cures = lazy("oven_app.features.sandbox.cures")
+    seatbelt = lazy("oven_app.features.sandbox.seatbelt")
+
 Withheld = Callable[[Mapping[str, str]], set[str]]
 
 
 def open_backend(host: Host, workspace: str) -> AbstractAsyncContextManager[Backend]:
+    if sys.platform == "darwin":
+        return seatbelt.open_seatbelt()
     if sys.platform != "linux":
-        raise NoSandbox("There is one only on Linux; a Linux virtual machine has it.")
+        raise NoSandbox("There is one only on Linux and macOS; a Linux virtual machine has it.")
     return open_bubblewrap(host, workspace)
+
+
+@asynccontextmanager
+async def _open_and_probe(host: Host, workspace: str) -> AsyncIterator[Backend]:
+    async with open_backend(host, workspace) as backend:
+        await probe(host, backend, workspace)
+        yield backend
 
 
 class Sandbox:
@@ -47,6 +66,7 @@ class Sandbox:
         self._network: Network | None = None
         self.git: GitCommands  # once there is a back end
         self._problem: str | None = None  # None until the first start has ended
+        self._description = "", ""  # the back end's name and limits
         self._starting: trio.Event | None = None
         self._planners: dict[Options, Planner] = {}
         self.grants = Grants(self._policy)
@@ -79,6 +99,18 @@ class Sandbox:
             await self._start()
         return self._problem or ""
 
+    async def report(self) -> Row:
+        """For `oven doctor`."""
+        if not (problem := await self.problem()):
+            name, limits = self._description
+            return Row(f"Sandbox: commands run in {name}. {limits}".rstrip(), "completed")
+        lines = [f"Sandbox: none, so commands ask first. {problem}"]
+        if problem == self._problem and sys.platform == "linux":
+            path = search_path(self._api.host.environ, self._policy.workspace)
+            machine = cures.Machine(path, is_root=os.getuid() == 0)
+            lines.append(await trio.to_thread.run_sync(cures.cure, machine))
+        return Row("\n".join(filter(None, lines)), "pending")
+
     async def _start(self) -> None:
         if self._starting is None:
             self._starting = trio.Event()
@@ -90,11 +122,12 @@ class Sandbox:
         assert started is not None
         try:
             async with (
-                open_backend(self._api.host, self._policy.workspace) as backend,
+                _open_and_probe(self._api.host, self._policy.workspace) as backend,
                 open_network(self._api, backend.loopback) as self._network,
             ):
                 self.git = GitCommands(self._api, self._policy.workspace, backend.stand_in_folder)
                 self._backend, self._problem, self._starting = backend, "", None
+                self._description = backend.name, backend.limits
                 started.set()
                 try:
                     await backend.wait_stopped()
@@ -147,7 +180,7 @@ class Sandbox:
         withheld = self._withheld(context.host.environ)
         note = await self.grants.note(context, result, files, self.planner, plan, withheld)
         note = note or blame_sandbox(command, result, files, is_read_only=is_read_only)
-        return with_note(result, note)
+        return with_note(result, note or blame_refusal(command, result, backend.refusal))
 
     def _is_secret(self, files: FileRules, path: str, content: bytes) -> bool:
         head = content[:KEY_HEAD_BYTES] if may_be_key(path) else b""
@@ -194,4 +227,6 @@ class _ConfiningHost(HostWrapper):
         withheld = self._withheld(env)
         env = {name: value for name, value in env.items() if name not in withheld}
         env |= {**self._backend.variables, "TMPDIR": self._backend.temporary}
-        return self.inner.spawn(self._confine(argv, cwd), cwd=cwd, env=env)
+        ports = list(map(int, env.pop(OPEN_PORTS, "").split()))
+        confined = self._backend.with_ports(self._confine(argv, cwd), ports)
+        return self.inner.spawn(confined, cwd=cwd, env=env)

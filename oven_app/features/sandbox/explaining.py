@@ -12,6 +12,7 @@ _EDGE_CHARS = 8_000
 _WRITING = re.compile(
     r"read-only file system|erofs|device or resource busy|readonly database|(n't|not) writable"
 )
+_REFUSED = re.compile(r"operation not permitted|\beperm\b|osstatus -\d")
 RETRY = "If that is the cause, and the command is needed, call again with unsandboxed=true."
 
 
@@ -43,3 +44,9 @@ def blame_sandbox(command: str, result: ToolResult, files: FileRules, *, is_read
     if "no new privileges" in output:
         return f"The sandbox lets no command become another user. {RETRY}"
     return ""
+
+
+def blame_refusal(command: str, result: ToolResult, refusal: str) -> str:
+    """For a back end that gives one error for all that it forbids."""
+    is_refused = refusal and _REFUSED.search(edges_of(result).lower())
+    return f"{refusal} {RETRY}" if is_refused and may_have_failed(command, result) else ""

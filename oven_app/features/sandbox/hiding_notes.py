@@ -16,7 +16,8 @@ MAX_CAUSES = 5
 _MAX_PATHS, _MAX_FILES, _MAX_FILE_BYTES = 200, 20, 100_000
 _NO_FILE = re.compile(
     r"no such file|not found|enoent|not exist|n't exist|not a (dir|file|git|valid)|non-existent"
-    r"|(cannot|can't|could not|couldn't|unable to|failed to) |bad interpreter|no interpreter",
+    r"|(cannot|can't|could not|couldn't|unable to|failed to) |bad interpreter|no interpreter"
+    r"|operation not permitted",
     re.IGNORECASE,
 )
 _NO_VALUE = re.compile(

@@ -67,7 +67,10 @@ class Failures(NamedTuple):
 
 
 class Loopback(Protocol):
-    """A network that holds only the confined commands and the whole loopback range."""
+    """The localhost of confined commands."""
+
+    # Whether it holds only them, and the whole loopback range. If not, it is the machine's own.
+    is_private: bool = True
 
     async def new_socket(self, family: int = socket.AF_INET) -> trio.socket.SocketType:
         """A TCP socket in it, with which oven can listen or connect."""
@@ -81,6 +84,9 @@ class Loopback(Protocol):
 class Backend(Protocol):
     """Carries out plans. Its commands share a temporary folder, caches and a loopback network."""
 
+    name: str
+    limits: str = ""  # for the user: what it cannot do
+    refusal: str = ""  # for the model: what "Operation not permitted" may mean in it
     temporary: str
     loopback: Loopback
     stand_in_folder: str  # out of commands' reach; empty if it cannot put one folder for another
@@ -88,6 +94,10 @@ class Backend(Protocol):
     layers: Mapping[str, str]  # for each cache, the folder that holds the commands' changes to it
 
     async def prepare(self, plan: Plan) -> Confine: ...
+
+    def with_ports(self, confined: list[str], ports: Sequence[int]) -> list[str]:
+        """Lets a confined command reach these ports of a localhost that is not private."""
+        return confined
 
     async def prepare_on_layers(self, plan: Plan, layers: Sequence[str]) -> Confine:
         """See `throwaway_layers`. Raises `ToolError` where there can be none."""

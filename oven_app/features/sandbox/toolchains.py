@@ -20,7 +20,9 @@ _INSTALLED = """
 .m2/wrapper .ivy2 .sbt .konan Android/Sdk .rbenv .rubies .rvm .gem .dotnet .nuget/packages .ghcup
 .cabal .stack .opam .elan .julia .juliaup .mix .pub-cache .swiftly .asdf .proto .nix-profile
 .linuxbrew .ccache .conan2/p .platformio .espressif perl5 R nltk_data .terminfo .fonts
-Library/Caches Library/pnpm Library/Python Library/Android/sdk Library/Java
+Library/Caches/ms-playwright Library/Caches/Cypress Library/Caches/pypoetry Library/Caches/node-gyp
+Library/Caches/Coursier Library/Caches/deno
+Library/pnpm Library/Python Library/Android/sdk Library/Java
 """.split()  # noqa: SIM905
 _IN_DATA_FOLDER = """
 uv pipx virtualenv virtualenvs pypoetry hatch pdm mamba pnpm fnm mise rtx gem coursier bob man

@@ -8,10 +8,11 @@ import trio
 
 from oven.host import Host, Process
 from oven_app.features.sandbox.bubblewrap.mounts import Mounts, host_sockets, mounts_for
-from oven_app.features.sandbox.bubblewrap.namespaces import Namespaces, state_folder
+from oven_app.features.sandbox.bubblewrap.namespaces import Namespaces
 from oven_app.features.sandbox.bubblewrap.overlays import confine_on_layers
 from oven_app.features.sandbox.bubblewrap.views import Views, stamp_of
 from oven_app.features.sandbox.plan import Backend, Confine, Plan
+from oven_app.features.sandbox.state import state_folder
 
 
 @asynccontextmanager
@@ -26,6 +27,8 @@ async def open_bubblewrap(host: Host, workspace: str) -> AsyncIterator[Backend]:
 
 
 class Bubblewrap(Backend):
+    name = "bubblewrap"
+
     def __init__(self, space: Namespaces, holder: Process) -> None:
         self._space, self._holder = space, holder
         self.stand_in_folder = space.folder

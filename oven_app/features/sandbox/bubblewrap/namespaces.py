@@ -5,19 +5,14 @@ that sets what it may read and write. Each has its own user namespace, so none c
 of another, or of the idle process, through /proc.
 """
 
-import glob
 import os
 import re
 import shutil
-import tempfile
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import NamedTuple
 
-import trio
-
 from oven.host import Host, Process
-from oven.host.locks import locked
 from oven.timeouts import Timeout
 from oven_app.features.sandbox.bubblewrap.loopback import PrivateLoopback
 from oven_app.features.sandbox.plan import MASK_TEXT, NoSandbox
@@ -25,15 +20,6 @@ from oven_app.safety.paths import is_within
 
 START_SECONDS = 30
 SYSTEM_PATH = "/usr/bin:/bin:/run/current-system/sw/bin"
-_PREFIX = "oven-sandbox-"
-INSTALL = (
-    "Install bubblewrap and util-linux, for example with `sudo apt install bubblewrap` or "
-    "`sudo dnf install bubblewrap`."
-)
-NEEDS_NAMESPACES = (
-    "It needs unprivileged user namespaces, which containers and AppArmor can turn off; "
-    "see docs/safety.md."
-)
 # As process 1 it cannot be killed from inside, and by ignoring SIGCHLD it reaps every orphan.
 _HOLDER = "trap '' CHLD; echo ready; exec sleep 2147483647"
 # Run in the cache's own folder, since mount options cannot hold every path.
@@ -82,7 +68,7 @@ class Namespaces:
         self._bwrap = shutil.which("bwrap", path=self._path) or ""
         self._nsenter = shutil.which("nsenter", path=self._path) or ""
         if not (self._bwrap and self._nsenter):
-            raise NoSandbox(f"{'nsenter' if self._bwrap else 'bwrap'} was not found. {INSTALL}")
+            raise NoSandbox(f"{'nsenter' if self._bwrap else 'bwrap'} was not found.")
         os.mkdir(self.temporary)
         with open(self.mask, "w") as file:
             file.write(MASK_TEXT)
@@ -130,9 +116,6 @@ class Namespaces:
         env = shutil.which("env", path=SYSTEM_PATH)
         if env and (await self.run([env, "--ignore-signal=TERM", "true"]))[0] == 0:
             self._env = env
-        code, output = await self.run(self.confine(["--ro-bind", "/", "/"], ["true"]))
-        if code:
-            raise _failure(output)
         _, output = await self._run_script(_OVERLAY, list(self._caches))
         for folder, cache in self._caches.items():
             if f"mounted {folder}\n" in output:
@@ -197,30 +180,4 @@ def own_identity() -> list[str]:
 
 def _failure(output: str) -> NoSandbox:
     complaints = re.findall(r"(?:bwrap|nsenter): .*", output) or [output.strip()[-200:]]
-    return NoSandbox(f"bubblewrap does not work here ({complaints[0]}). {NEEDS_NAMESPACES}")
-
-
-@asynccontextmanager
-async def state_folder() -> AsyncIterator[str]:
-    """Holds the sandbox's /tmp and cache changes. Its lock shows other ovens that it is in use."""
-    folder = tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True)
-    try:
-        with locked(f"{folder.name}/lock", wait=True):
-            await trio.to_thread.run_sync(_remove_abandoned, folder.name)
-            yield os.path.realpath(folder.name)
-    finally:
-        with trio.CancelScope(shield=True):
-            await trio.to_thread.run_sync(folder.cleanup)
-
-
-def _remove_abandoned(own: str) -> None:
-    """Removes killed ovens' folders. A folder with no mask file may not be locked yet. Blocks."""
-    for mask in glob.glob(f"{glob.escape(os.path.dirname(own))}/{_PREFIX}*/mask"):
-        folder = os.path.dirname(mask)
-        with suppress(OSError):
-            if os.lstat(folder).st_uid != os.getuid():
-                continue
-            # Unlike `rmtree`, this also removes folders that have no permissions.
-            lock = locked(f"{folder}/lock", os.O_RDWR, wait=False)
-            with lock, tempfile.TemporaryDirectory(dir=own) as rubbish:
-                os.rename(folder, f"{rubbish}/old")
+    return NoSandbox(f"bubblewrap does not work here ({complaints[0]}).")

@@ -1,12 +1,13 @@
 """The network as confined commands meet it: a loopback of their own, and a proxy in oven.
 
 Until a command connects, the proxy is only a listening socket. Each command is told another
-loopback address for it, and so the address that was dialled says whose connection it is.
+loopback address for it, and so the address that was dialled says whose connection it is. Where
+localhost is the machine's own and has one address, each gets a port that only it may reach.
 """
 
 import os
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from ipaddress import IPv4Address
 from typing import TYPE_CHECKING, Any, cast
@@ -38,6 +39,8 @@ else:
     proxy = lazy("oven_app.features.sandbox.network.proxy")
 
 Variables = Mapping[str, str]
+# For the host that confines a command, which takes it out again.
+OPEN_PORTS = "OVEN_SANDBOX_PORTS"
 
 
 @asynccontextmanager
@@ -57,13 +60,16 @@ class Network:
         # One for all, as a command may be waiting for the job that a question holds up.
         self.clock = Clock()
         self.asking = trio.StrictFIFOLock()
-        self.ports = Ports(api, loopback, nursery)
+        self.ports, self._nursery = Ports(api, loopback, nursery), nursery
         self._callers: dict[str, Caller] = {}  # by the address that each was told
         self._notes: dict[str, list[str]] = {}  # for each agent, what it has yet to read
         self._store: Variables | None = None
         self._port, self._problem, self._ready = 0, "", trio.Event()
 
     async def listen(self) -> None:
+        if not self.loopback.is_private:
+            self._ready.set()
+            return
         try:
             with await self.loopback.new_socket() as listener:
                 await listener.bind(("0.0.0.0", 0))  # in there, that is only the loopback range
@@ -83,8 +89,11 @@ class Network:
 
     async def _attend(self, client: trio.SocketStream) -> None:
         if caller := self._callers.get(client.socket.getsockname()[0]):
-            with caller.connection():
-                await (await loaded(proxy)).attend(self, caller, client)
+            await self._attend_to(caller, client)
+
+    async def _attend_to(self, caller: Caller, client: trio.SocketStream) -> None:
+        with caller.connection():
+            await (await loaded(proxy)).attend(self, caller, client)
 
     async def run(self, context: ToolContext, run: RunCall) -> ToolResult:
         """Runs a confined call with the proxy in reach, and says what the network did to it."""
@@ -113,19 +122,51 @@ class Network:
         notes.clear()
         return result
 
-    @contextmanager
-    def _connected(self, caller: Caller, env: Variables) -> Iterator[Variables]:
+    @asynccontextmanager
+    async def _connected(self, caller: Caller, env: Variables) -> AsyncIterator[Variables]:
         """The variables for a command, which hold for as long as the block lasts."""
-        address = str(IPv4Address(bytes([127, os.urandom(1)[0] % 254 + 1]) + os.urandom(2)))
-        url = f"http://{address}:{self._port}" if self._port else ""
+        is_private = self.loopback.is_private
         is_closed = not (self.policy.rules(Decision.RUN, NETWORK) or self.policy.granted)
-        env = {**(self._store or {}), **env}
+        env, may_ask = {**(self._store or {}), **env}, bool(caller.agent.ask)
+        try:
+            async with (self._own_address if is_private else self._own_port)(caller) as url:
+                env = with_proxy(
+                    env, url, may_ask=may_ask, is_closed=is_closed, is_private=is_private
+                )
+                yield {**env, OPEN_PORTS: " ".join(map(str, caller.ports))}
+        finally:
+            caller.end()
+
+    @asynccontextmanager
+    async def _own_address(self, caller: Caller) -> AsyncIterator[str]:
+        address = str(IPv4Address(bytes([127, os.urandom(1)[0] % 254 + 1]) + os.urandom(2)))
         self._callers[address] = caller
         try:
-            yield with_proxy(env, url, may_ask=bool(caller.agent.ask), is_closed=is_closed)
+            yield f"http://{address}:{self._port}" if self._port else ""
         finally:
             self._callers.pop(address, None)
-            caller.end()
+
+    @asynccontextmanager
+    async def _own_port(self, caller: Caller) -> AsyncIterator[str]:
+        # A job leaves this block in another task, so the block can hold no nursery.
+        scope, listener = trio.CancelScope(), await self.loopback.new_socket()
+
+        async def run() -> None:
+            with scope, listener:
+                await is_listening.wait()
+                await serve(listener, partial(self._attend_to, caller), self._report)
+
+        is_listening = trio.Event()
+        self._nursery.start_soon(run)
+        try:
+            await listener.bind(("127.0.0.1", 0))
+            listener.listen(1024)
+            is_listening.set()
+            port = listener.getsockname()[1]
+            caller.ports = {port, *await self.ports.reachable()}
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            scope.cancel()
 
 
 def with_notes(result: ToolResult, notes: Sequence[str]) -> ToolResult:
@@ -137,7 +178,7 @@ class _ConnectedHost(HostWrapper):
     def __init__(
         self,
         inner: Host,
-        connected: Callable[[Variables], AbstractContextManager[Variables]],
+        connected: Callable[[Variables], AbstractAsyncContextManager[Variables]],
         ports: Ports,
     ) -> None:
         super().__init__(inner)
@@ -147,9 +188,11 @@ class _ConnectedHost(HostWrapper):
     async def spawn(
         self, argv: Sequence[str], *, cwd: str, env: Variables, **options: Any
     ) -> AsyncIterator[Process]:
-        with self._connected(env) as variables:
-            async with self.inner.spawn(argv, cwd=cwd, env=variables, **options) as process:
-                yield cast(Process, _WatchedProcess(process, self._ports))
+        async with (
+            self._connected(env) as variables,
+            self.inner.spawn(argv, cwd=cwd, env=variables, **options) as process,
+        ):
+            yield cast(Process, _WatchedProcess(process, self._ports))
 
 
 class _WatchedProcess:

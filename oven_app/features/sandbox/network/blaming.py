@@ -23,6 +23,10 @@ _NO_LISTENER = re.compile(
     r"\beconnrefused\b|connection refused|(failed to|not|n't|unable to) connect|dial unix"
 )
 _LEAVE = "call again with unsandboxed=true"
+_ON_SHARED_LOCALHOST = (
+    "Without $HTTPS_PROXY, the sandbox reaches only the ports that jobs had open when the command "
+    f"began, and those of network(localhost:PORT) rules. If that is the cause, {_LEAVE}."
+)
 
 
 async def blame_isolation(
@@ -33,6 +37,9 @@ async def blame_isolation(
     if not (result.is_error or re.search(r"[|;\n]", command)):
         return ""
     edges = f"{result.text[:_EDGE_CHARS]}\n{result.text[-_EDGE_CHARS:]}"
+    if not loopback.is_private:  # nothing is counted there
+        is_cut_off = _NO_ROUTE.search(edges.lower()) or _NO_LISTENER.search(edges.lower())
+        return _ON_SHARED_LOCALHOST if is_cut_off else ""
     if _NO_ROUTE.search(edges.lower()) and loopback.failures().unrouted > before.unrouted:
         return proxy_problem or (
             "The sandbox reaches other hosts only through $HTTPS_PROXY, which this program did not "

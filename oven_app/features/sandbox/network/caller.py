@@ -18,6 +18,7 @@ class Caller:
         self.granted: list[Rule] = []  # the user's "yes" lasts for the command
         self.refused: dict[Rule, str] = {}  # and so does a "no", or each retry would ask
         self.waits_for: Rule | None = None
+        self.ports: set[int] = set()  # open to it, where localhost is the machine's own
         self._notes, self._said = notes, set[str]()
         self._connections: set[trio.CancelScope] = set()
 

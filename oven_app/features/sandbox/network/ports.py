@@ -84,6 +84,14 @@ class Ports:
             self._api.set_status(" ".join(urls[:2] + ["…"] * (len(urls) > 2)) or None)
 
     async def _show(self, address: str, port: int) -> None:
+        if self._loopback.is_private:
+            self._shown[port] = await self._bring_out(address, port)
+        else:
+            self._shown[port] = _Shown(f"http://{Target(address, port)}", trio.CancelScope())
+        if port < _FIRST_RANDOM_PORT:
+            self._api.notify(f"A job listens on port {port}. Open it at {self._shown[port].url}")
+
+    async def _bring_out(self, address: str, port: int) -> _Shown:
         listener = keep_from_forks(trio.socket.socket())
         try:
             await _listen(listener, port if any(port in kept for kept in _KEPT) else 0)
@@ -91,14 +99,22 @@ class Ports:
             await _listen(listener, 0)
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         scope = self._forward(listener, partial(connect_inside, self._loopback, address, port))
-        self._shown[port] = _Shown(url, scope)
-        if port < _FIRST_RANDOM_PORT:
-            self._api.notify(f"A job listens on port {port}. Open it at {url}")
+        return _Shown(url, scope)
+
+    async def reachable(self, *, look: bool = False) -> set[int]:
+        """Of a localhost that is not private. Finding the commands' own ports is slow."""
+        if not (look or self._jobs.running):
+            return self._allowed()
+        own = await trio.to_thread.run_sync(self._loopback.listening, abandon_on_cancel=True)
+        return self._allowed() | own.keys()
+
+    def _allowed(self) -> set[int]:
+        named = map(host_and_port, self._policy.rules(Decision.RUN, NETWORK))
+        return {each.port for each in named if each.is_loopback and self._is_open(each)} - {0}
 
     async def let_in(self) -> None:
         """Brings the forwarded ports in line with rules such as `network(localhost:5432)`."""
-        named = map(host_and_port, self._policy.rules(Decision.RUN, NETWORK))
-        ports = {each.port for each in named if each.is_loopback and self._is_open(each)} - {0}
+        ports = self._allowed() if self._loopback.is_private else set()
         for port in self._let_in.keys() - ports:
             self._let_in.pop(port).cancel()
         for port in ports - self._let_in.keys():

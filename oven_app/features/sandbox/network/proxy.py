@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from oven_app.features.sandbox.network import Network
 
 _FOR_ONE_HOP = {b"host", b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization"}
+_CLOSED_PORT = (
+    "No sandboxed command listens on port {port}. If a server of the user's does, they can allow "
+    "network(localhost:{port})."
+)
 _CLOSE = (b"Connection", b"close")
 
 
@@ -34,6 +38,7 @@ async def attend(network: "Network", caller: Caller, stream: trio.SocketStream) 
     is_tunnel = request.method == b"CONNECT"
     try:
         if target.is_loopback:  # as for the programs that obey NO_PROXY
+            await _check_local(network, caller, target.port)
             route = await dial_inside(network.loopback, target)
         else:
             route = await dial(target, Admission(network, caller, target), is_tunnel=is_tunnel)
@@ -47,6 +52,16 @@ async def attend(network: "Network", caller: Caller, stream: trio.SocketStream) 
         await (_tunnel(client, route) if is_tunnel else _forward(client, request, route))
     finally:
         await trio.aclose_forcefully(route.stream)
+
+
+async def _check_local(network: "Network", caller: Caller, port: int) -> None:
+    """Where localhost is the machine's own, the user's servers are on it too."""
+    if network.loopback.is_private or port in caller.ports:
+        return
+    if port not in await network.ports.reachable(look=True):
+        caller.tell(text := _CLOSED_PORT.format(port=port))
+        raise Refused(text)
+    caller.ports.add(port)
 
 
 def _target_of(request: h11.Request) -> Target:

@@ -32,7 +32,7 @@ _NO_RETRIES = dict.fromkeys(("PIP_RETRIES", "UV_HTTP_RETRIES", "CARGO_NET_RETRY"
 
 
 def with_proxy(
-    env: Mapping[str, str], url: str, *, may_ask: bool, is_closed: bool
+    env: Mapping[str, str], url: str, *, may_ask: bool, is_closed: bool, is_private: bool = True
 ) -> dict[str, str]:
     """`is_closed` says that no rule allows any host. The user's proxy is for oven to dial."""
     kept = {name: value for name, value in env.items() if name.upper() not in _REPLACED}
@@ -43,5 +43,6 @@ def with_proxy(
     if not url:
         return kept
     ours = dict.fromkeys(PROXY_VARIABLES, url)
-    ours["NO_PROXY"] = f"localhost,127.0.0.1,::1,0.0.0.0,{socket.gethostname()}"
+    if is_private:  # if not, only the proxy can reach a server that this command starts
+        ours["NO_PROXY"] = f"localhost,127.0.0.1,::1,0.0.0.0,{socket.gethostname()}"
     return kept | ours | {name.lower(): value for name, value in ours.items()}
