@@ -15,11 +15,13 @@ for module, names in {
 }.items():
     for name in names.split():
         vars(module).pop(name, None)
-import httpx, prompt_toolkit
+import httpx, prompt_toolkit, sysconfig
+sysconfig.get_config_vars()  # it would look for the build of another system
 sys.platform = "darwin"
 for package in ("oven", "oven_app", "oven_tui"):
     for found in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
-        if not found.name.endswith(("__main__", "make_sockets", "file_mounts")):  # programs
+        # Three programs, and a module that needs an extra.
+        if not found.name.endswith(("__main__", "make_sockets", "file_mounts", "cluster")):
             importlib.import_module(found.name)
 
 from oven.testing import ScriptedProvider, call
