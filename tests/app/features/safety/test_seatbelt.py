@@ -82,7 +82,9 @@ async def test_it_is_not_used_unless_it_passes_the_trial(stand_in, script, fault
 async def test_commands_run_end_and_leave_nothing_behind(open_ports, project, monkeypatch):
     monkeypatch.setenv("DEPLOY_TOKEN", "hunter2-hunter2")
     async with drive() as oven:
-        result = await oven.bash("pwd; echo $(env | grep -c hunter2) $TMPDIR $(mktemp -dt a); exit 3")
+        result = await oven.bash(
+            "pwd; echo $(env | grep -c hunter2) $TMPDIR $(mktemp -dt a); exit 3"
+        )
         folder, token, temporary, made = result.text.split()[:4]
         assert (folder, token, result.details["exit_code"]) == (str(project), "0", 3)
         assert made.startswith(f"{temporary}/a.") and os.path.isdir(made) and not oven.asked
