@@ -64,4 +64,4 @@ class History:
 
 
 def _interrupted(call_id: str) -> ToolResult:
-    return ToolResult(INTERRUPTED, is_error=True, summary="interrupted", call_id=call_id)
+    return ToolResult("", True, summary="interrupted", call_id=call_id).with_asides(INTERRUPTED)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+ASK_INSTEAD = "Do not try it another way; ask what they want instead."
 MAX_RESULT_CHARS = 40_000
 MAX_PARTS = 500
 NOBODY_TO_ASK = "Nobody can answer in this run. Go on without it, or say what you need."
@@ -132,7 +133,8 @@ class Invocation:
         if verdict.decision is Decision.RUN:
             return None
         self.agent.emit(CallDenied(self.call, self.subject, verdict.reason))
-        return ToolResult(f"Denied. {verdict.reason}", is_error=True, summary="denied")
+        text, asides = f"Denied. {verdict.reason}", ("Denied. ", ASK_INSTEAD, NOBODY_TO_ASK)
+        return ToolResult(text, is_error=True, summary="denied", asides=asides)
 
     async def _ask_approval(self, contexts: list[ToolContext], verdict: Verdict) -> Verdict:
         if not self.agent.ask:
@@ -153,8 +155,7 @@ class Invocation:
         )
         answer = await self.agent.ask(approval)
         if not answer.allow:
-            advice = answer.text or "Do not try it another way; ask what they want instead."
-            return Verdict(Decision.DENY, f"The user said no. {advice}")
+            return Verdict(Decision.DENY, f"The user said no. {answer.text or ASK_INSTEAD}")
         if answer.always and verdict.remember:
             await verdict.remember(answer.text or verdict.rule)
         elif answer.session and verdict.remember_for_session:

@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Any
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 
 from oven.values import Tagged
 
@@ -160,3 +160,18 @@ class ToolResult(Message):
     diff: str = ""  # unified
     details: dict[str, Any] = Factory(dict)
     call_id: str = ""  # set by the scheduler
+    asides: tuple[str, ...] = ()  # the pieces of `text` that are meant for the model alone
+
+    def with_asides(self, *lines: str) -> "ToolResult":
+        """With more lines for the model, which front ends leave out."""
+        added = tuple(filter(None, lines))
+        text = "\n".join(filter(None, [self.text, *added]))
+        return evolve(self, text=text, asides=self.asides + added)
+
+    @property
+    def for_people(self) -> str:
+        text = self.text
+        for aside in reversed(self.asides):
+            before, _, after = text.rpartition(aside)
+            text = before + after.removeprefix("\n") if before.endswith("\n") else before + after
+        return text.rstrip()

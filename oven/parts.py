@@ -81,5 +81,6 @@ def _joined(results: list[ToolResult]) -> ToolResult:
         images=tuple(image for result in results for image in result.images),
         summary=", ".join(filter(None, summaries)),
         diff="".join(result.diff for result in results),
+        asides=tuple(dict.fromkeys(aside for result in results for aside in result.asides)),
         details={"parts": [result.details for result in results if result.details]},
     )

@@ -118,4 +118,4 @@ def _report(job: "Job", note: str = "") -> ToolResult:
     job.reported = not job.running
     text = job.read().rstrip("\n") or "(no new output)"
     status = f"{job.name}: {job.status}" + (f". {note}" if note else "")
-    return ToolResult(f"{text}\n[{status}]", summary=job.status)
+    return ToolResult(text, summary=job.status).with_asides(f"[{status}]")

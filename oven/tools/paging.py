@@ -94,8 +94,11 @@ class Page:
         rows, summary = self._rows, count(len(self._rows), "line")
         if not rows and self._first > 1:
             raise ToolError(f"The file has only {count(total, 'line')}.")
+        result = ToolResult("\n".join(rows) or "(empty file)", summary=summary, details=details)
         if self._cut:
-            rows.append(f"[Lines ending in … are cut at {MAX_LINE_CHARS:,} characters.]")
+            result = result.with_asides(
+                f"[Lines ending in … are cut at {MAX_LINE_CHARS:,} characters.]"
+            )
         if self.full:
-            rows.append(f"[More follows. Continue with offset={self._number}.]")
-        return ToolResult("\n".join(rows) or "(empty file)", summary=summary, details=details)
+            result = result.with_asides(f"[More follows. Continue with offset={self._number}.]")
+        return result

@@ -62,7 +62,8 @@ async def glob(context: ToolContext, pattern: str, path: str = ".") -> ToolResul
         summary = ("" if complete else "at least ") + count(total, "file")
         if names or not complete:
             notes.insert(0, f"[{len(rows)} of {summary} shown. Narrow the search.]")
-        return ToolResult(shown("\n".join((rows or ["No files found."]) + notes)), summary=summary)
+        text = shown("\n".join(rows or ["No files found."]))
+        return ToolResult(text, summary=summary).with_asides(*notes)
 
     return await trio.to_thread.run_sync(report, abandon_on_cancel=True)
 
@@ -106,7 +107,7 @@ async def grep(
         notes += [NOTE] * await trio.to_thread.run_sync(
             lambda: withheld.is_told_among(list(filter(fits, files))), abandon_on_cancel=True
         )
-    return evolve(result, text=shown("\n".join([result.text, *notes])))
+    return evolve(result, text=shown(result.text)).with_asides(*notes)
 
 
 def _prefix(context: ToolContext, folder: str) -> str:

@@ -117,10 +117,8 @@ async def run_command(
         summary = "timed out" if code is None else f"exit code {code}"
         code = TIMED_OUT if code is None else code
         notes.append(f"[Exit code {code}]")
-    text = "\n".join(filter(None, [text, *notes]))
-    return ToolResult(
-        text, is_error=code != 0, summary=summary, details={"exit_code": code, **details}
-    )
+    result = ToolResult(text, code != 0, summary=summary, details={"exit_code": code, **details})
+    return result.with_asides(*notes)
 
 
 async def _start_job(host: Host, command: str, cwd: str, jobs: Jobs | None) -> Job:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -31,6 +32,7 @@ class Item(NamedTuple):
     name: str
     shown: str  # a setting's value, or what there is to say about a file
     digest: str
+    settings: Values | None = None  # what it sets, if that can be shown
 
 
 class Review(NamedTuple):
@@ -113,7 +115,12 @@ def _mode(value: object) -> str:
 
 async def find_items(host: Host, workspace: Path, risky: Values, *, has_folder: bool) -> Review:
     items = [
-        Item(f"{SETTINGS_FILE}: {key}", shown := _as_json(value), _digest(shown.encode()))
+        Item(
+            f"{SETTINGS_FILE}: {key}",
+            shown := _as_json(value),
+            _digest(shown.encode()),
+            {key: value},
+        )
         for key, value in sorted(risky.items())
     ]
     roots = [workspace / MCP_FILE]
@@ -130,9 +137,11 @@ async def find_items(host: Host, workspace: Path, risky: Values, *, has_folder: 
                 link = f", a link to {file.target!r}" if file.target != str(path) else ""
                 name = str(path.relative_to(workspace))
                 shown = f"{len(file.data):,} bytes{link}"
+                settings = None
                 if name == MCP_FILE and len(file.data) <= MAX_SHOWN_BYTES:
+                    settings = None if link else _as_settings(file.data)
                     shown += f": {' '.join(decode_text(file.data).split())!r}"  # its commands
-                items.append(Item(name, shown, _digest(file.data)))
+                items.append(Item(name, shown, _digest(file.data), settings))
     except (OSError, OvenError) as error:
         return Review(items, {}, problem=explain(error))
     if items and not host.is_local:  # its code would run here, and its URLs get this machine's keys
@@ -174,6 +183,13 @@ def warning_for(review: Review) -> str:
 
 def _record(home: Path, workspace: Path) -> Path:
     return home / "trust" / f"{workspace_key(str(workspace))}.json"
+
+
+def _as_settings(data: bytes) -> Values | None:
+    with suppress(ValueError, RecursionError):
+        if isinstance(values := json.loads(decode_text(data)), dict):
+            return values
+    return None
 
 
 def _as_json(value: object) -> str:

@@ -1,6 +1,7 @@
 """Letting a project's own settings, extensions, agents and MCP servers take effect."""
 
 import json
+from collections.abc import Iterator
 from contextlib import suppress
 
 import trio
@@ -23,14 +24,37 @@ CHOICES = (
 
 
 def describe(review: trust.Review) -> str:
-    def line(item: trust.Item) -> str:
+    """Each file, and under it what it sets."""
+    files: dict[str, list[str]] = {}
+    for item in review.items:
         known = review.decided.get(item.name)
         is_news = review.decision == "trusted" and known != item.digest
         news = f" [{'changed' if known else 'new'}]" if is_news else ""
-        # A line break in a file's name must not pose as another item.
-        return f"  {json.dumps(item.name, ensure_ascii=False)[1:-1]} = {item.shown}{news}"
+        if item.settings:
+            lines = (f"    {line}{news}" for line in _settings(item.settings))
+            files.setdefault(f"  {item.name.partition(': ')[0]}", []).extend(lines)
+        else:
+            files[f"  {_plain(item.name)}: {item.shown}{news}"] = []
+    return "\n".join(line for name, lines in files.items() for line in (name, *lines))
 
-    return "\n".join(map(line, review.items))
+
+def _settings(value: object, name: str = "") -> Iterator[str]:
+    """A line for each value, under its dotted name."""
+    values = value if isinstance(value, list) else [value]
+    if isinstance(value, dict) and value:
+        for key, inner in value.items():
+            yield from _settings(inner, f"{name}.{_plain(key)}" if name else _plain(key))
+    elif isinstance(value, list) and any(isinstance(each, dict) for each in values):
+        for number, inner in enumerate(values, 1):
+            yield from _settings(inner, f"{name}[{number}]")
+    else:
+        yield f"{name}: {', '.join(map(_plain, values)) or '(none)'}"
+
+
+def _plain(value: object) -> str:
+    """Quoted only where it could pose as another line or as two values."""
+    is_clear = isinstance(value, str) and value.strip() and value.isprintable() and "," not in value
+    return str(value) if is_clear else json.dumps(value, default=str)
 
 
 def parse_slash(text: str) -> Trust:
@@ -86,7 +110,7 @@ class ProjectTrust:
         if review.is_settled or not api.attended:
             return self._show(review)
         subject = api.mask(f"{api.config.workspace}\n{describe(review)}")
-        answer = await api.ask(Approval("trust", subject, f"Trust this project? {RISK}"))
+        answer = await api.ask(Approval("trust", subject, RISK, title="Trust this project?"))
         try:
             reply = await self._decide(review, trusted=answer.allow)
         except (OvenError, OSError) as error:

@@ -27,7 +27,7 @@ def register(api: ExtensionApi) -> None:
         if not (turn := api.turn) or turn.steps < limit * (1 + renewals.get(turn.id, 0)):
             return
         reason = f"This turn has taken {turn.steps} steps."
-        question = Approval("continue", f"{limit} more steps", reason)
+        question = Approval("continue", f"{limit} more steps", reason, title="Go on?")
         if not (agent.ask and (await agent.ask(question)).allow):
             raise LimitReached(f"{reason} That is its limit; raise it with --max-steps.")
         renewals[turn.id] = renewals.get(turn.id, 0) + 1

@@ -34,9 +34,12 @@ class Filtered:
 
     def with_note(self, recovery: str) -> str:
         """The text to deliver. `recovery` says how to get the original."""
+        return f"{self.text}\n{self.note(recovery)}"
+
+    def note(self, recovery: str) -> str:
         counts = ", ".join(f"{why} {lines:,}" for why, lines in self.dropped.items() if lines)
         what = f"Lines left out: {counts}" if counts else "Shortened"
-        return f"{self.text}\n[{what}. Original: {recovery}]"
+        return f"[{what}. Original: {recovery}]"
 
 
 def filter_output(

@@ -138,7 +138,9 @@ class Setup:
         except ProviderError as error:
             if error.fault is Fault.AUTH:
                 raise
-            return await self._ask("What is the model's id?", body=str(error))
+            has_no_list = error.status in (404, 405)  # the error's advice is about a model's id
+            why = "The server does not list its models at this URL." if has_no_list else str(error)
+            return await self._ask("What is the model's id?", body=why)
         return await self._ask("Which model? Choose one, or type its id.", *models[:MAX_OFFERED])
 
     async def _check(self, site: Site, model: str, key: Key | None) -> None:

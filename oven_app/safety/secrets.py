@@ -93,7 +93,7 @@ class Secrets:
             result = failed_result(context.tool.name, error)
         if rest := masker.flush():
             show(rest)
-        fields = ("text", "summary", "diff", "details")
+        fields = ("text", "summary", "diff", "details", "asides")
         masked = {name: _map_texts(getattr(result, name), masker.mask) for name in fields}
         return evolve(result, **masked)
 

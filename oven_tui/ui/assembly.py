@@ -13,6 +13,7 @@ from oven_tui.ui.keys.mode_key import ModeKey
 from oven_tui.ui.keys.stop_keys import StopKeys
 from oven_tui.ui.local_commands import add_local_commands
 from oven_tui.ui.regions.activity import Activity
+from oven_tui.ui.regions.attention import Attention
 from oven_tui.ui.regions.completion import Completion
 from oven_tui.ui.regions.panels import panels, queue
 from oven_tui.ui.regions.status import status
@@ -21,6 +22,7 @@ from oven_tui.ui.render import notes
 from oven_tui.ui.render.text import Line
 from oven_tui.ui.submission import Submission
 from oven_tui.ui.terminal import Terminal
+from oven_tui.ui.terminal.links import Links
 
 ROWS_FOR_PANELS_AND_DIALOG = 40
 
@@ -35,6 +37,9 @@ async def assemble(terminal: Terminal, client: Client, first_line: str) -> None:
     viewer = Viewer(terminal)
     transcript = Transcript(terminal, client, viewer)
     activity = Activity(terminal, client, viewer)
+    Attention(terminal, client)
+    if terminal.abilities.has_links:
+        terminal.scrollback.links = Links(client.state.workspace, terminal.abilities.opens_at_line)
     # Of two regions that want a key, the later gets it: Esc closes a menu before anything else.
     submission = Submission(terminal, client)
     ModeKey(terminal, client, submission)

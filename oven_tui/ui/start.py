@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from oven.lazy import lazy
 from oven_tui.exits import Exit, end_of_start_up, say
+from oven_tui.ui.render import notes
 from oven_tui.ui.terminal import Terminal
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ def start(connect: "Callable[[], Connection]", first_line: str) -> int:
 
 async def _run(connect: "Callable[[], Connection]", first_line: str) -> int:
     terminal = Terminal()
+    terminal.scrollback.print(notes.header(terminal.width))
     loop = asyncio.get_running_loop()
     for number in STOP_SIGNALS:
         loop.add_signal_handler(number, terminal.quit, Exit.CANCELLED)

@@ -45,4 +45,5 @@ def _stand_in(number: int, result: ToolResult) -> ToolResult:
     details = {name: value for name, value in result.details.items() if name != "digest"}
     about = f" ({result.summary})" if result.summary else ""
     text = f'[Old result{about} set aside. recall(id="m{number}") has it.]'
-    return evolve(result, text=text, images=(), diff="", details=details | {"set_aside": True})
+    details |= {"set_aside": True}
+    return evolve(result, text=text, asides=(text,), images=(), diff="", details=details)

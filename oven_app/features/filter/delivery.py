@@ -39,7 +39,7 @@ async def deliver(
                 "lines": dict(filtered.dropped),
             }
     is_filtered = decision.get("decision") == "filtered"
-    text = original
+    text, note = original, ""
     # The scheduler clips a longer result even when the filter is off.
     if is_filtered or len(original) > MAX_RESULT_CHARS:
         decision = decision or {"decision": "clipped", "chars": len(original)}
@@ -53,11 +53,13 @@ async def deliver(
             text = await trio.to_thread.run_sync(excerpt, original, MAX_RESULT_CHARS)
         else:
             recovery = _recovery(api, decision["id"])
-            text = filtered.with_note(recovery) if is_filtered else f"{text}\n[Whole: {recovery}]"
+            text = filtered.text if is_filtered else original
+            note = filtered.note(recovery) if is_filtered else f"[Whole: {recovery}]"
     if not decision:
         return result
-    _count(api, decision, len(text))
-    return evolve(result, text=text, details=result.details | {"filter": decision})
+    result = evolve(result, text=text).with_asides(note)
+    _count(api, decision, len(result.text))
+    return evolve(result, details=result.details | {"filter": decision})
 
 
 def _command_of(api: ExtensionApi, context: ToolContext) -> str:

@@ -2,8 +2,6 @@
 
 import re
 
-from attrs import evolve
-
 from oven import ToolResult
 from oven_app.features.sandbox.home import may_be_writable
 from oven_app.safety.files import FileRules
@@ -17,7 +15,7 @@ RETRY = "If that is the cause, and the command is needed, call again with unsand
 
 
 def with_note(result: ToolResult, note: str) -> ToolResult:
-    return evolve(result, text=f"{result.text}\n[{note}]".lstrip("\n")) if note else result
+    return result.with_asides(f"[{note}]") if note else result
 
 
 def edges_of(result: ToolResult) -> str:

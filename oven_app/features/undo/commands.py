@@ -135,6 +135,7 @@ class Commands:
             journal.catch_up()
             steps = journal.store.steps()
             changes = report.notable(report.net(c for _, c in journal.store.changes(steps)))
+            changes = [change for change in changes if ".git" not in change.path.split("/")]
             if not changes:
                 return nothing
             text = report.patch(journal, changes, journal.store.uncertain(steps))

@@ -69,7 +69,8 @@ class ApprovalDialog(RequestDialog):
         self._options.offer()
 
     def _title(self) -> Line:
-        title = [(theme.CAUTION, "? "), (theme.STRONG, f"Allow {revealed(self._request.tool)}?")]
+        text = self._request.title or f"Allow {self._request.tool}?"
+        title = [(theme.CAUTION, "? "), (theme.STRONG, revealed(text))]
         return title + (self._diff.totals() if self._diff else [])
 
     def _reason(self, width: int) -> list[Line]:

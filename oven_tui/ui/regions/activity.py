@@ -25,6 +25,7 @@ from oven_tui.ui.dialogs.viewer import Viewer
 from oven_tui.ui.regions.transcript import CALLS
 from oven_tui.ui.render import calls, notes, theme
 from oven_tui.ui.render.text import Line, Span, clip, duration, one_line
+from oven_tui.ui.render.verbs import verb_of
 from oven_tui.ui.terminal import Terminal
 
 TICK_SECONDS = 0.15
@@ -36,11 +37,14 @@ KEPT_CHARS = 100_000
 
 class _Running:
     def __init__(self, call: ToolCall, subject: str) -> None:
-        self.call, self.subject = call, subject
+        self._verb, self._label = verb_of(call.name), calls.label(call, subject)
         self.since = time.monotonic()
         self.output = ""
         self.line_ends = 0
-        self.outcome: Span | None = None  # its mark, if it ended before an earlier call
+        self.outcome: tuple[Span, str] | None = None  # if it ended before an earlier call
+
+    def end_early(self, is_error: bool) -> None:
+        self.outcome = calls.mark(is_error), self._verb.plain if is_error else self._verb.done
 
     def add(self, text: str) -> None:
         self.output = (self.output + text)[-KEPT_CHARS:]
@@ -48,10 +52,10 @@ class _Running:
 
     def lines(self, width: int, rows: int) -> list[Line]:
         if self.outcome:
-            return [calls.headline(self.outcome, self.call, self.subject, [], width)]
+            return [calls.headline(*self.outcome, self._label, [], width)]
         seconds = time.monotonic() - self.since
         timer = calls.fact(duration(seconds)) if seconds >= 1 else []
-        head = calls.headline((theme.ACCENT, "●"), self.call, self.subject, timer, width)
+        head = calls.headline((theme.ACCENT, "●"), self._verb.running, self._label, timer, width)
         recent = self.output[-TAIL_CHARS:]
         return [head, *calls.tail(recent, rows, width, self.line_ends - recent.count("\n"))]
 
@@ -124,7 +128,7 @@ class Activity:
                 self._running[call.id] = _Running(call, subject)
                 self._retry, self._doing = None, "Working"
             case CallDoneEarly(call_id, is_error) if call_id in self._running:
-                self._running[call_id].outcome = calls.mark(is_error)
+                self._running[call_id].end_early(is_error)
             case CallEnded(call, _, result):
                 running = self._running.pop(call.id, None)
                 if running and result.details.get("cancelled"):

@@ -1,6 +1,7 @@
 """The conversation: what is finished is printed, and what still streams is shown live."""
 
 import re
+import time
 from collections.abc import Sequence
 from functools import partial
 
@@ -9,9 +10,7 @@ from oven_app import (
     AppState,
     AssistantMessage,
     CallEnded,
-    Cancelled,
     Event,
-    Failed,
     Lagged,
     Message,
     Notice,
@@ -27,12 +26,14 @@ from oven_app import (
     ToolCall,
     ToolResult,
     TurnEnded,
+    TurnResult,
     TurnStarted,
     UserMessage,
 )
 from oven_tui.ui.client import RECENT_MESSAGES, Client
 from oven_tui.ui.dialogs.viewer import Viewer
 from oven_tui.ui.render import calls, notes, theme
+from oven_tui.ui.render.ending import ending
 from oven_tui.ui.render.markdown import MarkdownStream
 from oven_tui.ui.render.text import Line, clip, one_line, paragraph
 from oven_tui.ui.terminal import Terminal
@@ -46,7 +47,10 @@ _CUT_SHORT = {"length": "The reply reached the output limit.", "refusal": "The m
 class Transcript:
     def __init__(self, terminal: Terminal, client: Client, viewer: Viewer) -> None:
         self._terminal, self._client, self._viewer = terminal, client, viewer
+        self._scrollback = terminal.scrollback
         self._print, self._show = terminal.scrollback.print, terminal.show
+        self._run: list[tuple[ToolCall, str]] = []  # the reads and searches on the held line
+        self._turn_began: float | None = None
         self._text: MarkdownStream | None = None
         self._warnings: tuple[str, ...] = ()
         self._thought = ""
@@ -59,7 +63,10 @@ class Transcript:
         viewer.unfinished.append(lambda width: _whole_thought(self._thought, width))
 
     def live(self, width: int) -> list[Line]:
-        spaced = self._terminal.scrollback.spaced
+        return self._scrollback.held + self._streaming(width)
+
+    def _streaming(self, width: int) -> list[Line]:
+        spaced = self._scrollback.spaced
         if self._text:
             return spaced(self._text.preview(width), self._text)
         if not self._thought:
@@ -79,7 +86,10 @@ class Transcript:
                 self._end_reply(message)
             case CallEnded(call, subject, result, seconds):
                 self._show_call(call, subject, result, seconds)
-            case TurnStarted(text) | Steered(text):
+            case TurnStarted(text):
+                self._turn_began = time.monotonic()
+                self._show_prompt(text)
+            case Steered(text):
                 self._show_prompt(text)
             case Notice(text, level) if text not in self._client.state.warnings:  # shown once
                 self._show(notes.warning if level == "warning" else notes.remark, text, NOTICES)
@@ -90,14 +100,15 @@ class Transcript:
                 self._discard()
                 self._saw_step_begin = False
                 self._show(notes.remark, "The screen fell behind. The recent part again:")
-            case Cancelled():
-                self._settle()
-                self._show(notes.remark, "Cancelled.")
-            case Failed(result):
-                self._settle()
-                self._show(notes.failure, result.error or "The turn failed.")
-        if isinstance(event, TurnEnded) and (ended := event.result).receipt:
-            self._show(notes.warning if ended.is_in_doubt else notes.remark, ended.receipt)
+            case TurnEnded(result):
+                self._end_turn(result)
+
+    def _end_turn(self, result: TurnResult) -> None:
+        self._settle()
+        if result.status == "failed":
+            self._show(notes.failure, result.error or "The turn failed.")
+        began, self._turn_began = self._turn_began, None
+        self._print(ending(result, began and time.monotonic() - began, self._terminal.width))
 
     def _show_new_warnings(self, state: AppState) -> None:
         for text in state.warnings:
@@ -126,7 +137,8 @@ class Transcript:
         if thought:
             size = count(len(re.findall(r"\S+", thought)), "word")
             line = [(theme.THOUGHT, f"∴ Thought{theme.DOT}{size}{theme.DOT}ctrl-o")]
-            self._print([clip(line, self._terminal.width)], CALLS)
+            if not self._scrollback.held:  # a thought between two reads does not end their run
+                self._print([clip(line, self._terminal.width)], CALLS)
             self._viewer.keep(partial(_whole_thought, thought))
 
     def _settle(self) -> None:
@@ -159,8 +171,17 @@ class Transcript:
         self._viewer.keep(partial(notes.typed, text))
 
     def _show_call(self, call: ToolCall, subject: str, result: ToolResult, seconds: float) -> None:
-        lines = calls.finished(call, subject, result, seconds, self._terminal.width)
-        self._print(lines, CALLS)
+        width = self._terminal.width
+        lines = calls.finished(call, subject, result, seconds, width)
+        if calls.folds(call, result):
+            self._run = self._run if self._scrollback.held else []
+            self._run.append((call, subject))
+            run = [calls.run_of(self._run, width)] if self._run[1:] else lines
+            self._scrollback.hold(run, CALLS)
+        else:
+            self._print(lines, CALLS)
+            if lines[1:]:
+                self._scrollback.end_group()
         self._viewer.keep(partial(calls.unfolded, call, subject, result))
 
     def _replay(self, messages: Sequence[Message]) -> None:

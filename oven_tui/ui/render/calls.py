@@ -1,10 +1,11 @@
 """How a tool call looks: one line, and under it only what is worth the room."""
 
 import re
+from collections.abc import Iterable
 
-from oven.wording import count
+from oven.wording import count, some_of
 from oven_app import ToolCall, ToolResult
-from oven_tui.ui.render import notes, theme
+from oven_tui.ui.render import notes, theme, verbs
 from oven_tui.ui.render.diff import Diff
 from oven_tui.ui.render.text import Line, Span, clip, duration, lines_of, one_line, width_of
 
@@ -13,44 +14,81 @@ DIFF_ROWS = 24
 ERROR_ROWS = 4
 USER_COMMAND_ROWS = 200
 MAX_FACTS_WIDTH = 40
+MAX_NAMED = 8  # of one verb's subjects in a run
 
 
-def headline(mark: Span, call: ToolCall, subject: str, facts: Line, width: int) -> Line:
+def headline(mark: Span, verb: str, subject: str, facts: Line, width: int) -> Line:
     """The subject gives way to the facts where the two do not fit."""
     facts = clip(facts, min(width // 2, MAX_FACTS_WIDTH))
-    head = [mark, ("", " "), (theme.STRONG, one_line(call.name))]
-    head.append(("", f" {one_line(label(call, subject)[: 4 * width])}".rstrip()))
+    head = [mark, ("", " "), (theme.STRONG, one_line(verb))]
+    head.append((theme.MAY_LINK, f" {one_line(subject[: 4 * width])}".rstrip()))
     return clip(head, width - width_of(facts)) + facts
 
 
 def finished(
     call: ToolCall, subject: str, result: ToolResult, seconds: float, width: int
 ) -> list[Line]:
-    diff = Diff(result.diff)
+    diff, text = Diff(result.diff), result.for_people
     facts = diff.totals() if diff else fact(one_line(result.summary))
-    if seconds >= 0.1:
+    if seconds >= 1:
         facts += fact(f"{seconds:.1f}s" if seconds < 10 else duration(seconds))
-    lines = [headline(mark(result.is_error), call, subject, facts, width)]
+    verb = verbs.after(call.name, result)
+    lines = [headline(mark(result.is_error), verb, label(call, subject), facts, width)]
     if diff:
         rows = diff.lines(width, DIFF_ROWS)  # a line of a minified file is thousands of rows
         left_out = max(len(diff) - DIFF_ROWS, 0) + len(rows[2 * DIFF_ROWS :])
         return lines + rows[: 2 * DIFF_ROWS] + folded(left_out)
-    if result.details.get("cancelled"):
+    if result.details.get("cancelled") or not text:
         return lines
     if call.name == USER_COMMAND:
-        output = output_lines(result.text)
+        output = output_lines(text)
         return lines + folded(len(output) - USER_COMMAND_ROWS) + output[-USER_COMMAND_ROWS:]
-    if result.is_error and "\n" not in result.text:
-        return lines + notes.hint(result.text[: ERROR_ROWS * width], width)[:ERROR_ROWS]
+    if result.is_error and "\n" not in text:
+        return lines + notes.hint(text[: ERROR_ROWS * width], width)[:ERROR_ROWS]
     if result.is_error:
-        return lines + tail(result.text, ERROR_ROWS, width)
+        return lines + _gist(text, width)
     return lines
+
+
+def folds(call: ToolCall, result: ToolResult) -> bool:
+    return bool(verbs.verb_of(call.name).noun) and not result.is_error
+
+
+def run_of(calls: Iterable[tuple[ToolCall, str]], width: int) -> Line:
+    """Reads and searches on one line. Where their subjects do not fit, the most are counted."""
+    subjects: dict[verbs.Verb, dict[str, None]] = {}
+    for call, subject in calls:
+        subjects.setdefault(verbs.verb_of(call.name), {})[one_line(subject[: 4 * width])] = None
+    most = max(map(len, subjects.values()))
+    for named in range(min(most, MAX_NAMED), -1, -1):
+        line = [mark(False)]
+        for verb, names in subjects.items():
+            listed = some_of(list(names), named) if named else count(len(names), verb.noun)
+            line.append((theme.QUIET, theme.DOT if line[1:] else " "))
+            line += [(theme.STRONG, verb.done), (theme.MAY_LINK, f" {listed}")]
+        if width_of(line) <= width:
+            break
+    return clip(line, width)
 
 
 def unfolded(call: ToolCall, subject: str, result: ToolResult, width: int) -> list[Line]:
     first, *rest = lines_of(subject)
-    head = [mark(result.is_error), (theme.STRONG, f" {one_line(call.name)} "), *first]
-    return [head, *rest, *(Diff(result.diff).lines(width) or output_lines(result.text))]
+    verb = one_line(verbs.after(call.name, result))
+    body = Diff(result.diff).lines(width) or output_lines(result.for_people)
+    if stored := result.details.get("filter", {}).get("id"):
+        body += notes.hint(f"This is shortened. /output {stored} shows all of it.", width)
+    return [[mark(result.is_error), (theme.STRONG, f" {verb} "), *first], *rest, *body]
+
+
+def _gist(text: str, width: int) -> list[Line]:
+    """The end of a failure's output, without the blank lines and rules that would fill the room."""
+    lines = text.rstrip().split("\n")
+    telling = [line for line in lines[-10 * ERROR_ROWS :] if re.search(r"[^\W_]", line)]
+    shown = telling[-ERROR_ROWS:]
+    left_out = (
+        len(lines) - len(shown) if len(telling) > len(shown) or lines[10 * ERROR_ROWS :] else 0
+    )
+    return tail("\n".join(shown), ERROR_ROWS, width, left_out)
 
 
 def output_lines(text: str, style: str = "") -> list[Line]:

@@ -8,9 +8,9 @@ from oven_tui.ui.render import theme
 from oven_tui.ui.render.text import Line
 
 if TYPE_CHECKING:
-    from pygments import lexers, util
+    from pygments import lexers
 else:
-    lexers, util = lazy("pygments.lexers"), lazy("pygments.util")
+    lexers = lazy("pygments.lexers")
 
 MAX_LINE_CHARS = 1_000
 MAX_CONTEXT_LINES = 40
@@ -30,6 +30,9 @@ _STYLES = {
     "Token.Generic.Deleted": theme.BAD,
     "Token.Generic.Subheading": theme.ACCENT,
 }
+# Other endings are names that pygments knows. Its own search by file name is slow.
+_LANGUAGES = {"h": "c", "hpp": "cpp", "cc": "cpp", "mjs": "js", "cjs": "js", "yml": "yaml"}
+_LANGUAGES |= {"kt": "kotlin", "htm": "html", "txt": "", "diff": "", "patch": ""}
 
 
 class Highlighter:
@@ -55,12 +58,16 @@ class Highlighter:
         return spans if "".join(shown for _, shown in spans) == text else [("", text)]
 
 
+def language_of(path: str) -> str:
+    name = path.rpartition("/")[2]
+    ending = name.rpartition(".")[2]
+    return _LANGUAGES.get(ending, ending)
+
+
 @lru_cache(maxsize=64)
 def _lexer(language: str) -> Any:
-    try:
-        return lexers.get_lexer_by_name(language) if language else None
-    except util.ClassNotFound:
-        return None
+    is_known = language and any(language in names for _, names, *_ in lexers.get_all_lexers(False))
+    return lexers.get_lexer_by_name(language) if is_known else None
 
 
 @lru_cache(maxsize=256)

@@ -23,7 +23,7 @@ def parser() -> "markdown_it.MarkdownIt":
 
 def inline(token: "Token", style: str = "") -> Line:
     line: Line = []
-    styles, address = [style], ""
+    styles, address = [f"{style} {theme.MAY_LINK}"], ""
     children = token.children or []
     literal = _literal_marks(children)
     for index, child in enumerate(children):
@@ -37,7 +37,7 @@ def inline(token: "Token", style: str = "") -> Line:
             styles.pop()
             if child.tag == "a" and address:
                 if not line or line[-1][1] != address:
-                    line.append((theme.QUIET, f" ({address})"))
+                    line.append((f"{theme.QUIET} {theme.MAY_LINK}", f" ({address})"))
                 address = ""
         elif child.type == "image":
             line += [(styles[-1], inert(child.content)), (theme.QUIET, f" ({child.attrs['src']})")]

@@ -148,7 +148,7 @@ def _prose(source: str, width: int) -> list[Line]:
             case "hr":
                 return [[(theme.QUIET, "─" * min(width, RULE_WIDTH))]]
             case "heading_open":
-                style = f"{theme.STRONG} underline" if token.tag == "h1" else theme.STRONG
+                style = theme.HEADINGS[min(len(token.markup), len(theme.HEADINGS)) - 1]
             case "blockquote_open":
                 first.append((theme.QUIET, "│ "))
                 rest.append((theme.QUIET, "│ "))

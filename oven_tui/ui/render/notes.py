@@ -4,14 +4,23 @@ from functools import partial
 
 from oven_tui.inert import inert
 from oven_tui.ui.render import theme
-from oven_tui.ui.render.text import Line, paragraph
+from oven_tui.ui.render.text import Line, clip, paragraph, restyled
 
 # Each takes a text and a width.
-typed = partial(paragraph, style=theme.STRONG, mark=(theme.MARKER, theme.PROMPT))
 remark = partial(paragraph, style=theme.QUIET, mark=(theme.QUIET, "· "))
 warning = partial(paragraph, mark=(theme.CAUTION, "! "))
 failure = partial(paragraph, mark=(theme.BAD, "✗ "))
 hint = partial(paragraph, style=theme.QUIET, mark=("", "  "))
+
+
+def typed(text: str, width: int) -> list[Line]:
+    lines = paragraph(text, width, theme.STRONG, (theme.MARKER, theme.PROMPT))
+    return [restyled(line, theme.TYPED) for line in lines]
+
+
+def header(width: int) -> list[Line]:
+    keys = theme.DOT.join(["/help", "shift-tab changes the mode"])
+    return [clip([(theme.MARKER, "▟█▙ oven"), (theme.QUIET, f"  {keys}")], width)]
 
 
 def unshowable(error: Exception, width: int) -> list[Line]:

@@ -1,7 +1,8 @@
 """Styled lines, and fitting them to a width."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import groupby
 
 from prompt_toolkit.utils import get_cwidth
 
@@ -22,6 +23,25 @@ def text_width(text: str) -> int:
 
 def width_of(line: Iterable[Span]) -> int:
     return sum(text_width(text) for _, text in line)
+
+
+def restyled(line: Iterable[Span], base: str) -> Line:
+    """A span's own style wins over the base."""
+    return [(f"{base} {style}", text) for style, text in line]
+
+
+def text_of(line: Iterable[Span]) -> str:
+    return "".join(text for _, text in line)
+
+
+def marked(line: Line, places: Collection[int], mark: str) -> Line:
+    """With one more style on the characters at these places."""
+    if not places:
+        return line
+    styles = [style for style, text in line for _ in text]
+    characters = enumerate(text_of(line))
+    runs = groupby(characters, lambda at: styles[at[0]] + f" {mark}" * (at[0] in places))
+    return [(style, "".join(character for _, character in run)) for style, run in runs]
 
 
 def one_line(text: str) -> str:
@@ -70,11 +90,30 @@ def cut(line: Line, width: int) -> list[Line]:
     return rows
 
 
+def cut_at_spaces(line: Line, width: int) -> list[Line]:
+    """As `cut`, but a word that fits on a row is not broken. No space is lost."""
+    line = [(style, text.replace("\t", TAB)) for style, text in line]
+    if width_of(line) <= width:
+        return [line]
+    rows: list[Line] = [[]]
+    room = width
+    pieces = ((style, piece) for style, text in line for piece in re.findall(" +|[^ ]+", text))
+    for _, spans in groupby(pieces, lambda span: span[1][0] == " "):
+        word = list(spans)
+        if (size := width_of(word)) <= room:
+            rows[-1] += word
+            room -= size
+        else:
+            rows[-1:] = [rows[-1], word] if size <= width else cut(rows[-1] + word, width)
+            room = width - width_of(rows[-1])
+    return rows
+
+
 def clip(line: Line, width: int) -> Line:
     """One row, with an ellipsis where something is left out."""
     line = [(style, text[: 4 * width + 1]) for style, text in line]  # measure no more than shows
     first, *rest = cut(line, max(width, 2))
-    return [*cut(first, max(width - 1, 1))[0], (theme.QUIET, "…")] if rest else first
+    return [*cut(first, max(width - 1, 1))[0], theme.ELLIPSIS] if rest else first
 
 
 def wrap(

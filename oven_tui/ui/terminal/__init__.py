@@ -23,14 +23,17 @@ from prompt_toolkit.layout import Layout
 from prompt_toolkit.output import ColorDepth
 
 from oven_tui.exits import Exit
-from oven_tui.ui.render import notes
+from oven_tui.ui.render import notes, theme
 from oven_tui.ui.render.text import Line
+from oven_tui.ui.terminal.abilities import find_abilities
 from oven_tui.ui.terminal.composer import Composer
 from oven_tui.ui.terminal.field import Field
 from oven_tui.ui.terminal.keyboard import Keyboard
 from oven_tui.ui.terminal.live_area import LiveArea
 from oven_tui.ui.terminal.output import FrameOutput
+from oven_tui.ui.terminal.reports import ASK_FOR_BACKGROUND, Reports
 from oven_tui.ui.terminal.scrollback import Scrollback
+from oven_tui.ui.terminal.window import Window
 
 T = TypeVar("T")
 
@@ -60,6 +63,12 @@ class _InlineApplication(Application[int]):
         self.invalidate()
 
 
+def _colour_depth() -> ColorDepth | None:
+    if os.environ.get("NO_COLOR"):
+        return ColorDepth.DEPTH_1_BIT
+    return ColorDepth.TRUE_COLOR if os.environ.get("COLORTERM") in ("truecolor", "24bit") else None
+
+
 class Terminal:
     def __init__(self) -> None:
         self.above: list[Region] = [lambda _: [[]]]
@@ -68,18 +77,21 @@ class Terminal:
         self.dialogs: list[Dialog] = []  # the last is in front
         self.keys = KeyBindings()  # active while no dialog is open
         self.global_keys = KeyBindings()  # active unless those above or a dialog's take the key
-        self.keyboard = Keyboard()
         self.composer = Composer()
         self._area = LiveArea(self.composer.field)
         self._drawn_at: Size | None = None
         output = FrameOutput.from_pty(sys.stdout, os.environ.get("TERM"), enable_bell=False)
         assert isinstance(output, FrameOutput)
         self._output = output
+        self.abilities = find_abilities()
+        self.window = Window(output, self.abilities)
+        reports = Reports(self.window.set_focus, self._set_background)
+        self.keyboard = Keyboard(reports, self.window.claim)
         in_front = DynamicKeyBindings(lambda: (self.dialogs[-1] if self.dialogs else self).keys)
         self.app = _InlineApplication(
             Layout(self._area, focused_element=self._area.input),
             key_bindings=merge_key_bindings([self.global_keys, in_front]),
-            color_depth=ColorDepth.DEPTH_1_BIT if os.environ.get("NO_COLOR") else None,
+            color_depth=_colour_depth(),
             include_default_pygments_style=False,
             erase_when_done=True,
             max_render_postpone_time=None,
@@ -114,6 +126,8 @@ class Terminal:
         """Until `quit`. An error in any task or key handler ends it and is raised here."""
 
         def begin() -> None:
+            if self.app.color_depth in (ColorDepth.DEPTH_8_BIT, ColorDepth.TRUE_COLOR):
+                self._output.write_raw(ASK_FOR_BACKGROUND)
             self.app.key_processor.feed_multiple(self.keyboard.typed_ahead())
             self.app.key_processor.process_keys()
             self.spawn(main)
@@ -128,6 +142,7 @@ class Terminal:
 
     def quit(self, exit_code: int = Exit.COMPLETED) -> None:
         if self.app.is_running and not self.app.is_done:
+            self.scrollback.settle()
             self.app.exit(result=exit_code)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
@@ -155,6 +170,11 @@ class Terminal:
     def release_keys(self) -> None:
         self.app.key_processor.feed_multiple(self.keyboard.release())
         self.app.key_processor.process_keys()
+
+    def _set_background(self, colour: theme.Colour) -> None:
+        self.scrollback.set_background(colour)
+        self._area.is_tinted = True
+        self.redraw()
 
     def _fail(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         if (error := context.get("exception")) and self.app.is_running and not self.app.is_done:
@@ -202,8 +222,12 @@ class Terminal:
         if not (screen := renderer.last_rendered_screen):
             return 0
         cursor = renderer._cursor_pos
+        has_style: dict[str, bool] = renderer._style_string_has_style or {}
         last_cells = (
-            max((x for x, cell in screen.data_buffer[y].items() if cell.char != " "), default=0)
-            for y in range(cursor.y)
+            max(
+                (x for x, cell in row.items() if cell.char != " " or has_style[cell.style]),
+                default=0,
+            )
+            for row in (screen.data_buffer[y] for y in range(cursor.y))
         )
         return sum(x // columns for x in last_cells) + cursor.x // columns

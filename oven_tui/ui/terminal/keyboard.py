@@ -3,11 +3,15 @@
 import re
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 
 from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
 from prompt_toolkit.input.vt100 import Vt100Input
 from prompt_toolkit.key_binding.key_processor import KeyPress, _Flush
 from prompt_toolkit.keys import Keys
+
+from oven_tui.ui.terminal.reports import Reports
 
 # Shift+Enter in the kitty and xterm forms, then Alt+Enter in those and the classic one.
 NEWLINE_SEQUENCES = ("\x1b[13;2u", "\x1b[27;2;13~", "\x1b[13;3u", "\x1b[27;3;13~", "\x1b\r")
@@ -22,13 +26,33 @@ _NEED_THE_APP = (Keys.Enter, Keys.Tab, Keys.BackTab, Keys.Up, Keys.ControlR)
 
 
 class Keyboard(Vt100Input):
-    def __init__(self) -> None:
+    def __init__(self, reports: Reports, claim: Callable[[bool], None]) -> None:
+        """`claim` is told whenever the UI takes the terminal, and whenever it gives it up."""
         super().__init__(sys.stdin)
+        self._reports, self._claim = reports, claim
         ANSI_SEQUENCES.update(dict.fromkeys(NEWLINE_SEQUENCES, Keys.ControlJ))
         self._bracketed: list[str] = []  # the pieces so far of a paste in brackets
         self._paste: list[str] = []  # and of one without
         self._pasted_at = -PASTE_GAP_SECONDS
         self._held: list[KeyPress] | None = []
+
+    def raw_mode(self) -> AbstractContextManager[None]:
+        return self._in_mode(super().raw_mode(), is_ours=True)
+
+    def cooked_mode(self) -> AbstractContextManager[None]:
+        return self._in_mode(super().cooked_mode(), is_ours=False)
+
+    @contextmanager
+    def _in_mode(self, mode: AbstractContextManager[None], is_ours: bool) -> Iterator[None]:
+        """Reports are only ever on in raw mode, where they are not echoed."""
+        self._claim(False)
+        with mode:
+            self._claim(is_ours)
+            try:
+                yield
+            finally:
+                self._claim(False)
+        self._claim(not is_ours)
 
     def typed_ahead(self) -> list[KeyPress]:
         """What was typed before the terminal was raw, when Enter still arrived as a line feed."""
@@ -49,15 +73,18 @@ class Keyboard(Vt100Input):
 
     def flush_keys(self) -> list[KeyPress]:
         """Called once the input has been quiet for a moment."""
-        keys = self._end_paste() + super().flush_keys()
+        keys = self._keys_in(self._reports.give_up()) + self._end_paste() + super().flush_keys()
         if keys and keys[-1].key is Keys.Escape:
             keys.append(_Flush)  # it is not the start of an Alt chord, so do not wait for the rest
         return self._hold(keys)
 
     def _read_all(self) -> str:
-        return "".join(iter(lambda: self.stdin_reader.read(READ_BYTES), ""))
+        text = "".join(iter(lambda: self.stdin_reader.read(READ_BYTES), ""))
+        return self._reports.take_from(text)
 
     def _keys_in(self, text: str) -> list[KeyPress]:
+        if not text:
+            return []
         if self.vt100_parser._in_bracketed_paste:
             # The parser searches all of the paste for its end each time that it is fed.
             self._bracketed.append(text)

@@ -16,11 +16,14 @@ class LiveArea(Container):
     """Paints its lines straight into the screen, at a fraction of the cost of a window each."""
 
     def __init__(self, field: Field) -> None:
-        self.input = Window(field.control, wrap_lines=True, get_line_prefix=_marker)
+        self.input = Window(
+            field.control, wrap_lines=True, get_line_prefix=_marker, style=theme.TYPED
+        )
         self._above: list[Line] = []
         self._below: list[Line] = []
         self._width = self._input_height = 1
         self.room_above = 0
+        self.is_tinted = False
 
     def focus(self, field: Field) -> None:
         self.input.content = field.control
@@ -35,6 +38,8 @@ class LiveArea(Container):
         wanted = self.input.preferred_height(width, height).preferred
         self._width, self._input_height = width, max(min(wanted, height // 2), 1)
         room = height - self._input_height
+        if not self.is_tinted and below[:1] == [[]]:  # a rule marks the field instead
+            below = [[(theme.QUIET, "─" * width)], *below[1:]]
         self._below = [row for line in below for row in cut(line, width)][:room]
         room -= len(self._below)
         self.room_above = room

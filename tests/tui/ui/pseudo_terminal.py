@@ -14,6 +14,7 @@ import threading
 import pyte
 
 ENTER, TAB, ESC, SHIFT_TAB, BACKSPACE = "\r", "\t", "\x1b", "\x1b[Z", "\x7f"
+FOCUS_IN, FOCUS_OUT = "\x1b[I", "\x1b[O"
 UP, DOWN = "\x1b[A", "\x1b[B"
 PATIENCE_SECONDS = 60
 _ALTERNATE_SCREEN = 1049
@@ -21,6 +22,7 @@ _SHOW_CURSOR = b"\x1b[?25h"  # the end of each of oven's frames
 # pyte would print parts of these, or take them for other sequences.
 _UNKNOWN_TO_PYTE = re.compile(
     rb"\x1b\[\d q|\x1b\[[<=>][\d;]*[a-z]|\x1b\[\?[\d;]*(?:\$p|[mnu])|\x1b[P_].*?\x1b\\"
+    rb"|\x1b\](?:8|9|11|99|777);.*?(?:\x07|\x1b\\)"
 )
 
 
@@ -110,6 +112,13 @@ class PseudoTerminal:
         with self._changed:
             cursor, row = self.screen.cursor, self.screen.buffer[self.screen.cursor.y]
             return "".join(row[x].data for x in range(2, cursor.x))
+
+    def cells(self, text):
+        """Those of the last row on the screen that has this text, from where it begins."""
+        with self._changed:
+            y = max(y for y in range(self.screen.lines) if text in self.screen.row(y))
+            start = self.screen.row(y).index(text)
+            return [self.screen.buffer[y][x] for x in range(start, self.screen.columns)]
 
     def settings(self):
         return termios.tcgetattr(self._master)

@@ -10,7 +10,7 @@ from oven_tui.ui.regions.status import status
 from oven_tui.ui.render import calls, notes, theme
 from oven_tui.ui.render.diff import Diff
 from oven_tui.ui.render.markdown import MarkdownStream, markdown
-from oven_tui.ui.render.text import clip, cut, width_of
+from oven_tui.ui.render.text import clip, cut, cut_at_spaces, width_of
 
 PIECES = [
     "word ",
@@ -65,9 +65,9 @@ def test_markdown_is_the_same_however_it_arrives_and_is_inert(source, size):
 @settings(max_examples=40)
 @given(st.text("ab 日e\u0301", max_size=40), st.integers(3, 12))
 def test_cut_and_clipped_rows_fit(text, width):
-    rows = cut([("", text)], width)
-    assert "".join(piece for row in rows for _, piece in row) == text
-    assert max(map(width_of, [*rows, clip([("", text)], width)])) <= width
+    for rows in (cut([("", text)], width), cut_at_spaces([("", text)], width)):
+        assert "".join(piece for row in rows for _, piece in row) == text
+        assert max(map(width_of, [*rows, clip([("", text)], width)])) <= width
 
 
 @pytest.mark.parametrize(
@@ -91,11 +91,11 @@ def test_cut_and_clipped_rows_fit(text, width):
         ("- 一二三四五六七八九，十", "• 一二三四五六七八\n  九，十"),
         (
             "|a|b|\n|-|-|\n|whole_word|cc<br>dd ee ff|",
-            "a           b\n──────────  ────────\nwhole_word  cc dd ee\n            ff",
+            "a  whole_word\nb  cc dd ee ff",
         ),
         (
             "|a|b|c|\n|-|-|-|\n|1234567890|1234567890|1234567890|",
-            "a: 1234567890\nb: 1234567890\nc: 1234567890",
+            "a  1234567890\nb  1234567890\nc  1234567890",
         ),
     ],
 )
@@ -128,8 +128,46 @@ def test_a_diff_is_numbered_and_marks_the_changed_words():
     new = [*old[:1], "line two\n", *old[2:19], "++ plus\n", old[19]]
     diff = Diff("".join(difflib.unified_diff(old, new, "a/f", "b/f", n=0)))
     assert plain(diff.lines(40)) == "   2 - line 2\n   2 + line two\n       ⋮\n  20 + ++ plus"
-    assert styled(diff.lines(40), theme.CHANGED_WORDS) == ["2", "two"]
+    assert styled(diff.lines(40), theme.REMOVED_WORDS) == ["2"]
+    assert styled(diff.lines(40), theme.ADDED_WORDS) == ["two"]
     assert plain([diff.totals()]) == " +2 -1"
+
+
+def test_each_side_of_a_diff_has_its_own_syntax():
+    diff = Diff('+++ b/a.py\n@@ -1,2 +1,2 @@\n-x = """\n+x = 1\n if y: pass\n')
+    assert styled(diff.lines(40), theme.SPECIAL) == ["if", "pass"]
+
+
+def test_a_table_wraps_its_sentences_while_there_is_room_for_them():
+    source = "|a|b|\n|-|-|\n|key|one two three four five six seven|"
+    assert plain(markdown(source, 30)).endswith("key  one two three four five\n     six seven")
+    assert plain(markdown(source, 24)) == "a  key\nb  one two three four\n   five six seven"
+
+
+def test_each_level_of_heading_differs_even_without_colour():
+    lines = markdown("# a\n## a\n### a\n#### a\na", 20)
+    looks = [style.replace(theme.SPECIAL, "").strip() for line in lines for style, t in line if t]
+    assert len(set(looks)) == len(looks) == 5
+
+
+@pytest.mark.parametrize(
+    ("width", "shown"),
+    [
+        (80, "✓ Read file0.py, file1.py, file2.py · Searched for a b"),
+        (50, "✓ Read file0.py and 2 more · Searched for a b"),
+        (40, "✓ Read 3 files · Searched for 1 pattern"),
+    ],
+)
+def test_a_run_of_reads_names_as_many_as_fit(width, shown):
+    reads = [(ToolCall("", "file_read", {}), f"file{number}.py") for number in (0, 1, 0, 2)]
+    assert plain([calls.run_of([*reads, (ToolCall("", "grep", {}), "a\nb")], width)]) == shown
+
+
+def test_only_what_a_result_calls_an_aside_is_left_out():
+    result = ToolResult("[Exit code 1]\nboom", is_error=True).with_asides("[Exit code 1]", "[Hint]")
+    assert result.text == "[Exit code 1]\nboom\n[Exit code 1]\n[Hint]"
+    lines = calls.finished(ToolCall("1", "file_edit", {}), "a.py", result, 0, 80)
+    assert plain(lines) == "✗ Edit a.py\n  [Exit code 1]\n  boom"
 
 
 def test_a_progress_bar_shows_only_its_last_state():

@@ -32,7 +32,7 @@ def test_a_whole_turn_is_shown_saved_and_resumed(open_ui, project):
     ui.wait_until_gone("esc esc to stop")
     assert "total = price + quantity" in server.requests[0].raw.decode()
     assert "  1 - total = price + quantity\n  1 + total = price * quantity\n" in ui.transcript
-    assert re.search(r"✓ bash seq 9.* · 9 lines", ui.transcript)
+    assert re.search(r"✓ Ran seq 9.* · 9 lines", ui.transcript)
     ui.wait_for("fix-total")
     assert not re.search(rb"\x1b\[(\d+;)*(3\d|9\d)[;m]", ui.raw), "colour despite NO_COLOR"
 
@@ -105,8 +105,8 @@ def test_running_calls_stand_in_the_order_asked_and_one_that_is_done_says_so(ope
     calls = [Call("bash", {"command": f"sleep 30{number}"}) for number in range(6)]
     calls.append(Call("bash", {"command": "false"}))
     ui, _ = open_ui([Say(calls=calls)], "--mode", "auto", "go")
-    ui.wait_for("✗ bash false")
-    assert ui.until(lambda: ui.text.count("● bash") == 6), ui.text
+    ui.wait_for("✗ Run false")
+    assert ui.until(lambda: ui.text.count("● Running") == 6), ui.text
     assert re.findall(r"sleep 30(\d)", ui.text) == list("012345")
     ui.type(ctrl("c"))
     ui.wait_for("Cancelled.")

@@ -170,8 +170,7 @@ class Network:
 
 
 def with_notes(result: ToolResult, notes: Sequence[str]) -> ToolResult:
-    lines = [f"[{note}]" for note in notes if note]
-    return evolve(result, text="\n".join([result.text, *lines]).lstrip("\n")) if lines else result
+    return result.with_asides(*(f"[{note}]" for note in notes if note))
 
 
 class _ConnectedHost(HostWrapper):
