@@ -4,12 +4,11 @@ import re
 
 from tests.helpers import write
 from tests.servers import Call, Say, Stall
-from tests.tui.ui.pseudo_terminal import ENTER, ESC, FOCUS_IN, FOCUS_OUT, ctrl
+from tests.tui.ui.pseudo_terminal import ENTER, ESC, FOCUS_IN, FOCUS_OUT, ctrl, pasted
 
 WHITE_BACKGROUND = "\x1b]11;rgb:ffff/ffff/ffff\x1b\\"
 # Each part would end the sequence that it stands in, and begin another.
 HOSTILE = "\x07\x1b\\\x9c\x1b]2;taken\x07;{0}"
-PLAIN_TERMINAL = dict.fromkeys(("TMUX", "STY", "ZELLIJ", "TERM_PROGRAM", "LC_TERMINAL"), "")
 
 
 def sent(ui, command):
@@ -46,7 +45,9 @@ def test_a_turn_reads_as_words_and_what_is_folded_can_be_searched(open_ui, proje
     ui.wait_for("sh test.sh failed")
     assert re.search(r"! Worked for \d+s · Changed cart.py · sh test.sh failed", ui.text)
     assert "\n✓ Read cart.py, notes.txt · Searched for total\n✓ Edited cart.py +1 -1\n" in ui.text
-    assert re.search(r"✗ Ran sh test.sh · exit code 3.*\n.*\n  1998\n.*\n  2000\n  broken\n", ui.text)
+    assert re.search(
+        r"✗ Ran sh test.sh · exit code 3.*\n.*\n  1998\n.*\n  2000\n  broken\n", ui.text
+    )
     assert "[Exit code 3]" in server.requests[3].raw.decode()
     assert ui.cells("› fix it")[-1].bg == "e6e6e6"
     added = ui.cells("return price *")
@@ -78,9 +79,9 @@ def test_it_calls_only_who_looks_away_and_gives_the_window_back(open_ui, project
         after=1,
     )
     script = ["Seen.", Say(calls=[Call("bash", {"command": f"echo '{HOSTILE}'"})]), answer]
-    ui, _ = open_ui(script, env=PLAIN_TERMINAL | {"TERM_PROGRAM": "WezTerm"})
+    ui, _ = open_ui(script, env={"TERM_PROGRAM": "WezTerm"})
     wait_for_title(ui, f"{project.name} · oven")
-    ui.type("/copy", FOCUS_IN, ctrl("u"), "\x1b[200~Mend\x07\x9c it\x1b[201~", ENTER)
+    ui.type(FOCUS_IN, pasted("Mend\x07\x9c it"), ENTER)
     wait_for_title(ui, r"✓ Done · Mend\x07\x9c it · oven")
     ui.type("again", ENTER, FOCUS_OUT)
     wait_for_title(ui, "? Waiting · Mend")
@@ -114,7 +115,7 @@ def test_an_unknown_terminal_gets_the_bell_and_a_short_turn_calls_nobody(open_ui
     write(project / ".oven/config.toml", 'allow = ["bash(make *)"]\n')
     question = Call("ask_user", {"question": "Which?"})
     script = ["See https://a.example", Say(calls=[question])]
-    ui, _ = open_ui(script, env=PLAIN_TERMINAL | {"VTE_VERSION": ""})
+    ui, _ = open_ui(script)
     ui.wait_for("? Trust this project?\n")
     ui.wait_for("  .oven/config.toml\n      allow: bash(make *)\n    .mcp.json\n")
     ui.wait_for('mcpServers.db.command: x\n      mcpServers.db.args: -y, "a,b"\n')

@@ -11,6 +11,8 @@ def test_a_failed_check_is_a_warning_and_a_passed_one_a_remark(open_ui, project)
     fix = Say(calls=[Call("file_write", {"path": "a.py", "content": ""})])
     ui, _ = open_ui([test, "All good.", fix, test, "Done."], "--mode", "auto")
     ui.type("look", ENTER)
-    ui.wait_for("! No file changed · `sh test.sh` failed")
+    ui.wait_for("s · No file changed · sh test.sh failed")
+    assert "! Worked for" in ui.text
     ui.type("fix", ENTER)
-    ui.wait_for("· Changed a.py · `sh test.sh` passed")
+    ui.wait_for("s · Changed a.py · sh test.sh passed")
+    assert "■ Worked for" in ui.text
