@@ -62,4 +62,3 @@ class AppState:
     status: dict[str, str] = Factory(dict)
     panels: dict[str, Panel] = Factory(dict)
     slices: dict[str, Any] = Factory(dict)
-    title: str = ""  # the session's name; empty before its first prompt

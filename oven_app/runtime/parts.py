@@ -176,8 +176,7 @@ class Runtime:
     def publish_session(self) -> None:
         session = self.session
         saved = session.is_written and not isinstance(self.store, MemoryStore)
-        usage = session.timeline.spent
-        self.update_state(session_id=session.id, saved=saved, usage=usage, title=session.title)
+        self.update_state(session_id=session.id, saved=saved, usage=session.timeline.spent)
 
     async def aclose(self) -> None:
         for provider in self._own_providers:

@@ -90,10 +90,6 @@ class Session:
         """A private folder for what a feature keeps with this session."""
         return self._log.folder()
 
-    @property
-    def title(self) -> str:
-        return header.title if (header := self.latest(Header)) else ""
-
     def latest(self, kind: type[R]) -> R | None:
         """The last record of this class that is not undone."""
         return cast("R | None", self.timeline.latest(kind.tag))

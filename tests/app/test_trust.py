@@ -86,7 +86,7 @@ async def test_comments_line_endings_and_harmless_settings_keep_the_trust(projec
 async def test_the_commands_of_mcp_servers_are_shown(project):
     write(project / ".mcp.json", '{"mcpServers": {\n"a": {"command": "./serve.sh"}}}')
     async with start() as app:
-        assert '"command": "./serve.sh"' in (await app.send(Slash("trust"))).text
+        assert "a.command: ./serve.sh" in (await app.send(Slash("trust"))).text
 
 
 async def test_trust_does_not_pass_to_a_copy(project):

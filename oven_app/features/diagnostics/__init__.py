@@ -39,7 +39,7 @@ class Diagnostics:
             return result
         if not (news := await self._news()):
             return result
-        return evolve(result, text=f"{result.text.rstrip()}\n[{news}]".lstrip("\n"))
+        return evolve(result, text=result.text.rstrip()).with_asides(f"[{news}]")
 
     async def before_request(self, agent: Agent) -> None:
         """For a step whose last call never ran, such as one that was denied."""

@@ -313,6 +313,12 @@ async def test_diff_shows_what_the_session_changed_and_not_the_user(project):
     assert "-old\n+new\n" in diff.text
 
 
+async def test_diff_does_not_list_the_repository_itself(project):
+    async with driving() as oven:
+        await oven.turn("git init -q . && echo new > a && git add a")
+        assert (await oven.slash("diff")).data["files"] == ["a"]
+
+
 PATHS = st.sampled_from(["a", "b", "d", "d/a", "d/e", "d/e/f", "'x y'"])
 COMMANDS = st.builds(
     str.format,

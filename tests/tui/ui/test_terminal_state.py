@@ -1,6 +1,7 @@
 """The real program on a terminal: what it does to that terminal, and what it leaves behind."""
 
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -20,6 +21,8 @@ def assert_restored(ui):
     assert ui.settings() == ui.first_settings
     assert not ui.screen.cursor.hidden
     assert ui.raw.rindex(b"\x1b[?2004l") > ui.raw.rindex(b"\x1b[?2004h")
+    assert ui.raw.rindex(b"\x1b[?1004l") > ui.raw.rindex(b"\x1b[?1004h")
+    assert ui.raw.count(b"\x1b[22;0t") == ui.raw.count(b"\x1b[23;0t")
 
 
 def test_untrusted_text_is_inert_an_idle_screen_is_still_and_sigterm_restores(open_ui, project):
@@ -37,7 +40,10 @@ def test_untrusted_text_is_inert_an_idle_screen_is_still_and_sigterm_restores(op
     ui.type("q")
     ui.wait_for("Ask anything")
     assert r"\x1b[2J\x1b]52;c;aGk=\x07\x9b2J<b>[red] \u202e" in ui.transcript
-    assert not any(bad.encode() in ui.raw for bad in ("\x1b[2J", "\x1b]", "\x07", "\x9b", "\u202e"))
+    written = re.sub(rb"\x1b\](11;\?|2;[^\x00-\x1f]*)\x07", b"", ui.raw)  # oven's query and titles
+    assert not any(
+        bad.encode() in written for bad in ("\x1b[2J", "\x1b]", "\x07", "\x9b", "\u202e")
+    )
 
     def stays_still():
         drawn = len(ui.raw)
@@ -113,5 +119,6 @@ def test_narrowing_the_window_leaves_no_ghosts(project):
         finally:
             tmux("kill-server")
     assert [shown.count(text) for text in ("Kept.", "to stop", "test-model")] == [1, 1, 1]
+    assert [shown.count(text) for text in ("oven  /help", "› go", "Ask anything")] == [1, 1, 1]
     assert " ".join(shown.partition("Kept.")[2].split()).startswith(words)
     assert shown.count("streamed") == 2

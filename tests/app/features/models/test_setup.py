@@ -105,3 +105,10 @@ async def test_a_vendor_without_a_key_asks_for_one_and_declining_changes_nothing
 async def test_with_nobody_to_ask_it_says_what_else_to_do():
     with pytest.raises(ConfigError, match="key variable"):
         await set_up(None)
+
+
+async def test_a_server_with_no_list_of_models_is_not_blamed_on_an_id(serve):
+    person = Person("A server at another", f"{serve().url}/nothing", "openai-chat", None)
+    await set_up(person)
+    assert person.questions[-1].text == "What is the model's id?"
+    assert person.questions[-1].body == "The server does not list its models at this URL."
