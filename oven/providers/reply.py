@@ -17,7 +17,7 @@ _IN_PARTS = "Write long content in parts: a short first call, then more calls th
 CUT_SHORT = f"Not run: your reply hit the output limit inside this call. {_IN_PARTS}"
 UNPARSEABLE = (
     "Not run: the arguments were cut short or are not one JSON object. Check their quotes and "
-    f"escapes, and call again. {_IN_PARTS}"
+    "escapes, and call again. Only if it is very long, write it in parts."
 )
 _CHECK_THE_SERVER = "Check the server's tool parser and chat template, or change the model."
 
