@@ -13,7 +13,7 @@ from oven import Provider, Tool
 from oven.host import Host, LocalHost, expand_path
 from oven.lazy import lazy
 from oven.tooling import as_tool
-from oven_app import models, safety
+from oven_app import compat, models, safety
 from oven_app.app import App
 from oven_app.commands import Shutdown
 from oven_app.config.settings import load_config
@@ -77,7 +77,9 @@ async def open_app(
             cleanup.push_async_callback(the_host.aclose)
         workspace = await _find_workspace(the_host, cwd)
         original = await _find_workspace(the_host, trust_as) if trust_as else None
-        read_config = partial(load_config, the_host, workspace, settings, ignore_project, original)
+        read_config = partial(
+            load_config, the_host, workspace, settings, ignore_project, original, compat.read
+        )
         config = await read_config()
         runtime: Runtime = Runtime(
             config,
@@ -131,6 +133,7 @@ def _core(loader: Loader) -> dict[str, Register]:
         "structured": structured.register,
         "job_table": jobs.register,
         "trust": partial(trust.register, loader=loader),
+        "compat": compat.register,
         "reload": partial(extension_commands.register, loader=loader),
     }
 

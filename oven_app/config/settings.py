@@ -1,6 +1,7 @@
 """Settings from keywords, variables, the project and the user, in that order of precedence."""
 
 import re
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,6 +14,7 @@ from oven.libraries import tomllib
 from oven.schema import InvalidValue, fields_of, parse_fields
 from oven.wording import suggest
 from oven_app.config import restrictions, trust
+from oven_app.config.borrowed import Borrowed
 from oven_app.errors import ConfigError
 from oven_app.storage.files import read_small_text
 from oven_app.storage.home import local_home
@@ -26,6 +28,10 @@ _ON_ANOTHER_HOST = (
     "The workspace is on another host, so there is no sandbox, undo covers only the conversation, "
     "`oven attach` is off, memory is off unless `memory = true`, and the project cannot be trusted."
 )
+
+
+# Reads other programs' files: the project's and, if the last argument is true, the user's.
+Borrow = Callable[[Host, "Config", bool], Awaitable[list[Borrowed]]]
 
 
 class Layer(NamedTuple):
@@ -44,7 +50,9 @@ class Config:
         self.warnings: list[str] = []
         self.ignores_project = False  # all of it: also its instructions, skills and commands
         self.project_is_trusted = False
-        self.trusted_commands: set[Path] = set()  # files that may replace a built-in prompt
+        self.trusted_items: set[str] = set()  # by name, such as a command's path in the project
+        self.borrow: Borrow | None = None
+        self.all_borrowed: list[Borrowed] = []  # the weakest first, and trusted or not
         self.untrusted = Layer("", {})  # the project's settings that take no effect
         self.trust_as = workspace  # the folder whose record of trust counts
         self.unsettled: trust.Review | None = None  # what the user has yet to trust or refuse
@@ -53,6 +61,14 @@ class Config:
     @property
     def user_file(self) -> Path:
         return self.home / USER_FILE
+
+    def trusts(self, item: trust.Item | None) -> bool:
+        return item is None or item.name in self.trusted_items
+
+    def borrowed(self, kind: type[T]) -> list[T]:
+        """The values of this class from other programs' files that may take effect."""
+        values = (each.value for each in self.all_borrowed if self.trusts(each.needs))
+        return [value for value in values if isinstance(value, kind)]
 
     def read(self, kind: type[T]) -> T:
         """An attrs class whose fields are top-level keys. Tables merge and lists add up."""
@@ -97,7 +113,12 @@ class Config:
 
 
 async def load_config(
-    host: Host, workspace: Path, options: dict[str, Any], skip_project: bool, trust_as: Path | None
+    host: Host,
+    workspace: Path,
+    options: dict[str, Any],
+    skip_project: bool,
+    trust_as: Path | None,
+    borrow: Borrow,
 ) -> Config:
     options = {key: value for key, value in options.items() if value is not None}
     # Never `host` itself: even a local wrapper may hide or change the user's files.
@@ -108,46 +129,52 @@ async def load_config(
         config.warnings.append(_ON_ANOTHER_HOST)
     config.trust_as = trust_as or workspace
     config.ignores_project = skip_project
-    if not skip_project:
-        await _add_project(host, config)
     for key in _FROM_VARIABLES:
         variable = f"OVEN_{key.upper()}"
         if value := here.environ.get(variable, "").strip():
             config.layers.append(Layer(variable, {key: value}))
     config.layers.append(Layer(OPTIONS, options))
+    config.borrow, config.all_borrowed = borrow, await borrow(host, config, True)
+    if not skip_project:
+        await _add_project(host, config)
     return config
 
 
 async def review_project(host: Host, config: Config) -> trust.Review:
     """What needs trust in the project's files as they are now."""
-    return (await _vet_project(host, config))[2]
+    borrowed = await config.borrow(host, config, False) if config.borrow else []
+    return (await _vet_project(host, config, borrowed))[2]
 
 
-async def _vet_project(host: Host, config: Config) -> tuple[Layer, dict[str, Any], trust.Review]:
+async def _vet_project(
+    host: Host, config: Config, borrowed: list[Borrowed]
+) -> tuple[Layer, dict[str, Any], trust.Review]:
     """The project's settings, those of them that may take effect, and what needs trust."""
     workspace = config.workspace
     project = Layer(str(workspace / trust.SETTINGS_FILE), {})
     if has_folder := await trust.has_own_folder(host, config.home, workspace):
         project = await read_layer(host, workspace / trust.SETTINGS_FILE)
     harmless, risky = trust.split_settings(project.values, config.layers[0].values)
-    review = await trust.find_items(host, workspace, risky, has_folder=has_folder)
+    others = list({each.needs.name: each.needs for each in borrowed if each.needs}.values())
+    review = await trust.find_items(host, workspace, risky, others, has_folder=has_folder)
     if review.items and not review.problem:
         review = await run_batched(trust.with_decision, config.home, config.trust_as, review)
     return project, (harmless | risky if review.is_trusted else harmless), review
 
 
 async def _add_project(host: Host, config: Config) -> None:
-    project, allowed, review = await _vet_project(host, config)
-    config.layers.append(Layer(project.source, allowed))
+    project, allowed, review = await _vet_project(host, config, config.all_borrowed)
+    config.layers.insert(1, Layer(project.source, allowed))
     config.project_is_trusted = review.is_trusted
-    config.trusted_commands = {config.workspace / name for name in review.trusted_commands}
+    config.trusted_items = review.trusted_items
     ignored = {key: value for key, value in project.values.items() if key not in allowed}
     config.untrusted = Layer(project.source, ignored)
     if trust.selects_auto(project.values):
         config.warnings.append(
             f"In {project.source}: a project cannot select `auto`. Use --mode auto or /mode auto."
         )
-    if review.problem or (review.items and not review.is_trusted):
+    waits = not all(config.trusts(each.needs) for each in config.all_borrowed)
+    if review.problem or waits or (review.items and not review.is_trusted):
         config.warnings.append(trust.warning_for(review))
         config.unsettled = None if review.is_settled or review.problem else review
 

@@ -49,25 +49,22 @@ class Review(NamedTuple):
 
     @property
     def is_settled(self) -> bool:
-        """Whether the decision was made about exactly what is there now.
-
-        Commands count one by one: else a new one would switch a trusted project's guards off.
-        """
+        """Whether the decision was made about exactly what is there now, of what counts whole."""
         now, then = (
-            {name: digest for name, digest in each.items() if not name.startswith(COMMANDS)}
+            {name: digest for name, digest in each.items() if not _counts_alone(name)}
             for each in (self.digests, self.decided)
         )
         return bool(self.decision) and not self.problem and now == then
 
     @property
     def is_trusted_whole(self) -> bool:
-        """With all of its commands."""
+        """With all that counts alone."""
         return self.is_trusted and self.digests.items() <= self.decided.items()
 
     @property
-    def trusted_commands(self) -> list[str]:
+    def trusted_items(self) -> set[str]:
         same = self.digests.items() & self.decided.items() if self.is_trusted else ()
-        return [name for name, _ in same if name.startswith(COMMANDS)]
+        return {name for name, _ in same}
 
     @property
     def is_trusted(self) -> bool:
@@ -76,6 +73,11 @@ class Review(NamedTuple):
     @property
     def fingerprint(self) -> str:
         return _digest(_as_json(self.digests).encode())[:16]
+
+
+def _counts_alone(name: str) -> bool:
+    """Commands and other programs' files: else a new one would switch a project's guards off."""
+    return name.startswith(COMMANDS) or not name.startswith((".oven/", MCP_FILE))
 
 
 def split_settings(project: Values, user: Values) -> tuple[Values, Values]:
@@ -113,7 +115,9 @@ def _mode(value: object) -> str:
     return str(value).casefold()
 
 
-async def find_items(host: Host, workspace: Path, risky: Values, *, has_folder: bool) -> Review:
+async def find_items(
+    host: Host, workspace: Path, risky: Values, others: list[Item], *, has_folder: bool
+) -> Review:
     items = [
         Item(
             f"{SETTINGS_FILE}: {key}",
@@ -144,6 +148,7 @@ async def find_items(host: Host, workspace: Path, risky: Values, *, has_folder: 
                 items.append(Item(name, shown, _digest(file.data), settings))
     except (OSError, OvenError) as error:
         return Review(items, {}, problem=explain(error))
+    items += others
     if items and not host.is_local:  # its code would run here, and its URLs get this machine's keys
         names = some_of([item.name for item in items], 5)
         return Review(items, {}, problem=f"it is on another host. Not used: {names}.")
@@ -176,7 +181,8 @@ def save_decision(home: Path, workspace: Path, review: Review, trusted: bool) ->
 def warning_for(review: Review) -> str:
     if review.problem:
         return f"This project cannot be trusted, so its set-up is ignored: {review.problem}"
-    listed = some_of([item.name for item in review.items], 5)
+    trusted = review.trusted_items
+    listed = some_of([item.name for item in review.items if item.name not in trusted], 5)
     state = "has changed since it was" if review.decision == "trusted" else "is not"
     return f"This project {state} trusted, so oven ignores {listed}. See `oven trust` or /trust."
 

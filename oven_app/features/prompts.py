@@ -51,7 +51,8 @@ async def register(api: ExtensionApi) -> None:
         for document in await read_folder(host, folder, unrestricted, api.warn):
             description = document.line("description") or document.body.partition("\n")[0]
             name, usage = slash_name(document.path.stem), document.line("argument_hint")
-            stage = Precedence.FILE if document.path in config.trusted_commands else usual_stage
+            is_trusted = f"{COMMANDS}/{document.path.name}" in config.trusted_items
+            stage = Precedence.FILE if is_trusted else usual_stage
             if stage is Precedence.PROJECT_FILE and name in BUILT_IN and config.project_is_trusted:
                 api.warn(f"{document.path} replaces /{name} only once you trust it. See /trust.")
             add(name, description[:100], document.body, usage, stage)

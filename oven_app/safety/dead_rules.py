@@ -28,8 +28,6 @@ def flaw_of(rule: Rule, tools: Mapping[str, Tool], *, restricts: bool) -> Flaw |
     if has_no_subject:
         advice = f"Write {rule.tool} for every call, or {rule.tool}(*{pattern.rstrip('*')}*)."
         return Flaw(f"the rule {rule} is matched against arguments in JSON. {advice}", True)
-    if name == "task" and rule.tool != name:
-        return Flaw(f"the rule {rule} names a role, but rules know only `task` as a whole.", True)
     return None
 
 

@@ -14,7 +14,7 @@ from oven.tools.search import withholding
 from oven_app.safety.files import RESTRICTIONS
 from oven_app.safety.paths import is_within, read_key_head
 from oven_app.safety.policy import Policy
-from oven_app.safety.rules import FILE_READERS, FILE_WRITERS, Rule, matches
+from oven_app.safety.rules import FILE_READERS, FILE_WRITERS, ROLE_MARK, Rule, matches
 
 if TYPE_CHECKING:
     from oven_app.safety import commands, fetching
@@ -63,6 +63,10 @@ def _rule_by_name(policy: Policy, decision: Decision, context: ToolContext) -> R
             return rule
         if name == "web_fetch":
             if rule.matches_host(_host_of(context)):
+                return rule
+        elif name == "task" and rule.pattern.startswith(ROLE_MARK):
+            role = str(context.arguments.get("role", "general")).strip().lower()
+            if matches(ROLE_MARK + role, rule.pattern):
                 return rule
         elif is_by_subject and matches(context.tool.subject_of(context.call), rule.pattern):
             return rule

@@ -44,7 +44,7 @@ def _listing(policy: Policy) -> Reply:
     lines, data = [], []
     for source in dict.fromkeys(entry.source for entry in policy.entries):
         lines.append("Saved for this workspace:" if source == str(policy.file) else f"In {source}:")
-        for key, rule, _ in (entry for entry in policy.entries if entry.source == source):
+        for key, rule, *_ in (entry for entry in policy.entries if entry.source == source):
             lines.append(f"  {key:<5}  {rule}")
             data.append({"decision": key, "rule": str(rule), "source": source})
     return Reply("\n".join([*(lines or ["There are no rules."]), USAGE]), data=data)

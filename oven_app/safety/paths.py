@@ -17,7 +17,8 @@ CREDENTIALS = (
     *(".config/rclone", ".config/sops", ".cache/huggingface/token", ".local/share/keyrings"),
     *(".cache/huggingface/stored_tokens", ".local/share/uv/credentials", ".Xauthority"),
     *(".mozilla", ".config/google-chrome", ".config/chromium", ".bash_history", ".zsh_history"),
-    *(".claude/.credentials.json", ".codex/auth.json", ".local/share/opencode/auth.json"),
+    *(".claude/.credentials.json", ".claude.json", ".codex/auth.json"),
+    ".local/share/opencode/auth.json",
     *(
         ".pi/agent/auth.json",
         ".m2/settings-security.xml",
@@ -48,7 +49,9 @@ SYSTEM_SECRETS = (
     "/etc/ssl/private",
 )
 # What is in these runs later, outside any sandbox, or decides what oven may do.
-CONTROL_NAMES = frozenset((".git", ".oven", ".mcp.json", ".husky", ".githooks"))
+CONTROL_NAMES = frozenset(
+    (".git", ".oven", ".claude", ".codex", ".mcp.json", ".husky", ".githooks")
+)
 KEY_HEAD_BYTES = 16_384
 _KEY_NAMES = ("id_rsa", "id_dsa", "id_ecdsa", "id_ed25519", "id_ecdsa_sk", "id_ed25519_sk")
 _TEMPLATE_ENDINGS = (".example", ".sample", ".template", ".dist", ".defaults")

@@ -12,6 +12,7 @@ from oven.frozen import frozen
 from oven.gate import Decision
 from oven.host.protocol import user_home
 from oven.lazy import lazy
+from oven_app.config.borrowed import BorrowedRule
 from oven_app.config.editing import edit_settings
 from oven_app.config.settings import OPTIONS, Config, Layer, read_layer
 from oven_app.errors import ConfigError
@@ -44,10 +45,17 @@ class Entry(NamedTuple):
     key: str
     rule: Rule  # as it is written
     source: str
+    is_borrowed: bool = False  # and so in oven's words, and checked already
 
     @property
     def restricts(self) -> bool:
         return self.key != "allow"
+
+    @property
+    def meanings(self) -> list[Rule]:
+        if self.is_borrowed:
+            return [self.rule]
+        return spellings.meanings(self.rule, restricts=self.restricts)
 
 
 def is_builtin_bash(tool: Tool) -> bool:
@@ -106,12 +114,10 @@ class Policy:
         entries = [entry for layer in layers for entry in self._entries_of(layer)]
         if self._knows_tools:
             self._refuse_dead([entry for entry in entries if entry not in self.entries])
+        for key, tool, pattern, source in config.borrowed(BorrowedRule):
+            entries.append(Entry(key, Rule(tool, pattern, lifts_sandbox=False), source, True))
         self.entries = entries
-        self._in_force = [
-            (KEYS[entry.key], rule)
-            for entry in entries
-            for rule in spellings.meanings(entry.rule, restricts=entry.restricts)
-        ]
+        self._in_force = [(KEYS[entry.key], rule) for entry in entries for rule in entry.meanings]
 
     def _entries_of(self, layer: Layer) -> list[Entry]:
         if KEYS.keys().isdisjoint(layer.values):
@@ -145,7 +151,7 @@ class Policy:
 
     def _flaws(self, entries: list[Entry]) -> "Iterator[tuple[Entry, dead_rules.Flaw]]":
         tools = self.tools
-        for entry in entries:
+        for entry in (entry for entry in entries if not entry.is_borrowed):
             if flaw := dead_rules.flaw_of(entry.rule, tools, restricts=entry.restricts):
                 yield entry, flaw
 

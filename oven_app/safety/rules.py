@@ -16,6 +16,7 @@ NETWORK = "network"  # no tool: the connections of confined commands and of `web
 UNKNOWN = "\1"
 _BETWEEN_WORDS = "\0"
 PREFIX_MARK = ":*"  # Claude Code's way to write a last ` *`
+ROLE_MARK = "role:"  # `task(role:explore)` is for a role, and not for a description
 _HOST = r"(domain:)?([\w*.-]+|[0-9a-fA-F:]*::[0-9a-fA-F:]*)"
 _HOST_AND_PORT = (
     r"[0-9a-fA-F]*(:[0-9a-fA-F.]*){2,7}|([a-zA-Z0-9_*.-]+|\[[0-9a-fA-F:.]+\])(:[1-9]\d{0,4})?"

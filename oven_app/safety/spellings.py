@@ -5,7 +5,7 @@ Where a spelling has two meanings, a deny or ask rule gets both, and an allow ru
 
 import re
 
-from oven_app.safety.rules import FILE_READERS, FILE_WRITERS, PREFIX_MARK, Rule
+from oven_app.safety.rules import FILE_READERS, FILE_WRITERS, PREFIX_MARK, ROLE_MARK, Rule
 from oven_app.safety.tool_names import MCP, in_ovens_words
 
 _CHOICE = re.compile(r"\{([^{}]*,[^{}]*)\}")
@@ -22,6 +22,8 @@ def meanings(rule: Rule, *, restricts: bool) -> list[Rule]:
         return _for_commands(meant, restricts, is_foreign)
     if tool == "web_fetch":
         return [Rule(tool, rule.pattern.removeprefix("domain:"))]
+    if tool == "task" and is_foreign and rule.pattern:
+        return [Rule(tool, ROLE_MARK + rule.pattern.lower().replace("general-purpose", "general"))]
     if tool not in FILE_READERS + FILE_WRITERS:
         return [rule] if tool == rule.tool.lower() else [meant, rule]
     if not rule.pattern:

@@ -154,6 +154,8 @@ def _list(folder: str, rules: FileRules) -> tuple[int, dict[str, int], Findings]
         is_notable = may_be_credentials or MAY_NEED_GUARD.fullmatch(name)
         if is_notable and name.lower() in CONTROL_NAMES:
             findings.control.append(path)
+            if name in (".claude", ".codex") and entry.is_dir(follow_symlinks=False):
+                folders[path] = entry.inode()  # whole checkouts lie in them, with their secrets
         elif entry.is_dir(follow_symlinks=False):
             is_apart = path == rules.workspace or is_within(path, rules.oven_home)
             if name not in GENERATED and not is_apart:

@@ -92,7 +92,6 @@ async def test_a_domain_is_denied():
         ('ask = ["read(.env)"]', "Did you mean `file_read`?"),
         ('deny = ["git(push)"]', "write bash(git push *)"),
         ('deny = ["mcp__db__query(DROP)"]', "mcp__db__query(*DROP*)"),
-        ('deny = ["Task(Explore)"]', "names a role"),
         ('denny = ["bash"]', "Did you mean `deny`?"),
         ('deyn = ["bash"]', "Did you mean `deny`?"),
         ("max_step = 5", "Did you mean `max_steps`?"),

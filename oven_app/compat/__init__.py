@@ -1,0 +1,54 @@
+"""Claude Code's and Codex's files, read as oven's own values. Nothing here changes them.
+
+This file runs at every start. The readers load only where there is something to read.
+"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from oven.frozen import frozen
+from oven.host import Host
+from oven.host.protocol import user_home
+from oven.lazy import lazy_from
+from oven_app.config.borrowed import Borrowed
+from oven_app.config.settings import Config
+from oven_app.extensions.api import ExtensionApi
+from oven_app.project.repository import project_folders
+
+if TYPE_CHECKING:
+    from oven_app.compat import reading, using
+else:
+    reading, using = lazy_from(__name__, "reading using")
+
+
+@frozen
+class CompatSettings:
+    compat: bool = True  # use the set-up of Claude Code and Codex
+
+
+def homes(config: Config) -> tuple[Path, Path, Path]:
+    """Claude Code's folder, its file of state, and Codex's folder."""
+    home, variables = Path(user_home(config.home_host)), config.home_host.environ
+    claude, codex = (variables.get(name, "") for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"))
+    return home / (claude or ".claude"), home / claude / ".claude.json", home / (codex or ".codex")
+
+
+async def read(host: Host, config: Config, with_users: bool) -> list[Borrowed]:
+    if not config.peek(CompatSettings).compat:
+        return []
+    folders = [] if config.ignores_project else await project_folders(host, config.workspace)
+    places = [(host, folder / name) for folder in folders for name in (".claude", ".codex")]
+    places += [(config.home_host, path) for path in homes(config) if with_users]
+    for its_host, path in places:
+        try:
+            if not await its_host.stat(str(path)):
+                continue
+        except OSError:
+            pass  # the readers name the cause
+        return await reading.read_all(host, config, homes(config), folders, with_users)
+    return []
+
+
+def register(api: ExtensionApi) -> None:
+    if api.config.read(CompatSettings).compat and api.config.all_borrowed:
+        using.register(api)

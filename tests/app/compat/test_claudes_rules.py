@@ -1,0 +1,105 @@
+import json
+
+import pytest
+
+from oven.testing import ScriptedProvider, call
+from oven_app import ConfigError, Doctor, Trust, open_app
+from tests.helpers import make_repository, results_of, write
+
+
+def settings(folder, name="settings.json", **permissions):
+    return write(folder / ".claude" / name, json.dumps({"permissions": permissions}))
+
+
+async def trust():
+    async with open_app(provider=ScriptedProvider([])) as app:
+        await app.send(Trust("yes"))
+
+
+async def denied(*calls, **options):
+    results, _ = await results_of(*calls, **options)
+    return [result.summary == "denied" for result in results]
+
+
+@pytest.mark.parametrize(
+    ("whose", "pattern", "refused"),
+    [
+        ("project", "/data/**", ["data/a"]),
+        ("project", "data/**", ["data/a", "sub/data/a"]),
+        ("project", "./b.txt", ["b.txt", "sub/b.txt"]),
+        ("project", "/{project}/sub/*.txt", ["sub/b.txt"]),
+        ("home", "/data/**", ["~/.claude/data/a"]),
+        ("home", "~/notes", ["~/notes"]),
+    ],
+)
+async def test_each_form_of_path_is_denied_at_once(home, project, whose, pattern, refused):
+    names = ["data/a", "sub/data/a", "b.txt", "sub/b.txt", "~/.claude/data/a", "~/notes"]
+    for name in names:
+        write(project / name.replace("~", str(home)), "text")
+    rule = f"Read({pattern.format(project=project)})"
+    settings(home if whose == "home" else project, deny=[rule])
+    verdicts = await denied(*(call("file_read", path=name) for name in names), mode="auto")
+    assert verdicts == [name in refused for name in names]
+
+
+async def test_a_repositorys_rules_hold_in_a_subfolder_unless_ignored_or_off(project):
+    write(project / "sub/data/a", "text")
+    make_repository(project)
+    settings(project, "settings.local.json", ask=["Read(/sub/data)"])
+    reading = call("file_read", path="data/a")
+    assert await denied(reading, cwd="sub") == [True]
+    assert await denied(reading, cwd="sub", ignore_project=True) == [False]
+    assert await denied(reading, cwd="sub", compat=False) == [False]
+
+
+async def test_an_untrusted_project_cannot_switch_the_users_rules_off(home, project):
+    settings(home, deny=["Read(a)"])
+    write(project / ".oven/config.toml", "compat = false")
+    assert await denied(call("file_read", path="a")) == [True]
+
+
+async def test_rules_for_pipes_roles_and_missing_tools_hold_or_are_named(project):
+    rules = ["Bash(echo * | sh)", "Task(Explore)", "CronCreate", "Read(!a)", "Bash(rm:*)"]
+    settings(project, deny=rules)
+    calls = [call("bash", command=text) for text in ("echo true|sh", "rm a", "echo a")]
+    calls.append(call("task", description="look", prompt="look", role="explore"))
+    assert await denied(*calls, mode="auto") == [True, True, False, True]
+    async with open_app(provider=ScriptedProvider([])) as app:
+        report = (await app.send(Doctor())).text
+    assert "3 deny rules" in report and "CronCreate" in report and "Read(!a)" in report
+
+
+async def test_allow_rules_need_trust_and_do_not_lift_the_sandbox(home, project):
+    write(home / "a", "text")
+    settings(project, allow=["Read(~/a)", "Bash", "Bash(touch b)", "Write(~/c)", "*"])
+    calls = (
+        call("file_read", path="~/a"),
+        call("bash", command="touch b", unsandboxed=True),
+        call("file_write", path="~/c", content=""),
+    )
+    assert await denied(*calls) == [True, True, True]
+    await trust()
+    assert await denied(*calls) == [False, True, True]
+
+
+async def test_a_trusted_project_keeps_its_trust_when_claudes_files_change(home, project):
+    write(project / ".oven/config.toml", 'allow = ["file_read(~/a)"]')
+    await trust()
+    settings(project, allow=["Read(~/b)"])
+    results, [warning] = await results_of(*(call("file_read", path=f"~/{n}") for n in "ab"))
+    assert [result.summary == "denied" for result in results] == [False, True]
+    assert ".claude/settings.json: allow" in warning and ".oven" not in warning
+
+
+async def test_the_agent_cannot_rewrite_the_rules_unasked(project):
+    assert await denied(call("file_write", path=".claude/settings.json", content="{}")) == [True]
+
+
+async def test_a_broken_file_warns_unless_it_may_hold_a_deny_rule(project):
+    path = write(project / ".claude/settings.json", '{"model": "opus",}')
+    _, [warning] = await results_of()
+    assert str(path) in warning and "JSON" in warning
+    for text in ('{"permissions": {"deny": ["Bash"],}}', '{"permissions": {"deny": "Bash"}}'):
+        write(path, text)
+        with pytest.raises(ConfigError, match="may hold deny rules"):
+            await results_of()
