@@ -21,11 +21,6 @@ _FILE_NAME = r"(?<![\w./~@-])\w[\w-]*(?:/\w[\w-]*)*\.\w+\b"
 _SEARCHED_CHARS = 1_000  # of a prompt: what follows is pasted text
 _MAX_NAMED_FILES = 2
 _MAX_NAMED_BYTES = 3_000
-_SHOWS_CODE = r"(?m)^(```|\d+\t)"
-_ONLY_SHOWN = (
-    "No file has changed: you only showed code. If the task asks for a change, call file_edit now. "
-    "If not, give your answer again."
-)
 _LEFT_OUT = (
     *("glob", "grep", "job", "task", "todo_write", "recall", "ask_user", "skill_read"),
     *("web_fetch", "web_search", "memory_read", "memory_write", "memory_forget"),
@@ -98,24 +93,6 @@ def _read_after_blind_edits(agent: Agent, reply: AssistantMessage) -> AssistantM
     return evolve(reply, parts=(*reply.parts, *reads))
 
 
-def _remind_of_shown_code(agent: Agent, reply: AssistantMessage) -> bool:
-    """Small models print the corrected file and take it for done. They are told once a turn."""
-    if agent.declare is not _in_brief or not re.search(_SHOWS_CODE, reply.text):
-        return False
-    called = set[str]()
-    for message in reversed(agent.history.messages):
-        if isinstance(message, AssistantMessage):
-            called.update(call.name for call in message.calls)
-        elif isinstance(message, UserMessage) and _ONLY_SHOWN in message.text:
-            return False
-        elif isinstance(message, UserMessage) and message.origin is Origin.PROMPT:
-            break
-    can_edit = any(spec.name == "file_edit" for spec in agent.visible_tools())
-    if is_due := can_edit and called == {"file_read"}:
-        agent.note(_ONLY_SHOWN)
-    return is_due
-
-
 def register(api: ExtensionApi) -> None:
     current, in_full = api.service(CurrentModel), api.agent.declare
 
@@ -132,5 +109,4 @@ def register(api: ExtensionApi) -> None:
     api.before_request(fit_tools, stage=BeforeRequest.FIT)
     api.after_reply(_read_after_blind_edits, order=-1)
     api.before_request(_read_named_files, stage=BeforeRequest.FIT)
-    api.before_finish(_remind_of_shown_code)
     api.on_close(restore)

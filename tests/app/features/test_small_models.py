@@ -78,13 +78,6 @@ async def test_short_files_that_the_prompt_names_are_read_through_the_gate(proje
     assert len(results(provider.requests[1])) == 2
 
 
-@pytest.mark.parametrize(("mode", "steps"), [("agent", 3), ("ask", 2)])
-async def test_a_model_that_only_shows_its_fix_is_told_once(project, mode, steps):
-    shown = "```python\nx = 2\n```"
-    read = call("file_read", path=str(write(project / "a.py", "x = 1")))
-    assert len(await requests_of(read, shown, shown, context_window=8_192, mode=mode)) == steps
-
-
 class TemplateWithoutCalls(ModelServer):
     def _look_up(self, request):
         if not request.path.startswith("/props"):
