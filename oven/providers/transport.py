@@ -6,7 +6,7 @@ import os
 import socket
 import ssl
 import urllib.request
-from collections.abc import AsyncIterable, Callable, Mapping
+from collections.abc import AsyncIterable, Callable, Mapping, Sequence
 from functools import cache
 from typing import cast
 
@@ -30,11 +30,13 @@ class Connections:
 
     Each request in flight has a pool of its own, as a shared one slows down quadratically.
     Making this object reads certificates, so do it off the event loop.
+    With `addresses`, only those are dialled, and nobody but a proxy looks the name up.
     """
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, addresses: Sequence[str] | None = None) -> None:
         self._url = _parse(url)
         self._proxy = proxy_for(self._url)
+        self._addresses = None if self._proxy else addresses
         self._tls = tls_context(self._url.scheme)
         self._idle: list[httpx.AsyncHTTPTransport] = []
         self._headers = {"user-agent": "oven", "accept-encoding": "identity"}
@@ -59,7 +61,7 @@ class Connections:
         )
         pool = self._idle.pop() if self._idle else self._new_pool()
         try:
-            response = await pool.handle_async_request(request)
+            response = await self._send(pool, request)
             try:
                 consume = receiver(response.status_code, response.headers)
                 await _drain(cast("AsyncIterable[bytes]", response.stream), consume)
@@ -69,6 +71,19 @@ class Connections:
             raise self._explain(error) from None
         finally:
             self._idle.append(pool)
+
+    async def _send(self, pool: httpx.AsyncHTTPTransport, request: httpx.Request) -> httpx.Response:
+        if self._addresses is None:
+            return await pool.handle_async_request(request)
+        failure: Exception = httpx.ConnectError("unknown host")
+        request.extensions["sni_hostname"] = self._url.raw_host.decode()
+        for address in self._addresses:
+            request.url = self._url.copy_with(host=address)  # the Host header stays
+            try:
+                return await pool.handle_async_request(request)
+            except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+                failure = error
+        raise failure
 
     async def aclose(self) -> None:
         with trio.CancelScope(shield=True):

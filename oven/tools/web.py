@@ -1,7 +1,7 @@
 """Fetching a page, within limits of size and time, and only from where the gate allows."""
 
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING
@@ -34,6 +34,9 @@ MAX_REDIRECTS = 10
 
 _ACCEPT = "text/markdown, text/html;q=0.9, */*;q=0.5"
 _redirects = ContextVar("redirects", default=0)  # counts on through the calls that a call makes
+# A gate that has judged where the call's host leads sets this, so that the name is not looked up
+# again. It also holds for redirects within the site; a redirect to another is a call of its own.
+judged_addresses = ContextVar[Sequence[str] | None]("judged_addresses", default=None)
 
 
 class _Enough(Exception):
@@ -120,7 +123,7 @@ def _connect(url: str) -> "Connections":
         # With a login or a backslash, a URL can seem to name another host than it does.
         misleading = "@" in place or "\\" in place or not url.isprintable()
         if endpoint.is_web_url(url) and not misleading:
-            return transport.Connections(url)
+            return transport.Connections(url, judged_addresses.get())
     raise ToolError(f"{url!r} cannot be fetched. Write it like https://host/page, with no login.")
 
 

@@ -10,8 +10,9 @@ from oven_app.safety.policy import Policy
 from oven_app.stages import Judge
 
 if TYPE_CHECKING:
-    from oven_app.safety import judging, managing
+    from oven_app.safety import fetching, judging, managing
 else:
+    fetching = lazy("oven_app.safety.fetching")
     judging, managing = lazy("oven_app.safety.judging"), lazy("oven_app.safety.managing")
 
 
@@ -27,6 +28,11 @@ async def register(api: ExtensionApi) -> None:
             return await run(context)
         return await run(await judging.without_withheld_files(policy, context))
 
+    async def pin_fetches(context: ToolContext, run: RunCall) -> ToolResult:
+        if context.tool.name != "web_fetch":
+            return await run(context)
+        return await fetching.fetch_as_judged(context, run)
+
     def history_changed(cause: str) -> None:
         if cause == "session":
             policy.granted.clear()
@@ -35,6 +41,7 @@ async def register(api: ExtensionApi) -> None:
 
     api.judge(lambda call, verdict: judging.judge_call(policy, call, verdict), stage=Judge.RULES)
     api.wrap_call(filter_searches)
+    api.wrap_call(pin_fetches)
     api.on_history(history_changed)
     api.add_slash_command(
         "permissions",

@@ -1,12 +1,15 @@
 """`network(HOST)` rules as they apply to `web_fetch`."""
 
 from contextlib import suppress
+from weakref import WeakKeyDictionary
 
 import httpx
 
-from oven import ToolContext
+from oven import Agent, ToolContext, ToolResult
 from oven.gate import RUN, Decision, Verdict
+from oven.hooks import RunCall
 from oven.timeouts import Timeout
+from oven.tools.web import judged_addresses
 from oven_app.safety import hosts
 from oven_app.safety.files import RESTRICTIONS
 from oven_app.safety.hosts import Target, covering
@@ -15,6 +18,8 @@ from oven_app.safety.resolving import resolve
 from oven_app.safety.rules import NETWORK, Rule
 
 _LOOK_UP_SECONDS = 5
+# The addresses of each call's host, from its verdict until it runs.
+_judged = WeakKeyDictionary[Agent, dict[tuple[str, str], list[str]]]()
 
 
 async def judge_fetch(policy: Policy, context: ToolContext, verdict: Verdict) -> Verdict:
@@ -31,6 +36,7 @@ async def judge_fetch(policy: Policy, context: ToolContext, verdict: Verdict) ->
     found = []
     with suppress(OSError), Timeout(_LOOK_UP_SECONDS):  # the user's proxy may know the name
         found = await resolve(target)
+    _judged.setdefault(context.agent, {})[_key(context)] = [text for text, _, _ in found]
     for _, address, place in found:
         if objection := _restriction(policy, Target(str(address), target.port)):
             return objection
@@ -38,6 +44,18 @@ async def judge_fetch(policy: Policy, context: ToolContext, verdict: Verdict) ->
             reason = f"{target.host} leads to {place} ({address})."
             return _question(policy, reason, hosts.own_rule_for(target, address, place))
     return RUN
+
+
+async def fetch_as_judged(context: ToolContext, run: RunCall) -> ToolResult:
+    token = judged_addresses.set(_judged.get(context.agent, {}).pop(_key(context), None))
+    try:
+        return await run(context)
+    finally:
+        judged_addresses.reset(token)
+
+
+def _key(context: ToolContext) -> tuple[str, str]:
+    return context.call.id, str(context.arguments.get("url"))
 
 
 def _target_of(context: ToolContext) -> Target | None:

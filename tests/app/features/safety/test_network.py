@@ -130,6 +130,14 @@ async def test_answers_for_the_session_and_for_always_also_cover_web_fetch(site)
         assert "network(site.test)" in (await oven.app.send(Slash("permissions"))).text
 
 
+async def test_web_fetch_dials_the_address_that_was_judged(site, names):
+    async with drive(allow=["network(site.test)", "network(lost.test)"]) as oven:
+        await oven.call("web_fetch", url=f"http://site.test:{site.port}/")
+        assert "unknown host" in (await oven.call("web_fetch", url="http://lost.test/")).text
+    assert [name for name in names.asked if name.endswith(".test")] == ["site.test", "lost.test"]
+    assert site.seen[0][1]["host"] == f"site.test:{site.port}"
+
+
 async def test_deny_and_ask_rules_win_and_a_web_fetch_rule_opens_nothing_for_commands(site):
     rules = {"deny": ["network(site.lan)"], "ask": ["network(site.corp)"]}
     allow = ["network(site.lan)", "network(site.corp)", "web_fetch(site.test)"]
