@@ -331,10 +331,10 @@ from oven_app import open_app
 
 async def main():
     provider = ScriptedProvider([call("bash", command="touch ran"), "Done."])
-    # Undo loads it for a purpose of its own: to spare a command that only reads its snapshots.
-    async with open_app(provider=provider, mode="auto", disabled=["undo"]) as app:
+    # These load it for purposes of their own, such as telling whether a command only reads.
+    async with open_app(provider=provider, mode="auto", disabled=["undo", "receipt"]) as app:
         await app.prompt("Go.")
-    print([name for name in sys.modules if "tree_sitter" in name or "sandbox." in name])
+    print([name for name in sys.modules if "tree_sitter" in name or "sandbox.confining" in name])
 
 trio.run(main)
 """
