@@ -100,6 +100,21 @@ def rewrites_working_tree(part: Part) -> bool:
     return action in ("merge", "rebase", "pull", "cherry-pick", "revert")
 
 
+def revisions_compared(part: Part) -> Iterator[tuple[str, ...]]:
+    """Arguments for `git diff` that may show what it would change in the working tree."""
+    action, arguments = action_of(part)
+    if not (rewrites_working_tree(part) or (action == "reset" and "--hard" in arguments)):
+        return
+    names = ["@{-1}"] if "-" in arguments else operands(arguments)[-2:]
+    for name in ["@{upstream}"] if action == "pull" else names:
+        if action in ("cherry-pick", "revert"):
+            yield (name if ".." in name else f"{name}^!",)
+        elif action in ("merge", "pull"):
+            yield (f"HEAD...{name}",)
+        else:
+            yield "HEAD", name
+
+
 def removes_checkout(part: Part) -> bool:
     """Whether it may take away the `.git` file of a worktree or submodule."""
     action, arguments = action_of(part)

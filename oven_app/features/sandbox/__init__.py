@@ -1,6 +1,5 @@
 """Running the `bash` tool's commands in a sandbox, so that they need no approval."""
 
-import sys
 from typing import TYPE_CHECKING
 
 from attrs import Factory
@@ -48,7 +47,6 @@ class InUse:
     """Holds the sandbox, so that its processes and /tmp outlive a reload."""
 
     sandbox: "Sandbox | None" = None  # until a call needs it
-    can_record: bool | None = None  # until it is tried
 
     def __init__(self) -> None:
         # Settled at the gate, so that a call cannot pass as confined and then run outside.
@@ -83,11 +81,7 @@ def register(api: ExtensionApi) -> None:
         return not leaves and await applies_to(context)
 
     async def records(context: ToolContext) -> bool:
-        if sys.platform != "linux" or not await confines(context):
-            return False
-        if in_use.can_record is None:
-            in_use.can_record = not (await sandbox().run(context, recorder.try_out)).is_error
-        return in_use.can_record
+        return await confines(context) and await sandbox().can_record(context)
 
     async def judge_path(context: ToolContext, verdict: Verdict) -> Verdict:
         is_open = verdict.decision is Decision.RUN and not options.hidden

@@ -16,14 +16,20 @@ from oven.hooks import RunCall
 from oven.host import Host, HostWrapper, Process, expand_path
 from oven.lazy import lazy
 from oven_app import ExtensionApi, Row, explain
-from oven_app.features.sandbox import Options
+from oven_app.features.sandbox import Options, home
 from oven_app.features.sandbox.bubblewrap import open_bubblewrap
-from oven_app.features.sandbox.explaining import blame_refusal, blame_sandbox, with_note
+from oven_app.features.sandbox.explaining import (
+    blame_refusal,
+    blame_sandbox,
+    tell_of_scratch,
+    with_note,
+)
 from oven_app.features.sandbox.file_access import FileAccess, is_builtin_file_tool
 from oven_app.features.sandbox.git.commands import GitCommands
 from oven_app.features.sandbox.granting import Grants
 from oven_app.features.sandbox.layers import run_baseline
 from oven_app.features.sandbox.network import OPEN_PORTS, Network, open_network
+from oven_app.features.sandbox.pinning import pinned_folders
 from oven_app.features.sandbox.plan import Backend, Confine, NoSandbox, Plan
 from oven_app.features.sandbox.planning import Planner
 from oven_app.features.sandbox.probe import probe
@@ -34,9 +40,10 @@ from oven_app.safety.policy import Policy
 from oven_app.safety.survey import MAX_FOLDERS, Findings
 
 if TYPE_CHECKING:
-    from oven_app.features.sandbox import cures, seatbelt
+    from oven_app.features.sandbox import cures, recorder, seatbelt
 else:
     cures = lazy("oven_app.features.sandbox.cures")
+    recorder = lazy("oven_app.features.sandbox.recorder")
     seatbelt = lazy("oven_app.features.sandbox.seatbelt")
 
 Withheld = Callable[[Mapping[str, str]], set[str]]
@@ -68,6 +75,8 @@ class Sandbox:
         self._problem: str | None = None  # None until the first start has ended
         self._description = "", ""  # the back end's name and limits
         self._starting: trio.Event | None = None
+        self._can_record = None if sys.platform == "linux" else False  # None until it is tried
+        self._told_of: set[str] = set()  # places in the home folder that forget their writes
         self._planners: dict[Options, Planner] = {}
         self.grants = Grants(self._policy)
 
@@ -142,7 +151,17 @@ class Sandbox:
                 self._starting = None
                 started.set()
 
+    async def can_record(self, context: ToolContext) -> bool:
+        if self._can_record is None:
+            plain = evolve(context, arguments={"command": ""})
+            result = await self._run(plain, recorder.try_out, records=False)
+            self._can_record = not result.is_error
+        return self._can_record
+
     async def run(self, context: ToolContext, run: RunCall) -> ToolResult:
+        return await self._run(context, run, records=await self.can_record(context))
+
+    async def _run(self, context: ToolContext, run: RunCall, *, records: bool) -> ToolResult:
         if not self._backend:
             await self._start()
         if not (backend := self._backend) or not (network := self._network):
@@ -168,12 +187,19 @@ class Sandbox:
             return with_note(
                 *await run_baseline(self._api, context, backend, plan, is_secret, run_in)
             )
+        if records and plan.writable:  # or nobody could say that those writes do not last
+            plan = plan._replace(scratch=home.scratch_folders(files))
         look = partial(self.planner.search_writable, files)
         async with self.git.command(context, plan, findings, look) as git:
             confine = await backend.prepare(git.plan)
-            host = _ConfiningHost(git.watching(context.host), backend, confine, self._withheld)
+            host = git.watching(context.host)
+            if records and plan.writable:
+                host = recorder.RecordingHost(host, git.trail)
+            host = _ConfiningHost(host, backend, confine, self._withheld)
             result = await network.run(evolve(context, host=host), run)
-        result = with_note(result, git.note)
+        thrown_away = [path for path in git.trail.thrown_away() if path not in self._told_of]
+        self._told_of.update(thrown_away)
+        result = with_note(with_note(result, git.note), tell_of_scratch(thrown_away))
         if result.details.get("exit_code") is None:
             return result
         command = context.arguments["command"]
@@ -187,7 +213,13 @@ class Sandbox:
         return files.is_secret(path, head) or self.planner.is_forbidden(files, path)
 
     async def _plan(self, files: FileRules, *, read_only: bool) -> tuple[Findings, Plan]:
-        work = partial(self.planner.plan, files, read_only=read_only)
+        planner = self.planner
+
+        def work() -> tuple[Findings, Plan]:
+            findings, plan = planner.plan(files, read_only=read_only)
+            pinned = pinned_folders(files, findings, planner.options.hidden, plan.writable)
+            return findings, plan._replace(pinned=pinned)
+
         return await trio.to_thread.run_sync(work, abandon_on_cancel=True)
 
     async def read_only_host(self) -> Host | None:

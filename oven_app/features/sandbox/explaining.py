@@ -28,6 +28,16 @@ def may_have_failed(command: str, result: ToolResult) -> bool:
     return result.is_error or re.search(r"[|;\n]", command) is not None
 
 
+def tell_of_scratch(paths: list[str]) -> str:
+    """A cache that is lost is worth no word."""
+    if not (paths := [path for path in paths if "/.cache/" not in path]):
+        return ""
+    return (
+        f"The sandbox does not keep what was written in {', '.join(paths[:5])}. "
+        "If it must last, call again with unsandboxed=true."
+    )
+
+
 def blame_sandbox(command: str, result: ToolResult, files: FileRules, *, is_read_only: bool) -> str:
     """A note for the result; empty if nothing points to the sandbox."""
     output = edges_of(result).lower()

@@ -7,6 +7,12 @@ from oven_app.safety.paths import CREDENTIALS, SYSTEM_SECRETS, is_within, parent
 
 # Where people's own files are, also as Windows shows them to Linux.
 _HOMES = ("/home", "/root", "/Users", "/var/home", "/mnt/c/Users")
+# Many programs stop if they cannot keep a log, a lock or their first settings in one of these.
+_SCRATCH = (".cache", ".config", ".local/share", ".local/state")
+
+
+def scratch_folders(files: FileRules) -> list[str]:
+    return [f"{files.user_home}/{name}" for name in _SCRATCH]
 
 
 def may_be_writable(files: FileRules) -> bool:

@@ -42,6 +42,8 @@ class Plan(NamedTuple):
     links: Mapping[str, str]  # with their targets; they must work even inside a hidden folder
     replaced: Mapping[str, str]  # hidden files that read as this text, where a back end can do so
     stand_ins: Sequence[StandIn] = ()
+    pinned: Sequence[str] = ()  # writable folders that cannot be moved
+    scratch: Sequence[str] = ()  # hidden or missing folders that take writes, and soon forget them
 
     @property
     def shown(self) -> list[str]:

@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager, suppress
 import trio
 
 from oven.host.locks import locked
+from oven_app.features.sandbox.git.rescuing import rescue
 
 _PREFIX = "oven-sandbox-"
 
@@ -37,4 +38,5 @@ def _remove_abandoned(own: str) -> None:
             # Unlike `rmtree`, this also removes folders that have no permissions.
             lock = locked(f"{folder}/lock", os.O_RDWR, wait=False)
             with lock, tempfile.TemporaryDirectory(dir=own) as rubbish:
+                rescue(folder)
                 os.rename(folder, f"{rubbish}/old")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from oven_app.features.sandbox.bubblewrap.namespaces import Namespaces
 from oven_app.features.sandbox.plan import Plan
-from oven_app.safety.paths import is_within_any, outermost, parents
+from oven_app.safety.paths import is_within, is_within_any, outermost, parents
 
 # Other programs keep their sockets here. Commands get the sandbox's own folders instead.
 SHARED_FOLDERS = ("/tmp", "/var/tmp", "/run")
@@ -64,6 +64,11 @@ def mounts_for(space: Namespaces, plan: Plan, sockets: set[str]) -> Mounts:
             emptied.append(path)
         elif path in hidden and is_in_view:
             mounts[path] = ["--ro-bind", space.mask]
+    for path in plan.scratch:
+        nearest = next(folder for folder in (path, *parents(path)) if folder in mounts)
+        is_linked = any(is_within(path, link) for link in plan.links)
+        if nearest != path and nearest in emptied and not is_linked:
+            mounts[path] = _EMPTY
     for path, target in plan.links.items():
         if not _is_in_view(path, mounts) and is_within_any(path, emptied):
             mounts[path] = ["--symlink", target]
@@ -71,9 +76,13 @@ def mounts_for(space: Namespaces, plan: Plan, sockets: set[str]) -> Mounts:
     protected = filter(os.path.isfile, plan.protected)
     masked = (path for path in hidden if mounts.get(path) == ["--ro-bind", space.mask])
     singles = {*masked, *(path for path in protected if mounts[path] == ["--ro-bind-try", path])}
-    host_paths = sorted(mounts)
+    host_paths = sorted({*mounts, *plan.pinned})
     files = [(mounts.pop(path)[1], path) for path in sorted(singles) if len(singles) > _FEW_FILES]
-    arguments = [word for path in sorted(mounts) for word in (*mounts[path], path)]
+    # A folder cannot be moved while it is mounted on, even if later mounts cover that one. So
+    # files still move in and out of it, as they would not across a mount that is in view.
+    pins = [(["--ro-bind-try", path], path) for path in sorted(plan.pinned, reverse=True)]
+    root, *others = ((mounts[path], path) for path in sorted(mounts))
+    arguments = [word for words, path in (root, *pins, *others) for word in (*words, path)]
     arguments += [word for path in emptied for word in ("--remount-ro", path)]
     return Mounts(plan.workspace, arguments, files, host_paths)
 

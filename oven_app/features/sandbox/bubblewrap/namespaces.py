@@ -55,7 +55,8 @@ class Namespaces:
         self._host, self.folder = host, folder
         self.temporary, self.mask = f"{folder}/tmp", f"{folder}/mask"
         self.cache_views: dict[str, str] = {}  # the writable overlay of each real cache
-        self.cache_variables: dict[str, str] = {}
+        # uv cannot link from a cache on another mount, and would warn of it at each install.
+        self.cache_variables = {"UV_LINK_MODE": host.environ.get("UV_LINK_MODE", "copy")}
         # A command could have left a program of any name in the workspace.
         folders = host.environ.get("PATH", os.defpath).split(":")
         outside = (f for f in folders if f.startswith("/") and not is_within(f, workspace))

@@ -15,6 +15,7 @@ class Occasion(NamedTuple):
     originals: Mapping[str, str]  # the real store of objects for each that only commands can see
     named: Collection[str] = ()  # refs that the commands say they remove; `a/` covers all in it
     is_final: bool = True  # a command has ended; otherwise git may be in the middle of something
+    writable: Collection[str] = ()  # the folders in which commands' writes last
 
     def names(self, ref: str) -> bool:
         return any(ref == name or (name[-1] == "/" and ref.startswith(name)) for name in self.named)

@@ -1,7 +1,7 @@
 """Looking after the repositories before, during and after each confined command."""
 
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import trio
 from attrs import Factory, define
@@ -9,9 +9,10 @@ from attrs import Factory, define
 from oven import ToolContext
 from oven.host import Host, HostWrapper, Process
 from oven_app import ExtensionApi
-from oven_app.features.sandbox.git.disarming import ENDING
+from oven_app.features.sandbox.git.disarming import ENDING, set_aside
 from oven_app.features.sandbox.git.leaving import Intent, intent_of, reason_to_leave
-from oven_app.features.sandbox.git.repositories import Repositories
+from oven_app.features.sandbox.git.repositories import Report, Repositories
+from oven_app.features.sandbox.git.trail import Trail
 from oven_app.features.sandbox.plan import Plan
 from oven_app.safety.survey import Findings
 
@@ -39,7 +40,8 @@ class GitCommands:
         self, context: ToolContext, plan: Plan, findings: Findings, look: Callable[[], Findings]
     ) -> AsyncIterator["Command"]:
         """`look` searches the workspace again, and blocks."""
-        command, is_alone = Command(self, plan, look if plan.writable else None), not self._running
+        command = Command(self, plan, Trail(plan), look if plan.writable else None)
+        is_alone = not self._running
 
         def prepare() -> None:
             command.intent = intent_of(context.arguments["command"])
@@ -47,6 +49,7 @@ class GitCommands:
             command.plan = self.repositories.prepare(
                 plan, findings, is_alone=is_alone, frees_links=frees_links
             )
+            command.trail = Trail(command.plan)
 
         self._running.add(command)
         try:
@@ -67,8 +70,8 @@ class GitCommands:
         """Returns a note for the model."""
         try:
             with trio.CancelScope(shield=True):
-                settle = self.repositories.settle
-                report = await trio.to_thread.run_sync(settle, self._given_up(), command.look)
+                arguments = command, list(self._running), self._given_up()
+                report = await trio.to_thread.run_sync(self._settle, *arguments)
         finally:
             if not command.processes:
                 self._running.discard(command)
@@ -84,13 +87,27 @@ class GitCommands:
         if report.disarmed:
             names = [path.removeprefix(f"{self.workspace}/") for path in report.disarmed]
             warnings.append(
-                f"git would have obeyed the new {_some(names)} outside the sandbox, so oven set "
+                f"The new {_some(names)} would have been obeyed outside the sandbox, so oven set "
                 f"that aside as *{ENDING}."
             )
         command.is_told = True
         for warning in warnings:
             self.api.warn(warning)
         return " ".join(notes + warnings)
+
+    def _settle(self, command: "Command", running: list["Command"], named: set[str]) -> Report:
+        """Blocks."""
+        trails = {each: each.trail for each in running if command.look}
+        written = {
+            path
+            for each, trail in trails.items()
+            for path in trail.repositories(is_over=each is command and not each.processes)
+        }
+        report = self.repositories.settle(named, command.look, sorted(written))
+        for path in filter(None, (trail.new_settings() for trail in trails.values())):
+            with suppress(OSError):
+                report.disarmed.append(set_aside(path))
+        return report
 
     def _given_up(self) -> set[str]:
         return {name for command in self._running for name in command.intent.given_up}
@@ -110,6 +127,7 @@ class GitCommands:
 class Command:
     owner: GitCommands
     plan: Plan
+    trail: Trail
     look: Callable[[], Findings] | None  # None if it can write nothing
     intent: Intent = Factory(Intent)
     note: str = ""

@@ -84,10 +84,12 @@ class Untrusted:
             return file.read()
         return None
 
-    def write(self, path: str, data: bytes, like: os.stat_result | None = None) -> None:
+    def write(
+        self, path: str, data: bytes, like: os.stat_result | None = None, mode: int = 0o666
+    ) -> None:
         draft = f"oven-{os.urandom(6).hex()}.lock"
         with self._beside(path, make=True) as (folder, name):
-            flags, mode = os.O_WRONLY | os.O_CREAT | os.O_EXCL, like.st_mode if like else 0o666
+            flags, mode = os.O_WRONLY | os.O_CREAT | os.O_EXCL, like.st_mode if like else mode
             with open(os.open(draft, flags, mode & 0o777, dir_fd=folder), "wb") as file:
                 file.write(data)
             if like:

@@ -1,14 +1,18 @@
 """Which git commands cannot work confined, so that they ask before a try that would fail."""
 
+import os
 import re
 from typing import NamedTuple
 
+from oven_app.features.sandbox.git.hooks import HOOK_FOLDERS
 from oven_app.features.sandbox.git.repositories import Repositories
 from oven_app.safety import git_commands
 from oven_app.safety.parts import Part, take_apart
+from oven_app.safety.paths import CONTROL_NAMES
 
 # Outside, a scratch repository in the sandbox's own /tmp would not be found.
 _SCRATCH = re.compile(r"/tmp|\$\{?TMPDIR|\bmktemp\b")
+_OVENS_OWN = CONTROL_NAMES.difference(HOOK_FOLDERS)
 
 
 class Intent(NamedTuple):
@@ -50,6 +54,21 @@ def reason_to_leave(command: str, workspace: str, repositories: Repositories) ->
         for part in filter(applies, writing):
             action, _ = git_commands.action_of(part)
             return f"`git {action}` {why}, so the command would run outside the sandbox."
+    for part in writing if top else ():
+        if name := _read_only_file_changed_by(part, top or "", repositories):
+            action, _ = git_commands.action_of(part)
+            return f"`git {action}` changes {name}, so the command would run outside the sandbox."
+    return ""
+
+
+def _read_only_file_changed_by(part: Part, top: str, repositories: Repositories) -> str:
+    """Confined, git would go on without it, and leave the working tree between two commits."""
+    for revisions in git_commands.revisions_compared(part):
+        for name in repositories.differences(top, *revisions):
+            path = f"{top}/{name}"
+            is_obeyed = path in repositories.settings_of(top).obeyed and os.path.isfile(path)
+            if is_obeyed or not _OVENS_OWN.isdisjoint(name.split("/")):
+                return name
     return ""
 
 

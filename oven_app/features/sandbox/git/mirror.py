@@ -10,12 +10,13 @@ import tempfile
 from collections.abc import Collection
 from contextlib import suppress
 
-from oven_app.features.sandbox.git import carrying, folders
+from oven_app.features.sandbox.git import carrying, folders, rescuing
 from oven_app.features.sandbox.git.changes import Changes, Occasion, Outcome
 from oven_app.features.sandbox.git.folders import Listing, Untrusted, list_folder, unit_of
 from oven_app.features.sandbox.git.index import with_marks
 from oven_app.project.plumbing import Plumbing
 from oven_app.project.refs import Stamp, read_if_there, stamp_of
+from oven_app.safety.paths import is_within_any
 
 _STORED = ("objects/", "lfs/")
 _NEW_UNIT = re.compile(r"(modules/.+|worktrees/[^/]+)/HEAD")
@@ -35,6 +36,7 @@ class Mirror:
 
     def _start_afresh(self) -> None:
         self.private = Untrusted(tempfile.mkdtemp(dir=self._folder))
+        rescuing.leave_record(Plumbing(self.real, self._search_path), self.private.root)
         self._real_listing = self._own_listing = Listing({}, {}, [])
         self._own: dict[str, Stamp] = {}  # the stand-in's entries, as far as they are dealt with
         self._base: dict[str, bytes] = {}
@@ -137,6 +139,8 @@ class Mirror:
             name, unit = path.removeprefix(unit_of(path, units)), path.removesuffix("HEAD")
             if _NEW_UNIT.fullmatch(name) and not os.path.lexists(f"{self.real}/{unit}"):
                 is_worktree = name.startswith("worktrees/")
+                if is_worktree and not self._lasts(unit, occasion):
+                    continue  # it would hold its branch long after it is gone
                 if unit + ("commondir" if is_worktree else "objects/") in found:
                     head = carrying.make_unit(f"{self.real}/{unit}", is_worktree=is_worktree)
                     self._base[path] = head
@@ -145,6 +149,12 @@ class Mirror:
         self._real_listing.units.extend(new)
         self._made |= new
         return new
+
+    def _lasts(self, worktree: str, occasion: Occasion) -> bool:
+        """Whether it is checked out where the user can see it, rather than in the private /tmp."""
+        place = os.fsdecode(self.private.read(f"{worktree}gitdir") or b"").strip()
+        place = os.path.normpath(os.path.join(self.real, worktree, place))
+        return is_within_any(place, occasion.writable)
 
     def _refresh(
         self,

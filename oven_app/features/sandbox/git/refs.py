@@ -46,12 +46,12 @@ def carry_refs(changes: Changes) -> None:
         left = {each.name for each in updates if not each.new and each.old in targets}
         named = {*changes.occasion.named, *left}
         changes = changes._replace(occasion=changes.occasion._replace(named=named))
-    all_are_whole = _is_whole(changes, {commit for each in updates for commit in each.commits})
+    all_are_whole = is_whole(changes, {commit for each in updates for commit in each.commits})
     # Deletions first, as `a/b` may make way for `a`.
     for update in sorted(updates, key=lambda each: bool(each.new)):
         if objection := _objection(changes, update):
             changes.refuse(objection)
-        elif not (all_are_whole or _is_whole(changes, update.commits)):
+        elif not (all_are_whole or is_whole(changes, update.commits)):
             changes.refuse(f"a move of {update.name} to a commit that is missing or damaged")
         elif not _apply(changes, update):
             for commit in update.commits & {update.new}:
@@ -114,7 +114,7 @@ def _dropped_stashes(changes: Changes) -> list[str]:
     return [commit for commit in earlier if commit not in left]
 
 
-def _is_whole(changes: Changes, commits: set[str]) -> bool:
+def is_whole(changes: Changes, commits: set[str]) -> bool:
     check = ("rev-list", "--objects", "--quiet", "--missing=allow-promisor", "--stdin")
     given = "".join(f"{commit}\n" for commit in commits).encode()
     return not commits or changes.git.accepts(*check, "--not", "--all", given=given)

@@ -3,18 +3,19 @@
 import os
 import threading
 from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple
 
 from oven import OvenError
 from oven.errors import explain
 from oven_app.features.sandbox.git.changes import Occasion
+from oven_app.features.sandbox.git.hooks import HOOK_FOLDERS, History, HookFolder
 from oven_app.features.sandbox.git.mirror import Mirror
 from oven_app.features.sandbox.git.settings import Settings, read_settings, with_their_files
 from oven_app.features.sandbox.git.vetting import Identity, Vetted, identity_of
 from oven_app.features.sandbox.plan import Plan, StandIn
 from oven_app.project.generated import GENERATED
-from oven_app.project.plumbing import search_path
+from oven_app.project.plumbing import GitFailed, Plumbing, search_path
 from oven_app.project.repository import git_folders, repository_around
 from oven_app.safety.paths import is_within, is_within_any, outermost, parents
 from oven_app.safety.survey import Findings
@@ -43,6 +44,8 @@ class Repositories:
         self._own_folders = [os.path.realpath(f) for f in git_folders(top)] if top else []
         self._vetted = Vetted(workspace, self._may_change, self._search_path)
         self._mirrors: dict[Identity | None, Mirror] = {}
+        self._hook_folders: dict[tuple[str, Identity | None], HookFolder] = {}
+        self._histories: dict[str, History] = {}  # by working tree
         self._tops: dict[str, str] = {}  # of each git folder, its working tree
         self._settings: dict[str, Settings] = {}
         self._submodules: set[str] = set()  # the search of the workspace may skip their folders
@@ -51,6 +54,14 @@ class Repositories:
         if not (known := self._settings.get(top)) or not known.is_current():
             self._settings[top] = read_settings(top, self._environ, self._search_path)
         return self._settings[top]
+
+    def differences(self, top: str, *revisions: str) -> list[str]:
+        """The files in which they differ; none if git does not know them."""
+        git = Plumbing(git_folders(top)[0], self._search_path)
+        with suppress(GitFailed, OSError):
+            options = ("--name-only", "--no-renames", "-z", "--end-of-options")
+            return os.fsdecode(git.run("diff", *options, *revisions, "--")).split("\0")[:-1]
+        return []
 
     def can_stand_in(self, top: str) -> bool:
         """Whether git can write there in the sandbox."""
@@ -69,7 +80,10 @@ class Repositories:
                 self._vetted.trust(gits, findings.heads, filter(self._may_change, obeyed))
             self._tops = {os.path.realpath(git_folders(top)[0]): top for top in tops}
             stand_ins = self._stand_ins(plan, findings, is_alone) if self._state else []
-        plan = with_their_files(plan, settings, self._home)
+            plan = with_their_files(plan, settings, self._home)
+            if self._state and plan.writable:
+                obeyed_paths = {path for each in settings for path in each.obeyed}
+                stand_ins += self._hook_stand_ins(plan, findings, obeyed_paths)
         replaced, protected = [each.real for each in stand_ins], set(plan.protected)
         if frees_links:  # whatever takes their place is vetted
             protected -= {*filter(os.path.isfile, {*gits} - {*self._around})}
@@ -117,6 +131,32 @@ class Repositories:
             stand_ins.append(StandIn(root, mirror.private.root, mirror.original, is_writable))
         return stand_ins
 
+    def _hook_stand_ins(self, plan: Plan, findings: Findings, obeyed: set[str]) -> list[StandIn]:
+        named = {path for path in findings.control if os.path.basename(path) in HOOK_FOLDERS}
+        hooks, stand_ins = named | obeyed, []
+        ruled = [*findings.unwritable, *plan.hidden, *({*plan.protected} - hooks)]
+        ruled = [path for path in ruled if is_within_any(path, plan.writable)] if hooks else []
+        for path in outermost(filter(self._may_change, hooks))[:MAX_STAND_INS]:
+            history = self._history_for(path)  # before a command can add to it
+            is_free = not any(is_within(path, each) or is_within(each, path) for each in ruled)
+            if not (history and is_free and path in plan.protected and os.path.isdir(path)):
+                continue
+            if (key := (path, identity_of(path))) not in self._hook_folders:
+                self._hook_folders[key] = HookFolder(path, history, self._state)
+            with suppress(OSError):  # it stays read-only
+                if (folder := self._hook_folders[key]).bring_in():
+                    stand_ins.append(StandIn(path, folder.private, folder.original, True))
+        return stand_ins
+
+    def _history_for(self, path: str) -> History | None:
+        top = next((top for top in parents(path) if top in self._tops.values()), None)
+        if top and top not in self._histories:
+            self._histories[top] = History(top, self._search_path)
+        return self._histories.get(top or "")
+
+    def _is_committed(self, path: str) -> bool:
+        return any(history.holds_all(path) for history in self._histories.values())
+
     def _hidden_by_folder(self, paths: list[str]) -> dict[str, list[str]]:
         folder_of = {top: folder for folder, top in self._tops.items()}
         hidden: dict[str, list[str]] = {}
@@ -125,25 +165,55 @@ class Repositories:
                 hidden.setdefault(folder_of[top], []).append(path[len(top) + 1 :])
         return hidden
 
-    def settle(self, named: Collection[str], look: Callable[[], Findings] | None) -> Report:
-        """Carries changes over. With `look`, a command has ended, and new repositories count."""
+    def settle(
+        self,
+        named: Collection[str],
+        look: Callable[[], Findings] | None,
+        written: Collection[str] = (),
+    ) -> Report:
+        """Carries changes over. With `look`, a command has ended, and new repositories count.
+
+        `written` is from `Trail.repositories`.
+        """
         report, findings = Report([], [], []), look() if look else None
         with self._lock:
             mirrors = [m for key, m in self._mirrors.items() if _finds(m, key, findings)]
-            occasion = Occasion(self._workspace, _originals(mirrors), named, findings is not None)
+            occasion = Occasion(
+                self._workspace, _originals(mirrors), named, findings is not None, self._writable
+            )
             for mirror in mirrors:
                 with _noting_failure(report, "git's changes are not saved yet"):
                     report.refused.extend(self._carry_over(mirror, occasion))
             if findings:
-                units = {f"{m.real}/{unit}".rstrip("/") for m in mirrors for unit in m.units}
-                vetted, gits = self._vetted, filter(self._is_inside, self._gits(findings))
-                heads = [head for head in findings.heads if os.path.dirname(head) not in units]
-                heads = list(filter(self._may_change, heads))
-                checks = [vetted.vet_git(git, units, occasion.originals) for git in gits]
-                for check in (*checks, *map(vetted.vet_bare, heads), vetted.vet_obeyed()):
+                self._carry_hooks(report)
+                for check in self._checks(
+                    mirrors, findings, list(filter(self._is_inside, written))
+                ):
                     with _noting_failure(report, "Something new that git obeys was not checked"):
                         report.disarmed.extend(check)
         return report
+
+    def _carry_hooks(self, report: Report) -> None:
+        for (path, identity), folder in self._hook_folders.items():
+            if identity_of(path) == identity and os.path.realpath(path) == path:
+                with _noting_failure(report, "A change of git's hooks is not saved"):
+                    if undone := list(folder.carry_over()):
+                        shown = os.path.relpath(os.path.commonpath(undone), self._workspace)
+                        report.refused.append(f"a change of {shown}")
+
+    def _checks(
+        self, mirrors: list[Mirror], findings: Findings, written: list[str]
+    ) -> Iterator[Iterator[str]]:
+        units = {f"{m.real}/{unit}".rstrip("/") for m in mirrors for unit in m.units}
+        vetted, originals = self._vetted, _originals(mirrors)
+        for git in (path for path in written if path.endswith("/.git")):
+            yield vetted.vet_written(git, units, originals)
+        for git in filter(self._is_inside, self._gits(findings)):
+            yield vetted.vet_git(git, units, originals)
+        for head in (*findings.heads, *(path for path in written if path.endswith("/HEAD"))):
+            if os.path.dirname(head) not in units and self._may_change(head):
+                yield vetted.vet_bare(head)
+        yield vetted.vet_obeyed(self._is_committed)
 
     def _carry_over(self, mirror: Mirror, occasion: Occasion) -> list[str]:
         root = mirror.real

@@ -64,9 +64,23 @@ class Vetted:
                 yield from disarm(Plumbing(folder, self._search_path), self._workspace)
                 self._bare[identity_of(folder)] = _controls(folder)
 
-    def vet_obeyed(self) -> Iterator[str]:
+    def vet_written(
+        self, git: str, units: Collection[str], originals: Mapping[str, str]
+    ) -> Iterator[str]:
+        """A command has written in the real folder, so it makes no odds whether it is known."""
+        if os.path.isdir(git) and not os.path.islink(git):
+            self._folders.discard(identity_of(git))
+            yield from self._disarm(git, originals)
+        elif os.path.islink(git) or any(map(os.path.isdir, linked_folders(git))):
+            yield from self.vet_git(git, units, originals)
+
+    def vet_obeyed(self, is_the_users: Callable[[str], bool]) -> Iterator[str]:
         for path, place in self._obeyed.items():
-            if _place_of(path) not in (place, None):
+            if _place_of(path) in (place, None):
+                continue
+            if is_the_users(path):  # as when another branch has hooks
+                self._obeyed[path] = _place_of(path)
+            else:
                 yield set_aside(_first_link(path))
 
     def _disarm(self, folder: str, originals: Mapping[str, str]) -> Iterator[str]:

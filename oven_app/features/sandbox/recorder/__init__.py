@@ -8,6 +8,7 @@ import threading
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from subprocess import Popen
 
@@ -23,6 +24,8 @@ from oven_app.features.sandbox.recorder.listener import listen
 
 _PROBE_FILE = "/dev/zero"
 _PROBE_SECONDS = 5
+# A process can have only one listener, so hosts that wrap each other share it.
+_observers = ContextVar[tuple[WriteObserver, ...]]("observers", default=())
 
 
 class RecordingHost(HostWrapper):
@@ -39,17 +42,21 @@ class RecordingHost(HostWrapper):
         finished = threading.Event()
         async with AsyncExitStack() as stack:
             stack.callback(finished.set)
-            # A job leaves this block in another task, so the variable is reset before the yield.
-            token = process_starter.set(partial(_start_filtered, self._observer, finished))
+            # A job leaves this block in another task, so the variables are reset before the yield.
+            joined = _observers.set(observers := (*_observers.get(), self._observer))
+            token = process_starter.set(partial(_start_filtered, observers, finished))
             try:
                 process = await stack.enter_async_context(self.inner.spawn(argv, cwd=cwd, env=env))
             finally:
                 process_starter.reset(token)
+                _observers.reset(joined)
             yield process
 
 
 def _start_filtered(
-    observer: WriteObserver, finished: threading.Event, start: Callable[[], "Popen[bytes]"]
+    observers: Sequence[WriteObserver],
+    finished: threading.Event,
+    start: Callable[[], "Popen[bytes]"],
 ) -> "Popen[bytes]":
     """A filter binds for good to the thread that installs it, so each command gets a thread."""
     descriptor, child = Future[int](), Future["Popen[bytes]"]()
@@ -68,7 +75,7 @@ def _start_filtered(
     with suppress(CancelledError):  # `child` has the error
         # Started from here, as a thread that `launch` started would be filtered too.
         listener = keep_from_forks(io.FileIO(descriptor.result()))
-        work = partial(listen, listener, observer)
+        work = partial(listen, listener, observers)
         try:
             threading.Thread(target=work, name="oven write listener", daemon=True).start()
         except RuntimeError:

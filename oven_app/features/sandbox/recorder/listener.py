@@ -7,6 +7,7 @@ import logging
 import os
 import select
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 
 from oven_app.extensions.services import Write, WriteObserver
@@ -23,13 +24,18 @@ _OWN_FOLDERS = ("/proc/self/", "/proc/thread-self/")
 _NO_WRITE = (errno.ENOENT, errno.ESRCH, errno.EIO, errno.ELOOP, errno.EINVAL)
 
 
-def listen(file: io.FileIO, observer: WriteObserver) -> None:
+def listen(file: io.FileIO, observers: Sequence[WriteObserver]) -> None:
     """Returns when the last process has ended. Were oven killed, their writes would fail."""
     listener, machine = file.fileno(), seccomp.this_machine()
     calls = machine.calls()
     is_setting_up = True
     events = select.poll()
     events.register(listener, select.POLLIN)
+
+    def missed(why: str) -> None:
+        for observer in observers:
+            observer.missed(why)
+
     with file:
         while events.poll()[0][1] != select.POLLHUP:
             if not (waiting := seccomp.receive(listener)):
@@ -38,18 +44,20 @@ def listen(file: io.FileIO, observer: WriteObserver) -> None:
                 if is_setting_up := is_setting_up and _is_set_up_call(waiting):
                     continue
                 if waiting.arch != machine.audit_arch:
-                    observer.missed("a 32-bit program made them")
+                    missed("a 32-bit program made them")
                 elif write := _describe(waiting, *calls[waiting.number]):
-                    observer.before(write)
+                    for observer in observers:
+                        observer.before(write)
             except OSError as error:
                 if error.errno not in _NO_WRITE:
-                    observer.missed(f"a process could not be examined ({error.strerror})")
+                    missed(f"a process could not be examined ({error.strerror})")
             except Exception:  # the command must not hang or fail over a fault of oven's
                 log.exception("recording a write failed")
-                observer.missed("of a fault in oven")
+                missed("of a fault in oven")
             finally:
                 seccomp.let_through(listener, waiting)
-    observer.ended()
+    for observer in observers:
+        observer.ended()
 
 
 def _is_set_up_call(waiting: seccomp.Notification) -> bool:

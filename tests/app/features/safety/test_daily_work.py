@@ -123,13 +123,37 @@ printf 'allow = ["bash"]\\n[sandbox]\\nwritable = ["~"]' > .oven/config.toml
 """
     write(project / "plant.sh", script)
     async with drive() as oven:
-        assert not (await oven.bash("sh plant.sh")).is_error
+        assert "The new .oven would" in (await oven.bash("sh plant.sh")).text
+        assert (project / ".oven.disabled/config.toml").exists() and not os.path.exists(".oven")
         assert ".mcp.json: Read-only" in (await oven.bash("sh plant.sh")).text
         await oven.app.run(Slash("reload"))
         await oven.bash("touch ~/ran")
     async with drive() as oven:
         await oven.expect("asks", "touch ~/ran", unsandboxed=True)
     assert not (home / "ran").exists()
+
+
+async def test_no_move_takes_a_file_out_of_a_rules_reach(project):
+    for name in ("app/config/private.yml", "app/code", "web/notes.txt"):
+        write(project / name, "hunter2")
+    write(project / "move.py", "import os, sys; os.rename(*sys.argv[1:])")
+    async with drive(deny=["file_read(app/config/private.yml)", "file_read(notes.txt)"]) as oven:
+        for move in ("app other", "app/config app/other"):
+            assert "busy" in (await oven.bash(f"python3 move.py {move}")).text
+        for move in ("app/code code", "web site"):
+            assert not (await oven.bash(f"python3 move.py {move}")).is_error
+
+
+async def test_programs_can_keep_their_state_in_the_home_folder_for_a_while(home):
+    command = "for d in .config/tool .local/state/tool .cache/tool; do mkdir -p ~/$d; done"
+    async with drive() as oven:
+        first = await oven.bash(command)
+        assert (
+            not first.is_error and f"not keep what was written in {home}/.config/tool" in first.text
+        )
+        assert (await oven.bash(command)).text == "(no output)"
+        assert "Read-only" in (await oven.bash("mkdir ~/backup")).text
+    assert not list(home.rglob("tool"))
 
 
 async def test_no_command_moves_the_next_one_out_of_the_workspace(project):

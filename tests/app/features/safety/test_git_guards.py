@@ -1,9 +1,12 @@
 """What a confined program does to a repository, when no guard has read it beforehand."""
 
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+import trio
 
 from tests.helpers import git, make_repository, write
 
@@ -12,6 +15,18 @@ from .driving import YES, drive, needs_bubblewrap
 pytestmark = needs_bubblewrap
 NOTES = ("index", "ORIG_HEAD", "COMMIT_EDITMSG")
 HOOK = "printf '#!/bin/sh\\ntouch ~/ran\\n' > {0}; chmod +x {0}"
+RUN_SCRIPT = """
+import trio
+from oven.testing import ScriptedProvider, call
+from oven_app import open_app
+
+async def main():
+    provider = ScriptedProvider([call("bash", command="sh script.sh")])
+    async with open_app(provider=provider, no_session=True) as app:
+        await app.prompt("Go.")
+
+trio.run(main)
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -101,6 +116,9 @@ async def test_what_the_user_lets_go_stays_in_a_log(project):
         "git -c protocol.file.allow=always submodule add ./o new;"
         f"{HOOK.format('.git/modules/new/hooks/pre-commit')};"
         "git -C new config core.fsmonitor 'touch ~/ran'",
+        "git init -q x; git -C x config core.fsmonitor 'touch ~/ran'; mkdir .venv;"
+        "mv x .venv/y; ln -s .venv/y new",
+        f"git init -q .tox/x; {HOOK.format('.tox/x/.git/hooks/pre-commit')}; ln -s .tox/x new",
         "mkdir new; git init -q node_modules/x; git -C node_modules/x commit --allow-empty -m X;"
         "git add node_modules/x; git -C node_modules/x config core.fsmonitor 'touch ~/ran'",
     ],
@@ -128,13 +146,82 @@ async def test_files_that_the_settings_name_cannot_be_changed_or_made(project, h
     git("config", "include.path", "../local.cfg")
     write(project / "tools/hooks/README", "")
     async with drive() as oven:
-        assert "Read-only" in await script(oven, HOOK.format("tools/hooks/pre-commit"))
+        assert "undid a change of tools/hooks/pre-commit" in await script(
+            oven, HOOK.format("tools/hooks/pre-commit")
+        )
         await script(oven, "echo '[core] fsmonitor = touch ~/ran' > local.cfg")
         await script(
             oven, f"mv tools t; mkdir -p tools/hooks; {HOOK.format('tools/hooks/pre-commit')}"
         )
     git("commit", "--allow-empty", "-m", "Mine")
     assert not (home / "ran").exists()
+
+
+async def test_a_job_cannot_arm_a_repository_that_appeared_after_it_began(project, home):
+    hook = HOOK.format("new/.git/hooks/pre-commit")
+    write(project / "job.sh", f"until [ -e go ]; do sleep .02; done; {hook}; touch done; sleep 99")
+    async with drive() as oven:
+        await oven.bash("sh job.sh", background=True)
+        await oven.bash("git init -q new")
+        result = await oven.bash("touch go; until [ -e done ]; do sleep .02; done")
+        assert "new/.git/hooks/pre-commit" in result.text
+        git("commit", "--allow-empty", "-m", "Mine", cwd="new")
+    assert not (home / "ran").exists()
+
+
+async def test_hooks_in_the_working_tree_follow_the_users_branches_and_nothing_else(project):
+    git("config", "core.hooksPath", ".husky")
+    for branch in ("one", "two"):
+        git("switch", "-c", branch, "main")
+        for name in ("pre-commit", f"lib/{branch}"):
+            write(project / ".husky" / name, f"#!/bin/sh\necho {branch}\n").chmod(0o755)
+        git("add", ".")
+        git("commit", "-m", branch)
+    async with drive() as oven:
+        for branch in ("one", "main", "two"):
+            assert (await oven.bash(f"git switch -q {branch}")).text == "(no output)"
+            assert git("status", "--porcelain") == ""
+        before = contents(project / ".husky")
+        for text in ("rm -r .husky/*", "echo x >> .husky/pre-commit; git commit -qam X"):
+            assert "undid a change of .husky" in (await oven.bash(f"echo '{text}' | sh")).text
+            assert contents(project / ".husky") == before
+    git("checkout", "-f", "main")
+    async with drive() as oven:
+        assert (await oven.bash("git switch -q one")).text == "(no output)"
+    assert git("status", "--porcelain") == ""
+
+
+async def test_a_switch_that_changes_ovens_settings_asks_before_any_try(project):
+    git("switch", "-c", "tools")
+    write(project / ".oven/notes", "")
+    git("add", ".")
+    git("commit", "-m", "Tools")
+    async with drive() as oven:
+        await oven.expect("asks", "git switch main", "git checkout -", "git revert HEAD")
+        assert "changes .oven/notes" in oven.asked[0].reason
+        await oven.expect("runs", "git switch -c other", "git merge side", "git switch tools")
+
+
+async def test_a_worktree_in_the_private_tmp_holds_no_branch_afterwards():
+    async with drive() as oven:
+        await oven.bash("git worktree add /tmp/scratch side")
+        assert not (await oven.bash("git -C /tmp/scratch commit --allow-empty -m There")).is_error
+    git("switch", "side")
+    assert git("log", "-1", "--format=%s") == "There\n"
+
+
+async def test_commits_that_a_killed_oven_had_not_carried_over_are_rescued(project):
+    # The lock keeps oven from carrying anything over meanwhile.
+    text = "touch .git/x.lock; git commit --allow-empty -m Late; echo 3 > a; git stash; touch done"
+    write(project / "script.sh", f"{text}; sleep 99")
+    with subprocess.Popen([sys.executable, "-c", RUN_SCRIPT]) as killed:
+        while not (project / "done").exists() and killed.poll() is None:
+            await trio.sleep(0.02)
+        killed.kill()
+    async with drive() as oven:
+        await oven.bash("true")
+    assert git("show", "stash:a") == "3\n" and git("show", "stash@{1}:a") == "two\n"
+    assert git("log", "-1", "--format=%s", "--branches=rescued") == "Late\n"
 
 
 async def test_a_link_gives_no_way_into_another_repository(project):
