@@ -285,7 +285,7 @@ class Check:
     """The last run of a command that tests or builds."""
 
     command: str
-    outcome: Literal["passed", "failed", "unknown"]
+    outcome: Literal["passed", "failed", "skipped", "unknown"]
     stale: bool = False  # files other than prose changed after it
 
 

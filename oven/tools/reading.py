@@ -35,7 +35,7 @@ _CHUNK_BYTES = 2**20
 async def file_read(
     context: ToolContext,
     path: str,
-    offset: Annotated[int | None, "First line, from 1"] = None,
+    offset: Annotated[int | None, "First line, from 1; -30 for the last 30"] = None,
     limit: int | None = None,
     symbol: Annotated[str, "Definitions to read, as in Class.method,other"] = "",
 ) -> ToolResult:

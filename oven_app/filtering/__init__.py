@@ -5,10 +5,11 @@ process can load it by its path, without the rest of oven.
 """
 
 from .commands import Intent
-from .lines import Counts, numbered, without_colour, without_repeats
+from .failures import Repeats, with_cases_joined, with_short_names, without_repeated_prints
+from .lines import Counts, Line, numbered, without_colour, without_repeats
 from .noise import Rule, folded, without_noise, without_ruled_out
 from .shorten import shortened
-from .table import TABLE
+from .table import TABLE, Row
 
 __all__ = [
     "MAX_CHARS",
@@ -24,6 +25,8 @@ MAX_CHARS = 38_000
 MAX_UNKNOWN_CHARS = 16_000
 MIN_SAVING = 400  # characters; the note on how to recover the original takes about 150
 
+_MAX_FOLDED_CHARS = 4_000_000  # folding holds every line in memory
+
 
 class Filtered:
     """What is left of an output, and how many lines went for each reason."""
@@ -37,15 +40,27 @@ class Filtered:
         return f"{self.text}\n{self.note(recovery)}"
 
     def note(self, recovery: str) -> str:
-        counts = ", ".join(f"{why} {lines:,}" for why, lines in self.dropped.items() if lines)
-        what = f"Lines left out: {counts}" if counts else "Shortened"
+        counts = ", ".join(
+            f"{lines:,} line{'s' * (lines > 1)} ({why})"
+            for why, lines in self.dropped.items()
+            if lines
+        )
+        what = f"Left out: {counts}" if counts else "Shortened"
         return f"[{what}. Original: {recovery}]"
 
 
 def filter_output(
-    command: str, output: str, rules: tuple[Rule, ...] = (), *, is_document: bool = False
+    command: str,
+    output: str,
+    rules: tuple[Rule, ...] = (),
+    *,
+    is_document: bool = False,
+    already_read: str = "",
 ) -> Filtered:
-    """`is_document` marks text that was asked for as it is. Only its size is limited."""
+    """`is_document` marks text that was asked for as it is. Only its size is limited.
+
+    A failure counts as a repeat if `already_read` has one of its kind.
+    """
     intent, dropped = Intent(command), Counts()
     # A file that must be cut anyway should lose its noise before anything else.
     is_exact = is_document or (intent.shows_text and len(output) <= MAX_CHARS)
@@ -70,6 +85,8 @@ def filter_output(
     for row in rows:
         if row.diagnostic:
             lines = folded(list(lines), row, dropped, keep)
+        if row.failure and len(output) <= _MAX_FOLDED_CHARS:
+            lines = iter(_said_once(list(lines), row, dropped, keep, already_read))
     if drop := tuple(text for rule in rules for text in rule.drop):
         lines = without_ruled_out(lines, drop, dropped, keep)
     text = "\n".join(shortened(lines, limit, dropped, keep))
@@ -79,6 +96,20 @@ def filter_output(
     if not dropped and loses_colour and text != output:
         dropped["control codes"] = 0
     return Filtered(text if dropped else output, dropped)
+
+
+def _said_once(
+    lines: list[Line], row: Row, dropped: Counts, keep: tuple[str, ...], already_read: str
+) -> list[Line]:
+    assert row.failure
+    if "pytest" in row.programs:
+        lines = list(with_short_names(lines, dropped))
+        lines = list(with_cases_joined(lines, dropped))
+    if "vitest" in row.programs:
+        lines = list(without_repeated_prints(lines, dropped, keep))
+    repeats = Repeats(row.failure, keep)
+    list(repeats.folded(list(numbered(already_read)), Counts()))
+    return list(repeats.folded(lines, dropped))
 
 
 def excerpt(output: str, limit: int) -> str:

@@ -3,6 +3,28 @@
 _NEVER = "(?!)"
 
 
+class Failure:
+    """How a runner reports one failed test."""
+
+    def __init__(
+        self,
+        *,
+        heading: str,
+        end: str,
+        error: str,
+        place: str,
+        innermost: int,
+        source: str = _NEVER,
+        printed: str = _NEVER,
+        place_has_source: bool = False,
+    ) -> None:
+        self.heading, self.edge = heading, f"{heading}|{end}"
+        self.error = error  # the start of the error's first line
+        self.place, self.innermost = place, innermost  # a line of the stack, and which is the last
+        self.source, self.place_has_source = source, place_has_source
+        self.printed = printed  # from this line on, the test's own output
+
+
 class Row:
     """A row applies if the command runs one of its `programs` or the output has one of its `marks`.
 
@@ -22,6 +44,7 @@ class Row:
         pair: tuple[str, str] = (_NEVER, _NEVER),
         step: str = _NEVER,
         diagnostic: tuple[str, str] | None = None,
+        failure: Failure | None = None,
     ) -> None:
         self.name = name  # the reason that the model reads
         self.programs, self.marks = programs, marks
@@ -37,6 +60,7 @@ class Row:
         self.step = step
         # A message with its `file` and `place`, and the four lines of source that may follow it.
         self.diagnostic = diagnostic
+        self.failure = failure
 
     def is_marked_in(self, output: str) -> bool:
         return any(mark in output for mark in self.marks)
@@ -44,17 +68,19 @@ class Row:
 
 _NODE_ID = r"[^\s:]+::[\w:.]+(?:\[.*\])?"
 _PERCENT = r"\[ *\d+(?:%|/\d+)\]"
+_NUMBERED_SOURCE = r" +(?:> )?(?:\d+ ?)?\|.*"
 _SIZE = r"\([\d.]+ ?(?:bytes|[kKMG]i?B)\)"
 
 TABLE = (
     Row(
-        "pytest passes and progress",
+        "passing tests and progress",
         programs=("pytest", "py.test"),
         marks=(" test session starts =", ". [100%]", "  [100%]", " PASSED"),
         noise=(
             rf"{_NODE_ID}(?: <- \S+)? PASSED *(?:{_PERCENT})?",
             rf"(?:\[gw\d+\] (?:{_PERCENT} )?)?PASSED {_NODE_ID} ?",
             rf"(?:\S+\.py )?\.+ *{_PERCENT}",
+            rf"[.sxFE]+ *{_PERCENT}",  # the summary has these counts
             r"=+ test session starts =+|cachedir: \S+",
         ),
         report=(
@@ -62,31 +88,64 @@ TABLE = (
             r"=+ (?:short test summary info|test session starts|.* in [\d.]+s.*) =+",
         ),
         start=(rf"{_NODE_ID} ", _NODE_ID),
+        failure=Failure(
+            heading=r"_+ [^_ ].* _+",
+            end=r"[=!]+ .* [=!]+|\d+ \w+.* in [\d.]+s.*|\[Exit code \d+\]",
+            error=r"E +\S",
+            place=r"\S+:\d+:(?: (?:in \S+|\w*))?",
+            innermost=-1,
+            source=r"    .*|(?:_ )+_?|\w+ = <[\w.]+ object at 0x\w+>",
+            printed=r"-+ Captured .* -+",
+        ),
     ),
     Row(
-        "unittest passes",
+        "passing tests",
         programs=("unittest", "manage.py test"),
         marks=(") ... ok", "-----\nRan "),
         noise=(r"test\w* \([\w.]+\) \.\.\. ok", r"\.{10,}"),
         report=(r"={70}", r"Ran \d+ tests? in .*"),
         pair=(r"test\w* \([\w.]+\)", r"(?:(?! \.\.\. ).)+ \.\.\. ok"),  # with a docstring
+        failure=Failure(
+            heading=r"(?:FAIL|ERROR): \w+ \(.*",
+            end=r"={70}|Ran \d+ tests? in .*",
+            error=r"[\w.]+(?:Error|Exception)\b",
+            place=r'  File ".*", line \d+, in \S+',
+            innermost=-1,
+            place_has_source=True,
+        ),
     ),
     Row(
-        "Jest passes",
+        "passing tests",
         programs=("jest",),
         marks=("\nTest Suites: ",),
         noise=(r" +[✓√] .*", r" ?PASS +\S+(?: \S+)?(?: \([\d.]+ m?s\))?"),
         report=(r" +(?:● .*|console\.\w+)", r" ?(?:PASS|FAIL) .*|Test Suites: .*"),
+        failure=Failure(
+            heading=r"  ● (?!Console$).*",
+            end=r"\S.*| (?:PASS|FAIL) .*|  ● Console|  console\.\w+",
+            error=r"    \S",
+            place=r" +at .*:\d+:\d+\)?",
+            innermost=0,
+            source=_NUMBERED_SOURCE,
+        ),
     ),
     Row(
-        "Vitest passes",
+        "passing tests",
         programs=("vitest",),
         marks=(" RUN  v", "\n Test Files "),
         noise=(r" +✓ .*",),
         report=(r"⎯+ (?:Failed|Unhandled) .*", r" Test Files .*"),
+        failure=Failure(
+            heading=r" FAIL  .*",
+            end=r"⎯+ .*| Test Files .*",
+            error=r"\w",
+            place=r" ❯ .*:\d+:\d+",
+            innermost=0,
+            source=rf"{_NUMBERED_SOURCE}|⎯+\[\d+/\d+\]⎯",
+        ),
     ),
     Row(
-        "go test passes",
+        "passing tests",
         programs=("go test",),
         marks=("=== RUN   ", "\t[no test files]"),
         noise=(
@@ -98,7 +157,7 @@ TABLE = (
         start=(r"=== (?:RUN|CONT|NAME) +\S+", r"(?<=RUN   |CONT  |NAME  |PASS: )\S+"),
     ),
     Row(
-        "cargo passes and progress",
+        "passing tests and progress",
         programs=("cargo",),
         marks=("\ntest result: ", "   Compiling "),
         noise=(
@@ -109,14 +168,14 @@ TABLE = (
         report=(r"failures:", r"test result: .*"),
     ),
     Row(
-        "PHPUnit passes",
+        "passing tests",
         programs=("phpunit", "paratest"),
         marks=(" by Sebastian Bergmann",),
         noise=(r"\.+ +\d+ / \d+ \( *\d+%\)", r" ✔ .*"),
         report=(r"There (?:was|were) \d+ .*:", r"Tests: \d+, .*"),
     ),
     Row(
-        "Pest passes",
+        "passing tests",
         programs=("pest", "artisan test"),
         marks=("\n   PASS  Tests\\",),
         noise=(r"  ✓ .*", r" +PASS +[\w\\]+ *"),
@@ -129,7 +188,7 @@ TABLE = (
         noise=(r" *\d+/\d+ \[[▓░=>-]+\] +\d+%(?: +(?:< )?\d+ \w+)? *",),
     ),
     Row(
-        "tsc repeats",
+        "repeated errors",
         programs=("tsc", "vue-tsc"),
         marks=(" error TS",),
         diagnostic=(

@@ -26,6 +26,14 @@ _TESTED_BY = {
     "build.zig": "zig build test",
     "deno.json": "deno test",
 }
+_ONE_NODE_FILE = {
+    "vitest": "npx vitest run FILE",
+    "jest": "npx jest FILE",
+    "mocha": "npx mocha FILE",
+    "node --test": "node --test FILE",
+    "bun test": "bun test FILE",
+}
+_VITEST_SETTINGS = ("vitest.config.ts", "vitest.config.mts", "vitest.config.js", "vite.config.ts")
 _MAX_SCRIPT_CHARS = 80
 
 
@@ -88,9 +96,21 @@ class _Project:
         if isinstance(test := scripts.get("test"), str) and "no test specified" not in test:
             self.found.tests.append(f"{manager} run test")
             sentence += f" The test script is {jsontext.dumps(test[:_MAX_SCRIPT_CHARS]).decode()}."
+            sentence += await self._one_node_file(test)
         if others := [name for name in _CHECKING_SCRIPTS if name in scripts]:
             sentence += f" Other scripts: {', '.join(others)}."
         self.found.facts.append(sentence)
+
+    async def _one_node_file(self, script: str) -> str:
+        """A script often does more than run tests, so a file's name cannot just be added to it."""
+        runner = next((name for name in _ONE_NODE_FILE if re.search(rf"\b{name}\b", script)), "")
+        if not (command := _ONE_NODE_FILE.get(runner)):
+            return ""
+        if runner == "vitest":
+            settings = "".join([await self.text_of(name) for name in _VITEST_SETTINGS])
+            if re.search(r"coverage: *\{[^}]*enabled: *true", settings):
+                command += " --coverage.enabled=false"
+        return f" One test file: `{command}`."
 
     async def text_of(self, name: str) -> str:
         path = f"{self._folder.rstrip('/')}/{name}"

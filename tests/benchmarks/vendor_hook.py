@@ -25,8 +25,8 @@ def run(bench: Bench) -> None:
     cases = {
         "session start": ("claude", start("id"), "additionalContext"),
         "short output": ("claude", claude_result("README.md", "ls"), "{}"),
-        "25 kB pytest log, Claude Code": ("claude", claude_result(), "Lines left out"),
-        "25 kB pytest log, Codex": ("codex", codex_result(bench.scratch / "log"), "Lines left out"),
+        "25 kB pytest log, Claude Code": ("claude", claude_result(), "Left out"),
+        "25 kB pytest log, Codex": ("codex", codex_result(bench.scratch / "log"), "Left out"),
     }
 
     def seconds(command: list[str], vendor: str, event: object, expected: str) -> float:

@@ -48,7 +48,7 @@ async def describe(api: ExtensionApi) -> str:
                 lambda: [*filter(may_be_named, names)], abandon_on_cancel=True
             )
         tests, facts = await find_toolchain(host, str(workspace), set(names))
-        run = " and ".join(f"`{command}`" for command in tests)
+        run = " and ".join(f"`{command}{_one_file(command)}`" for command in tests)
         lines["tools"] = " ".join([f"Tests: {run}.", *facts] if tests else facts)
         listed = _listed(await _folders_first(host, str(workspace), names), _NAMES_CHARS)
         lines["names"] = f"Top level: {listed or 'no files'}"
@@ -59,6 +59,10 @@ async def describe(api: ExtensionApi) -> str:
             nursery.start_soon(_if_readable, add_files)
     found = "\n".join(filter(None, lines.values()))
     return found and f"The project, as this session began:\n{found}"
+
+
+def _one_file(command: str) -> str:
+    return " [FILE]" if command.endswith(("pytest -q", "rspec", "mix test", "deno test")) else ""
 
 
 async def _if_readable(add: Callable[[], Awaitable[None]]) -> None:

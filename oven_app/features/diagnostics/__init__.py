@@ -1,15 +1,17 @@
 """After a step that changed files, the model is told of the new syntax and type errors."""
 
+import posixpath
+from contextlib import suppress
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from attrs import evolve
 
-from oven import Agent, AssistantMessage, Capability, ToolContext, ToolResult
+from oven import Agent, AssistantMessage, Capability, OvenError, ToolContext, ToolResult
 from oven.hooks import RunCall
 from oven.lazy import lazy, loaded
 from oven_app import ExtensionApi, Row, explain
-from oven_app.features.diagnostics.changes import Changes
+from oven_app.features.diagnostics.changes import Changes, language_of
 from oven_app.stages import WrapCall
 
 if TYPE_CHECKING:
@@ -21,8 +23,9 @@ else:
 class Diagnostics:
     def __init__(self, api: ExtensionApi) -> None:
         self._api, self._changes = api, Changes(api)
-        self._checker: checking.Checker | None = None  # until a file changes
+        self._checker: checking.Checker | None = None  # until code is read or a file changes
         self._writing = WeakKeyDictionary[Agent, int]()  # calls and parts that are running
+        self._warmed = {"", "json", "toml", "yaml"}  # languages, and those that have no server
 
     async def wrap_call(self, context: ToolContext, run: RunCall) -> ToolResult:
         agent, writes = context.agent, context.tool.capability is not Capability.READ
@@ -33,6 +36,8 @@ class Diagnostics:
             result = await (self._changes.run(context, run) if writes else run(context))
         finally:
             self._writing[agent] -= writes
+        if not (writes or result.is_error):
+            self._warm(context, result)
         if not (self._changes.are_possible or self._checker):
             return result
         if self._writing[agent] or context.call.id != _last_writing_call(agent):
@@ -40,6 +45,21 @@ class Diagnostics:
         if not (news := await self._news()):
             return result
         return evolve(result, text=result.text.rstrip()).with_asides(f"[{news}]")
+
+    def _warm(self, context: ToolContext, result: ToolResult) -> None:
+        """At the first file of each language that is read, or that a search names first."""
+        path = context.path or ""
+        if context.tool.name == "grep":
+            path = posixpath.join(context.agent.workspace, result.text[:1_000].partition("\n")[0])
+        if (language := language_of(path)) in self._warmed or not self._api.host.is_local:
+            return
+
+        async def warm() -> None:
+            with suppress(OSError, OvenError):  # a change would meet the same, and report it
+                await (await self._loaded_checker()).warm(path)
+
+        self._warmed.add(language)
+        self._api.start_task(warm)
 
     async def before_request(self, agent: Agent) -> None:
         """For a step whose last call never ran, such as one that was denied."""

@@ -12,7 +12,7 @@ from oven.tools.shell import command_environment
 from oven.wording import count, some_of
 from oven_app import ExtensionApi, Row
 from oven_app.extensions.services import ReadOnlySandbox
-from oven_app.features.diagnostics.changes import Edit, language_of
+from oven_app.features.diagnostics.changes import MAX_FILE_BYTES, Edit, language_of
 from oven_app.features.diagnostics.problems import Problem
 from oven_app.features.diagnostics.servers.finding import FAMILIES, KINDS, Family, Found, find
 from oven_app.features.diagnostics.servers.wire import ServerFailed
@@ -21,6 +21,7 @@ from oven_app.features.diagnostics.watch import Watch, in_thread
 from oven_app.safety.files import FileRules
 from oven_app.safety.paths import is_within, read_or_empty
 from oven_app.safety.policy import Policy
+from oven_app.storage.files import decode_text
 
 WAIT_SECONDS = 1.0
 MAX_ERRORS = 10
@@ -36,6 +37,19 @@ class Checker:
         self._is_auto = False  # when the servers were started
         self._owed: set[Watch] = set()  # those whose last answer has not been told
         self._told: set[tuple[str, int]] = set()  # syntax errors that a server will repeat
+
+    async def warm(self, path: str) -> None:
+        """Starts the server that a change to this file would need, if none runs yet."""
+        if not _may_be_shown(await self._api.service(Policy).file_rules(), path):
+            return
+        if not (content := await read_or_empty(self._api.host, path, MAX_FILE_BYTES)):
+            return
+        servers = await in_thread(self._by_server, [Edit(path, content, content)])
+        self._follow_mode()
+        for found in servers:
+            if found not in self._watches and len(self._watches) < MAX_SERVERS:
+                self._start(found)
+                self._watches[found].warm(path, decode_text(content))
 
     async def check(self, edits: Sequence[Edit]) -> str:
         """What there is to say after a step, late answers included."""
@@ -70,7 +84,7 @@ class Checker:
         for watch in list(self._owed):
             lines += self._errors_of(watch, files)
             if watch.idle.is_set():
-                self._owed.remove(watch)
+                self._settle(watch)
             elif watch.unchecked and not lines:
                 self._api.notify(f"{watch.found.kind.name} has not checked the last changes yet.")
         return "\n".join(lines)
@@ -95,11 +109,14 @@ class Checker:
             rows.append(Row(f"No language server was found for {', '.join(missing)}."))
         return rows
 
-    async def _hand_out(self, edits: Sequence[Edit]) -> dict[Watch, set[str]]:
+    def _follow_mode(self) -> None:
         if self._is_auto != (self._api.agent.rights is Mode.AUTO):  # other servers may run now
             self._is_auto = not self._is_auto
             for found in list(self._watches):
                 self._stop(found)
+
+    async def _hand_out(self, edits: Sequence[Edit]) -> dict[Watch, set[str]]:
+        self._follow_mode()
         asked = {}
         for found, its_edits in (await in_thread(self._by_server, edits)).items():
             if found not in self._watches:
@@ -157,17 +174,35 @@ class Checker:
     def _answer_of(self, watch: Watch, files: FileRules, *, is_asked: bool) -> list[str]:
         name, lines = watch.found.kind.name, self._errors_of(watch, files)
         if not watch.idle.is_set():
-            what = "your changes" if watch.unchecked else "the files that use your changes"
-            return lines + [f"{name} has not checked {what} yet."] * is_asked
-        self._owed.remove(watch)
+            if is_asked and not watch.is_called_late:
+                watch.is_called_late = True
+                what = "your changes" if watch.unchecked else "the files that use your changes"
+                lines.append(
+                    f"{name} is still checking {what}. Its errors will follow; "
+                    f"`{watch.found.kind.check}` gives them now."
+                )
+            return lines
+        is_partial = watch.is_partial
+        self._settle(watch)
         was_told, self._told = self._told, self._told if self._owed else set()
         if watch.failure:
             watch.unchecked.clear()
             failure = self._one_line(f"{name} {watch.failure}").rstrip(".")
             self._api.warn(f"Types are not checked: {failure}.")
             return [*lines, f"Types were not checked: {failure}."]
+        if is_partial:
+            command = watch.found.kind.check
+            rest = f"Not all files that may use your changes were checked. For all: `{command}`."
+            found = lines or (
+                [] if was_told else [f"{name}: the changed files have no new errors."]
+            )
+            return [*found, rest]
         caveat = "" if watch.found.kind.finds_all else ", but the compiler may find more"
         return lines or ([] if was_told else [f"{name}: no new errors{caveat}."])
+
+    def _settle(self, watch: Watch) -> None:
+        self._owed.remove(watch)
+        watch.is_partial = watch.is_called_late = False
 
     def _errors_of(self, watch: Watch, files: FileRules) -> list[str]:
         errors, watch.errors = watch.errors, []

@@ -52,8 +52,11 @@ def _entries(root: str) -> Iterator[os.DirEntry[str]]:
                     folders.append(entry.path)
 
 
-def dependents(edits: Sequence[Edit], paths: Collection[str]) -> dict[str, bytes]:
-    """The files that name a changed module or definition. A rare name counts for more."""
+def dependents(edits: Sequence[Edit], paths: Collection[str]) -> tuple[dict[str, bytes], bool]:
+    """The files that name a changed module or definition, and whether that is all of them.
+
+    A rare name counts for more.
+    """
     names = list(dict.fromkeys(name for edit in edits for name in _names(edit)))[:_MAX_NAMES]
     # A pattern that began with the boundary would be searched for far more slowly.
     words = {name: re.compile(rb"%s\b(?<!\w%s)" % ((re.escape(name),) * 2)) for name in names}
@@ -70,7 +73,8 @@ def dependents(edits: Sequence[Edit], paths: Collection[str]) -> dict[str, bytes
                 found[path] = data, named
     files_with = Counter(name for _, named in found.values() for name in named)
     best = sorted(found, key=lambda path: -math.fsum(1 / files_with[n] for n in found[path][1]))
-    return {path: found[path][0] for path in best[:MAX_DEPENDENTS]}
+    is_all = room >= 0 and len(best) <= MAX_DEPENDENTS
+    return {path: found[path][0] for path in best[:MAX_DEPENDENTS]}, is_all
 
 
 def module_name(path: str) -> str:

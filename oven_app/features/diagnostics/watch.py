@@ -39,10 +39,18 @@ class Watch:
         self.errors: list[Problem] = []  # new ones that nobody has been told of
         self.failure = ""  # why the last check was given up
         self.failures = 0
+        self.is_partial = False  # files that may use the changes were left out
+        self.is_called_late = False  # since its last answer
+        self._warming: dict[str, str] = {}
         self._waiting: dict[str, Edit] = {}
         self._has_work = trio.Event()
         self._stamps: sources.Stamps = {}
         self._last_words = b""
+
+    def warm(self, path: str, text: str) -> None:
+        """Has the project loaded while the model still reads, which takes a server seconds."""
+        self._warming = {path: text}
+        self._has_work.set()
 
     def add(self, edits: Sequence[Edit]) -> None:
         if self.failures >= MAX_FAILURES:
@@ -78,7 +86,12 @@ class Watch:
                     elif await self._catch_up(session) != set_up:
                         return
                     edits, self._waiting, is_fresh = list(self._waiting.values()), {}, False
-                    await self._check(session, edits)
+                    warming, self._warming = self._warming, {}
+                    if edits:
+                        await self._check(session, edits)
+                    else:
+                        await session.show(warming)
+                        await session.problems(list(warming))
                 if patience.expired:
                     raise ServerFailed(f"gave no answer in {PATIENCE_SECONDS} s")
                 self.failure, self.failures = "", 0
@@ -146,7 +159,8 @@ class Watch:
 
     def _others(self, edits: list[Edit], untold: set[str]) -> dict[str, str]:
         """With the files of errors that are yet to be told, which may be mended by now."""
-        found = sources.dependents(edits, self._stamps)
+        found, is_all = sources.dependents(edits, self._stamps)
+        self.is_partial |= not is_all
         for path in untold - {edit.path for edit in edits}:
             with suppress(OSError):
                 found[path] = Path(path).read_bytes()

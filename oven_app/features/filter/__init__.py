@@ -11,7 +11,7 @@ from oven.lazy import lazy_from, loaded
 from oven.schema import InvalidValue
 from oven.wording import count
 from oven_app import ExtensionApi, Record, Row, ShowOutput
-from oven_app.stages import WrapCall
+from oven_app.stages import Section, WrapCall
 
 if TYPE_CHECKING:
     from oven_app.features.filter import delivery, recovery
@@ -19,6 +19,7 @@ else:
     delivery, recovery = lazy_from(__name__, "delivery recovery")
 
 MIN_CHARS = 400  # in a shorter result there is nothing worth a note
+CONDENSED = "Command output is condensed for you, errors kept: do not pipe it to tail or grep."
 
 
 def _not_blank(_: object, attribute: "Attribute[Any]", texts: tuple[str, ...]) -> None:
@@ -52,13 +53,23 @@ class FilterSavings(Record):
 
 def register(api: ExtensionApi) -> None:
     settings = api.config.read(FilterSettings)
+    last_failure = ""  # that the main agent read: a baseline run need not spell it out again
 
     async def filter_result(context: ToolContext, run: RunCall) -> ToolResult:
+        nonlocal last_failure
         result = await run(context)
         if len(result.text) > MIN_CHARS and context.tool.name not in ("file_read", "recall"):
             await loaded(delivery)
-            result = await delivery.deliver(api, settings, context, result)
+            is_main, is_baseline = context.agent.is_main, context.arguments.get("baseline")
+            already_read = last_failure if is_main and is_baseline else ""
+            result = await delivery.deliver(api, settings, context, result, already_read)
+            if is_main and not is_baseline and result.details.get("exit_code"):
+                last_failure = result.text
         return result
+
+    def forget(_: str) -> None:
+        nonlocal last_failure
+        last_failure = ""
 
     def savings() -> list[Row]:
         saved, rows = api.session.latest(FilterSavings) or FilterSavings(), []
@@ -73,6 +84,9 @@ def register(api: ExtensionApi) -> None:
         return list(map(Row, rows))
 
     api.wrap_call(filter_result, stage=WrapCall.FILTER)
+    api.on_history(forget)
+    if settings.filter == "filter":
+        api.add_fragment("filter", CONDENSED, stage=Section.SESSION)
     api.add_to_report("cost", savings)
     api.add_command(ShowOutput, lambda command: recovery.show_output(api, command))
     api.add_slash_command(

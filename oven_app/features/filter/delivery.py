@@ -23,13 +23,24 @@ _RUNS = {"run", "exec", "execute"}  # as in `run_test_file`
 
 
 async def deliver(
-    api: ExtensionApi, settings: FilterSettings, context: ToolContext, result: ToolResult
+    api: ExtensionApi,
+    settings: FilterSettings,
+    context: ToolContext,
+    result: ToolResult,
+    already_read: str,
 ) -> ToolResult:
     command, original, mode = _command_of(api, context), result.text, settings.filter
     decision: dict[str, Any] = {}
     if mode != "off" and (command or len(original) > MAX_CHARS):
         rules = tuple(Rule(each.command, each.drop, each.keep) for each in settings.filter_rules)
-        work = partial(filter_output, command, original, rules, is_document=not command)
+        work = partial(
+            filter_output,
+            command,
+            original,
+            rules,
+            is_document=not command,
+            already_read=already_read,
+        )
         filtered = await trio.to_thread.run_sync(work, abandon_on_cancel=True)
         if filtered.dropped:
             decision = {

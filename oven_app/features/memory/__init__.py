@@ -72,7 +72,7 @@ def _tools(shelf: Shelf) -> list[Tool]:
         await shelf.forget(scope, id)
         return "Forgotten."
 
-    return [memory_read, memory_write, memory_forget]
+    return [memory_write, memory_read, memory_forget]
 
 
 def register(api: ExtensionApi) -> None:
@@ -81,6 +81,17 @@ def register(api: ExtensionApi) -> None:
     if not api.config.read(MemorySettings).memory or not is_wanted:
         return
     shelf = Shelf(api)
+    write, *for_existing = _tools(shelf)
+    is_offered: bool | None = None
+
+    def offer(*, has_memories: bool) -> None:
+        """Only as the listing changes, which ends the cache anyway."""
+        nonlocal is_offered
+        if is_offered != has_memories:
+            is_offered = has_memories
+            for each in for_existing:
+                api.remove_tool(each.name)
+                api.add_tool(each, deferred=not has_memories)
 
     # Not renewed after the model's own writes, which it sees until the history changes.
     shown: str | None = None
@@ -99,6 +110,7 @@ def register(api: ExtensionApi) -> None:
         if fitting < len(lines):
             api.warn(f"Only {fitting} of {len(lines)} memories fit the prompt. See /memory.")
         shown = "\n".join([FRAME, *lines[:fitting]]) if lines else ""
+        offer(has_memories=bool(lines))
         return shown
 
     async def manage(command: ManageMemory) -> Reply:
@@ -106,8 +118,8 @@ def register(api: ExtensionApi) -> None:
         renew()
         return reply
 
-    for each in _tools(shelf):
-        api.add_tool(each)
+    api.add_tool(write)
+    offer(has_memories=False)
     api.judge(_ask_for_all_workspaces, stage=Judge.UNDO)
     api.hide_tools(lambda agent, tool: not agent.is_main and tool.name.startswith("memory_"))
     api.add_fragment("memory", listing, stage=Section.PROJECT, live=True)

@@ -46,7 +46,9 @@ class Ledger:
             return await self._record_write(context, context.path, run)
         result = await run(context)
         if is_builtin_bash(context.tool) and not context.arguments.get("baseline"):
-            await self._record_command(context.arguments["command"], result)
+            outcome = await self._record_command(context.arguments["command"], result)
+            if outcome == "skipped":
+                return result.with_asides("[Nearly all tests were skipped, so this shows little.]")
         return result
 
     async def _record_write(self, context: ToolContext, path: str, run: RunCall) -> ToolResult:
@@ -66,16 +68,17 @@ class Ledger:
             return await self._api.host.stat(path) is not None
         return False
 
-    async def _record_command(self, command: str, result: ToolResult) -> None:
+    async def _record_command(self, command: str, result: ToolResult) -> Outcome | None:
         is_required = any(each.command == command for each in self._api.services(RequiredCheck))
         runs_program, outcome = await trio.to_thread.run_sync(read_command, command, result)
         self.has_run_program |= runs_program
-        if is_required and "exit_code" in result.details:
+        if is_required and "exit_code" in result.details and outcome != "skipped":
             outcome = "failed" if result.is_error else "passed"
         if outcome:
             files = await self._files()
             self._checks.pop(command, None)
             self._checks = dict([*self._checks.items(), (command, (outcome, files))][-MAX_CHECKS:])
+        return outcome
 
     async def _files(self) -> dict[str, State]:
         if self.knows_all:

@@ -1,13 +1,14 @@
 """Whether a command tests or builds, and how that went. It decides no rights."""
 
 import re
+from collections import Counter
 from typing import Literal
 
 from oven import ToolResult
 from oven_app.safety.parts import Part, take_apart
 from oven_app.safety.programs import only_reads
 
-Outcome = Literal["passed", "failed", "unknown"]
+Outcome = Literal["passed", "failed", "skipped", "unknown"]
 
 _OPTIONS = r"(?: -\S+(?: (?!-)\S+)??)*"
 _LAUNCHER = (
@@ -42,6 +43,10 @@ _PASSED = re.compile(
     r"|^ *0 fail$"
 )
 _PART_PASSED = re.compile(r"(?m)^ok +\t|^PASS$|^test result: ok")  # once for each package
+_COUNTS = r"(?m)^(?:[= ]*\d+ \w+.* in [\d.]+s| *Tests:? +\d.*|test result: .*)"
+_UNITTEST_COUNTS = r"(?m)^Ran (\d+) tests? in .*\s+OK \(skipped=(\d+)"
+_PICKS_BY_NAME = {"-t", "--testNamePattern"}  # Jest and Vitest count the other tests as skipped
+_SKIPS_PER_PASS = 3
 _SUMMARY_CHARS = 20_000
 _QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\\n"""
 
@@ -58,13 +63,27 @@ def read_command(command: str, result: ToolResult) -> tuple[bool, Outcome | None
         return True, None  # it checked other code than the workspace has now
     if re.fullmatch(_NOT_INSTALLED, result.text[:1_000]):
         return True, None
-    if not _hides_exit_code(command, checks[0]) and (code == 0 or parts[-1] is checks[-1]):
-        return True, "failed" if code else "passed"
     output = re.sub(r"\x1b\[[\d;]*m", "", result.text[-_SUMMARY_CHARS:])
+    passed: Outcome = "skipped" if _skipped_nearly_all(checks, output) else "passed"
+    if not _hides_exit_code(command, checks[0]) and (code == 0 or parts[-1] is checks[-1]):
+        return True, "failed" if code else passed
     if _FAILED.search(output) or result.details.get("timed_out"):
         return True, "failed"
     passes = len(_PASSED.findall(output)) + bool(_PART_PASSED.search(output))
-    return True, "passed" if passes >= len(checks) else "unknown"
+    return True, passed if passes >= len(checks) or passed == "skipped" else "unknown"
+
+
+def _skipped_nearly_all(checks: list[Part], output: str) -> bool:
+    counts = Counter[str]()
+    for summary in re.findall(_COUNTS, output):
+        for number, word in re.findall(r"(\d+) (passed|skipped|ignored)", summary):
+            counts["passed" if word == "passed" else "skipped"] += int(number)
+    for total, skipped in re.findall(_UNITTEST_COUNTS, output):
+        counts.update(passed=max(int(total) - int(skipped), 0), skipped=int(skipped))
+    options = {value.partition("=")[0] for check in checks for value in check.values}
+    if counts["passed"] and not _PICKS_BY_NAME.isdisjoint(options):
+        return False
+    return counts["skipped"] > _SKIPS_PER_PASS * counts["passed"]
 
 
 def _is_check(part: Part) -> bool:

@@ -8,7 +8,12 @@ from oven_app import Change, Check
 _NAMED_FILES = 3
 _NAMED_CHECKS = 2
 _COMMAND_CHARS = 70
-_OUTCOMES = {"passed": "passed", "failed": "failed", "unknown": "ran, with its outcome hidden"}
+_OUTCOMES = {
+    "passed": "passed",
+    "failed": "failed",
+    "skipped": "skipped nearly all its tests",
+    "unknown": "ran, with its outcome hidden",
+}
 
 
 def receipt_line(

@@ -43,7 +43,7 @@ def test_a_test_run_loses_only_lines_that_report_a_pass_or_progress(name):
     delivered = set(plain_lines(filter_output(command, output).text))
     lost = [line for line in plain_lines(output) if line not in delivered]
     passing = r"PASS|\.\.\. ok$|[✓✔]|\.py \.+ +\[|^ +Compiling|^=== RUN|^tests/\S+::\S+ $"
-    passing += r"| test session starts |^cachedir: |^=== CONT"
+    passing += r"| test session starts |^cachedir: |^=== CONT|^[.F]+ +\["
     assert [line for line in lost if not re.search(passing, line)] == []
     if name.endswith("fail"):
         assert all(any(word in line for line in delivered) for word in ("1099", "vat"))
@@ -78,7 +78,7 @@ def test_a_runner_is_known_by_its_output_behind_any_script_and_with_crlf(sample)
 )
 def test_a_part_of_a_run_is_known_by_its_command(command):
     part = "".join(f"    ✓ case {n} (2 ms)\n" for n in range(50))
-    assert filter_output(command, part).dropped == {"Jest passes": 50}
+    assert filter_output(command, part).dropped == {"passing tests": 50}
     assert filter_output("./unknown", part).text == part
 
 

@@ -43,6 +43,7 @@ class Kind:
     name: str
     family: Family
     command: str
+    check: str  # what the model can run to the same end
     needs: str = ""  # another program
     options: Mapping[str, Any] = Factory(dict)
     finds_all: bool = True
@@ -50,18 +51,22 @@ class Kind:
 
 
 _NO_TYPINGS = {"disableAutomaticTypeAcquisition": True}
+_TSC = "npx tsc --noEmit"
 KINDS = (
-    Kind("ty", PYTHON, "ty server", runs_project_code=False),
-    Kind("basedpyright", PYTHON, "basedpyright-langserver --stdio"),
-    Kind("pyright", PYTHON, "pyright-langserver --stdio", needs="node"),
+    Kind("ty", PYTHON, "ty server", "ty check", runs_project_code=False),
+    Kind("basedpyright", PYTHON, "basedpyright-langserver --stdio", "basedpyright"),
+    Kind("pyright", PYTHON, "pyright-langserver --stdio", "pyright", needs="node"),
     # TypeScript has tsserver until version 7, and only from then on does tsc serve.
-    Kind("tsserver", TYPESCRIPT, "tsserver --disableAutomaticTypingAcquisition", needs="node"),
-    Kind("tsc", TYPESCRIPT, "tsc --lsp --stdio", options=_NO_TYPINGS),
-    Kind("gopls", GO, "gopls", needs="go", options={"pullDiagnostics": True}),
+    Kind(
+        "tsserver", TYPESCRIPT, "tsserver --disableAutomaticTypingAcquisition", _TSC, needs="node"
+    ),
+    Kind("tsc", TYPESCRIPT, "tsc --lsp --stdio", _TSC, options=_NO_TYPINGS),
+    Kind("gopls", GO, "gopls", "go vet ./...", needs="go", options={"pullDiagnostics": True}),
     Kind(
         "rust-analyzer",
         RUST,
         "rust-analyzer",
+        "cargo check",
         needs="cargo",
         options={"checkOnSave": False},
         finds_all=False,

@@ -45,7 +45,7 @@ def is_running(program):
 @pytest.mark.parametrize("mode", ["auto", pytest.param("agent", marks=needs_bubblewrap)])
 async def test_only_new_errors_are_told_and_the_server_ends_with_the_app(ty, mode):
     async with driving(mode=mode) as oven:
-        await oven.step("ls", call("file_read", path="main.py"), put("notes.md", "("))
+        await oven.step("ls", call("file_read", path="."), put("notes.md", "("))
         assert not is_running(ty)
         assert "[ty: no new errors.]" in await oven.step("sed -i '1i import os' shapes.py")
         told = await oven.step(BREAK)
@@ -54,6 +54,22 @@ async def test_only_new_errors_are_told_and_the_server_ends_with_the_app(ty, mod
         assert "from ty:\nmain.py:3: No argument provided for" in told and "`missing`" not in told
         assert is_running(ty)
     assert not is_running(ty)
+
+
+@pytest.mark.parametrize("look", [call("file_read", path="main.py"), call("grep", pattern="area")])
+async def test_a_server_starts_when_code_is_first_read(ty, look):
+    async with driving() as oven:
+        assert "ty" not in await oven.step(look)
+        while not is_running(ty):
+            await trio.sleep(0.05)
+        assert "shapes.py:2: Name `missing`" in await oven.step(BREAK)
+
+
+async def test_users_that_were_left_out_do_not_look_clean(ty, project):
+    make(project, {f"a{number}.py": "from shapes import area\n" for number in range(30)})
+    async with driving() as oven:
+        told = await oven.step(edit("shapes.py", "side * side", "side + side"))
+    assert "Not all files" in told and "`ty check`" in told and "ty: no new errors" not in told
 
 
 async def test_moving_a_file_breaks_only_its_users(ty):
@@ -91,7 +107,7 @@ async def test_a_late_answer_is_not_lost_nor_stale(ty, project, tmp_path, monkey
     mend = edit("shapes.py", "missing", "side")
 
     async def let_it_answer(request):
-        assert told_in(request)[0].endswith("[ty has not checked your changes yet.]")
+        assert told_in(request)[0].endswith("Its errors will follow; `ty check` gives them now.]")
         await trio.Path(gate).write_text("\n")
         monkeypatch.setattr(checking, "WAIT_SECONDS", 60)
         return {"reads": put("b.py", ""), "finishes": "Done.", "mends": mend}[then]

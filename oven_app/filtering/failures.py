@@ -1,0 +1,136 @@
+"""What test runners say more than once: the same failure, name or printed text."""
+
+import re
+from itertools import groupby, pairwise
+
+from .lines import Counts, Line, contains
+from .noise import MAX_NOISE_CHARS
+from .table import Failure
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+MAX_NAME_CHARS = 160
+_MAX_NAME_LINES = 500
+_ADDRESS = r"\b0x[0-9a-f]{6,}"
+# pytest's, which hold a test's parameters, or any message that was given to a subtest.
+_NAME_OPENS = r"(?:SUB[A-Z]+|_+ [\w.]+ )[\[(]"
+_NAME = r"(?s)((?:_+ [\w.]+ ?|[A-Z]+ \S+::\w+|SUB[A-Z]+)[\[(])(.*?)([\])](?: _+| \S+::.*| - .*|))"
+_LISTED = r"((?:FAILED|ERROR) \S+::\w+)(\[.*?\])(?: - (.*))?"
+_STUB = r".{0,16}\.\.\."  # all that the terminal's width left of a message
+
+
+class Repeats:
+    """Two failures are of one kind if the same type of error arose in the same place.
+
+    A repeat keeps its name, its error line, and each passage that the last of its kind did not
+    have, but for source code.
+    """
+
+    def __init__(self, form: Failure, keep: tuple[str, ...]) -> None:
+        self._form, self._keep = form, keep
+        self._last: dict[tuple[str, str], set[str]] = {}  # the passages, by kind
+
+    def folded(self, lines: list[Line], dropped: Counts) -> "Iterator[Line]":
+        edges = [at for at, (_, line) in enumerate(lines) if _is(self._form.edge, line)]
+        for start, end in pairwise([0, *edges, len(lines)]):
+            block = kept = lines[start:end]
+            if block and _is(self._form.heading, block[0][1]):
+                kept = self._without_known(block)
+            if len(kept) < len(block):
+                dropped["repeated failures"] += len(block) - len(kept)
+            yield from kept
+
+    def _without_known(self, block: list[Line]) -> list[Line]:
+        form, places, error, passages = self._form, [], None, [[block[0]]]
+        is_printed, is_open = False, False
+        for number, line in block[1:]:
+            is_printed = is_printed or _is(form.printed, line)
+            if not line.strip() or (not is_printed and _is(form.source, line)):
+                is_open = False
+                continue
+            is_place = not is_printed and _is(form.place, line)
+            if is_place:
+                places.append(line)
+            elif not (error or is_printed) and re.match(form.error, line):
+                error, is_open = (number, line), False
+            if is_place or not is_open:
+                passages.append([])
+            passages[-1].append((number, line))
+            is_open = form.place_has_source or not is_place
+        if not (places and error):
+            return block
+        kind = places[form.innermost], re.sub(r"^E ", "", error[1]).split()[0]
+        texts = [re.sub(_ADDRESS, "", "\n".join(line for _, line in each)) for each in passages]
+        known, self._last[kind] = self._last.get(kind), set(texts)
+        if known is None:
+            return block
+        kept = {block[0], error, *(line for line in block if contains(line[1], self._keep))}
+        for passage, text in zip(passages, texts, strict=True):
+            kept.update(() if text in known else passage)
+        return sorted(kept)
+
+
+def _is(pattern: str, line: str) -> bool:
+    return len(line) <= MAX_NOISE_CHARS and bool(re.fullmatch(pattern, line))
+
+
+def with_short_names(lines: list[Line], dropped: Counts) -> "Iterator[Line]":
+    at = 0
+    while at < len(lines):
+        (number, line), length = lines[at], 1
+        if re.match(_NAME_OPENS, line) and not re.fullmatch(_NAME, line):
+            for more, (_, last) in enumerate(lines[at + 1 : at + _MAX_NAME_LINES], 2):
+                if re.match(rf"{_NAME_OPENS}|_+ .* _+$|E  |=+ ", last):
+                    break
+                if re.search(r"[\])] (?:_+$|\S+::)", last):
+                    line, length = "\n".join(text for _, text in lines[at : at + more]), more
+                    break
+        is_long = length > 1 or len(line) > MAX_NAME_CHARS
+        if is_long and (parts := re.fullmatch(_NAME, line)):
+            name = " ".join(parts[2].split())
+            if len(name) > MAX_NAME_CHARS:
+                name = f"{name[: MAX_NAME_CHARS - 40]}…{name[-40:]}"
+            if name != parts[2]:
+                line = parts[1] + name + parts[3]
+                dropped["long test names"] += length - 1
+        yield number, line
+        at += length
+
+
+def with_cases_joined(lines: list[Line], dropped: Counts) -> "Iterator[Line]":
+    """In pytest's summary, the cases of one test that have the same message share a line."""
+
+    def test_and_message(line: Line) -> object:
+        if len(line[1]) > MAX_NOISE_CHARS or not (match := re.fullmatch(_LISTED, line[1])):
+            return line
+        return match[1], "" if _is(_STUB, match[3] or "...") else match[3]
+
+    for _, group in groupby(lines, test_and_message):
+        first, *others = group
+        yield first
+        if others:
+            cases = (re.sub(_LISTED + "$", r"\2", line) for _, line in others)
+            yield others[-1][0], f"[Likewise: {' '.join(cases)}]"
+            dropped["repeated failures"] += len(others) - 1
+
+
+def without_repeated_prints(
+    lines: list[Line], dropped: Counts, keep: tuple[str, ...]
+) -> "Iterator[Line]":
+    """Of a Vitest run that passed. Each text stays once: someone may have printed it to see it."""
+    has_passed = any(_is(r" Test Files  \d+ passed.*", line) for _, line in lines)
+    seen: set[str] = set()
+    at = 0
+    while at < len(lines):
+        start, at = at, at + 1
+        if has_passed and lines[start][1].startswith(("stdout | ", "stderr | ")):
+            while at < len(lines) and lines[at - 1][1]:
+                at += 1
+            text = "\n".join(line for _, line in lines[start + 1 : at])
+            if text in seen and not any(contains(line, keep) for _, line in lines[start:at]):
+                dropped["repeated prints"] += at - start
+                continue
+            seen.add(text)
+        yield from lines[start:at]

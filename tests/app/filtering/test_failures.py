@@ -1,0 +1,95 @@
+import subprocess
+import sys
+
+import pytest
+
+from oven_app.filtering import Rule, filter_output
+
+CASES = """
+import unittest, pytest
+
+def price(n):
+    total = n * 100  # the line that every traceback repeats
+    return {}["vat" if n < 7 else "tax"]
+
+@pytest.mark.parametrize("n", range(9))
+def test_price(n):
+    print("    the cart has", "nothing" if n == 4 else "items")
+    price(n)
+
+@pytest.mark.parametrize("sql", ["select " + "column, " * 200 + "last"])
+def test_other(sql):
+    assert not "another cause"
+
+class Prices(unittest.TestCase):
+    def test_each(self):
+        for n in range(9):
+            with self.subTest(n=n):
+                price(n)
+"""
+
+
+def run(folder, *arguments):
+    (folder / "test_shop.py").write_text(CASES)
+    argv, env = [sys.executable, "-m", *arguments], {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    done = subprocess.run(argv, cwd=folder, env=env, capture_output=True, text=True, check=False)
+    return done.stdout + done.stderr
+
+
+@pytest.fixture(scope="module")
+def from_pytest(tmp_path_factory):
+    return run(tmp_path_factory.mktemp("shop"), "pytest", "-q", "-k", "not Prices")
+
+
+def test_a_repeated_failure_keeps_its_name_its_error_and_what_is_new(from_pytest):
+    text = filter_output("pytest", from_pytest).text
+    assert text.count("every traceback repeats") == 1
+    assert all(f"_ test_price[{n}] _" in text for n in range(9))
+    assert text.count("E       KeyError: 'vat'") == 7 and text.count("E       KeyError: 'tax'") == 2
+    assert "    the cart has nothing" in text and '>       assert not "another cause"' in text
+    assert "KeyError: 'vat'\n[Likewise: [1] [2] [3] [4] [5] [6]]\nFAILED" in text
+    assert max(map(len, text.split("\n"))) < 300
+
+
+def test_failures_that_were_read_before_are_repeats_but_the_user_s_rules_come_first(from_pytest):
+    text = filter_output("pytest", from_pytest, already_read=from_pytest).text
+    assert "every traceback repeats" not in text and "AssertionError" in text
+    kept = filter_output("pytest", from_pytest, (Rule(keep=("every traceback",)),)).text
+    assert kept.count("every traceback repeats") == 9
+
+
+def test_unittest_s_repeats_are_folded(tmp_path):
+    text = filter_output("./check", run(tmp_path, "unittest", "test_shop")).text
+    assert (text.count("in test_each"), text.count("KeyError"), text.count("(n=")) == (1, 9, 9)
+    assert "FAILED (errors=9)" in text
+
+
+@pytest.mark.parametrize(
+    ("runner", "heading", "indent", "place"),
+    [("jest", "  ● ", "    ", "      at "), ("vitest", " FAIL  ", "", " ❯ ")],
+)
+def test_a_javascript_failure_keeps_its_own_values(runner, heading, indent, place):
+    def failure(n, line):
+        source = "".join(f"     {at}|   expect(price(cart)).toBe(total);\n" for at in range(5))
+        error = f"{indent}Error: no match\n\n{indent}Expected: 1\n{indent}Received: {n}\n"
+        return f"{heading}case {n}\n\n{error}\n{source}\n{place}a.test.js:{line}:1\n\n"
+
+    text = filter_output(runner, "".join(failure(n, 3) for n in range(6)) + failure(6, 9)).text
+    assert all(f"Expected: 1\n{indent}Received: {n}" in text for n in range(7))
+    assert text.count(" 0| ") == 2
+
+
+def test_a_name_that_spans_lines_becomes_one():
+    name = "[21, select\n" + "        column,\n" * 80 + "limit 100]"
+    text = filter_output("pytest", f"SUBFAILED{name} a.py::T::test_q - Error: no\n1 failed").text
+    first, last = text.split("\n")
+    assert first.endswith("limit 100] a.py::T::test_q - Error: no") and len(first) < 220
+    assert last == "1 failed"
+
+
+@pytest.mark.parametrize(("summary", "blocks"), [("1 passed", 2), ("1 failed", 21)])
+def test_what_passing_vitest_tests_print_is_given_once(summary, blocks):
+    texts = ["Skip: unsupported"] * 20 + ["total is 1099"]
+    output = "".join(f"stdout | a.test.ts > case {n}\n{text}\n\n" for n, text in enumerate(texts))
+    text = filter_output("vitest", f"{output} Test Files  {summary} (1)").text
+    assert text.count("stdout | ") == blocks and "total is 1099" in text
