@@ -2,7 +2,6 @@
 
 import os
 import stat
-import tempfile
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
@@ -14,6 +13,7 @@ from oven import ToolContext, ToolError, ToolResult
 from oven_app import ExtensionApi
 from oven_app.extensions.services import Baseline, EarlierFile
 from oven_app.features.sandbox.plan import MASK_TEXT, Backend, Confine, Plan
+from oven_app.features.sandbox.state import temporary_folder
 from oven_app.safety.paths import is_within, outermost, parents
 
 IsSecret = Callable[[str, bytes], bool]
@@ -45,11 +45,10 @@ async def throwaway_layers(
     place: str, writable: list[str], files: Mapping[str, EarlierFile | None], is_secret: IsSecret
 ) -> AsyncIterator[list[str]]:
     """Each has `real`, a link to the folder that it covers, and `changes` and `work`."""
-    folder = tempfile.TemporaryDirectory(prefix="layers-", dir=place, ignore_cleanup_errors=True)
 
-    def make() -> list[str]:
+    def make(folder: str) -> list[str]:
         roots = outermost(filter(os.path.isdir, writable))
-        layers = [f"{folder.name}/{number}" for number in range(len(roots))]
+        layers = [f"{folder}/{number}" for number in range(len(roots))]
         for layer, root in zip(layers, roots, strict=True):
             os.makedirs(f"{layer}/work")
             os.mkdir(f"{layer}/changes")
@@ -57,11 +56,8 @@ async def throwaway_layers(
             _fill(f"{layer}/changes", root, files, is_secret)
         return layers
 
-    try:
-        yield await trio.to_thread.run_sync(make)
-    finally:
-        with trio.CancelScope(shield=True):
-            await trio.to_thread.run_sync(folder.cleanup)
+    async with temporary_folder("layers-", place) as folder:
+        yield await trio.to_thread.run_sync(make, folder)
 
 
 def _fill(

@@ -10,6 +10,7 @@ from oven import OvenError
 from oven_app.safety.paths import parents
 
 MASK_TEXT = "# oven hides this file from sandboxed commands.\n"
+TEMPORARY = ("/tmp", "/var/tmp")
 
 # Turns a command and its working folder into the command that runs it confined.
 Confine = Callable[[Sequence[str], str], list[str]]

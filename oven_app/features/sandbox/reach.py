@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 
-from oven_app.features.sandbox.plan import Plan
+from oven_app.features.sandbox.plan import TEMPORARY, Plan
 from oven_app.features.sandbox.toolchains import Toolchains
 from oven_app.safety.paths import is_within, is_within_any
 
@@ -12,8 +12,7 @@ _SYSTEM = (
     *("/System/Library", "/Library/Developer", "/Library/Frameworks", "/Applications"),
 )
 # A command finds other things here than oven does.
-_NOT_SHARED = ("/tmp", "/var/tmp", "/run", "/proc", "/dev", "/sys", "/private/tmp", "/private/var")
-_TEMPORARY = ("/tmp", "/var/tmp")
+_NOT_SHARED = (*TEMPORARY, "/run", "/proc", "/dev", "/sys", "/private/tmp", "/private/var")
 
 
 def is_installed(path: str, toolchains: Toolchains, private: Iterable[str]) -> bool:
@@ -44,7 +43,7 @@ def commands_file(
     """
     if is_within(path, temporary):
         return path
-    for folder, own in {**dict.fromkeys(_TEMPORARY, temporary), **layers}.items():
+    for folder, own in {**dict.fromkeys(TEMPORARY, temporary), **layers}.items():
         if not is_within(path, folder):
             continue
         below = path.removeprefix(folder)

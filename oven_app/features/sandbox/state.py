@@ -17,12 +17,18 @@ _PREFIX = "oven-sandbox-"
 @asynccontextmanager
 async def state_folder(place: str | None = None) -> AsyncIterator[str]:
     """Holds the sandbox's /tmp and cache changes. Its lock shows other ovens that it is in use."""
-    folder = tempfile.TemporaryDirectory(prefix=_PREFIX, dir=place, ignore_cleanup_errors=True)
+    async with temporary_folder(_PREFIX, place) as folder:
+        with locked(f"{folder}/lock", wait=True):
+            await trio.Path(folder, "mask").touch()
+            await trio.to_thread.run_sync(_remove_abandoned, folder)
+            yield os.path.realpath(folder)
+
+
+@asynccontextmanager
+async def temporary_folder(prefix: str, place: str | None) -> AsyncIterator[str]:
+    folder = tempfile.TemporaryDirectory(prefix=prefix, dir=place, ignore_cleanup_errors=True)
     try:
-        with locked(f"{folder.name}/lock", wait=True):
-            await trio.Path(folder.name, "mask").touch()
-            await trio.to_thread.run_sync(_remove_abandoned, folder.name)
-            yield os.path.realpath(folder.name)
+        yield folder.name
     finally:
         with trio.CancelScope(shield=True):
             await trio.to_thread.run_sync(folder.cleanup)

@@ -10,7 +10,7 @@ from oven.host import Host, Process
 from oven_app.features.sandbox.bubblewrap.mounts import Mounts, host_sockets, mounts_for
 from oven_app.features.sandbox.bubblewrap.namespaces import Namespaces
 from oven_app.features.sandbox.bubblewrap.overlays import confine_on_layers
-from oven_app.features.sandbox.bubblewrap.views import Views, stamp_of
+from oven_app.features.sandbox.bubblewrap.views import Views, mounted_files
 from oven_app.features.sandbox.plan import Backend, Confine, Plan
 from oven_app.features.sandbox.state import state_folder
 
@@ -51,7 +51,7 @@ class Bubblewrap(Backend):
         sockets, last = host_sockets(plan), self._last
         if not last or last[:2] != (plan, sockets):
             last = self._last = plan, sockets, mounts_for(self._space, plan, sockets)
-        return last[2], stamp_of(last[2])
+        return last[2], mounted_files(last[2])
 
     async def refresh_caches(self) -> None:
         await self._space.refresh_caches()

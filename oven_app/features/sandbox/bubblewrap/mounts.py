@@ -6,11 +6,11 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from oven_app.features.sandbox.bubblewrap.namespaces import Namespaces
-from oven_app.features.sandbox.plan import Plan
+from oven_app.features.sandbox.plan import TEMPORARY, Plan
 from oven_app.safety.paths import is_within, is_within_any, outermost, parents
 
 # Other programs keep their sockets here. Commands get the sandbox's own folders instead.
-SHARED_FOLDERS = ("/tmp", "/var/tmp", "/run")
+SHARED_FOLDERS = (*TEMPORARY, "/run")
 _INSIDE_SHARED = tuple(f"{folder}/" for folder in SHARED_FOLDERS)
 _EMPTY = ["--tmpfs"]
 # Past this many, files are mounted faster by a program of oven's own.
@@ -58,14 +58,14 @@ def mounts_for(space: Namespaces, plan: Plan, sockets: set[str]) -> Mounts:
         if path not in hidden and not is_in_view:
             bind("--ro-bind-try", [path])
         elif path in plan.replaced:
-            mounts[path] = ["--ro-bind", _stand_in(space, plan.replaced[path])]
+            mounts[path] = ["--ro-bind", _file_holding(space, plan.replaced[path])]
         elif path in hidden and is_in_view and os.path.isdir(path):
             mounts[path] = _EMPTY
             emptied.append(path)
         elif path in hidden and is_in_view:
             mounts[path] = ["--ro-bind", space.mask]
     for path in plan.scratch:
-        nearest = next(folder for folder in (path, *parents(path)) if folder in mounts)
+        nearest = _nearest_mount(path, mounts)
         is_linked = any(is_within(path, link) for link in plan.links)
         if nearest != path and nearest in emptied and not is_linked:
             mounts[path] = _EMPTY
@@ -87,7 +87,7 @@ def mounts_for(space: Namespaces, plan: Plan, sockets: set[str]) -> Mounts:
     return Mounts(plan.workspace, arguments, files, host_paths)
 
 
-def _stand_in(space: Namespaces, text: str) -> str:
+def _file_holding(space: Namespaces, text: str) -> str:
     data = os.fsencode(text)
     path = f"{space.folder}/text-{hashlib.sha256(data).hexdigest()[:16]}"
     if not os.path.exists(path):
@@ -108,8 +108,12 @@ def host_sockets(plan: Plan) -> set[str]:
     return {path for path in near if not os.path.isfile(path) and not os.path.isdir(path)}
 
 
+def _nearest_mount(path: str, mounts: Mapping[str, list[str]]) -> str:
+    return next(folder for folder in (path, *parents(path)) if folder in mounts)
+
+
 def _is_in_view(path: str, mounts: Mapping[str, list[str]]) -> bool:
     """Whether a command would find the host's file at this path."""
-    nearest = next(folder for folder in (path, *parents(path)) if folder in mounts)
+    nearest = _nearest_mount(path, mounts)
     is_own = nearest in ("/dev", "/proc") or mounts[nearest] == _EMPTY
     return not is_own and (nearest not in SHARED_FOLDERS or mounts[nearest][-1] == nearest)

@@ -16,7 +16,7 @@ from oven.host import Host, Process
 from oven.timeouts import Timeout
 from oven_app.features.sandbox.bubblewrap.loopback import PrivateLoopback
 from oven_app.features.sandbox.plan import MASK_TEXT, NoSandbox
-from oven_app.safety.paths import is_within
+from oven_app.project.plumbing import search_path
 
 START_SECONDS = 30
 SYSTEM_PATH = "/usr/bin:/bin:/run/current-system/sw/bin"
@@ -57,10 +57,7 @@ class Namespaces:
         self.cache_views: dict[str, str] = {}  # the writable overlay of each real cache
         # uv cannot link from a cache on another mount, and would warn of it at each install.
         self.cache_variables = {"UV_LINK_MODE": host.environ.get("UV_LINK_MODE", "copy")}
-        # A command could have left a program of any name in the workspace.
-        folders = host.environ.get("PATH", os.defpath).split(":")
-        outside = (f for f in folders if f.startswith("/") and not is_within(f, workspace))
-        self._path = ":".join(outside)
+        self._path = search_path(host.environ, workspace)
         self._bwrap = self._nsenter = self._env = self._pid = ""
         self._caches: dict[str, Cache] = {}
 

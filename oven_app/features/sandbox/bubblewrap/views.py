@@ -64,7 +64,7 @@ class Views:
         self._entrances: list[Confine] | None = None  # the one that works, if any does
 
     async def confine(self, mounts: Mounts, stamp: object) -> Confine:
-        """`stamp` is from `stamp_of`."""
+        """`stamp` is from `mounted_files`."""
         space = self._space
         async with self._lock:
             if self._entrances != []:
@@ -138,7 +138,7 @@ def system_program(name: str) -> str:
     return shutil.which(name, path=SYSTEM_PATH) or f"/usr/bin/{name}"
 
 
-def stamp_of(mounts: Mounts) -> object:
+def mounted_files(mounts: Mounts) -> object:
     """Which file is at each path that is mounted or mounted over. Blocks."""
     return [_identity(path) for path in mounts.host_paths]
 
