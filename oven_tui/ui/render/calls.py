@@ -72,7 +72,7 @@ def run_of(calls: Iterable[tuple[ToolCall, str]], width: int) -> Line:
 
 
 def unfolded(call: ToolCall, subject: str, result: ToolResult, width: int) -> list[Line]:
-    first, *rest = lines_of(subject)
+    first, *rest = lines_of(label(call, subject) if verbs.is_known(call.name) else subject)
     verb = one_line(verbs.after(call.name, result))
     body = Diff(result.diff).lines(width) or output_lines(result.for_people)
     if stored := result.details.get("filter", {}).get("id"):

@@ -14,11 +14,12 @@ Line = list[Span]
 
 TAB = "    "
 _WIDE = "\u3001-\u9fff\uff01-\uff60"
+_NARROW = re.compile("[ -~·•─]*")
 _OPENERS, _CLOSERS = "([「『（【《", ".,:;!?)]、。，．：；！？」』）】》"
 
 
 def text_width(text: str) -> int:
-    return len(text) if text.isascii() else sum(map(get_cwidth, text))
+    return len(text) if text.isascii() or _NARROW.fullmatch(text) else sum(map(get_cwidth, text))
 
 
 def width_of(line: Iterable[Span]) -> int:

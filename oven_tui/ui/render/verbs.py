@@ -38,6 +38,10 @@ _VERBS = {
 }
 
 
+def is_known(tool: str) -> bool:
+    return tool in _VERBS
+
+
 def verb_of(tool: str) -> Verb:
     return _VERBS.get(tool) or Verb(tool, tool, tool)
 

@@ -1,24 +1,27 @@
 """The layout of what is redrawn: lines, then the field with the cursor, then more lines."""
 
 import operator
+import re
 
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.layout import Container, Dimension, Window
 from prompt_toolkit.layout.mouse_handlers import MouseHandlers
-from prompt_toolkit.layout.screen import _CHAR_CACHE, Screen, WritePosition
+from prompt_toolkit.layout.screen import _CHAR_CACHE, Char, Screen, WritePosition
 
 from oven_tui.ui.render import theme
 from oven_tui.ui.render.text import Line, cut, width_of
 from oven_tui.ui.terminal.field import Field
+
+# The renderer pays by the cell, so a run of narrow characters shares one. It finds the end of a
+# row by the place of its last cell, which is why a run leaves out its last character.
+_CELLS = re.compile(r"[ -~─·]+(?=[!-~─·])|.", re.DOTALL)
 
 
 class LiveArea(Container):
     """Paints its lines straight into the screen, at a fraction of the cost of a window each."""
 
     def __init__(self, field: Field) -> None:
-        self.input = Window(
-            field.control, wrap_lines=True, get_line_prefix=_marker, style=theme.TYPED
-        )
+        self.input = Window(field.control, wrap_lines=True, get_line_prefix=_marker)
         self._above: list[Line] = []
         self._below: list[Line] = []
         self._width = self._input_height = 1
@@ -72,6 +75,9 @@ class LiveArea(Container):
         top = len(self._above)
         place = WritePosition(0, top, self._width, self._input_height)
         self.input.write_to_screen(screen, mouse_handlers, place, parent_style, erase_bg, z_index)
+        if self.is_tinted:
+            for y in range(top, top + self._input_height):
+                _tint(screen.data_buffer[y], self._width)
         _paint(screen, self._above, 0)
         _paint(screen, self._below, top + self._input_height)
         screen.height = top + self._input_height + len(self._below)
@@ -81,13 +87,29 @@ def _paint(screen: Screen, rows: list[Line], top: int) -> None:
     for y, row in enumerate(rows, top):
         cells, x, last = screen.data_buffer[y], 0, 0
         for style, text in row:
-            for character in text:
-                cell = _CHAR_CACHE[character, style]
+            for piece in _CELLS.findall(text):
+                cell = _run(piece, style) if piece[1:] else _CHAR_CACHE[piece, style]
                 if cell.width:
                     cells[last := x] = cell
                     x += cell.width
                 elif x:  # an accent joins the letter before it
-                    cells[last] = _CHAR_CACHE[cells[last].char + character, style]
+                    cells[last] = _CHAR_CACHE[cells[last].char + piece, style]
+
+
+def _run(text: str, style: str) -> Char:
+    """Made past the caches, which would keep every text."""
+    cell = Char(" ", style)
+    cell.char, cell.width = text, len(text)
+    return cell
+
+
+def _tint(cells: dict[int, Char], width: int) -> None:
+    end = max(cells, default=-1) + 1
+    for x in range(end):
+        cells[x] = _CHAR_CACHE[cells[x].char, f"{theme.TYPED} {cells[x].style}"]
+    if end < width:
+        cells[end] = _run(" " * (width - end - 1), theme.TYPED)
+        cells[width - 1] = _CHAR_CACHE[" ", theme.TYPED]
 
 
 def _marker(line: int, wraps: int) -> StyleAndTextTuples:
