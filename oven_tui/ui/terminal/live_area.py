@@ -2,6 +2,7 @@
 
 import operator
 import re
+from itertools import groupby
 
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.layout import Container, Dimension, Window
@@ -9,12 +10,12 @@ from prompt_toolkit.layout.mouse_handlers import MouseHandlers
 from prompt_toolkit.layout.screen import _CHAR_CACHE, Char, Screen, WritePosition
 
 from oven_tui.ui.render import theme
-from oven_tui.ui.render.text import Line, cut, width_of
+from oven_tui.ui.render.text import Line, cut, restyled, width_of
 from oven_tui.ui.terminal.field import Field
 
 # The renderer pays by the cell, so a run of narrow characters shares one. It finds the end of a
 # row by the place of its last cell, which is why a run leaves out its last character.
-_CELLS = re.compile(r"[ -~─·]+(?=[!-~─·])|.", re.DOTALL)
+_CELLS = re.compile(r"[ -~─·]+(?=[!-~─·])| +(?= )|.", re.DOTALL)
 
 
 class LiveArea(Container):
@@ -25,6 +26,7 @@ class LiveArea(Container):
         self._above: list[Line] = []
         self._below: list[Line] = []
         self._width = self._input_height = 1
+        self._sizes = [self._input_height]  # after the width of each row above the field
         self.room_above = 0
         self.is_tinted = False
 
@@ -37,7 +39,6 @@ class LiveArea(Container):
         Returns whether a row above the cursor may have got shorter. A terminal would rewrap such
         a row by its old length, unless it is erased whole.
         """
-        before = [*map(width_of, self._above), self._input_height]
         wanted = self.input.preferred_height(width, height).preferred
         self._width, self._input_height = width, max(min(wanted, height // 2), 1)
         room = height - self._input_height
@@ -48,7 +49,8 @@ class LiveArea(Container):
         self.room_above = room
         rows = [row for line in above[-height:] for row in cut(line, width)]
         self._above = rows[max(len(rows) - room, 0) :]
-        now = [*map(width_of, self._above), self._input_height]
+        before = self._sizes
+        now = self._sizes = [*map(width_of, self._above), self._input_height]
         return len(now) != len(before) or any(map(operator.lt, now, before))
 
     def reset(self) -> None:
@@ -76,8 +78,8 @@ class LiveArea(Container):
         place = WritePosition(0, top, self._width, self._input_height)
         self.input.write_to_screen(screen, mouse_handlers, place, parent_style, erase_bg, z_index)
         if self.is_tinted:
-            for y in range(top, top + self._input_height):
-                _tint(screen.data_buffer[y], self._width)
+            rows = (screen.data_buffer[top + y] for y in range(self._input_height))
+            _paint(screen, [_take_tinted(cells, self._width) for cells in rows], top)
         _paint(screen, self._above, 0)
         _paint(screen, self._below, top + self._input_height)
         screen.height = top + self._input_height + len(self._below)
@@ -103,13 +105,13 @@ def _run(text: str, style: str) -> Char:
     return cell
 
 
-def _tint(cells: dict[int, Char], width: int) -> None:
-    end = max(cells, default=-1) + 1
-    for x in range(end):
-        cells[x] = _CHAR_CACHE[cells[x].char, f"{theme.TYPED} {cells[x].style}"]
-    if end < width:
-        cells[end] = _run(" " * (width - end - 1), theme.TYPED)
-        cells[width - 1] = _CHAR_CACHE[" ", theme.TYPED]
+def _take_tinted(cells: dict[int, Char], width: int) -> Line:
+    """Empties a row that the field has drawn, and returns it with the tint."""
+    end = max((x for x, cell in cells.items() if cell.char != " "), default=-1) + 1
+    runs = groupby((cells[x] for x in range(end)), lambda cell: cell.style)
+    line = [(style, "".join(cell.char for cell in run)) for style, run in runs]
+    cells.clear()
+    return restyled([*line, ("", " " * (width - end))], theme.TYPED)
 
 
 def _marker(line: int, wraps: int) -> StyleAndTextTuples:

@@ -2,9 +2,12 @@
 
 import re
 
+import pytest
+
+from oven_tui.ui.terminal.abilities import find_abilities
 from tests.helpers import write
 from tests.servers import Call, Say, Stall
-from tests.tui.ui.pseudo_terminal import ENTER, ESC, FOCUS_IN, FOCUS_OUT, ctrl, pasted
+from tests.tui.ui.pseudo_terminal import BACKSPACE, ENTER, ESC, FOCUS_IN, FOCUS_OUT, ctrl, pasted
 
 WHITE_BACKGROUND = "\x1b]11;rgb:ffff/ffff/ffff\x1b\\"
 # Each part would end the sequence that it stands in, and begin another.
@@ -41,6 +44,10 @@ def test_a_turn_reads_as_words_and_what_is_folded_can_be_searched(open_ui, proje
     ui.wait_for_draft("fix it")
     assert ui.cells("fix it")[20].bg == "e6e6e6"
     assert "────" not in ui.text
+    ui.type(" 日本 e\u0301", ctrl("j"), "more")
+    ui.wait_for("› fix it 日本 é\n  more\n")
+    ui.type(BACKSPACE * 11)
+    ui.wait_for("› fix it\n\n")
     ui.type(ENTER)
     ui.wait_for("sh test.sh failed")
     assert re.search(r"! Worked for \d+s · Changed cart.py · sh test.sh failed", ui.text)
@@ -133,3 +140,24 @@ def test_an_unknown_terminal_gets_the_bell_and_a_short_turn_calls_nobody(open_ui
     ui.wait_for("enter answers")
     assert bells() == before + 1
     assert not sent(ui, 8)
+
+
+@pytest.mark.parametrize(
+    ("variables", "notification", "has_links"),
+    [
+        ({"TERM": "xterm-kitty"}, "\x1b]99;;oven: hi\x1b\\", True),
+        ({"TERM": "xterm", "LC_TERMINAL": "iTerm2"}, "\x1b]9;oven: hi\x07", True),
+        ({"TERM_PROGRAM": "vscode", "KITTY_WINDOW_ID": "1"}, "\x07", True),
+        ({"TMUX": "x", "VTE_VERSION": "7000"}, "\x07", False),
+        (
+            {"TMUX": "x", "KITTY_WINDOW_ID": "1"},
+            "\x1bPtmux;\x1b\x1b]99;;oven: hi\x1b\x1b\\\x1b\\\x07",
+            False,
+        ),
+    ],
+)
+def test_each_terminal_is_called_in_its_own_way(monkeypatch, variables, notification, has_links):
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    abilities = find_abilities()
+    assert (abilities.notification.format("hi"), abilities.has_links) == (notification, has_links)
