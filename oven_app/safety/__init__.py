@@ -31,7 +31,7 @@ async def register(api: ExtensionApi) -> None:
     async def pin_fetches(context: ToolContext, run: RunCall) -> ToolResult:
         if context.tool.name != "web_fetch":
             return await run(context)
-        return await fetching.fetch_as_judged(context, run)
+        return await fetching.fetch_as_judged(policy, context, run)
 
     def history_changed(cause: str) -> None:
         if cause == "session":

@@ -138,6 +138,14 @@ async def test_web_fetch_dials_the_address_that_was_judged(site, names):
     assert site.seen[0][1]["host"] == f"site.test:{site.port}"
 
 
+async def test_a_yes_to_a_name_does_not_let_web_fetch_reach_this_machine_unasked(site, names):
+    async with drive() as oven:
+        oven.answer = SESSION
+        await oven.call("web_fetch", url=f"http://site.example:{site.port}/")
+    assert ["this machine" in request.reason for request in oven.asked] == [False, True]
+    assert names.asked.count("site.example") == 1 and len(site.seen) == 1
+
+
 async def test_deny_and_ask_rules_win_and_a_web_fetch_rule_opens_nothing_for_commands(site):
     rules = {"deny": ["network(site.lan)"], "ask": ["network(site.corp)"]}
     allow = ["network(site.lan)", "network(site.corp)", "web_fetch(site.test)"]
