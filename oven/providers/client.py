@@ -17,6 +17,7 @@ from oven.provider import ModelRequest, Provider
 from oven.providers.codec import Codec, Encoded
 from oven.providers.endpoint import APIS, Endpoint
 from oven.providers.failures import Failure, from_response
+from oven.providers.pacing import Pace
 from oven.providers.reply import Decoder, refuse_call_markup
 from oven.providers.stream import Stream
 from oven.timeouts import Timeout
@@ -118,10 +119,12 @@ class HttpProvider:
     async def _receive(
         self, connections: "transport.Connections", encoded: Encoded, decoder: Decoder
     ) -> None:
-        stream = Stream(self.endpoint, decoder)
+        stream, pause = Stream(self.endpoint, decoder), Pace(decoder).pause
         try:
             with stream.timeout:
-                await connections.request("POST", encoded.headers, encoded.body, stream.receive)
+                await connections.request(
+                    "POST", encoded.headers, encoded.body, stream.receive, pause
+                )
         except Failure:
             if not decoder.ended:  # a connection that drops after the last event costs nothing
                 raise

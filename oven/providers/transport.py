@@ -5,6 +5,7 @@ import ipaddress
 import os
 import socket
 import ssl
+import time
 import urllib.request
 from collections.abc import AsyncIterable, Callable, Mapping, Sequence
 from functools import cache
@@ -23,6 +24,8 @@ KEEP_ALIVE = 90.0
 
 # Given the status and the headers, returns what takes each piece of the body.
 Receiver = Callable[[int, Mapping[str, str]], Callable[[bytes], None]]
+# Given the time after a piece, returns the seconds to wait before reading on.
+Pause = Callable[[float], float]
 
 
 class Connections:
@@ -45,7 +48,12 @@ class Connections:
             self._headers["authorization"] = f"Basic {base64.b64encode(login).decode()}"
 
     async def request(
-        self, method: str, headers: Mapping[str, str], body: bytes | None, receiver: Receiver
+        self,
+        method: str,
+        headers: Mapping[str, str],
+        body: bytes | None,
+        receiver: Receiver,
+        pause: Pause | None = None,
     ) -> None:
         """Raises `Failure`, or what the receiver raised. Only connecting has a time limit."""
         for name, value in headers.items():
@@ -64,7 +72,7 @@ class Connections:
             response = await self._send(pool, request)
             try:
                 consume = receiver(response.status_code, response.headers)
-                await _drain(cast("AsyncIterable[bytes]", response.stream), consume)
+                await _drain(cast("AsyncIterable[bytes]", response.stream), consume, pause)
             finally:
                 await response.aclose()
         except (httpx.TransportError, OSError) as error:
@@ -130,7 +138,9 @@ def causes_of(error: BaseException) -> list[BaseException]:
     return causes
 
 
-async def _drain(stream: AsyncIterable[bytes], consume: Callable[[bytes], None]) -> None:
+async def _drain(
+    stream: AsyncIterable[bytes], consume: Callable[[bytes], None], pause: Pause | None
+) -> None:
     """Leaving the loop would strand httpx's nested generators; cancelling unwinds them."""
     failure = None
     with trio.CancelScope() as scope:
@@ -141,6 +151,9 @@ async def _drain(stream: AsyncIterable[bytes], consume: Callable[[bytes], None])
                 except Exception as error:
                     failure = error
                     scope.cancel()
+                if pause and (seconds := pause(time.monotonic())):
+                    with trio.CancelScope(shield=True):  # a cancel must reach httpx, as above
+                        await trio.sleep(seconds)
     if failure:
         raise failure
 
