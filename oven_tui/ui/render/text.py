@@ -13,6 +13,7 @@ Span = tuple[str, str]  # a style and its text
 Line = list[Span]
 
 TAB = "    "
+MAX_WORDY_ROWS = 50  # a longer line is minified code, and not worth finding the words of
 _WIDE = "\u3001-\u9fff\uff01-\uff60"
 _NARROW = re.compile("[ -~·•─]*")
 _OPENERS, _CLOSERS = "([「『（【《", ".,:;!?)]、。，．：；！？」』）】》"
@@ -94,8 +95,8 @@ def cut(line: Line, width: int) -> list[Line]:
 def cut_at_spaces(line: Line, width: int) -> list[Line]:
     """As `cut`, but a word that fits on a row is not broken. No space is lost."""
     line = [(style, text.replace("\t", TAB)) for style, text in line]
-    if width_of(line) <= width:
-        return [line]
+    if not width < width_of(line) < MAX_WORDY_ROWS * width:
+        return cut(line, width)
     rows: list[Line] = [[]]
     room = width
     pieces = ((style, piece) for style, text in line for piece in re.findall(" +|[^ ]+", text))
