@@ -89,7 +89,10 @@ class Source:
 
     def _miss(self, wanted: str) -> str:
         word = _loosely("".join(_parts(wanted)[-1:]))
-        by_word = {_loosely(each.own_name.split(".")[-1]): each for each in self._definitions}
+        outer = _parts(wanted)[:-1]
+        # Of those with one name, the last is offered: so one in the wanted class goes last.
+        ranked = sorted(self._definitions, key=lambda each: _parts(each.name)[:-1] == outer)
+        by_word = {_loosely(each.own_name.split(".")[-1]): each for each in ranked}
         near = difflib.get_close_matches(word, by_word, 5)
         near += sorted((each for each in by_word if word in each), key=len)[:5]
         nearest = [by_word[each] for each in dict.fromkeys(near)]

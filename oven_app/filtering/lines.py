@@ -12,6 +12,7 @@ Line = tuple[int, str]  # with its number in the original
 MIN_RUN = 4
 # Work goes block by block, so that memory stays flat and other threads get their turn.
 _BLOCK_CHARS = 1 << 16
+_FLOOD_LINES = 200_000
 _COLOUR = r"\x1b\[[0-9;:?]*[A-Za-z]"
 _PROGRESS = r"\d ?%|(?<![\d/])\d+ ?/ ?\d+(?![\d/])|[━█▓░\u2800-\u28ff]|^\W*$"
 # The machine's own failures, which tools often report without any word for an error.
@@ -75,8 +76,14 @@ def without_repeats(
 ) -> "Iterator[Line]":
     """A redrawn line keeps its last state. With `collapse`, a run becomes one line and a count."""
     number = 1
-    for line, run in groupby(_split(output)):
+    is_flood = collapse and output.count("\n") > _FLOOD_LINES
+    for line, run in groupby(_thinned(output) if is_flood else _split(output)):
         length = sum(1 for _ in run)
+        if isinstance(line, int):
+            dropped["repeated"] += line * length
+            number += line * length
+            yield number - 1, f"[{line * length:,} more lines like those above]"
+            continue
         if "\r" in line:
             line = _last_drawn(line, dropped, keep, length)
         if length == 1:
@@ -107,6 +114,24 @@ def _last_drawn(line: str, dropped: Counts, keep: tuple[str, ...], times: int) -
 
 def _split(output: str) -> "Iterator[str]":
     return chain.from_iterable(block.split("\n") for block in _blocks(output))
+
+
+def _thinned(output: str) -> "Iterator[str | int]":
+    """Blocks that only mix the lines of the one before give way to their number of lines."""
+    before: set[str] = set()
+    skipped = 0
+    for block in _blocks(output):
+        lines = block.split("\n")
+        # A run of one line is counted exactly, and the last block, which is shorter, is the end.
+        if (distinct := set(lines)) == before and len(distinct) > 1 and len(block) >= _BLOCK_CHARS:
+            skipped += len(lines)
+            continue
+        if skipped:
+            yield skipped
+        yield from lines
+        before, skipped = distinct, 0
+    if skipped:
+        yield skipped
 
 
 def _blocks(output: str) -> "Iterator[str]":

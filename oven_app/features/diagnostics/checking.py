@@ -218,7 +218,7 @@ class Checker:
         return tuple(map(int, version.groups())) if version else None
 
     def _listed(self, title: str, errors: list[Problem], files: FileRules) -> str:
-        """A message that comes many times is given once, with its places."""
+        """A repeated message is given once, with its places. The user sees the first."""
         places: dict[str, list[str]] = {}
         for path, line, message, _ in errors:
             places.setdefault(self._one_line(message), []).append(f"{files.shown(path)}:{line}")
@@ -227,6 +227,8 @@ class Checker:
         ]
         if more := sum(map(len, list(places.values())[MAX_ERRORS:])):
             lines[MAX_ERRORS:] = [f"and {count(more, 'more error')}"]
+        others = f" (and {len(places) - 1:,} more)" if len(places) > 1 else ""
+        self._api.notify(f"{title}: {lines[0]}{others}")
         return "\n".join([f"{title}:", *lines])
 
     def _one_line(self, text: str) -> str:

@@ -142,6 +142,7 @@ class Sandbox:
                     await backend.wait_stopped()
                 finally:
                     self._backend = None
+                    await self.git.wait_for_jobs()
         except (NoSandbox, OSError) as error:
             problem = explain(error)
         finally:

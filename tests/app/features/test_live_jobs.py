@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import time
 
 import pytest
 
@@ -9,8 +10,9 @@ from oven import Mode
 from oven.gate import Decision, Verdict
 from oven.testing import call
 from oven_app import SetMode, Slash
+from oven_app.features.sandbox.git.repositories import Repositories
 from tests.app.features.safety.driving import ALWAYS, NO, NO_SANDBOX, YES, drive, needs_bubblewrap
-from tests.helpers import write
+from tests.helpers import git, make_repository, write
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -61,6 +63,19 @@ async def test_a_repl_is_started_and_asked_in_one_reply(mode, repl, slow):
         )
         assert "4002\n>" in result.text
         assert "exit code 0" in await answer(driver, "\x04", until="never")
+
+
+@needs_bubblewrap
+async def test_what_a_job_did_to_git_is_saved_at_the_exit(project, monkeypatch):
+    write(project / "a.txt", "")
+    make_repository(project)
+    async with drive(mode="agent") as driver:
+        await driver.bash("read go; git branch late; echo made; sleep 99", background=True)
+        await driver.call("job", name="bash-1", input="go", until="made")
+        settle = Repositories.settle  # as slow as on a busy machine
+        monkeypatch.setattr(Repositories, "settle", lambda *all: time.sleep(0.5) or settle(*all))
+    assert not driver.app.state.warnings
+    assert "late" in git("branch")
 
 
 @confined_or_not

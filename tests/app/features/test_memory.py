@@ -30,6 +30,7 @@ async def test_a_memory_is_listed_in_later_sessions_and_read_on_demand(home, pro
     elsewhere, _ = await session(cwd=tmp_path)
 
     assert "make check" not in first.system
+    assert "memory_read" in {t.name for t in later.tools} - {t.name for t in first.tools}
     assert "+It is slow." in results(first)[0].diff
     assert (
         f"- workspace tests (fact, {time.strftime('%Y-%m-%d')}): Run with make check"

@@ -170,6 +170,15 @@ def test_a_run_of_identical_lines_keeps_its_count():
     assert text == "start\nwaiting for the lock\n[The line above, 1,500 times in all]\nend"
 
 
+def test_a_flood_of_a_few_lines_keeps_what_is_different_and_its_place():
+    flood = "a\nb\n" * 200_000
+    filtered = filter_output("./spin", f"{flood}disk is full\n{flood}end")
+    assert "\ndisk is full\n" in filtered.text and filtered.text.endswith("b\nend")
+    assert filtered.dropped["repeated"] > 500_000
+    before = re.findall(r"to (\d+) left out\]\n([^[]*)disk is full", filtered.text)
+    assert [int(last) + lines.count("\n") for last, lines in before] == [400_000]
+
+
 def test_a_redrawn_bar_keeps_its_last_state_and_what_was_printed_between():
     frames = [f"{n}%|####| {n}/100" for n in range(101)]
     frames[40:40] = ["shard 3 moved", "warning: disk 91% full"]

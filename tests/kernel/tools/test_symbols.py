@@ -63,6 +63,11 @@ async def test_a_name_is_taken_as_it_is_meant(bench, project, symbol, labels):
     assert [row[3:] for row in rows if row.startswith("@@")] == labels
 
 
+async def test_a_miss_offers_the_member_of_the_class_that_was_named(bench, project):
+    write(project / "a.py", "".join(f"class {name}:\n  def invoke(): 1\n" for name in "ABC"))
+    assert "Nearest: B.invoke" in await bench.error("file_read", path="a.py", symbol="B.invok")
+
+
 async def test_a_miss_offers_the_next_step(bench, project):
     write(project / "a.py", PARSER + "def broken(:\n")
     write(project / "a.txt", PARSER)

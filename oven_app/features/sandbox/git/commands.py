@@ -18,6 +18,7 @@ from oven_app.safety.survey import Findings
 
 # So that a job's commits show, and a long command's stash outlives a killed oven.
 _SECONDS_BETWEEN_LOOKS = 1
+_SECONDS_FOR_JOBS = 5
 _MAX_LISTED = 8
 
 
@@ -94,6 +95,12 @@ class GitCommands:
         for warning in warnings:
             self.api.warn(warning)
         return " ".join(notes + warnings)
+
+    async def wait_for_jobs(self) -> None:
+        """At the exit. Jobs are ending too, and what they did to git is in the sandbox's folder."""
+        with trio.move_on_after(_SECONDS_FOR_JOBS, shield=True):
+            while self._running:
+                await trio.sleep(0.01)
 
     def _settle(self, command: "Command", running: list["Command"], named: set[str]) -> Report:
         """Blocks."""

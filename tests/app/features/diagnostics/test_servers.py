@@ -9,7 +9,7 @@ import trio
 
 import oven_app.features.diagnostics.checking as checking
 from oven.testing import call
-from oven_app import SetMode
+from oven_app import Notice, SetMode
 from oven_app.features.diagnostics import watch
 from tests.app.features.diagnostics.support import driving, edit, install_ty, make, put
 from tests.app.features.diagnostics.support import since_last_reply as told_in
@@ -92,6 +92,13 @@ async def test_the_server_learns_what_the_user_changed(ty, project):
         assert "no new errors" in told
         make(project, {"ty.toml": "[rules]\nunresolved-reference = 'ignore'"})
         assert "no new errors" in await oven.step(put("b.py", "missing"))
+
+
+async def test_the_user_is_told_of_new_errors(ty):
+    async with driving() as oven:
+        notices = oven.app.subscribe(Notice)
+        await oven.step(BREAK)
+        assert "from ty: shapes.py:2: Name `missing`" in notices.take_waiting()[0].text
 
 
 async def test_a_syntax_error_is_told_once(ty):
