@@ -133,7 +133,7 @@ def _core(loader: Loader) -> dict[str, Register]:
         "structured": structured.register,
         "job_table": jobs.register,
         "trust": partial(trust.register, loader=loader),
-        "compat": compat.register,
+        "compat": partial(compat.register, loader=loader),
         "reload": partial(extension_commands.register, loader=loader),
     }
 

@@ -3,6 +3,7 @@
 This file runs at every start. The readers load only where there is something to read.
 """
 
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,12 +14,15 @@ from oven.lazy import lazy_from
 from oven_app.config.borrowed import Borrowed
 from oven_app.config.settings import Config
 from oven_app.extensions.api import ExtensionApi
+from oven_app.extensions.loader import Loader
+from oven_app.extensions.services import Catalog, MoreInstructions
 from oven_app.project.repository import project_folders
+from oven_app.state import Row
 
 if TYPE_CHECKING:
-    from oven_app.compat import reading, using
+    from oven_app.compat import instructions, reading, using
 else:
-    reading, using = lazy_from(__name__, "reading using")
+    instructions, reading, using = lazy_from(__name__, "instructions reading using")
 
 
 @frozen
@@ -45,10 +49,33 @@ async def read(host: Host, config: Config, with_users: bool) -> list[Borrowed]:
                 continue
         except OSError:
             pass  # the readers name the cause
-        return await reading.read_all(host, config, homes(config), folders, with_users)
+        return await reading.Reader(host, config, homes(config), with_users).read(folders)
     return []
 
 
-def register(api: ExtensionApi) -> None:
-    if api.config.read(CompatSettings).compat and api.config.all_borrowed:
-        using.register(api)
+def register(api: ExtensionApi, loader: Loader) -> None:
+    if not api.config.read(CompatSettings).compat:
+        return
+
+    @cache
+    def theirs() -> "instructions.TheirInstructions":
+        claude, _, codex = homes(api.config)
+        return instructions.TheirInstructions(api, claude, codex)
+
+    async def rows() -> list[Row]:
+        for fragment in api.service(Catalog).fragments():
+            if fragment.name == "instructions":
+                await fragment.render()
+        return [Row(f"From {path}: instructions", "completed") for path in theirs().used]
+
+    api.provide(
+        MoreInstructions(
+            lambda: theirs().of_user(),
+            lambda folder, own: theirs().in_folder(folder, own),
+            lambda path: theirs().for_path(path),
+        )
+    )
+    for report in ("status", "doctor"):
+        api.add_to_report(report, rows)
+    if api.config.all_borrowed:
+        using.register(api, loader)

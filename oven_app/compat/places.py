@@ -2,9 +2,12 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from attrs import define, evolve
 
 from oven.errors import explain
 from oven.host import Host
@@ -27,17 +30,26 @@ class Left(NamedTuple):
     is_urgent: bool = False  # so that it is said at the start, and not only in reports
 
 
+@define
 class Place:
     """A `.claude` or `.codex` folder, or a plugin's. What is taken goes to `found`."""
 
-    def __init__(
-        self, host: Host, folder: Path, workspace: Path, found: list[Borrowed], *, is_users: bool
-    ) -> None:
-        self.host, self.folder, self.workspace = host, folder, workspace
-        self.found, self.is_users = found, is_users
-        self.plugin = ""  # its name
-        self.variables = {"CLAUDE_PROJECT_DIR": str(workspace)}
-        self.switched_on_by: Item | None = None
+    host: Host
+    folder: Path
+    workspace: Path
+    found: list[Borrowed]
+    is_users: bool
+    is_codex: bool
+    plugin: str = ""  # its name
+    switched_on_by: Item | None = None
+
+    def of_plugin(self, name: str, root: Path, needs: Item | None) -> "Place":
+        return evolve(self, folder=root, plugin=name, switched_on_by=needs)
+
+    @property
+    def variables(self) -> dict[str, str]:
+        roots = ("CLAUDE_PLUGIN_ROOT", "PLUGIN_ROOT") if self.plugin else ()
+        return {"CLAUDE_PROJECT_DIR": str(self.workspace), **dict.fromkeys(roots, str(self.folder))}
 
     @property
     def may_widen(self) -> bool:
@@ -50,11 +62,14 @@ class Place:
     def leave(self, source: Path, text: str, *, is_urgent: bool = False) -> None:
         self.found.append(Borrowed(Left(text, is_urgent), str(source)))
 
+    def warn(self, text: str) -> None:
+        self.found.append(Borrowed(Left(text, is_urgent=True), ""))
+
     def to_trust(self, path: Path, key: str, value: object, more: bytes = b"") -> Item | None:
         """A project's file, or a key in it. `more` is what else a yes would be for."""
         if self.is_users:
             return None
-        name = str(path).removeprefix(f"{self.workspace}/") + (f": {key}" if key else "")
+        name = os.path.relpath(path, self.workspace) + (f": {key}" if key else "")
         shown = json.dumps(value, sort_keys=True, default=str) if key else str(value)
         digest = hashlib.sha256(shown.encode(errors="replace") + more).hexdigest()
         return Item(name, shown, digest, {key: value} if key else None)

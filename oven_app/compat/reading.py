@@ -1,43 +1,120 @@
 """Going through every place that holds a set-up, the weakest first."""
 
+from collections.abc import Set
 from pathlib import Path
 
+from oven.errors import explain
 from oven.host import Host
-from oven_app.compat import rules
+from oven_app.compat import hooks, plugins, prompts, rules, servers
 from oven_app.compat.places import Place, Values
 from oven_app.config.borrowed import Borrowed
 from oven_app.config.settings import Config
+from oven_app.safety.paths import read_or_empty
+from oven_app.storage.files import MAX_SMALL_BYTES, names_in
 
-_READ = {"$schema", "permissions"}
-
-
-async def read_all(
-    host: Host, config: Config, homes: tuple[Path, ...], folders: list[Path], with_users: bool
-) -> list[Borrowed]:
-    found: list[Borrowed] = []
-    claude, _, _ = homes
-    places = [Place(config.home_host, claude, config.workspace, found, is_users=True)] * with_users
-    for folder in folders:
-        if not await _is_users(host, folder / ".claude", claude):
-            places.append(Place(host, folder / ".claude", config.workspace, found, is_users=False))
-    for place in places:
-        for path, settings in (await _claudes_settings(place)).items():
-            rules.read_permissions(place, path, settings)
-            if others := sorted(settings.keys() - _READ):
-                place.leave(path, ", ".join(f"`{key}`" for key in others))
-    return found
+_CLAUDES_KEYS = {"$schema", "permissions", "hooks", "disableAllHooks", "enabledPlugins"}
+_CODEXS_KEYS = {"hooks", "mcp_servers", "plugins", "projects"}
 
 
-async def _is_users(host: Host, folder: Path, users: Path) -> bool:
-    """As when oven is started in the home folder."""
-    return host.is_local and await host.resolve(str(folder)) == await host.resolve(str(users))
+class Reader:
+    """Unless `in_full`, it reads only what may need trust."""
+
+    def __init__(self, host: Host, config: Config, homes: tuple[Path, ...], in_full: bool) -> None:
+        self._host, self._config, self._in_full = host, config, in_full
+        self._found: list[Borrowed] = []
+        claude, self._state_file, codex = homes
+        self._claude, self._codex = (
+            Place(config.home_host, each, config.workspace, self._found, True, each is codex)
+            for each in (claude, codex)
+        )
+        self._answers: Values = {}
+
+    async def read(self, folders: list[Path]) -> list[Borrowed]:
+        if self._in_full:
+            self._answers = await self._claude.settings(self._config.home / servers.ANSWERS)
+        codexs = await self._places(self._codex, folders, ".codex")
+        claudes = await self._places(self._claude, folders, ".claude")
+        settings = [each for place in claudes for each in await self._settings(place)]
+        try:
+            for place in codexs:
+                await self._read_codexs(place)
+            await plugins.read_claudes(self._claude, settings, self._answers, in_full=self._in_full)
+            for place in claudes:
+                await prompts.read_roles(place, place.folder / "agents")
+                commands = place.folder / "commands"
+                await prompts.read_commands(place, commands, only_built_in=not self._in_full)
+                if self._in_full:
+                    await prompts.read_skills(place, place.folder / "skills")
+            if self._in_full:
+                await self._read_claudes_servers()
+        except OSError as error:
+            self._claude.warn(f"Some of another program's set-up was skipped: {explain(error)}.")
+        return self._found
+
+    async def _places(self, users: Place, folders: list[Path], name: str) -> list[Place]:
+        host, places = self._host, [users] * self._in_full
+        own = await users.host.resolve(str(users.folder))
+        for folder in (folder / name for folder in folders):
+            # As when oven is started in the home folder.
+            if not (host.is_local and await host.resolve(str(folder)) == own):
+                places.append(
+                    Place(host, folder, users.workspace, self._found, False, users.is_codex)
+                )
+        return places
+
+    async def _settings(self, place: Place) -> list[tuple[Place, Path, Values]]:
+        """Takes the rules and hooks. Returns the files that may switch plugins."""
+        found = []
+        is_project = not place.is_users or place.folder.parent == place.workspace
+        for name in ("settings.json", "settings.local.json")[: 1 + is_project]:
+            path = place.folder / name
+            values = await place.settings(path, may_deny=True)
+            rules.read_permissions(place, path, values)
+            if place.may_widen:
+                await hooks.read_hooks(place, path, values)
+                found.append((place, path, values))
+            _name_others(place, path, values, _CLAUDES_KEYS if place.may_widen else {"permissions"})
+        return found
+
+    async def _read_codexs(self, place: Place) -> None:
+        folder = place.folder
+        settings = await place.settings(path := folder / "config.toml")
+        await hooks.read_hooks(place, path, settings)
+        await hooks.read_hooks(
+            place, folder / "hooks.json", await place.settings(folder / "hooks.json")
+        )
+        if not self._in_full:
+            return
+        _name_others(place, path, settings, _CODEXS_KEYS if place.is_users else {"hooks"})
+        await prompts.read_skills(place, folder / "skills")
+        if place.is_users:
+            table = place.part(path, settings, "mcp_servers", dict)
+            servers.read_servers(place, path, table, self._answers)
+            await plugins.read_codexs(place, path, settings, self._answers)
+            await prompts.read_commands(place, folder / "prompts")
+        for name in ("agents", "rules"):
+            for path in (
+                folder / name / each for each in await names_in(place.host, folder / name)
+            ):
+                data = await read_or_empty(place.host, str(path), MAX_SMALL_BYTES)
+                forbids = name == "rules" and b'"forbidden"' in data
+                place.leave(path, f"all of it, as oven reads no {name} of Codex", is_urgent=forbids)
+
+    async def _read_claudes_servers(self) -> None:
+        """The file also has the account, of which nothing is kept."""
+        place, path = self._claude, self._state_file
+        state = await place.settings(path)
+        table = place.part(path, state, "mcpServers", dict)
+        if self._host.is_local:
+            projects = place.part(path, state, "projects", dict)
+            known = (str(each) for each in (place.workspace, *place.workspace.parents))
+            own = place.part(path, projects, next((k for k in known if k in projects), ""), dict)
+            off = place.part(path, own, "disabledMcpServers", list)
+            table = table | place.part(path, own, "mcpServers", dict)
+            table = {name: entry for name, entry in table.items() if name not in off}
+        servers.read_servers(place, path, table, self._answers)
 
 
-async def _claudes_settings(place: Place) -> dict[Path, Values]:
-    paths = (place.folder / name for name in ("settings.json", "settings.local.json"))
-    is_read = [True, not place.is_users or place.folder.parent == place.workspace]
-    return {
-        path: await place.settings(path, may_deny=True)
-        for path, wanted in zip(paths, is_read, strict=True)
-        if wanted
-    }
+def _name_others(place: Place, path: Path, values: Values, used: Set[str]) -> None:
+    if others := sorted(values.keys() - used):
+        place.leave(path, ", ".join(f"`{key}`" for key in others))

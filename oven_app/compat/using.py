@@ -2,18 +2,28 @@
 
 from collections import Counter
 from functools import partial
+from typing import TYPE_CHECKING
 
 from oven import ToolContext
 from oven.gate import Verdict
+from oven.lazy import lazy_from
 from oven.wording import count
+from oven_app.compat.hooks import Hook, HooksOff
 from oven_app.compat.places import Left
 from oven_app.compat.rules import WholeCommandRule
+from oven_app.compat.servers import Offer
 from oven_app.extensions.api import ExtensionApi
+from oven_app.extensions.loader import Loader
 from oven_app.safety.files import RESTRICTIONS
 from oven_app.safety.policy import KEYS
 from oven_app.safety.rules import matches
 from oven_app.stages import Judge
 from oven_app.state import Row
+
+if TYPE_CHECKING:
+    from oven_app.compat import hook_moments, offering
+else:
+    hook_moments, offering = lazy_from("oven_app.compat", "hook_moments offering")
 
 
 def _judge_whole(rules: list[WholeCommandRule], context: ToolContext, verdict: Verdict) -> Verdict:
@@ -28,7 +38,7 @@ def _judge_whole(rules: list[WholeCommandRule], context: ToolContext, verdict: V
 
 
 def _said(source: str, left: Left) -> str:
-    text = f"Not used from {source}: {left.text}."
+    text = f"Not used from {source}: {left.text}." if source else left.text
     return "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
@@ -53,7 +63,7 @@ def _rows(api: ExtensionApi) -> list[Row]:
     ]
 
 
-def register(api: ExtensionApi) -> None:
+def register(api: ExtensionApi, loader: Loader) -> None:
     for each in api.config.all_borrowed:
         if isinstance(each.value, Left) and each.value.is_urgent:
             api.warn(_said(each.source, each.value))
@@ -61,3 +71,9 @@ def register(api: ExtensionApi) -> None:
         api.add_to_report(report, partial(_rows, api))
     if rules := api.config.borrowed(WholeCommandRule):
         api.judge(partial(_judge_whole, rules), stage=Judge.RULES)
+    off = {switch.plugin for switch in api.config.borrowed(HooksOff)}
+    hooks = [h for h in api.config.borrowed(Hook) if h.is_codex or off.isdisjoint((None, h.plugin))]
+    if hooks:
+        hook_moments.register(api, hooks)
+    if offers := api.config.borrowed(Offer):
+        offering.register(api, loader, offers)

@@ -5,6 +5,7 @@ come from features, which may be switched off, so ask for them with `api.service
 """
 
 from collections.abc import Awaitable, Callable
+from pathlib import Path
 from typing import Literal, NamedTuple, Protocol
 
 from oven import Provider, Tool, ToolContext, Usage
@@ -101,6 +102,19 @@ class Baseline(NamedTuple):
     """From baseline: what such a call finds at some paths (None for nothing), and a note."""
 
     files: Callable[[ToolContext], Awaitable[tuple[dict[str, EarlierFile | None], str]]]
+
+
+class Instruction(NamedTuple):
+    path: Path
+    text: str
+
+
+class MoreInstructions(NamedTuple):
+    """From compat: the user's; a folder's, given oven's own there; and those for one file."""
+
+    of_user: Callable[[], Awaitable[list[Instruction]]]
+    in_folder: Callable[[Path, list[Instruction]], Awaitable[list[Instruction]]]
+    for_path: Callable[[str], list[Instruction]]
 
 
 class RequiredCheck(NamedTuple):

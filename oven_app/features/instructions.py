@@ -1,7 +1,7 @@
 """`AGENTS.md` and `CLAUDE.md`: the user's, the repository's, and those of subfolders in use."""
 
 import itertools
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Collection
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
@@ -9,7 +9,8 @@ from oven import Agent, ToolContext, ToolResult
 from oven.hooks import RunCall
 from oven.host import Host
 from oven_app import ExtensionApi, explain
-from oven_app.project.documents import BadDocument, markdown_files, read_text
+from oven_app.extensions.services import Instruction, MoreInstructions
+from oven_app.project.documents import markdown_files, read_each, read_text
 from oven_app.project.generated import DEPENDENCIES
 from oven_app.project.repository import project_folders
 from oven_app.stages import Section
@@ -17,21 +18,29 @@ from oven_app.stages import Section
 FILE_NAMES = ("agents.md", "claude.md")
 
 
-async def read_instructions(api: ExtensionApi, folders: list[tuple[Host, Path]]) -> str:
-    found: dict[str, Path] = {}  # by text, as one file is often a link to the other
-    for host, folder in folders:
-        try:
-            paths = await markdown_files(host, folder)
-        except OSError as error:
-            api.warn(f"Instructions were skipped: {explain(error)}.")
-            continue
-        for path in (path for path in paths if path.name.lower() in FILE_NAMES):
-            try:
-                found.setdefault(await read_text(host, path), path)
-            except BadDocument as error:
-                api.warn(str(error))
+async def _read_folder(api: ExtensionApi, host: Host, folder: Path) -> list[Instruction]:
+    async def read(path: Path) -> Instruction:
+        return Instruction(path, await read_text(host, path))
+
+    try:
+        paths = [p for p in await markdown_files(host, folder) if p.name.lower() in FILE_NAMES]
+        found = await read_each(paths, read, api.warn)
+        for more in api.services(MoreInstructions) if host is api.host else ():
+            found = await more.in_folder(folder, found)
+    except OSError as error:
+        api.warn(f"Instructions were skipped: {explain(error)}.")
+        return []
+    return found
+
+
+def _joined(found: list[Instruction], sent: Collection[str] = ()) -> str:
+    """Each text once, as one file is often a link to another, or imports it."""
+    paths: dict[str, Path] = {}
+    for path, text in found:
+        if text and text not in sent:
+            paths.setdefault(text, path)
     return "\n\n".join(
-        f"Follow these instructions from {path}:\n{text}" for text, path in found.items() if text
+        f"Follow these instructions from {path}:\n{text}" for text, path in paths.items()
     )
 
 
@@ -41,7 +50,8 @@ class Instructions:
     def __init__(self, api: ExtensionApi) -> None:
         self._api = api
         self._touched = WeakKeyDictionary[Agent, list[str]]()
-        self._texts: dict[Path, str] = {}
+        self._texts: dict[Path, list[Instruction]] = {}
+        self._in_general: set[str] = set()
         self._general: str | None = None
 
     def forget(self, *_: object) -> None:
@@ -50,11 +60,14 @@ class Instructions:
     async def general(self) -> str:
         if self._general is None:
             api, config = self._api, self._api.config
-            folders = await project_folders(api.host, config.workspace)
-            project = [] if config.ignores_project else [(api.host, folder) for folder in folders]
-            self._general = await read_instructions(
-                api, [(config.home_host, config.home), *project]
-            )
+            found = [
+                each for more in api.services(MoreInstructions) for each in await more.of_user()
+            ]
+            found += await _read_folder(api, config.home_host, config.home)
+            if not config.ignores_project:
+                for folder in await project_folders(api.host, config.workspace):
+                    found += await _read_folder(api, api.host, folder)
+            self._general, self._in_general = _joined(found), {text for _, text in found}
         return self._general
 
     def notice(self, context: ToolContext, run: RunCall) -> Awaitable[ToolResult]:
@@ -67,15 +80,21 @@ class Instructions:
     async def tell(self, agent: Agent) -> None:
         api = self._api
         for path in self._touched.pop(agent, ()):
+            sent = set(self._in_general)
             for folder in self._folders_down_to(path):
-                if (text := self._texts.get(folder)) is None:
-                    text = self._texts[folder] = await read_instructions(api, [(api.host, folder)])
-                if text:
+                if (found := self._texts.get(folder)) is None:
+                    found = self._texts[folder] = await _read_folder(api, api.host, folder)
+                if text := _joined(found, sent):
                     agent.note(api.mask(text), topic=str(folder))
+                sent.update(text for _, text in found)
+            for more in api.services(MoreInstructions):
+                for each in more.for_path(path):
+                    if text := _joined([each], sent):
+                        agent.note(api.mask(text), topic=str(each.path))
 
     def _folders_down_to(self, path: str) -> list[Path]:
         workspace = self._api.config.workspace
-        if not path.startswith(f"{workspace}/"):
+        if self._api.config.ignores_project or not path.startswith(f"{workspace}/"):
             return []
         names = path.removeprefix(f"{workspace}/").split("/")[:-1]
         # What other people wrote for their own projects is no instruction for this one.
@@ -86,8 +105,7 @@ class Instructions:
 def register(api: ExtensionApi) -> None:
     instructions = Instructions(api)
     api.add_fragment("instructions", instructions.general, stage=Section.PROJECT, live=True)
-    if not api.config.ignores_project:
-        api.wrap_call(instructions.notice)
-        api.before_request(instructions.tell)
+    api.wrap_call(instructions.notice)
+    api.before_request(instructions.tell)
     api.after_turn(instructions.forget)
     api.on_history(instructions.forget)

@@ -3,6 +3,7 @@
 from functools import partial
 
 from oven_app import ExtensionApi, Prompt
+from oven_app.config.borrowed import BorrowedCommand
 from oven_app.config.trust import COMMANDS
 from oven_app.project.documents import read_folder
 from oven_app.project.templates import fill_in, slash_name, unrestricted
@@ -38,12 +39,24 @@ async def register(api: ExtensionApi) -> None:
     def run(template: str, arguments: str) -> Prompt:
         return Prompt(fill_in(template, arguments))
 
+    def run_borrowed(command: BorrowedCommand, arguments: str) -> Prompt:
+        return Prompt(command.fill_in(arguments))
+
     def add(name: str, description: str, template: str, usage: str, stage: Precedence) -> None:
         api.add_slash_command(name, description, partial(run, template), usage=usage, stage=stage)
 
     for name, (description, template) in BUILT_IN.items():
         add(name, description, template, "[focus]", Precedence.TEMPLATE)
     config = api.config
+    for command in config.borrowed(BorrowedCommand):
+        api.add_slash_command(
+            command.name,
+            command.description[:100],
+            partial(run_borrowed, command),
+            usage=command.usage,
+            stage=Precedence.FILE if command.is_trusted else Precedence.PROJECT_FILE,
+            order=-1,
+        )
     folders = [(config.home_host, config.home / "commands", Precedence.FILE)]
     if not config.ignores_project:
         folders.append((api.host, config.workspace / COMMANDS, Precedence.PROJECT_FILE))

@@ -1,7 +1,6 @@
 """Shell commands from the settings that run around calls, after a turn, or when oven asks."""
 
 import re
-from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Literal
 
@@ -12,9 +11,7 @@ from oven import Approval, OvenError, ToolContext, ToolError, ToolResult
 from oven.errors import explain
 from oven.frozen import frozen
 from oven.hooks import RunCall
-from oven.host import Host, HostWrapper
 from oven.lazy import lazy
-from oven.tools.shell import run_command
 from oven.values import to_json
 from oven.wording import clip
 from oven_app import ConfigError
@@ -22,14 +19,15 @@ from oven_app.commands import TurnResult
 from oven_app.config.settings import positive
 from oven_app.events import Asked
 from oven_app.extensions.api import ExtensionApi
-from oven_app.extensions.services import Catalog
 from oven_app.safety.policy import Policy
 from oven_app.safety.tool_names import covers, misspelt_tool
 
 if TYPE_CHECKING:
     from oven_app import filtering
+    from oven_app.extensions import hook_runner
 else:
     filtering = lazy("oven_app.filtering")
+    hook_runner = lazy("oven_app.extensions.hook_runner")
 
 MAX_VARIABLE_BYTES = 100_000  # Linux takes no variable over 128 kB
 MAX_OUTPUT_CHARS = 4_000
@@ -57,18 +55,6 @@ class ShellHook:
 @frozen
 class HookSettings:
     hooks: tuple[ShellHook, ...] = ()  # shell commands for a formatter, a guard or a notification
-
-
-class _WithVariables(HostWrapper):
-    """Facts reach a command as variables, so that nothing in them can be taken for shell."""
-
-    def __init__(self, inner: Host, facts: dict[str, str]) -> None:
-        super().__init__(inner)
-        self._variables = {f"OVEN_{name.upper()}": value for name, value in facts.items()}
-
-    @property
-    def environ(self) -> Mapping[str, str]:
-        return {**self.inner.environ, **self._variables}
 
 
 class ShellHooks:
@@ -126,20 +112,18 @@ class ShellHooks:
 
     async def _failure_of(self, hook: ShellHook, facts: dict[str, str]) -> str:
         api = self._api
-        host = _WithVariables(
-            api.service(Catalog).masking(api.host), {**facts, "session": api.session.id}
-        )
+        facts = {**facts, "session": api.session.id}
+        variables = {f"OVEN_{name.upper()}": value for name, value in facts.items()}
         try:
-            result = await run_command(
-                host, hook.run, api.agent.workspace, timeout=hook.timeout, progress=lambda _: None
-            )
+            ran = await hook_runner.run_hook(api, hook.run, variables, hook.timeout)
         except (OvenError, OSError) as error:
             return f"The user's hook `{hook.run}` could not run: {explain(error)}"
-        if result.details.get("timed_out"):
+        if ran.code is None:
             return f"The user's hook `{hook.run}` took over its timeout of {hook.timeout:g} s."
-        if not result.is_error:
+        if ran.code == 0:
             return ""
-        output = await trio.to_thread.run_sync(filtering.excerpt, result.text, MAX_OUTPUT_CHARS)
+        text = f"{ran.output}\n[Exit code {ran.code}]".lstrip("\n")
+        output = await trio.to_thread.run_sync(filtering.excerpt, text, MAX_OUTPUT_CHARS)
         return f"The user's hook `{hook.run}` failed:\n{output}"
 
 

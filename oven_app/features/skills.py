@@ -1,5 +1,6 @@
 """Agent Skills: folders with a `SKILL.md`, listed by description and read on demand."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -8,16 +9,21 @@ from oven import Capability, ToolContext, ToolError, tool
 from oven.gate import RUN, Decision, Verdict
 from oven.host import Host
 from oven_app import ExtensionApi, Prompt, explain
-from oven_app.project.documents import BadDocument, markdown_files, read_document, read_each
+from oven_app.config.borrowed import BorrowedSkill
+from oven_app.project.documents import read_document, read_each, read_skill
 from oven_app.project.repository import project_folders
-from oven_app.project.templates import fill_in, slash_name, unrestricted
+from oven_app.project.templates import fill_in, is_for_model, slash_name, unrestricted
 from oven_app.stages import Judge, Precedence, Section
 from oven_app.storage.files import names_in
 
-PLACES = (".oven/skills", ".agents/skills", ".claude/skills")
+PLACES = (".oven/skills", ".agents/skills")
 MAX_DESCRIPTION_CHARS = 1_024
 MAX_LISTING_CHARS = 30_000
 MIN_DESCRIPTION_CHARS = 60
+
+
+def _fill_in(text: str, typed: str | None) -> str:
+    return text if typed is None else fill_in(text, typed, numbered=False)
 
 
 class Skill(NamedTuple):
@@ -29,6 +35,7 @@ class Skill(NamedTuple):
     is_users: bool  # and not a project's
     # Where its other files may be read without asking; only the user's own skills get that.
     open_folder: str
+    fill_in: Callable[[str, str | None], str] = _fill_in  # as for `BorrowedSkill`
 
 
 async def _find_skills(api: ExtensionApi) -> dict[str, Skill]:
@@ -39,7 +46,7 @@ async def _find_skills(api: ExtensionApi) -> dict[str, Skill]:
         users += [Path(home, place) for place in PLACES[1:]]
     places = [(api.host, base / place) for base in reversed(bases) for place in PLACES]
     own = [(here, place) for place in users]
-    skills: dict[str, Skill] = {}
+    found: list[Skill] = []
     for host, place in own if api.config.ignores_project else own + places:
         try:
             folders = [place / name for name in await names_in(host, place)]
@@ -48,26 +55,30 @@ async def _find_skills(api: ExtensionApi) -> dict[str, Skill]:
             continue
         is_users = (host, place) in own
         read = partial(_read_skill, host, is_users=is_users, is_open=is_users and api.host.is_local)
-        for skill in filter(None, await read_each(folders, read, api.warn)):
-            skills.setdefault(skill.name, skill)
+        found += filter(None, await read_each(folders, read, api.warn))
+    for each in reversed(api.config.borrowed(BorrowedSkill)):
+        is_open = each.is_users and api.host.is_local
+        folder = await each.host.resolve(str(each.path.parent)) if is_open else ""
+        about = each.description[:MAX_DESCRIPTION_CHARS]
+        facts = each.host, each.path, each.for_model, each.is_users
+        found.append(Skill(each.name, about, *facts, folder, each.fill_in))
+    skills: dict[str, Skill] = {}
+    for skill in sorted(found, key=lambda skill: not skill.is_users):
+        skills.setdefault(skill.name, skill)
     return skills
 
 
 async def _read_skill(host: Host, folder: Path, *, is_users: bool, is_open: bool) -> Skill | None:
-    try:
-        paths = await markdown_files(host, folder)
-    except OSError as error:
-        raise BadDocument(folder, explain(error)) from None
-    if not (path := next((path for path in paths if path.name.lower() == "skill.md"), None)):
+    if not (document := await read_skill(host, folder)):
         return None
-    document = unrestricted(await read_document(host, path))
+    path = unrestricted(document).path
     description = document.line("description", required=True)
     return Skill(
         slash_name(document.line("name") or folder.name),
         description[:MAX_DESCRIPTION_CHARS],
         host,
         path,
-        for_model=document.line("disable_model_invocation").lower() in ("", "false", "no"),
+        for_model=is_for_model(document),
         is_users=is_users,
         open_folder=await host.resolve(str(folder)) if is_open else "",
     )
@@ -84,14 +95,14 @@ async def register(api: ExtensionApi) -> None:
     skills = await _find_skills(api)
     for_model = {name: skill for name, skill in skills.items() if skill.for_model}
 
-    async def text_of(skill: Skill) -> str:
+    async def text_of(skill: Skill, typed: str | None = None) -> str:
         body = (await read_document(skill.host, skill.path)).body
         is_in_reach = api.host.is_local or skill.host is api.host
         where = f"in {skill.path.parent}" if is_in_reach else "on another machine, out of reach"
-        return f"The skill {skill.name}. Its files are {where}.\n\n{body}"
+        return skill.fill_in(f"The skill {skill.name}. Its files are {where}.\n\n{body}", typed)
 
     async def use(skill: Skill, arguments: str) -> Prompt:
-        return Prompt(fill_in(await text_of(skill), arguments, numbered=False))
+        return Prompt(await text_of(skill, arguments))
 
     @tool(Capability.READ)
     async def skill_read(name: str) -> str:

@@ -18,6 +18,7 @@ from oven_app.storage.files import decode_text, names_in
 T = TypeVar("T")
 
 MAX_BYTES = 500_000
+MAX_ENTRIES = 5_000
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"""^["']?([A-Za-z][\w-]*)["']?[^\S\n]*:""", re.MULTILINE)
 # However these are typed, they must not pass for more text of the field above.
@@ -58,11 +59,42 @@ async def markdown_files(host: Host, folder: Path) -> list[Path]:
     return [folder / name for name in names if name.lower().endswith(".md") and name[0] != "."]
 
 
-async def read_text(host: Host, path: Path) -> str:
+async def markdown_tree(host: Host, root: Path, warn: Callable[[str], None]) -> list[Path]:
+    """With those of its subfolders, through links."""
+    found: list[Path] = []
+    waiting, seen = [root], set()
+    for path in waiting:
+        try:
+            if not (names := await names_in(host, path)):
+                continue
+            if (real := await host.resolve(str(path))) in seen:
+                continue
+        except OSError as error:
+            warn(str(BadDocument(path, explain(error))))
+            continue
+        seen.add(real)
+        for name in (name for name in names if name[0] != "."):
+            (found if name.lower().endswith(".md") else waiting).append(path / name)
+        if len(waiting) + len(found) > MAX_ENTRIES:
+            warn(str(BadDocument(root, f"it holds over {MAX_ENTRIES:,} files")))
+            return []
+    return found
+
+
+async def read_skill(host: Host, folder: Path) -> Document | None:
+    try:
+        paths = await markdown_files(host, folder)
+    except OSError as error:
+        raise BadDocument(folder, explain(error)) from None
+    path = next((path for path in paths if path.name.lower() == "skill.md"), None)
+    return await read_document(host, path) if path else None
+
+
+async def read_text(host: Host, path: Path, *, any_kind: bool = False) -> str:
     try:
         # A cloned repository could otherwise link the name to a private key.
         target = await host.resolve(str(path))
-        if not target.lower().endswith(".md"):
+        if not (any_kind or target.lower().endswith(".md")):
             raise BadDocument(path, f"it links to {target}, which is not a Markdown file")
         data = await host.read(target, size=MAX_BYTES + 1)
     except OSError as error:

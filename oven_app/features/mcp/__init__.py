@@ -9,6 +9,7 @@ from oven import OvenError
 from oven.frozen import frozen
 from oven.lazy import lazy_from, loaded
 from oven_app import Choice, ConfigError, ExtensionApi, ManageMcp, Reply, explain
+from oven_app.config.borrowed import BorrowedServer
 from oven_app.config.restrictions import why_misplaced
 from oven_app.config.settings import OPTIONS
 from oven_app.config.trust import MCP_FILE
@@ -52,7 +53,8 @@ async def find_entries(api: ExtensionApi) -> dict[str, Written]:
             tables.insert(1, (path, await project_file.read_servers(api.host, path)))
         except (OSError, OvenError) as error:
             api.warn(explain(error))
-    return {
+    borrowed = config.borrowed(BorrowedServer)
+    return {each.name: Written(each.entry, each.source, is_own=True) for each in borrowed} | {
         name: Written(values, source, source in own)
         for source, table in tables
         if isinstance(table, dict)

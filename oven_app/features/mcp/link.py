@@ -26,6 +26,8 @@ from oven_app.features.mcp.stdio import stdio_transport
 from oven_app.features.mcp.web import Site, network_problem
 
 MAX_PAGES = 100
+# The statuses after which the specification has a client try the older transport, SSE.
+_OLD_SERVER = (400, 404, 405)
 
 _IDENTITY = types.Implementation(name="oven", version=version("oven-agent"))
 _LIST_CHANGES = (types.ToolListChangedNotification, types.PromptListChangedNotification)
@@ -63,7 +65,11 @@ class Link:
                 await stack.enter_async_context(self._client)
             except Exception as error:
                 if type(root_cause(error)) is MCPError and not self._why_ended:
-                    raise HandshakeRefused(str(self.problem(error))) from None
+                    refused = HandshakeRefused(str(self.problem(error)))
+                    refused.may_be_sse = (
+                        isinstance(self._peer, Site) and self._peer.refusal in _OLD_SERVER
+                    )
+                    raise refused from None
                 raise
             nursery = await stack.enter_async_context(trio.open_nursery())
             if self._client.protocol_version in MODERN_PROTOCOL_VERSIONS:

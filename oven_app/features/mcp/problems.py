@@ -10,6 +10,8 @@ class Problem(OvenError):
 class HandshakeRefused(Problem):
     """It may speak only the protocol that has no handshake."""
 
+    may_be_sse = False  # or only the older transport
+
 
 class Lost(Problem):
     """The connection is of no more use."""

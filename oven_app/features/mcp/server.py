@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, TypeVar
 
 import trio
+from attrs import evolve
 
 from oven import ToolError
 from oven.host import expand_path
@@ -61,6 +62,8 @@ class Server:
         self._lifetime, self._attempt = trio.CancelScope(), trio.CancelScope()
         self._settle_deadline = -math.inf
         self._is_modern = False
+        self._uses_sse = entry.type == "sse"
+        self._has_served = False
 
     @property
     def state(self) -> State:
@@ -125,8 +128,9 @@ class Server:
 
     async def site(self) -> "Site":
         await loaded(sdk_link)  # which imports `web`
+        entry = evolve(self.entry, type="sse") if self._uses_sse else self.entry
         tokens = self._api.config.home / "mcp"
-        return await trio.to_thread.run_sync(web.Site, self.entry, tokens, abandon_on_cancel=True)
+        return await trio.to_thread.run_sync(web.Site, entry, tokens, abandon_on_cancel=True)
 
     async def connected(self) -> "Link":
         if self.state not in (State.CONNECTING, State.CONNECTED):
@@ -186,6 +190,11 @@ class Server:
             problem = await self._connect_and_serve()
             if isinstance(problem, HandshakeRefused):
                 self._is_modern = not self._is_modern
+        if isinstance(problem, HandshakeRefused) and problem.may_be_sse and not self._uses_sse:
+            self._uses_sse, self._is_modern, self._has_served = True, False, False
+            later = await self._connect_and_serve()
+            self._uses_sse = self._has_served
+            problem = later if self._has_served or not later else problem
         if problem:
             self._fail(problem)
 
@@ -204,6 +213,7 @@ class Server:
                     with Timeout(entry.connect_timeout) as limit:
                         link = sdk_link.Link(child or await self.site(), modern=self._is_modern)
                         async with link.opened():
+                            self._has_served = True
                             await self._serve(link, limit)
                     seconds = f"{entry.connect_timeout:g} s"
                     self._fail(Problem(f"did not answer within {seconds}, its `connect_timeout`"))

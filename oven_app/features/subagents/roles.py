@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from oven.wording import slip_of
 from oven_app import ExtensionApi
+from oven_app.config.borrowed import BorrowedRole
 from oven_app.project.documents import (
     BadDocument,
     Document,
@@ -51,6 +52,7 @@ class Role(NamedTuple):
     model: str = ""
     max_steps: int = DEFAULT_STEPS
     disallowed_tools: tuple[str, ...] = ()
+    model_is_a_wish: bool = False  # if it cannot be served, the parent's stands in
 
     def may_use(self, tool: str) -> bool:
         if any(covers(name, tool, restricts=True) for name in self.disallowed_tools):
@@ -82,6 +84,18 @@ async def load_roles(api: ExtensionApi) -> dict[str, Role]:
     if config.project_is_trusted:
         folders.append((api.host, config.workspace / ".oven/agents"))
     roles = {role.name: role for role in BUILT_IN}
+
+    def add(document: Document, *, is_borrowed: bool = False) -> None:
+        name = (document.line("name") or document.path.stem).lower()
+        roles.pop(name, None)
+        try:
+            role = _role(name, _with_own_fields(document, api.warn), api.warn)
+            roles[name] = role._replace(model_is_a_wish=is_borrowed)
+        except BadDocument as error:
+            api.warn(str(error))
+
+    for borrowed in config.borrowed(BorrowedRole):
+        add(Document(*borrowed), is_borrowed=True)
     for host, folder in folders:
         paths = await markdown_files(host, folder)
         documents = await read_each(paths, partial(read_document, host), api.warn)
@@ -89,12 +103,7 @@ async def load_roles(api: ExtensionApi) -> dict[str, Role]:
         for path in set(paths) - {document.path for document in documents}:
             roles.pop(path.stem.lower(), None)
         for document in documents:
-            name = (document.line("name") or document.path.stem).lower()
-            roles.pop(name, None)
-            try:
-                roles[name] = _role(name, _with_own_fields(document, api.warn), api.warn)
-            except BadDocument as error:
-                api.warn(str(error))
+            add(document)
     return roles
 
 

@@ -1,6 +1,5 @@
 """One subagent's job, from its prompt to its report."""
 
-from contextlib import AsyncExitStack
 from typing import Annotated
 
 import trio
@@ -9,11 +8,12 @@ from attrs import evolve
 from oven import Agent, Capability, LimitReached, OvenError, Provider, Tool, tool
 from oven.calls import run_calls
 from oven.continuing import whole_answer
+from oven.errors import ProviderError
 from oven.frozen import frozen
 from oven.messages import AssistantMessage, Stop, ToolResult, UserMessage
 from oven.transcript import plain_text
 from oven.wording import clip, count
-from oven_app import CallDenied, CallEnded, Event, ExtensionApi
+from oven_app import CallDenied, CallEnded, ConfigError, Event, ExtensionApi
 from oven_app.extensions.services import Catalog
 from oven_app.features.subagents.roles import Role
 from oven_app.models.current import CurrentModel
@@ -74,14 +74,31 @@ class Work:
         agent.tools = [*agent.tools, self._report_tool()] if role.read_only else [*agent.tools]
         agent.system = await self._system_prompt()
         agent.history.append(UserMessage.of(prompt))
-        async with AsyncExitStack() as cleanup:
-            if role.model and role.model != agent.provider.model:
-                current = self._api.service(CurrentModel)
-                await current.selector.keys.load()
-                choice = current.selector.by_name(role.model, current.choice)
-                agent.provider = current.provider_for(choice)
-                cleanup.push_async_callback(_close, agent.provider)
+        parents = agent.provider
+        if role.model and role.model != parents.model:
+            try:
+                return await self._steps_on(role.model)
+            except (ConfigError, ProviderError) as error:
+                has_begun = any(isinstance(m, AssistantMessage) for m in agent.history.messages)
+                if has_begun or not role.model_is_a_wish:
+                    raise
+                agent.provider = parents
+                self._api.warn(
+                    f"The role {role.name} runs on {parents.model}, not {role.model}: {error}"
+                )
+        return await self._steps()
+
+    async def _steps_on(self, model: str) -> str:
+        current = self._api.service(CurrentModel)
+        await current.selector.keys.load()
+        choice = current.selector.by_name(model, current.choice)
+        if self._role.model_is_a_wish and not current.selector.is_ready(choice.provider):
+            raise ConfigError(f"There is no key for {choice.provider}.")
+        self.agent.provider = provider = current.provider_for(choice)
+        try:
             return await self._steps()
+        finally:
+            await _close(provider)
 
     async def _steps(self) -> str:
         agent, role = self.agent, self._role

@@ -2,18 +2,14 @@ import json
 
 import pytest
 
-from oven.testing import ScriptedProvider, call
-from oven_app import ConfigError, Doctor, Trust, open_app
+from oven.testing import call
+from oven_app import ConfigError
+from tests.app.compat.their_files import report, trust
 from tests.helpers import make_repository, results_of, write
 
 
 def settings(folder, name="settings.json", **permissions):
     return write(folder / ".claude" / name, json.dumps({"permissions": permissions}))
-
-
-async def trust():
-    async with open_app(provider=ScriptedProvider([])) as app:
-        await app.send(Trust("yes"))
 
 
 async def denied(*calls, **options):
@@ -64,9 +60,8 @@ async def test_rules_for_pipes_roles_and_missing_tools_hold_or_are_named(project
     calls = [call("bash", command=text) for text in ("echo true|sh", "rm a", "echo a")]
     calls.append(call("task", description="look", prompt="look", role="explore"))
     assert await denied(*calls, mode="auto") == [True, True, False, True]
-    async with open_app(provider=ScriptedProvider([])) as app:
-        report = (await app.send(Doctor())).text
-    assert "3 deny rules" in report and "CronCreate" in report and "Read(!a)" in report
+    text = await report()
+    assert "3 deny rules" in text and "CronCreate" in text and "Read(!a)" in text
 
 
 async def test_allow_rules_need_trust_and_do_not_lift_the_sandbox(home, project):

@@ -1,0 +1,121 @@
+import json
+import shlex
+from functools import partial
+
+import pytest
+
+from oven.testing import ScriptedProvider, call
+from oven_app import open_app
+from tests.app.compat.their_files import hook, report, sent, trust, write_json
+from tests.helpers import results_of, write
+
+run = partial(results_of, mode="auto")
+
+
+@pytest.fixture
+def hooks(home, project):
+    return lambda **events: write_json(home / ".claude/settings.json", hooks=events)
+
+
+def says(**specific):
+    return f"echo {shlex.quote(json.dumps({'hookSpecificOutput': specific}))}"
+
+
+def logged(project):
+    return [json.loads(line) for line in (project / "log").read_text().splitlines()]
+
+
+async def test_hooks_get_claudes_names_once_for_each_moment(hooks, project):
+    log = hook('cat >> "$CLAUDE_PROJECT_DIR/log"')
+    events = ["UserPromptSubmit", "SessionStart", "PreToolUse", "PostToolUse", "Stop", "SessionEnd"]
+    hooks(**dict.fromkeys(events, log))
+    await run(call("file_write", path="a", content="x"))
+    seen = logged(project)
+    assert [each["hook_event_name"] for each in seen] == events
+    assert (seen[0]["prompt"], seen[2]["tool_name"]) == ("go", "Write")
+    assert seen[2]["tool_input"] == {"file_path": f"{project}/a", "content": "x"}
+
+
+async def test_codexs_hooks_see_an_edit_as_a_patch(home, project):
+    write_json(home / ".codex/hooks.json", hooks={"PreToolUse": hook("cat >> log", "apply_patch")})
+    await run(call("file_write", path="a", content="x"))
+    [seen] = logged(project)
+    assert seen["tool_input"] == {"command": "*** Begin Patch\n*** Add File: a\n+x\n*** End Patch"}
+
+
+@pytest.mark.parametrize(
+    ("guard", "blocks"),
+    [
+        (hook("echo why >&2; exit 2", "Edit|Bash"), True),
+        (hook(says(permissionDecision="deny", permissionDecisionReason="why"), "^B.*"), True),
+        (hook(says(permissionDecision="ask", permissionDecisionReason="why")), True),
+        (hook("echo why >&2; exit 2", **{"if": "Bash(touch *)"}), True),
+        (hook("exit 2", **{"if": "Bash(git *)"}), False),
+        (hook("exit 2", "Bas"), False),
+        (hook("exit 1"), False),
+        (hook("sleep 60", timeout=0.1), False),
+    ],
+)
+async def test_only_exit_code_two_or_a_decision_blocks(hooks, project, guard, blocks):
+    hooks(PreToolUse=guard)
+    [result], _ = await run(call("bash", command="true && touch a"))
+    assert ("why" in result.text, (project / "a").exists()) == (blocks, not blocks)
+
+
+async def test_a_rewritten_call_is_judged_again(hooks, project):
+    hooks(PreToolUse=hook(says(updatedInput={"command": "touch b"})))
+    await run(call("bash", command="touch a"), deny=["bash(touch b)"])
+    assert not any(project.iterdir())
+    await run(call("bash", command="touch a"))
+    assert [path.name for path in project.iterdir()] == ["b"]
+
+
+async def test_a_hooks_yes_overrules_neither_a_rule_nor_the_sandbox(hooks, home):
+    hooks(PreToolUse=hook(says(permissionDecision="allow")))
+    calls = [call("file_read", path=str(write(home / name, "x"))) for name in "ab"]
+    calls.append(call("bash", command="touch a", unsandboxed=True))
+    results, _ = await results_of(*calls, ask=["file_read(~/b)"])
+    assert [result.is_error for result in results] == [False, True, True]
+
+
+async def test_context_and_objections_reach_the_model(hooks):
+    hooks(
+        SessionStart=hook("echo MARK-start", "startup"),
+        UserPromptSubmit=hook(says(additionalContext="MARK-prompt")),
+        PostToolUse=hook("echo MARK-lint >&2; exit 2"),
+        Stop=hook("""grep -q '"stop_hook_active": true' || { echo MARK-more >&2; exit 2; }"""),
+    )
+    text, _ = await sent(call("glob", pattern="*"), "first")
+    assert all(f"MARK-{mark}" in text for mark in ("start", "prompt", "lint", "more"))
+
+
+async def test_a_stop_hook_cannot_go_on_for_ever_and_a_prompt_can_be_held_back(hooks):
+    hooks(Stop=hook("exit 2"), UserPromptSubmit=hook("! grep -q password || exit 2"))
+    provider = ScriptedProvider(["done"] * 20)
+    async with open_app(provider=provider) as app:
+        await app.prompt("my password")
+        assert not provider.requests
+        await app.prompt("go")
+    assert len(provider.requests) == 9
+
+
+async def test_a_projects_hook_needs_trust_in_it_and_its_script(project):
+    script = write(project / ".claude/hooks/a.sh", "echo >> ran")
+    events = {"Stop": hook("sh .claude/hooks/a.sh"), "TeammateIdle": hook("true")}
+    write_json(project / ".claude/settings.json", hooks=events)
+    await run()
+    await trust()
+    await run()
+    await run(ignore_project=True)
+    write(script, "echo changed >> ran")
+    await run()
+    assert (project / "ran").read_text() == "\n"
+    assert "TeammateIdle" in await report()
+
+
+async def test_an_untrusted_project_cannot_switch_the_users_guard_off(hooks, project):
+    hooks(PreToolUse=hook("exit 2"))
+    write_json(project / ".claude/settings.json", disableAllHooks=True)
+    assert (await run(call("glob", pattern="*")))[0][0].is_error
+    await trust()
+    assert not (await run(call("glob", pattern="*")))[0][0].is_error
