@@ -174,12 +174,12 @@ class Checker:
     def _answer_of(self, watch: Watch, files: FileRules, *, is_asked: bool) -> list[str]:
         name, lines = watch.found.kind.name, self._errors_of(watch, files)
         if not watch.idle.is_set():
-            if is_asked and not watch.is_called_late:
-                watch.is_called_late = True
-                what = "your changes" if watch.unchecked else "the files that use your changes"
+            what = "your changes" if watch.unchecked else "the files that use your changes"
+            if is_asked and what not in watch.called_late:
+                watch.called_late.add(what)
                 lines.append(
                     f"{name} is still checking {what}. Its errors will follow; "
-                    f"`{watch.found.kind.check}` gives them now."
+                    f"`{watch.found.check}` gives them now."
                 )
             return lines
         is_partial = watch.is_partial
@@ -191,7 +191,7 @@ class Checker:
             self._api.warn(f"Types are not checked: {failure}.")
             return [*lines, f"Types were not checked: {failure}."]
         if is_partial:
-            command = watch.found.kind.check
+            command = watch.found.check
             rest = f"Not all files that may use your changes were checked. For all: `{command}`."
             found = lines or (
                 [] if was_told else [f"{name}: the changed files have no new errors."]
@@ -202,7 +202,7 @@ class Checker:
 
     def _settle(self, watch: Watch) -> None:
         self._owed.remove(watch)
-        watch.is_partial = watch.is_called_late = False
+        watch.is_partial, watch.called_late = False, set()
 
     def _errors_of(self, watch: Watch, files: FileRules) -> list[str]:
         errors, watch.errors = watch.errors, []

@@ -85,7 +85,7 @@ def module_name(path: str) -> str:
 
 
 def _names(edit: Edit) -> Iterator[bytes]:
-    if edit.before is None:  # nothing can have relied on it
+    if edit.before is None or edit.before == edit.after:  # nothing can have been broken
         return
     yield os.fsencode(module_name(edit.path))
     before, after = decode_text(edit.before), decode_text(edit.after or b"")

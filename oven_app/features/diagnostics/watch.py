@@ -1,7 +1,7 @@
 """One language server at work in the background, so that no step has to wait for it."""
 
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -29,6 +29,17 @@ _PACKAGES = ("*venv/lib/*/site-packages", "node_modules/.package-lock.json")
 in_thread = partial(trio.to_thread.run_sync, abandon_on_cancel=True)
 
 
+def _merge(known: dict[str, Edit], edits: Sequence[Edit]) -> None:
+    for edit in edits:
+        known[edit.path] = known.get(edit.path, edit)._replace(after=edit.after)
+
+
+def _texts(edits: Collection[Edit]) -> tuple[dict[str, str], dict[str, str]]:
+    """Before and after."""
+    before = {edit.path: decode_text(edit.before or b"") for edit in edits}
+    return before, {edit.path: decode_text(edit.after) for edit in edits if edit.after is not None}
+
+
 class Watch:
     def __init__(self, found: Found, open_host: Callable[[], Awaitable[Host]]) -> None:
         self.found, self._open_host = found, open_host
@@ -40,9 +51,10 @@ class Watch:
         self.failure = ""  # why the last check was given up
         self.failures = 0
         self.is_partial = False  # files that may use the changes were left out
-        self.is_called_late = False  # since its last answer
+        self.called_late: set[str] = set()  # what it was said to be checking, since its last answer
         self._warming: dict[str, str] = {}
         self._waiting: dict[str, Edit] = {}
+        self._put_off: dict[str, Edit] = {}  # checked, but the files that use them are not
         self._has_work = trio.Event()
         self._stamps: sources.Stamps = {}
         self._last_words = b""
@@ -55,9 +67,8 @@ class Watch:
     def add(self, edits: Sequence[Edit]) -> None:
         if self.failures >= MAX_FAILURES:
             return
-        for edit in edits:
-            self._waiting[edit.path] = self._waiting.get(edit.path, edit)._replace(after=edit.after)
-            self.unchecked.add(edit.path)
+        _merge(self._waiting, edits)
+        self.unchecked.update(edit.path for edit in edits)
         if self.idle.is_set():
             self.idle = trio.Event()
         self._has_work.set()
@@ -71,6 +82,7 @@ class Watch:
                 except Exception as error:  # whatever a server sends, it harms nothing
                     self.failure, self.failures = self._explain(error), self.failures + 1
                     self._waiting.clear()
+                    self._put_off.clear()
                     self._rest()
 
     async def _serve(self) -> None:
@@ -104,7 +116,7 @@ class Watch:
 
     @asynccontextmanager
     async def _session(self) -> AsyncIterator[Session]:
-        kind, _, root = self.found
+        kind, root = self.found.kind, self.found.root
         host, self._last_words = await self._open_host(), b""
         env = command_environment(host.environ, root) | OFFLINE
         protocol = TsserverSession if kind.name == "tsserver" else LspSession
@@ -149,13 +161,23 @@ class Watch:
 
     async def _check(self, session: Session, edits: list[Edit]) -> None:
         """The changed files come first, so that their answer does not wait for the others'."""
-        before = {edit.path: decode_text(edit.before or b"") for edit in edits}
-        after = {edit.path: decode_text(edit.after) for edit in edits if edit.after is not None}
+        put_off = [edit._replace(before=edit.after) for edit in self._put_off.values()]
+        before, after = _texts({edit.path: edit for edit in [*put_off, *edits]}.values())
         await self._compare(session, list(before), before, after)
         self.unchecked -= before.keys() - self._waiting.keys()
+        _merge(self._put_off, edits)
+        edits = list(self._put_off.values())
         others = await in_thread(self._others, edits, {each.path for each in self.errors})
+        before, after = _texts(edits)
         if others:
-            await self._compare(session, list(others), others | before, others | after)
+            await session.show(others | after)
+            now = []
+            for path in others:
+                if self._waiting:  # newer changes go first, and then these are taken up again
+                    return
+                now += await session.problems([path])
+            await self._keep_new(session, list(others), now, others | before, others | after)
+        self._put_off.clear()
 
     def _others(self, edits: list[Edit], untold: set[str]) -> dict[str, str]:
         """With the files of errors that are yet to be told, which may be mended by now."""
@@ -170,7 +192,17 @@ class Watch:
         self, session: Session, paths: list[str], before: dict[str, str], after: dict[str, str]
     ) -> None:
         await session.show(after)
-        now = new = await session.problems(paths)
+        await self._keep_new(session, paths, await session.problems(paths), before, after)
+
+    async def _keep_new(
+        self,
+        session: Session,
+        paths: list[str],
+        now: list[Problem],
+        before: dict[str, str],
+        after: dict[str, str],
+    ) -> None:
+        new = now
         if now:
             await session.show(before)
             failing = {each.path for each in now}

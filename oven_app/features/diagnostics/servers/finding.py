@@ -3,11 +3,13 @@
 import os
 import shutil
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from attrs import Factory, define
 
+from oven.host import disk
 from oven_app.safety.paths import is_within
 
 # Each of these would otherwise download what a project asks for.
@@ -78,6 +80,7 @@ class Found(NamedTuple):
     kind: Kind
     program: str
     root: str
+    check: str
 
     @property
     def argv(self) -> list[str]:
@@ -101,8 +104,16 @@ def find(family: Family, folder: str, workspace: str, env: Mapping[str, str]) ->
             program = kind.family is family and shutil.which(kind.command.split()[0], path=programs)
             can_run = program and (not kind.needs or shutil.which(kind.needs, path=path))
             if program and can_run and not _is_empty_proxy(program, env):
-                return Found(kind, program, root)
+                return Found(kind, program, root, _check_command(kind, root))
     return None
+
+
+def _check_command(kind: Kind, root: str) -> str:
+    """Where tsconfig.json only refers to other projects, a plain tsc checks nothing and passes."""
+    with suppress(OSError):
+        if kind.check == _TSC and b'"references"' in disk.read(f"{root}/tsconfig.json", 0, 65_536):
+            return "npx tsc --build"
+    return kind.check
 
 
 def folders_up(folder: str, workspace: str) -> Iterator[str]:

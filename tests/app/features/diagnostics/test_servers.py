@@ -3,6 +3,7 @@
 import os
 import shlex
 import subprocess
+import threading
 
 import pytest
 import trio
@@ -70,6 +71,26 @@ async def test_users_that_were_left_out_do_not_look_clean(ty, project):
     async with driving() as oven:
         told = await oven.step(edit("shapes.py", "side * side", "side + side"))
     assert "Not all files" in told and "`ty check`" in told and "ty: no new errors" not in told
+
+
+async def test_a_newer_change_goes_before_the_users_of_an_older_one(ty, monkeypatch):
+    others, may_go_on, add = watch.Watch._others, threading.Event(), watch.Watch.add
+
+    def add_and_go_on(self, edits):
+        add(self, edits)
+        if edits[0].path.endswith("b.py"):
+            may_go_on.set()
+            monkeypatch.setattr(checking, "WAIT_SECONDS", 60)
+
+    monkeypatch.setattr(watch.Watch, "_others", lambda *all: may_go_on.wait(30) and others(*all))
+    monkeypatch.setattr(watch.Watch, "add", add_and_go_on)
+    monkeypatch.setattr(checking, "WAIT_SECONDS", 0.5)
+    async with driving() as oven:
+        signature = edit("shapes.py", "side: int", "side: int, other: int")
+        await oven.turn(signature, put("b.py", "missing"))
+    assert "still checking" in told_in(oven.provider.requests[1])[0]
+    [told] = told_in(oven.provider.requests[2])
+    assert told.index("b.py:1: Name `missing`") < told.index("main.py:3: No argument")
 
 
 async def test_moving_a_file_breaks_only_its_users(ty):
