@@ -40,6 +40,7 @@ __all__ = [
     "TurnResult", "parse_input",
     "SearchSessions", "PreviewSession",
     "Change", "Check",
+    "MoveToBackground", "FitImage", "unfinished_mention",
     # Events
     "Event", "Delta", "TextDelta", "ThinkingDelta", "OutputDelta", "StepStarted", "Retrying",
     "Replied", "CallStarted", "CallDenied", "CallDoneEarly", "CallEnded", "Notice", "TurnStarted",

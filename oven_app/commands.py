@@ -10,6 +10,10 @@ from oven.messages import NOTHING_SPENT, Image
 from oven.values import Tagged
 from oven_app.errors import ConfigError
 
+# Thai, Chinese, Japanese and their punctuation are in this range, and put no space around a name.
+UNSPACED = "\u0e00-\u1dff\u2000-\U0010ffff"
+MENTION_SIGN = rf"(?<![^\s(\[{UNSPACED}])@"
+
 
 class Command(Tagged):
     __slots__ = ()
@@ -25,6 +29,9 @@ class Prompt(Command):
     schema: Any = None
     # Text that the user did not write, such as a piped diff. No mention in it is acted on.
     context: str = ""
+    # The mentions, such as "@~/notes.txt", that the user typed or dropped, and did not paste.
+    # Only these are attached from outside the workspace.
+    own_mentions: tuple[str, ...] = ()
 
 
 @frozen
@@ -42,6 +49,18 @@ class TakeBack(Command):
 @frozen
 class Cancel(Command):
     """Stop what is running. Queued input stays."""
+
+
+@frozen
+class MoveToBackground(Command):
+    """Let the shell commands that are running go on as jobs. The turn stops waiting for them."""
+
+
+@frozen
+class FitImage(Command):
+    """Replies with the `Image` for a prompt that these bytes make: checked, and shrunk to fit."""
+
+    base64: str
 
 
 @frozen
@@ -112,6 +131,7 @@ class Shell(Command):
     """Run the user's own command. The model sees it and its output with the next prompt."""
 
     command: str
+    at_once: bool = False  # if it only reads, it does not wait for the running turn
 
 
 @frozen
@@ -123,6 +143,8 @@ class Slash(Command):
     # For the prompt that the command makes, if it makes one.
     schema: Any = None
     context: str = ""
+    images: tuple[Image, ...] = ()
+    own_mentions: tuple[str, ...] = ()
 
 
 @frozen
@@ -327,5 +349,11 @@ def parse_input(line: str, *, steer: bool = False) -> Command:
     if slash := re.fullmatch(r"/([\w:-]+)(?:\s+(.*))?", line.strip(), re.DOTALL):
         return Slash(slash[1].lower(), slash[2] or "")
     if line.startswith("!") and line[1:].strip():
-        return Shell(line[1:].strip())
+        return Shell(line[1:].strip(), at_once=steer)
     return Steer(line) if steer else Prompt(line)
+
+
+def unfinished_mention(line: str) -> re.Match[str] | None:
+    """The `@file` that a half-typed line ends in. Its group is what follows the sign."""
+    rest = rf'("[^"\n]*|(?:(?!{MENTION_SIGN})\S)*)\Z'
+    return re.compile(MENTION_SIGN + rest).search(line, max(len(line) - 1_000, 0))

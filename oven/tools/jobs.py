@@ -3,6 +3,7 @@
 import itertools
 import logging
 from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 
 import trio
 from trio.abc import SendStream
@@ -91,6 +92,7 @@ class Jobs:
         self.watchers: list[Callable[[Job], None]] = []  # told when a job starts or ends
         self._jobs: dict[str, Job] = {}
         self._numbers = itertools.count(1)
+        self._foreground: set[trio.CancelScope] = set()
 
     def __iter__(self) -> Iterator[Job]:
         return iter(list(self._jobs.values()))
@@ -112,8 +114,7 @@ class Jobs:
 
     def start(self, kind: str, description: str, work: Work) -> Job:
         """The job is named after its kind, like "bash-1"."""
-        if len(self.running) >= MAX_RUNNING:
-            raise ToolError(f"{MAX_RUNNING} jobs are running already. Stop one first.")
+        self._require_room(1)
         for old in [job for job in self if not job.running][:-MAX_ENDED]:
             del self._jobs[old.name]
         job = Job(f"{kind.lower()}-{next(self._numbers)}", description)
@@ -126,6 +127,27 @@ class Jobs:
         self._jobs[job.name] = job
         self._announce(job)
         return job
+
+    @contextmanager
+    def foreground(self, seconds: float) -> Iterator[trio.CancelScope]:
+        """Around a wait for work that becomes a job after so long, or on `move_to_background`."""
+        with trio.move_on_after(seconds) as scope:
+            self._foreground.add(scope)
+            try:
+                yield scope
+            finally:
+                self._foreground.remove(scope)
+
+    def move_to_background(self) -> bool:
+        """Whether there was anything to move."""
+        self._require_room(len(self._foreground))
+        for scope in self._foreground:
+            scope.cancel()
+        return bool(self._foreground)
+
+    def _require_room(self, wanted: int) -> None:
+        if len(self.running) + wanted > MAX_RUNNING:
+            raise ToolError(f"{len(self.running)} jobs are running already. Stop one first.")
 
     async def stop_all(self) -> None:
         async with trio.open_nursery() as nursery:

@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import PurePath
 from typing import Annotated, TypeVar
 
+import trio
 from trio.abc import SendStream
 
 from oven.errors import ToolError
@@ -73,7 +74,14 @@ def bash_tool(jobs: Jobs | None = None, only_reads: Callable[[str], bool] | None
                 text += "\n" + (await await_output(job, until, seconds)).text
             return ToolResult(text, summary=job.name, details={"job": job.name})
         return await run_command(
-            host, command, cwd, timeout=seconds, progress=context.progress, jobs=jobs
+            host,
+            command,
+            cwd,
+            timeout=seconds,
+            progress=context.progress,
+            jobs=jobs,
+            # The files that a baseline sees are gone once its call returns.
+            job_after=None if context.call.arguments.get("baseline") else math.inf,
         )
 
     return bash
@@ -94,14 +102,22 @@ async def run_command(
     timeout: float | None,
     progress: Callable[[str], None],
     jobs: Jobs | None = None,
+    job_after: float | None = None,
 ) -> ToolResult:
-    """Returns when the shell exits. What it leaves running becomes a job, if there is a table."""
+    """Returns when the shell exits. What it leaves running becomes a job, if there is a table.
+
+    With `job_after`, so does the command itself: after so many seconds, or when the user says so.
+    """
     output, notes, code = Output(), [], None
     async with AsyncExitStack() as stack:
         process = await _start(stack, host, host.spawn, command, cwd)
-        with Timeout(math.inf if timeout is None else timeout):
+        waiting = jobs.foreground(job_after) if jobs and job_after else trio.CancelScope()
+        with Timeout(math.inf if timeout is None else timeout), waiting as wait:
             await pump(process, output, progress)
             code = await process.wait()
+        if jobs and wait.cancelled_caught:
+            job = _hand_over(stack, jobs, command, partial(_attend_command, process))
+            return _moved_to_background(job, output)
         if code is None:
             notes.append(f"[Timed out after {timeout:g} s. Raise `timeout` or use `background`.]")
         elif jobs is not None:
@@ -119,6 +135,12 @@ async def run_command(
         notes.append(f"[Exit code {code}]")
     result = ToolResult(text, code != 0, summary=summary, details={"exit_code": code, **details})
     return result.with_asides(*notes)
+
+
+def _moved_to_background(job: Job, output: Output) -> ToolResult:
+    note = f"[The user moved it to the background, as job {job.name}. You are told when it ends.]"
+    text, summary = output.take().rstrip("\n"), f"goes on as {job.name}"
+    return ToolResult(text, summary=summary, details={"job": job.name}).with_asides(note)
 
 
 async def _start_job(host: Host, command: str, cwd: str, jobs: Jobs | None) -> Job:

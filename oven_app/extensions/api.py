@@ -109,7 +109,11 @@ class ExtensionApi:
         self._owner.remove("deferred_tools", name)
 
     def add_command(
-        self, kind: type[C], handler: Callable[[C], Any], *, exclusive: bool = False
+        self,
+        kind: type[C],
+        handler: Callable[[C], Any],
+        *,
+        exclusive: bool | Callable[[C], bool] = False,
     ) -> None:
         """Handle a command. The result is the reply, unless it is a `Command` to run instead.
 

@@ -3,7 +3,7 @@
 from oven import Agent
 from oven.tools.jobs import Job, Jobs
 from oven.wording import count
-from oven_app import Choice, CommandError, ExtensionApi, Reply, TurnResult
+from oven_app import Choice, CommandError, ExtensionApi, MoveToBackground, Reply, TurnResult
 
 
 def job_table(api: ExtensionApi) -> Jobs:
@@ -16,6 +16,12 @@ def register(api: ExtensionApi) -> None:
 
     def show_count() -> None:
         api.set_status(count(len(jobs.running), "job") if jobs.running else None)
+        api.set_slice({job.name: job.description for job in jobs.running} or None)
+
+    def move_to_background(_: MoveToBackground) -> Reply:
+        if not jobs.move_to_background():
+            raise CommandError("No command is running that could go on in the background.")
+        return Reply()
 
     def changed(job: Job) -> None:
         show_count()
@@ -55,6 +61,7 @@ def register(api: ExtensionApi) -> None:
     jobs.watchers.append(changed)
     api.on_close(lambda: jobs.watchers.remove(changed))
     show_count()
+    api.add_command(MoveToBackground, move_to_background)
     api.before_request(tell_the_model)
     api.after_turn(list_after_cancel)
     api.add_slash_command(

@@ -108,7 +108,8 @@ class Actor:
     def _delegate(self, pending: PendingCommand) -> None:
         """A feature's command: queued if exclusive, else run at once or beside the foreground."""
         handler = self._handler_for(pending.command)
-        if handler.exclusive:
+        exclusive = handler.exclusive
+        if exclusive(pending.command) if callable(exclusive) else exclusive:
             self._queue.add(pending, handler)
         elif inspect.isawaitable(outcome := handler.run(pending.command)):
             self._children.start_soon(self._answer_later, pending, outcome)
@@ -142,7 +143,13 @@ class Actor:
         if isinstance(outcome, Prompt) and isinstance(slash := pending.sent, Slash):
             context = "\n\n".join(filter(None, [outcome.context, slash.context]))
             schema = outcome.schema if slash.schema is None else slash.schema
-            outcome = evolve(outcome, schema=schema, context=context)
+            outcome = evolve(
+                outcome,
+                schema=schema,
+                context=context,
+                images=(*outcome.images, *slash.images),
+                own_mentions=(*outcome.own_mentions, *slash.own_mentions),
+            )
         if isinstance(outcome, Command):
             pending.command = outcome
             self._runtime.mailbox.post(pending)

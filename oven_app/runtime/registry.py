@@ -22,7 +22,7 @@ async def resolved(value: MaybeAsync[T]) -> T:
 class Handler(NamedTuple):
     run: Callable[[Any], Any]
     # Whether it needs the conversation to itself: it then waits in the queue and can be cancelled.
-    exclusive: bool
+    exclusive: bool | Callable[[Any], bool]
 
 
 class SlashCommand(NamedTuple):

@@ -28,6 +28,7 @@ class Turn:
     def __init__(self, runtime: "Runtime", input_id: int, prompt: Prompt) -> None:
         self.id = input_id
         self.prompt = prompt
+        self.latest_input = prompt  # or the steering that has joined since
         self.text = ""
         self.usage = NOTHING_SPENT  # of every agent, while the turn ran
         self.steps = 0  # likewise
@@ -82,6 +83,7 @@ class Turn:
             self._runtime.bus.publish(Steered(self._runtime.mask(steering.text)))
 
     async def _accept(self, prompt: Prompt, origin: Origin) -> bool:
+        self.latest_input = prompt
         context = [Text(prompt.context)] if prompt.context else []
         message = UserMessage((Text(prompt.text), *context, *prompt.images), origin)
         return await self._runtime.accept_input(message)

@@ -33,6 +33,8 @@ def add_app_flags(parser: argparse.ArgumentParser) -> None:
     model = parser.add_argument_group("model")
     add(model, "--model", "see `oven models`", metavar="[PROVIDER/]ID")
     add(model, "--profile", "see `oven profile list`", metavar="NAME")
+    add(model, "--effort", "how hard the model thinks, such as low or high", metavar="LEVEL")
+    add(model, "--append-system-prompt", "add this to the model's instructions", metavar="TEXT")
 
     rights = parser.add_argument_group("rights and limits")
     mode = "what runs without asking (default: agent)"

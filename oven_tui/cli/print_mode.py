@@ -126,7 +126,9 @@ def _command(typed: str, piped: str, schema: str | None) -> Command:
     if not (typed.strip() or piped):
         raise ConfigError('The prompt is empty. Try: oven -p "explain this project"')
     if isinstance(command := parse_input(typed), Prompt | Slash):
-        return evolve(command, schema=schema, context=piped)
+        # A script's prompt, or one of several lines, may hold anybody's text.
+        own = (typed,) if has_terminal() and "\n" not in typed else ()
+        return evolve(command, schema=schema, context=piped, own_mentions=own)
     return command
 
 

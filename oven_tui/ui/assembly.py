@@ -8,7 +8,9 @@ from oven_tui.ui.client import Client
 from oven_tui.ui.connection import Connection
 from oven_tui.ui.dialogs.requests import Requests
 from oven_tui.ui.dialogs.viewer import Viewer
+from oven_tui.ui.keys.background_key import BackgroundKey
 from oven_tui.ui.keys.key_sheet import KeySheet
+from oven_tui.ui.keys.keymap import Keymap
 from oven_tui.ui.keys.mode_key import ModeKey
 from oven_tui.ui.keys.stop_keys import StopKeys
 from oven_tui.ui.local_commands import add_local_commands
@@ -44,7 +46,9 @@ async def assemble(terminal: Terminal, client: Client, first_line: str) -> None:
     submission = Submission(terminal, client)
     ModeKey(terminal, client, submission)
     stop_keys = StopKeys(terminal, client, submission)
-    key_sheet = KeySheet(terminal)
+    keymap = Keymap(terminal)
+    key_sheet = KeySheet(terminal, keymap)
+    background_key = BackgroundKey(terminal, client, submission, keymap)
     completion = Completion(terminal, submission)
     requests = Requests(terminal, client, viewer, on_escape=stop_keys.press_escape)
     add_local_commands(terminal, client, submission)
@@ -57,6 +61,7 @@ async def assemble(terminal: Terminal, client: Client, first_line: str) -> None:
     terminal.above = [
         transcript.live,
         activity.running_calls,
+        background_key.lines,
         lambda width: [] if requests.is_shown else activity.spinner(width),
         panels_if_there_is_room,
         lambda width: queue(client.state, width),
@@ -68,16 +73,21 @@ async def assemble(terminal: Terminal, client: Client, first_line: str) -> None:
         return menu or stop_keys.lines(width) or status(client.state, width)
 
     def follow(state: AppState) -> None:
-        terminal.set_vi_mode(bool(state.slices.get("composer", {}).get("vi_mode")))
+        settings = state.slices.get("composer", {})
+        terminal.set_vi_mode(bool(settings.get("vi_mode")))
+        keymap.move(settings.get("keys", {}))
         terminal.redraw()
 
     terminal.below = [footer]
     client.on_state.append(follow)
+    follow(client.state)  # before the keys that were held are pressed
 
     if not client.state.model:
         terminal.composer.restore(first_line)
         _set_up_once_idle(client, submission)
     elif first_line:
+        if "\n" not in first_line:  # a longer one may be the output of a command
+            submission.attachments.count_as_own(first_line)
         submission.submit(first_line)
     terminal.release_keys()
 

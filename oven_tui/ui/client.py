@@ -45,6 +45,11 @@ class Client:
     def is_busy(self) -> bool:
         return self.state.phase is not Phase.IDLE
 
+    @property
+    def app_lives_on(self) -> bool:
+        """After the UI has left."""
+        return self._connection.app_lives_on
+
     async def open(self) -> None:
         if not (update := await self._connection.receive()):
             raise CommandError("The app has closed.")
@@ -66,7 +71,7 @@ class Client:
 
     def how_to_resume(self) -> str:
         state = self._state
-        if state and self._connection.app_lives_on:
+        if state and self.app_lives_on:
             return f"The session goes on. Come back with: oven attach {state.session_id}"
         return f"Resume with: oven --session {state.session_id}" if state and state.saved else ""
 

@@ -18,6 +18,7 @@ from oven_app import (
     Steer,
     parse_input,
 )
+from oven_tui.ui.attachments import Attachments
 from oven_tui.ui.client import Client
 from oven_tui.ui.dialogs.picker import Picker
 from oven_tui.ui.dialogs.session_picker import SessionPicker
@@ -37,6 +38,7 @@ class Submission:
     def __init__(self, terminal: Terminal, client: Client) -> None:
         self._terminal, self._composer, self._client = terminal, terminal.composer, client
         self.local_commands: dict[str, LocalCommand] = {}
+        self.attachments = Attachments(terminal, client)
         terminal.keys.add("enter")(lambda _: self.submit_draft())
         terminal.keys.add("tab")(lambda _: self._queue_draft())
 
@@ -75,8 +77,9 @@ class Submission:
 
     async def _send(self, command: Command) -> None:
         local = self.local_commands.get(command.name) if isinstance(command, Slash) else None
+        whole = self.attachments.added_to(command)
         try:
-            reply = await (local.run() if local else self._client.send(command))
+            reply = await (local.run() if local else self._client.send(whole))
         except OvenError as error:
             self._terminal.show(notes.failure, str(error))
             if isinstance(command, Prompt):

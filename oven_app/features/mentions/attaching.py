@@ -2,7 +2,8 @@
 
 A prompt may hold piped or pasted text that nobody has read. So each file is read by a call of
 `file_read` through the gate, and whatever would be denied or need approval is left out. That holds
-in `auto` mode too.
+in `auto` mode too. A mention that the user wrote by hand needs no approval for where its file is,
+and if a secret or a rule stands in the way, the user is asked.
 """
 
 import re
@@ -11,38 +12,63 @@ from contextlib import suppress
 
 from attrs import evolve
 
-from oven import ToolCall, ToolResult, UserMessage
+from oven import Agent, ToolCall, ToolContext, ToolResult, UserMessage
+from oven.gate import RUN, Decision, Verdict
 from oven.host import expand_path
 from oven.invoke import NOBODY_TO_ASK, Invocation
 from oven.messages import Part
-from oven_app import CallDenied, Event, ExtensionApi, Text
+from oven_app import CallDenied, Event, ExtensionApi, Origin, Text
+from oven_app.commands import MENTION_SIGN, UNSPACED
 
 MAX_CANDIDATES = 1_000
 MAX_FILES = 20
 MAX_PATH_CHARS = 1_000
-_MENTION = re.compile(r"""(?<![^\s(\[])@(?:"([^"\n]+)"|(\S+))""")
+MAX_CUTS = 8
+# It looks ahead only, as a second mention may follow with no space between.
+_MENTION = re.compile(
+    rf"""{MENTION_SIGN}(?="([^"\n]{{1,{MAX_PATH_CHARS}}})"|(\S{{1,{MAX_PATH_CHARS}}}))"""
+)
+_MAY_END_A_NAME = re.compile(rf"(?<=[!-~])[{UNSPACED}]|(?=\W)[{UNSPACED}]")
 
 
-async def with_attachments(api: ExtensionApi, message: UserMessage) -> UserMessage:
+async def with_attachments(
+    api: ExtensionApi, message: UserMessage, to_ask_about: list[str]
+) -> UserMessage:
     paths = await _mentioned_files(api, message.typed)
+    own_mentions = api.turn.latest_input.own_mentions if api.turn else ()
+    own = await _mentioned_files(api, "\n".join(own_mentions))
     if len(paths) > MAX_FILES:
         api.notify(f"Only the first {MAX_FILES} of {len(paths)} mentioned files are attached.")
     parts: list[Part] = []
     for path in paths[:MAX_FILES]:
-        result = await _read(api, path)
-        if result.is_error:
-            api.notify(f"{path} is not attached. {result.text}")
+        result = await _read(evolve(_reader(api, is_own=path in own), ask=None), path)
+        if path in own and api.attended and result.is_error and NOBODY_TO_ASK in result.text:
+            to_ask_about.append(path)
         else:
-            api.notify(f"Attached {path} ({result.summary}).")
-            parts += [Text(f'<file path="{path}">\n{result.text}\n</file>'), *result.images]
+            parts += _announced_parts(api, path, result)
     return evolve(message, parts=(*message.parts, *parts))
+
+
+async def attach_if_approved(api: ExtensionApi, path: str) -> None:
+    if parts := _announced_parts(api, path, await _read(_reader(api, is_own=True), path)):
+        lead = Text("<note>The user attached this file to their last message.</note>")
+        await api.tell(UserMessage((lead, *parts), Origin.NOTE))
+
+
+def _announced_parts(api: ExtensionApi, path: str, result: ToolResult) -> list[Part]:
+    if result.is_error:
+        reason = result.text.replace(NOBODY_TO_ASK, "The model can ask to read it.")
+        api.notify(f"{path} is not attached. {reason}".rstrip())
+        return []
+    api.notify(f"Attached {path} ({result.summary}).")
+    return [Text(f'<file path="{path}">\n{result.text}\n</file>'), *result.images]
 
 
 async def _mentioned_files(api: ExtensionApi, text: str) -> list[str]:
     """Anything else after an @, such as a decorator or a handle, is just text."""
     found: dict[str, None] = {}
     for quoted, bare in list(dict.fromkeys(_MENTION.findall(text)))[:MAX_CANDIDATES]:
-        for path in [quoted] if quoted else _readings(bare[:MAX_PATH_CHARS]):
+        for path in [quoted] if quoted else _readings(bare):
             with suppress(OSError, ValueError):
                 info = await api.host.stat(expand_path(api.host, api.agent.workspace, path))
                 if info and info.kind == "file":
@@ -52,18 +78,33 @@ async def _mentioned_files(api: ExtensionApi, text: str) -> list[str]:
 
 
 def _readings(word: str) -> Iterator[str]:
-    """As written, then without the punctuation or line number that may follow a name."""
-    yield word
-    yield (name := word.rstrip(".,;:!?)]'\"`"))
-    yield re.sub(r"(:\d+(-\d+)?|'s)$", "", name)
+    """As written, then without the words, punctuation or line number that may follow a name."""
+    cuts = [end.start() for end in _MAY_END_A_NAME.finditer(word)][:MAX_CUTS]
+    for start in (word, *(word[:cut] for cut in reversed(cuts))):
+        yield start
+        yield (name := start.rstrip(".,;:!?)]'\"`"))
+        yield re.sub(r"(:\d+(-\d+)?|'s)$", "", name)
 
 
-async def _read(api: ExtensionApi, path: str) -> ToolResult:
+def _reader(api: ExtensionApi, *, is_own: bool) -> Agent:
+    hooks = api.agent.hooks
+    if is_own:
+        hooks = evolve(hooks, judge=(_wherever_it_is, *hooks.judge))
+    return evolve(api.agent, read_only=True, hooks=hooks)
+
+
+async def _wherever_it_is(_: ToolContext, verdict: Verdict) -> Verdict:
+    """First of the judges, so that it overrules only the mode: rules and guards come after."""
+    return RUN if verdict.decision is Decision.ASK else verdict
+
+
+async def _read(reader: Agent, path: str) -> ToolResult:
     events: list[Event] = []
-    reader = evolve(api.agent, read_only=True, ask=None, emit=events.append)
+    reader.emit = events.append
     result = await Invocation(reader, ToolCall("mention", "file_read", {"path": path})).run()
     for event in events:
         if isinstance(event, CallDenied):
-            reason = event.reason.replace(NOBODY_TO_ASK, "The model can ask to read it.")
-            return evolve(result, text=reason)
+            # What follows a no is advice for the model.
+            is_refused = event.reason.startswith("The user said no.")
+            return evolve(result, text="" if is_refused else event.reason)
     return result

@@ -56,9 +56,13 @@ class Planner:
             agent.note(f"The approved plan:\n{plan.text}", "approved plan")
         self.checklist.remind(agent)
 
-    def after_turn(self, _: TurnResult) -> None:
-        """The next request in plan mode needs its own plan."""
-        self._set_approved(self._gate.plan_approved and not self.checklist.current.is_done)
+    async def after_turn(self, result: TurnResult) -> None:
+        todos = self.checklist.current
+        is_done = todos.is_done if todos.items else result.status == "completed"
+        if self._gate.plan_approved and is_done:
+            await self._api.send(SetMode(Mode.AGENT))
+            self._api.notify("The plan is done, so the mode is now agent.")
+        self._set_approved(self._gate.plan_approved)
 
     async def slash_plan(self, request: str) -> Reply | Prompt:
         self._set_approved(False)

@@ -136,9 +136,12 @@ class UndoHooks:
             self._not_begun(current, context, error)
             return await run(context)
         try:
-            if context.arguments.get("background") or context.arguments.get("until"):
+            if is_job := context.arguments.get("background") or context.arguments.get("until"):
                 current.record(gap=_BACKGROUND)
-            return await run(context)
+            result = await run(context)
+            if not is_job and "job" in result.details:  # the user moved it to the background
+                current.record(gap=_BACKGROUND)
+            return result
         finally:
             await self._end(current, lambda journal: journal.end(step))
 

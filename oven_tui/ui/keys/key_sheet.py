@@ -2,6 +2,7 @@
 
 from prompt_toolkit.filters import Condition, vi_navigation_mode
 
+from oven_tui.ui.keys.keymap import Keymap
 from oven_tui.ui.render import notes
 from oven_tui.ui.render.text import Line
 from oven_tui.ui.terminal import Terminal
@@ -12,16 +13,19 @@ KEYS = [
     ("ctrl-j", "new line (also alt- or shift-enter)"),
     ("shift-tab", "next mode: ask, plan, agent"),
     ("esc esc", "take back, else stop, else undo"),
-    ("ctrl-c", "clear, else stop, else quit"),
+    ("ctrl-c", "clear, else stop; twice to quit"),
+    ("ctrl-b", "move a running command to the background"),
+    ("ctrl-v", "paste an image"),
     ("ctrl-o", "show what is folded"),
-    ("↑ ctrl-r", "earlier prompts, and search them"),
+    ("ctrl-r", "search earlier prompts; ↑ steps through them"),
     ("ctrl-g", "edit the draft in $EDITOR"),
     ("/ @ !", "command, attach a file, run in the shell"),
 ]
 
 
 class KeySheet:
-    def __init__(self, terminal: Terminal) -> None:
+    def __init__(self, terminal: Terminal, keymap: Keymap) -> None:
+        self._keymap = keymap
         self._is_open = False
         is_open = Condition(lambda: self._is_open)
         opens = terminal.composer.field.is_empty & ~is_open & ~vi_navigation_mode
@@ -30,7 +34,10 @@ class KeySheet:
         terminal.composer.buffer.on_text_changed += lambda _: self._show(False)
 
     def lines(self, width: int) -> list[Line]:
-        return [[], *notes.columns(KEYS, width)] if self._is_open else []
+        if not self._is_open:
+            return []
+        rows = [(name, job) for key, job in KEYS if (name := self._keymap.name_of(key))]
+        return [[], *notes.columns(rows, width)]
 
     def _show(self, is_open: bool) -> None:
         self._is_open = is_open

@@ -1,4 +1,4 @@
-"""Esc Esc takes back, stops or undoes; Ctrl-C clears, stops or quits."""
+"""Esc Esc takes back, stops or undoes; Ctrl-C clears or stops, and a second one quits."""
 
 import asyncio
 import time
@@ -8,10 +8,11 @@ from prompt_toolkit.filters import vi_mode, vi_navigation_mode
 from prompt_toolkit.key_binding import KeyPressEvent
 from prompt_toolkit.keys import Keys
 
+from oven.wording import count
 from oven_app import Cancel, Command, Event, OvenError, Phase, TakeBack, TurnStarted, Undo
 from oven_tui.ui.client import Client
 from oven_tui.ui.render import notes, theme
-from oven_tui.ui.render.text import Line, paragraph
+from oven_tui.ui.render.text import Line, one_line, paragraph
 from oven_tui.ui.submission import Submission
 from oven_tui.ui.terminal import Terminal
 
@@ -19,6 +20,7 @@ OFFER_SECONDS = 5
 # For this long after a cancel, an undo or such a press, Esc offers no undo.
 SPARE_PRESS_SECONDS = 1.5
 PREVIEW_ROWS = 12
+JOB_CHARS = 100
 
 
 class StopKeys:
@@ -31,11 +33,11 @@ class StopKeys:
         self._hint = self._details = ""
         self._expiry: asyncio.TimerHandle | None = None
         self._no_undo_until = 0.0
-        self._is_stopping = False
+        self._is_stopping = self._offers_to_quit = False
         terminal.global_keys.add("escape", filter=~vi_mode | vi_navigation_mode)(self.press_escape)
         terminal.global_keys.add("c-c")(self._interrupt)
         terminal.global_keys.add(Keys.SIGINT)(self._interrupt)
-        terminal.keys.add("c-d", filter=terminal.composer.field.is_empty)(lambda _: terminal.quit())
+        terminal.keys.add("c-d", filter=terminal.composer.field.is_empty)(self._end_input)
         terminal.composer.buffer.on_text_changed += lambda _: self._withdraw()
         client.on_event.append(self._take)
         client.on_state.append(lambda _: self._follow())
@@ -79,11 +81,29 @@ class StopKeys:
     def _interrupt(self, event: KeyPressEvent) -> None:
         if (buffer := event.current_buffer).text:
             buffer.reset(append_to_history=True)
+        elif self._offers_to_quit:
+            self._terminal.quit()
         elif self._client.is_busy and not self._is_stopping:
             self._is_stopping = True
             self._terminal.spawn(self._stop_everything())
         else:
+            self._offer_to_quit("Ctrl-C")
+
+    def _end_input(self, _: KeyPressEvent) -> None:
+        if self._offers_to_quit or not self._jobs_at_stake():
             self._terminal.quit()
+        else:
+            self._offer_to_quit("Ctrl-D")
+
+    def _offer_to_quit(self, key: str) -> None:
+        jobs = self._jobs_at_stake()
+        loss = f" and stops {count(len(jobs), 'job')}:" if jobs else "."
+        listing = "\n".join(f"{name}  {one_line(jobs[name])[:JOB_CHARS]}" for name in jobs)
+        self._make_offer(None, f"{key} again quits{loss}", listing)
+        self._offers_to_quit = True
+
+    def _jobs_at_stake(self) -> dict[str, str]:
+        return {} if self._client.app_lives_on else self._client.state.slices.get("jobs", {})
 
     async def _stop_everything(self) -> None:
         """Queued input comes back first, or it would start as soon as the turn has stopped."""
@@ -102,6 +122,7 @@ class StopKeys:
             self._expiry.cancel()
             self._terminal.redraw()
         self._offer, self._hint, self._details, self._expiry = None, "", "", None
+        self._offers_to_quit = False
 
     def _hold_undo(self) -> None:
         self._no_undo_until = time.monotonic() + SPARE_PRESS_SECONDS
@@ -109,12 +130,13 @@ class StopKeys:
     def _take(self, event: Event) -> None:
         if isinstance(event, TurnStarted):
             self._is_stopping = False
-            if isinstance(self._offer, Undo):
+            if isinstance(self._offer, Undo) or self._offers_to_quit:
                 self._withdraw()
 
     def _follow(self) -> None:
         meant_to_stop = self._is_stopping or isinstance(self._offer, Cancel)
         if meant_to_stop and self._client.state.phase is Phase.IDLE:
             self._is_stopping = False
-            self._withdraw()
+            if not self._offers_to_quit:
+                self._withdraw()
             self._hold_undo()

@@ -5,12 +5,11 @@ from contextlib import suppress
 
 from prompt_toolkit.filters import Condition
 
-from oven_app import Choice, OvenError
+from oven_app import Choice, OvenError, unfinished_mention
 from oven_tui.ui.dialogs.menu import Menu
 from oven_tui.ui.submission import Submission
 from oven_tui.ui.terminal import Terminal
 
-_MENTION = re.compile(r'(?<!\S)@("[^"]*|\S*)\Z')
 _COMMAND_NAME = re.compile(r"/\S+")
 
 
@@ -39,7 +38,7 @@ class Completion:
         """Only typing opens the menu: recalled history must leave the arrows alone."""
         before = self._buffer.document.text_before_cursor
         is_command = before.startswith("/") and "\n" not in before
-        self._ask(before if is_command or _MENTION.search(before[-500:]) else "")
+        self._ask(before if is_command or unfinished_mention(before) else "")
 
     def _changed(self, _: object) -> None:
         if self._asked:
@@ -62,7 +61,7 @@ class Completion:
                 choices = await self._submission.completions(line)
             if line == self._asked:
                 # Enter must not pick an argument that the user has not chosen.
-                is_meant = bool(_COMMAND_NAME.fullmatch(line) or _MENTION.search(line[-500:]))
+                is_meant = bool(_COMMAND_NAME.fullmatch(line) or unfinished_mention(line))
                 self.menu.show(choices, select=is_meant)
                 self._answered = line
         self._is_asking = False
@@ -70,12 +69,14 @@ class Completion:
 
     def _fill_in(self) -> None:
         choice = self.menu.selected or self.menu.choices[0]
+        if mention := unfinished_mention(self._asked):
+            self._submission.attachments.count_as_own(choice.value[mention.start() :])
         self._replace(choice.value + ("" if choice.value.endswith("/") else " "))
 
     def _accept(self) -> None:
         choice = self.menu.selected
         if choice and choice.value != self._asked:
-            if _MENTION.search(self._asked[-500:]):
+            if unfinished_mention(self._asked):
                 self._fill_in()
                 return
             self._replace(choice.value)

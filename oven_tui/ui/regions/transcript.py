@@ -136,7 +136,7 @@ class Transcript:
         thought, self._thought = self._thought.strip(), ""
         if thought:
             size = count(len(re.findall(r"\S+", thought)), "word")
-            line = [(theme.THOUGHT, f"∴ Thought{theme.DOT}{size}{theme.DOT}ctrl-o")]
+            line = [(theme.THOUGHT, f"∴ Thought{theme.DOT}{size}{theme.how_to_unfold}")]
             if not self._scrollback.held:  # a thought between two reads does not end their run
                 self._print([clip(line, self._terminal.width)], CALLS)
             self._viewer.keep(partial(_whole_thought, thought))
@@ -193,7 +193,7 @@ class Transcript:
                 case UserMessage(origin=Origin.PROMPT | Origin.STEER | Origin.SHELL):
                     self._show_prompt(message.typed or message.text)
                 case UserMessage(origin=Origin.SUMMARY):
-                    self._show(notes.remark, f"Summary of what came before{theme.DOT}ctrl-o")
+                    self._show(notes.remark, f"Summary of what came before{theme.how_to_unfold}")
                     self._viewer.keep(partial(paragraph, message.text))
                 case AssistantMessage():
                     self._end_reply(message)

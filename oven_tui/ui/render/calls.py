@@ -105,7 +105,7 @@ def tail(text: str, rows: int, width: int, earlier: int = 0) -> list[Line]:
 
 
 def folded(lines: int) -> list[Line]:
-    note = f"  … {count(lines, 'more line')}{theme.DOT}ctrl-o"
+    note = f"  … {count(lines, 'more line')}{theme.how_to_unfold}"
     return [[(theme.QUIET, note)]] if lines > 0 else []
 
 

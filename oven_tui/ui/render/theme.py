@@ -53,3 +53,7 @@ def classes(background: Colour | None, has_true_colour: bool) -> dict[str, str]:
         if tint := mixed if has_true_colour else in_light if is_light else in_dark:
             styles[name] = f"bg:#{tint}"
     return styles
+
+
+# Ends a line whose rest is folded. The settings may give the viewer another key.
+how_to_unfold = f"{DOT}ctrl-o"

@@ -19,6 +19,7 @@ class Composer:
         self.field = Field("Ask anything, or ? for keys")
         self.buffer = self.field.buffer
         self._pastes: dict[str, str] = {}  # by the label that stands for each
+        self.other_labels: set[str] = set()  # like a paste's, each is deleted whole
         keys = self.field.keys
         keys.add("c-j")(lambda _: self.buffer.insert_text("\n"))
         keys.add(Keys.BracketedPaste)(lambda event: self.paste(event.data))
@@ -65,7 +66,8 @@ class Composer:
 
     def _fold_before_cursor(self) -> str:
         before = self.buffer.document.text_before_cursor
-        return next((label for label in self._pastes if before.endswith(label)), "")
+        labels = (*self._pastes, *self.other_labels)
+        return next((label for label in labels if before.endswith(label)), "")
 
     def _delete_fold(self, _: KeyPressEvent) -> None:
         self.buffer.delete_before_cursor(len(self._fold_before_cursor()))

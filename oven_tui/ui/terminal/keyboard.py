@@ -6,15 +6,13 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from prompt_toolkit.input.ansi_escape_sequences import ANSI_SEQUENCES
 from prompt_toolkit.input.vt100 import Vt100Input
 from prompt_toolkit.key_binding.key_processor import KeyPress, _Flush
 from prompt_toolkit.keys import Keys
 
+from oven_tui.ui.terminal.key_parser import KeyParser
 from oven_tui.ui.terminal.reports import Reports
 
-# Shift+Enter in the kitty and xterm forms, then Alt+Enter in those and the classic one.
-NEWLINE_SEQUENCES = ("\x1b[13;2u", "\x1b[27;2;13~", "\x1b[13;3u", "\x1b[27;3;13~", "\x1b\r")
 # A paste without brackets may stall this long and still be the same paste.
 PASTE_GAP_SECONDS = 0.5
 MAX_TYPED_LINES = 8
@@ -30,7 +28,7 @@ class Keyboard(Vt100Input):
         """`claim` is told whenever the UI takes the terminal, and whenever it gives it up."""
         super().__init__(sys.stdin)
         self._reports, self._claim = reports, claim
-        ANSI_SEQUENCES.update(dict.fromkeys(NEWLINE_SEQUENCES, Keys.ControlJ))
+        self.vt100_parser = KeyParser(self.vt100_parser.feed_key_callback)
         self._bracketed: list[str] = []  # the pieces so far of a paste in brackets
         self._paste: list[str] = []  # and of one without
         self._pasted_at = -PASTE_GAP_SECONDS

@@ -3,7 +3,7 @@
 import pytest
 
 from oven.testing import ScriptedProvider
-from oven_app import Complete, Slash, open_app
+from oven_app import Complete, ConfigError, Slash, open_app
 from tests.helpers import until, write
 
 
@@ -41,3 +41,18 @@ async def test_commands_and_their_arguments_are_completed(project):
     async with open_app(provider=ScriptedProvider([])) as app:
         assert [c.value for c in (await app.send(Complete("/EXP"))).choices] == ["/export"]
         assert [c.value for c in (await app.send(Complete("/mode p"))).choices] == ["/mode plan"]
+
+
+@pytest.mark.parametrize(
+    ("keys", "problem"),
+    [
+        ({"veiw": "f2"}, "Did you mean .?view"),
+        ({"view": "ctrl-c"}, "'ctrl-c' cannot be bound"),
+        ({"view": "ctrl-g"}, "also the key of `editor`"),
+        ({"send": []}, "needs a key"),
+    ],
+)
+async def test_a_key_that_cannot_work_is_refused(project, keys, problem):
+    with pytest.raises(ConfigError, match=problem):
+        async with open_app(keys=keys):
+            pass

@@ -5,7 +5,7 @@ import PIL.Image
 import pytest
 
 from oven.testing import ScriptedProvider
-from oven_app import Complete, Image, Notice, Origin, UserMessage, open_app
+from oven_app import Complete, Image, Notice, Origin, Prompt, UserMessage, open_app
 from oven_app.features.mentions.finding import best_matches
 from tests.helpers import write
 
@@ -25,7 +25,15 @@ async def sent(prompt, **options):
 
 
 @pytest.mark.parametrize(
-    "prompt", ["@a.txt", "see (@a.txt).", "is @a.txt:2 right? @a.txt!", 'and @"a.txt" too']
+    "prompt",
+    [
+        "看看@a.txt",
+        "@a.txt的内容，@b和@a.txt。",
+        "@a.txt",
+        "see (@a.txt).",
+        "is @a.txt:2 right? @a.txt!",
+        'and @"a.txt" too',
+    ],
 )
 async def test_a_mentioned_file_is_attached_once(project, prompt):
     write(project / "a.txt", "the contents")
@@ -61,6 +69,27 @@ async def test_a_mention_reads_nothing_outside_or_secret(project, home, mode):
     assert sum("is not attached" in notice for notice in notices) == 3
 
 
+@pytest.mark.parametrize("approves", [True, False])
+async def test_the_users_own_mention_reads_anywhere_but_secrets_ask_and_rules_hold(
+    project, home, approves
+):
+    texts = {"notes.txt": "mine", ".netrc": "guarded", "no.txt": "ruled out", "log.txt": "pasted"}
+    for name, text in texts.items():
+        write(home / name, f"<{text}>")
+    mentions, asked = [f"@~/{name}" for name in texts], []
+    model = ScriptedProvider(["ok"])
+
+    def answer(request):
+        asked.append(request.subject)
+        return approves
+
+    async with open_app(provider=model, on_request=answer, deny=["file_read(~/no.txt)"]) as app:
+        await app.run(Prompt(" ".join(mentions), own_mentions=tuple(mentions[:3])))
+    seen = "".join(message.text for message in model.requests[0].messages)
+    assert [f"<{text}>" in seen for text in texts.values()] == [True, approves, False, False]
+    assert asked == ["~/.netrc"]
+
+
 async def test_completion_is_fuzzy_and_reaches_ignored_files_by_their_path(project):
     for name in ("src/cart view.py", "src/other.py", "build/cart.o"):
         write(project / name, "x")
@@ -72,6 +101,7 @@ async def test_completion_is_fuzzy_and_reaches_ignored_files_by_their_path(proje
 
         assert await values("fix @CRT") == ['fix @"src/cart view.py"']
         assert await values("/plan @oth") == ["/plan @src/other.py"]
+        assert await values("看@a和@oth") == ["看@a和@src/other.py"]
         assert await values("@./bu") == ["@./build/"]
         assert await values("@build/") == ["@build/cart.o"]
         assert await values("mail me@src") == []

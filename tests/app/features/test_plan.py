@@ -50,13 +50,24 @@ async def test_nothing_changes_until_the_user_approves(project):
     async with open_app(provider=provider, on_request=approve) as app:
         first = await app.run(Slash("plan", "add a file"))
         assert rows(app) == (Row("step 1", "completed"),)
+        assert app.state.mode is Mode.AGENT
         second = await app.prompt("another one")
         assert rows(app) == ()
 
     assert asked == [("1. Write it", False)]
     assert (project / "new.txt").exists()
     assert ["file_write" in tool_names(request) for request in provider.requests[2:4]] == [0, 1]
-    assert (len(first.denials), len(second.denials)) == (1, 1)
+    assert (len(first.denials), len(second.denials)) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("steps", "mode"), [([], Mode.AGENT), ([todos("completed", "pending")], Mode.PLAN)]
+)
+async def test_the_checklist_says_when_a_plan_is_done_or_else_the_turn_does(steps, mode):
+    provider = ScriptedProvider([SUBMIT, *steps, "ok"])
+    async with open_app(provider=provider, mode="plan", on_request=lambda _: True) as app:
+        await app.prompt("go")
+        assert app.state.mode is mode
 
 
 @pytest.mark.parametrize(

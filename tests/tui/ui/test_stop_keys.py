@@ -101,6 +101,8 @@ def test_ctrl_c_clears_then_stops_then_quits(open_ui):
     ui.type(DOWN)
     ui.wait_for_draft("next")
     ui.type(ctrl("c"), ctrl("c"))
+    ui.wait_for("Ctrl-C again quits.")
+    ui.type(ctrl("c"))
     assert ui.exit_code() == 0
     assert len(server.requests) == 1
     assert "Resume with: oven --session" in ui.text

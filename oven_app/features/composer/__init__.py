@@ -5,12 +5,14 @@ from contextlib import suppress
 from pathlib import Path
 
 import trio
+from attrs import Factory
 
 from oven import UserMessage
 from oven.frozen import frozen
-from oven_app import Choice, CommandError, ExtensionApi, ListPrompts, Origin, Reply, to_json
+from oven_app import Choice, CommandError, ExtensionApi, ListPrompts, Origin, Reply, Slash, to_json
+from oven_app.features.composer.key_settings import moved_keys
 from oven_app.sessions.memory import MemoryStore
-from oven_app.stages import OnInput
+from oven_app.stages import OnInput, Precedence
 from oven_app.storage.files import make_private_folder, open_private, workspace_key
 
 MAX_PROMPTS = 1_000
@@ -22,6 +24,7 @@ TYPED = (Origin.PROMPT, Origin.STEER, Origin.SHELL)
 @frozen
 class ComposerSettings:
     vi_mode: bool = False
+    keys: dict[str, str | list[str]] = Factory(dict)
 
 
 def register(api: ExtensionApi) -> None:
@@ -45,7 +48,14 @@ def register(api: ExtensionApi) -> None:
         title = "Edit which earlier prompt?" if prompts else "No earlier prompts in this folder."
         return Reply(title, choices=choices, data=list(prompts.values()))
 
-    api.set_slice({"vi_mode": True} if api.config.read(ComposerSettings).vi_mode else None)
+    settings = api.config.read(ComposerSettings)
+    shown = {"vi_mode": settings.vi_mode, "keys": moved_keys(api.config, settings.keys)}
+    api.set_slice({name: value for name, value in shown.items() if value} or None)
+    # It gives way to any command file of its name.
+    weakest = Precedence.PROJECT_SKILL
+    api.add_slash_command(
+        "clear", "The same as /new", lambda _: Slash("new"), stage=weakest, order=-1
+    )
     api.add_command(ListPrompts, lambda _: history(""))
     api.add_slash_command("history", "Search your earlier prompts", history)
     api.on_input(remember, stage=OnInput.RECORD)
