@@ -12,7 +12,7 @@ from oven.tools.shell import command_environment
 from oven.wording import count, some_of
 from oven_app import ExtensionApi, Row
 from oven_app.extensions.services import ReadOnlySandbox
-from oven_app.features.diagnostics.changes import MAX_FILE_BYTES, Edit, language_of
+from oven_app.features.diagnostics.changes import Edit, language_of
 from oven_app.features.diagnostics.problems import Problem
 from oven_app.features.diagnostics.servers.finding import FAMILIES, KINDS, Family, Found, find
 from oven_app.features.diagnostics.servers.wire import ServerFailed
@@ -21,7 +21,6 @@ from oven_app.features.diagnostics.watch import Watch, in_thread
 from oven_app.safety.files import FileRules
 from oven_app.safety.paths import is_within, read_or_empty
 from oven_app.safety.policy import Policy
-from oven_app.storage.files import decode_text
 
 WAIT_SECONDS = 1.0
 MAX_ERRORS = 10
@@ -42,14 +41,12 @@ class Checker:
         """Starts the server that a change to this file would need, if none runs yet."""
         if not _may_be_shown(await self._api.service(Policy).file_rules(), path):
             return
-        if not (content := await read_or_empty(self._api.host, path, MAX_FILE_BYTES)):
-            return
-        servers = await in_thread(self._by_server, [Edit(path, content, content)])
+        servers = await in_thread(self._by_server, [Edit(path, None, None)])
         self._follow_mode()
         for found in servers:
             if found not in self._watches and len(self._watches) < MAX_SERVERS:
                 self._start(found)
-                self._watches[found].warm(path, decode_text(content))
+                self._watches[found].warm(path)
 
     async def check(self, edits: Sequence[Edit]) -> str:
         """What there is to say after a step, late answers included."""

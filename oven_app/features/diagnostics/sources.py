@@ -23,6 +23,7 @@ MAX_ENTRIES = 50_000
 MAX_SEARCHED_BYTES = 30_000_000
 MAX_DEPENDENTS = 20
 _MAX_NAMES = 30
+_TEST = r"\.(?:test|spec)\.[cm]?[jt]sx?$|/(?:tests?|__tests__)/.*\.[cm]?[jt]sx?$"
 _NAMED_BY_FOLDER = ("__init__", "index", "mod", "lib")
 
 Stamps = dict[str, tuple[int, int]]  # each file's time and size
@@ -75,6 +76,18 @@ def dependents(edits: Sequence[Edit], paths: Collection[str]) -> tuple[dict[str,
     best = sorted(found, key=lambda path: -math.fsum(1 / files_with[n] for n in found[path][1]))
     is_all = room >= 0 and len(best) <= MAX_DEPENDENTS
     return {path: found[path][0] for path in best[:MAX_DEPENDENTS]}, is_all
+
+
+def with_nearest_test(path: str, paths: Collection[str]) -> dict[str, str]:
+    """Their texts. Tests are often a project of their own, which takes as long to load."""
+    tests = (each for each in sorted(paths) if re.search(_TEST, each))
+    nearest = max(tests, key=lambda each: len(os.path.commonpath([each, path])), default=path)
+    texts = {}
+    for each in {path, nearest}.intersection(paths):
+        with suppress(OSError):
+            if len(data := disk.read(each, 0, MAX_FILE_BYTES + 1)) <= MAX_FILE_BYTES:
+                texts[each] = decode_text(data)
+    return texts
 
 
 def module_name(path: str) -> str:

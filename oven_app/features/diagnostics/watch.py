@@ -52,16 +52,16 @@ class Watch:
         self.failures = 0
         self.is_partial = False  # files that may use the changes were left out
         self.called_late: set[str] = set()  # what it was said to be checking, since its last answer
-        self._warming: dict[str, str] = {}
+        self._first_read = ""
         self._waiting: dict[str, Edit] = {}
         self._put_off: dict[str, Edit] = {}  # checked, but the files that use them are not
         self._has_work = trio.Event()
         self._stamps: sources.Stamps = {}
         self._last_words = b""
 
-    def warm(self, path: str, text: str) -> None:
+    def warm(self, path: str) -> None:
         """Has the project loaded while the model still reads, which takes a server seconds."""
-        self._warming = {path: text}
+        self._first_read = path
         self._has_work.set()
 
     def add(self, edits: Sequence[Edit]) -> None:
@@ -98,12 +98,15 @@ class Watch:
                     elif await self._catch_up(session) != set_up:
                         return
                     edits, self._waiting, is_fresh = list(self._waiting.values()), {}, False
-                    warming, self._warming = self._warming, {}
+                    if self._first_read:
+                        session.kept_open = await in_thread(
+                            sources.with_nearest_test, self._first_read, self._stamps
+                        )
                     if edits:
                         await self._check(session, edits)
                     else:
-                        await session.show(warming)
-                        await session.problems(list(warming))
+                        await session.show({})
+                        await session.problems(list(session.kept_open))
                 if patience.expired:
                     raise ServerFailed(f"gave no answer in {PATIENCE_SECONDS} s")
                 self.failure, self.failures = "", 0

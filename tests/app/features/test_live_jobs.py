@@ -65,6 +65,12 @@ async def test_a_repl_is_started_and_asked_in_one_reply(mode, repl, slow):
         assert "exit code 0" in await answer(driver, "\x04", until="never")
 
 
+async def test_a_repl_that_can_never_prompt_is_not_awaited_for_long():
+    async with drive(mode="auto") as driver:
+        result = await driver.bash(f"cd . && {PYTHON}", until=">>> ")
+    assert "within 1 s" in result.text and "`python -i`" in result.text
+
+
 @needs_bubblewrap
 async def test_what_a_job_did_to_git_is_saved_at_the_exit(project, monkeypatch):
     write(project / "a.txt", "")

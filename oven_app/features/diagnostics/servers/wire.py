@@ -27,6 +27,7 @@ class Session:
         self._input, self._replies = talk.input, talk.replies
         self._buffer = bytearray()
         self._open: dict[str, str] = {}
+        self.kept_open: dict[str, str] = {}  # a server unloads a project that has no open file
         self.root, self.options = root, options
         self.numbers = itertools.count(1)
 
@@ -46,7 +47,8 @@ class Session:
         raise NotImplementedError
 
     async def show(self, texts: dict[str, str]) -> None:
-        """Have exactly these files open."""
+        """Have exactly these files open, beside those that always are."""
+        texts = self.kept_open | texts
         was, self._open = self._open, texts
         await self.update(
             {path: text for path, text in texts.items() if path not in was},
