@@ -1,13 +1,12 @@
 """The loop: ask the model, run the calls it asks for, repeat."""
 
 from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
 
 import trio
 from attrs import Factory, define, evolve
 
 from oven.asking import Ask
-from oven.call_repair import repair
-from oven.calls import run_calls
 from oven.continuing import GO_ON, MAX_CONTINUATIONS, pieces_of_answer, whole_answer
 from oven.errors import LimitReached, ProviderError
 from oven.events import Emit, Event, Replied, Retrying, StepStarted, TextDelta
@@ -15,6 +14,7 @@ from oven.gate import Gate, Mode, offers
 from oven.history import History
 from oven.hooks import Hooks
 from oven.host import Host
+from oven.lazy import lazy
 from oven.messages import (
     NOTHING_SPENT,
     AssistantMessage,
@@ -27,6 +27,13 @@ from oven.messages import (
 )
 from oven.provider import ModelRequest, Provider
 from oven.tooling import Tool
+
+if TYPE_CHECKING:
+    from oven import call_repair
+    from oven import calls as scheduler
+else:
+    call_repair = lazy("oven.call_repair")
+    scheduler = lazy("oven.calls")
 
 
 @define(eq=False, kw_only=True)
@@ -111,7 +118,7 @@ class Agent:
         """One round trip to the provider, and the calls that it asked for."""
         reply = await self.reply()
         if calls := reply.calls:
-            await run_calls(self, calls)
+            await scheduler.run_calls(self, calls)
         return reply
 
     async def reply(self) -> AssistantMessage:
@@ -128,7 +135,10 @@ class Agent:
         if not reply.calls:
             return reply
         tools = {tool.name: tool for tool in self.tools}
-        parts = (repair(each, tools) if type(each) is ToolCall else each for each in reply.parts)
+        parts = (
+            call_repair.repair(each, tools) if type(each) is ToolCall else each
+            for each in reply.parts
+        )
         return evolve(reply, parts=tuple(parts))
 
     async def _request(self) -> AssistantMessage:

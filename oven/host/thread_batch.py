@@ -5,10 +5,8 @@ the threads would mostly fight for the interpreter.
 """
 
 from collections.abc import Callable
-from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import trio
 
@@ -19,7 +17,7 @@ _gathering = trio.lowlevel.RunVar["_Batch | None"]("thread batch", default=None)
 
 class _Batch:
     def __init__(self) -> None:
-        self.calls: list[tuple[Callable[[], Any], Future[Any]]] = []
+        self.calls: list[Callable[[], None]] = []
         self.done = trio.Event()
         self._token = trio.lowlevel.current_trio_token()
         self._token.run_sync_soon(self._start)
@@ -29,11 +27,8 @@ class _Batch:
         trio.lowlevel.start_thread_soon(self._run, self._finish)
 
     def _run(self) -> None:
-        for call, result in self.calls:
-            try:
-                result.set_result(call())
-            except Exception as error:
-                result.set_exception(error)
+        for call in self.calls:
+            call()
 
     def _finish(self, _: object) -> None:
         with suppress(trio.RunFinishedError):
@@ -43,8 +38,18 @@ class _Batch:
 async def run_batched(function: Callable[..., T], *arguments: object) -> T:
     """A cancelled caller does not wait for it, so it must change nothing."""
     await trio.lowlevel.checkpoint_if_cancelled()
-    batch, result = _gathering.get() or _Batch(), Future[T]()
+    results, errors = list[T](), list[Exception]()
+
+    def call() -> None:
+        try:
+            results.append(function(*arguments))
+        except Exception as error:
+            errors.append(error)
+
+    batch = _gathering.get() or _Batch()
     _gathering.set(batch)
-    batch.calls.append((partial(function, *arguments), result))
+    batch.calls.append(call)
     await batch.done.wait()
-    return result.result()
+    if errors:
+        raise errors.pop()
+    return results[0]

@@ -4,9 +4,8 @@ from collections.abc import Callable
 
 from oven.tooling import Tool
 from oven.tools.ask import ask_user
-from oven.tools.files import file_edit, file_write
+from oven.tools.files import file_edit, file_read, file_write
 from oven.tools.jobs import Jobs
-from oven.tools.reading import file_read
 from oven.tools.search import glob, grep
 from oven.tools.shell import bash_tool
 

@@ -1,70 +1,41 @@
-"""The tools that write and edit files."""
+"""The tools that read, write and edit files. Their work is loaded at the first call."""
 
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from attrs import asdict, evolve, frozen
 
-from oven.errors import ToolError
-from oven.lazy import lazy
+from oven.lazy import lazy_from
 from oven.messages import ToolResult
 from oven.schema import InvalidValue
 from oven.tooling import Capability, Parts, Tool, ToolContext, tool
-from oven.tools.changing import apply, preview
-from oven.tools.drafts import Change, Drafts, off_the_loop
-from oven.tools.text import RAW_BYTE, SPELLED_BYTE, line_break, whole_characters
-from oven.tools.versions import require_seen
 
 if TYPE_CHECKING:
-    from oven.tools import replacing
+    from oven.tools import changing, reading, writing
 else:
-    replacing = lazy("oven.tools.replacing")
+    changing, reading, writing = lazy_from("oven.tools", "changing reading writing")
 
 
-async def draft_write(context: ToolContext, drafts: Drafts) -> None:
-    draft = await drafts.of(context, must_exist=False)
-
-    def write() -> None:
-        before, after = draft.before, whole_characters(context.arguments["content"])
-        if RAW_BYTE.search(before) and (SPELLED_BYTE.search(after) or not after.isascii()):
-            raise ToolError(
-                "The file is not UTF-8; writing it whole would garble it. Edit a part instead."
-            )
-        if "\r" not in after:  # the model was shown no endings, so it has not chosen any
-            mostly_crlf = before.count("\r\n") * 2 > before.count("\n")
-            after = after.replace("\n", "\r\n" if mostly_crlf else line_break(before))
-        after = after.removeprefix("\ufeff") if draft.encoding.mark else after
-        if draft.original and draft.text not in (None, after):
-            require_seen(context, draft.original)
-        draft.text, draft.is_written_whole = after, True
-
-    await off_the_loop(write)
+@tool(Capability.READ, path="path")
+async def file_read(
+    context: ToolContext,
+    path: str,
+    offset: Annotated[int | None, "First line, from 1; -30 for the last 30"] = None,
+    limit: int | None = None,
+    symbol: Annotated[str, "Definitions to read, as in Class.method,other"] = "",
+) -> ToolResult:
+    """Read a text file, with line numbers, or an image, PDF, notebook or folder. Long code gives
+    an outline."""
+    return await reading.read(context, path, offset, limit, symbol)
 
 
-async def draft_edit(context: ToolContext, drafts: Drafts) -> None:
-    draft, arguments = await drafts.of(context), context.arguments
-
-    def edit() -> None:
-        old, new = arguments["old_string"], whole_characters(arguments["new_string"])
-        change = replacing.replace(draft.text or "", old, new, arguments.get("replace_all", False))
-        draft.text = change.text
-        if change.times > 1:
-            draft.remarks.append(f"Replaced {change.times:,} places.")
-        if change.difference:
-            draft.remarks.append(change.difference)
-            draft.is_guessed = True
-
-    await off_the_loop(edit)
-
-
-async def _preview_one(change: Change, context: ToolContext) -> str:
-    return await preview(change, [context])
-
-
-@tool(Capability.WRITE, path="path", preview=partial(_preview_one, draft_write))
+@tool(
+    Capability.WRITE,
+    path="path",
+    preview=lambda context: changing.preview(writing.draft_write, [context]),
+)
 async def file_write(context: ToolContext, path: str, content: str) -> ToolResult:
     """Create a file, or replace all of one that you have read."""
-    return (await apply(draft_write, [context]))[0]
+    return (await changing.apply(writing.draft_write, [context]))[0]
 
 
 @frozen(kw_only=True)
@@ -93,8 +64,12 @@ def _split(arguments: dict[str, Any]) -> list[tuple[Tool, dict[str, Any]]]:
 @tool(
     Capability.WRITE,
     path="path",
-    preview=partial(_preview_one, draft_edit),
-    parts=Parts(_split, partial(apply, draft_edit), partial(preview, draft_edit)),
+    preview=lambda context: changing.preview(writing.draft_edit, [context]),
+    parts=Parts(
+        _split,
+        lambda parts: changing.apply(writing.draft_edit, parts),
+        lambda parts: changing.preview(writing.draft_edit, parts),
+    ),
 )
 async def file_edit(
     context: ToolContext,
@@ -107,7 +82,7 @@ async def file_edit(
     """Replace text in a file. Copy old_string exactly, without line numbers; it must be unique
     unless replace_all. Put several changes, to any files, in edits: they apply in order, all or
     none."""
-    return (await apply(draft_edit, [context]))[0]
+    return (await changing.apply(writing.draft_edit, [context]))[0]
 
 
 def _parse_edit(arguments: dict[str, Any], parse: Any = file_edit.parse) -> dict[str, Any]:

@@ -1,8 +1,8 @@
-"""`file_read`, which shows each kind of file in the way that suits it."""
+"""How `file_read` shows each kind of file."""
 
 import posixpath
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
 import trio
 
@@ -11,7 +11,7 @@ from oven.host import Host
 from oven.lazy import lazy
 from oven.libraries import difflib
 from oven.messages import ToolResult
-from oven.tooling import Capability, ToolContext, tool
+from oven.tooling import ToolContext
 from oven.tools.images import MAX_SOURCE_BYTES, is_image, load_image
 from oven.tools.paging import MAX_LINES, Page, readable
 from oven.tools.text import MAX_FILE_BYTES, is_notebook, shown
@@ -31,16 +31,9 @@ _INLINE_BYTES = 100_000  # less than this is done sooner than a thread could tak
 _CHUNK_BYTES = 2**20
 
 
-@tool(Capability.READ, path="path")
-async def file_read(
-    context: ToolContext,
-    path: str,
-    offset: Annotated[int | None, "First line, from 1; -30 for the last 30"] = None,
-    limit: int | None = None,
-    symbol: Annotated[str, "Definitions to read, as in Class.method,other"] = "",
+async def read(
+    context: ToolContext, path: str, offset: int | None, limit: int | None, symbol: str
 ) -> ToolResult:
-    """Read a text file, with line numbers, or an image, PDF, notebook or folder. Long code gives
-    an outline."""
     assert context.path
     if limit is not None and limit < 1:
         raise ToolError("`limit` is at least 1. For a file's end, give a negative `offset`.")

@@ -13,14 +13,14 @@ from oven.errors import ToolError
 from oven.lazy import lazy, loaded
 from oven.messages import ToolResult
 from oven.tooling import Capability, ToolContext, tool
-from oven.tools.globs import compile_glob
 from oven.tools.text import shown
 from oven.tools.withheld import NOTE, Withheld, WithholdingHost
 from oven.wording import count
 
 if TYPE_CHECKING:
-    from oven.tools import matches, searchers
+    from oven.tools import globs, matches, searchers
 else:
+    globs = lazy("oven.tools.globs")
     matches = lazy("oven.tools.matches")
     searchers = lazy("oven.tools.searchers")
 
@@ -47,12 +47,12 @@ async def glob(context: ToolContext, pattern: str, path: str = ".") -> ToolResul
     if name:
         raise ToolError(f"{path} is a file. `path` is the folder to search.")
     pattern = _relative(pattern, folder)
-    fits, withheld = compile_glob(pattern).match, Withheld(context, folder)
+    fits, withheld = globs.compile_glob(pattern).match, Withheld(context, folder)
     files, complete = await searchers.list_files(context.host, folder, pattern)
 
     def report() -> ToolResult:
         names, prefix = list(filter(fits, files)), _prefix(context, folder)
-        notes = [NOTE] * withheld.is_told_among(names)
+        notes = [NOTE] if withheld.is_told_among(names) else []
         rows: list[str] = []
         heapq.heapify(names)  # only the first few need to be in order
         while names and len(rows) < MAX_FILES:
@@ -83,7 +83,7 @@ async def grep(
         raise ToolError(r"A pattern cannot hold a NUL. Write it as \x00.")
     folder, name = await _split(call)
     glob = _relative(glob, folder) if glob and not name else "*"
-    fits, withheld = compile_glob(glob).match, Withheld(call, folder)
+    fits, withheld = globs.compile_glob(glob).match, Withheld(call, folder)
     await loaded(matches)
     search = searchers.Search(call.host, folder, name, pattern, glob)
     report = matches.Report(
@@ -104,9 +104,10 @@ async def grep(
         notes.append("[The pattern is not a valid regex, so its brackets were taken as text.]")
     if withheld.may_be_told and not name:
         files, _ = await searchers.list_files(call.host, folder, glob)
-        notes += [NOTE] * await trio.to_thread.run_sync(
+        if await trio.to_thread.run_sync(
             lambda: withheld.is_told_among(list(filter(fits, files))), abandon_on_cancel=True
-        )
+        ):
+            notes.append(NOTE)
     return evolve(result, text=shown(result.text)).with_asides(*notes)
 
 

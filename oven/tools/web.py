@@ -18,14 +18,14 @@ from oven.messages import ToolResult
 from oven.providers import endpoint, failures
 from oven.timeouts import Timeout
 from oven.tooling import Capability, ToolContext, tool
-from oven.tools.images import is_image, load_image
 from oven.wording import count
 
 if TYPE_CHECKING:
     from oven.providers import transport
     from oven.providers.transport import Connections
-    from oven.tools import pages
+    from oven.tools import images, pages
 else:
+    images = lazy("oven.tools.images")
     pages, transport = lazy("oven.tools.pages"), lazy("oven.providers.transport")
 
 MAX_BYTES = 4 * 2**20
@@ -129,8 +129,8 @@ def _connect(url: str) -> "Connections":
 
 async def _present(url: str, response: _Response) -> ToolResult:
     body, failed = bytes(response.body), response.status >= 300
-    if is_image(body) and not failed:
-        return ToolResult(f"Image {url}", images=(await load_image(body),), summary="image")
+    if images.is_image(body) and not failed:
+        return ToolResult(f"Image {url}", images=(await images.load_image(body),), summary="image")
 
     def convert() -> str:
         return pages.page_text(body, response.headers.get("content-type", ""), url)

@@ -3,11 +3,12 @@
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from oven.errors import OvenError, explain
 from oven.host import Host, expand_path
 from oven.host.protocol import user_home
-from oven.tools.globs import compile_glob
+from oven.lazy import lazy
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Instruction
 from oven_app.project.documents import (
@@ -22,11 +23,16 @@ from oven_app.safety.paths import is_within, is_within_any
 from oven_app.safety.policy import Policy
 from oven_app.storage.files import names_in
 
+if TYPE_CHECKING:
+    from oven.tools import globs
+else:
+    globs = lazy("oven.tools.globs")
+
 MAX_HOPS = 4  # as in Claude Code
 MAX_IMPORTS = 200  # of one file
-_CODE = re.compile(r"^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`|<!--.*?(?:-->|\Z)", re.S | re.M)
-_IMPORT = re.compile(r"(?<![^\s*])@((?:\\ |[^\s#*\0])+)")
-_GLOB = re.compile(r"(?:\{[^{}]*\}|[^,\s\"'\[\]])(?:\{[^{}]*\}|[^,\"'])*")
+_CODE = r"(?sm)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`|<!--.*?(?:-->|\Z)"
+_IMPORT = r"(?<![^\s*])@((?:\\ |[^\s#*\0])+)"
+_GLOB = r"(?:\{[^{}]*\}|[^,\s\"'\[\]])(?:\{[^{}]*\}|[^,\"'])*"
 
 
 class TheirInstructions:
@@ -95,7 +101,7 @@ class TheirInstructions:
                 self._api.warn(str(error))
                 continue
             rule = await self._with_imports(host, Instruction(path, document.body), limit)
-            patterns = [each.strip() for each in _GLOB.findall(document.line("paths"))]
+            patterns = [each.strip() for each in re.findall(_GLOB, document.line("paths"))]
             if patterns and "**" not in patterns:
                 scoped.append((patterns, rule))
                 self.used[path] = None
@@ -122,9 +128,8 @@ class TheirInstructions:
         """`limit` is the folder that no import may leave."""
         found, seen = [(first, 0)], {await host.resolve(str(first.path))}
         for (path, text), hops in found:
-            written = (
-                _IMPORT.findall(_CODE.sub(" ", text)) if hops < MAX_HOPS and "@" in text else ()
-            )
+            may_import = hops < MAX_HOPS and "@" in text
+            written = re.findall(_IMPORT, re.sub(_CODE, " ", text)) if may_import else ()
             for name in list(dict.fromkeys(written))[:MAX_IMPORTS]:
                 target = expand_path(host, str(path.parent), name.replace("\\ ", " "))
                 try:
@@ -162,6 +167,6 @@ class TheirInstructions:
 def _covers(pattern: str, path: str) -> bool:
     """A file, or a folder that holds it."""
     with suppress(OvenError, re.error):
-        fits = compile_glob(pattern).match
+        fits = globs.compile_glob(pattern).match
         return any(fits(str(each)) for each in (Path(path), *Path(path).parents[:-1]))
     return False

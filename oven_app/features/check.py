@@ -1,16 +1,22 @@
 """With the setting `check`, a turn is complete only when that command passes."""
 
 import os
+from typing import TYPE_CHECKING
 
 from attrs import evolve
 
 from oven import Agent, AssistantMessage, Mode, OvenError, ToolCall, ToolContext, ToolResult
 from oven.frozen import frozen
 from oven.gate import RUN, Decision, Verdict
-from oven.invoke import Invocation
+from oven.lazy import lazy
 from oven_app import CallEnded, ConfigError, ExtensionApi
 from oven_app.extensions.services import RequiredCheck
 from oven_app.stages import Judge
+
+if TYPE_CHECKING:
+    from oven import invoke
+else:
+    invoke = lazy("oven.invoke")
 
 MAX_REPAIRS = 3
 SECONDS = 1_800
@@ -66,7 +72,7 @@ class Checker:
         """As a call, so that it is confined, masked, filtered, shown and undone like one."""
         arguments = {"command": self._command, "timeout": SECONDS}
         self._call = call = ToolCall(f"check_{os.urandom(8).hex()}", "bash", arguments)
-        invocation, result = Invocation(agent, call), None
+        invocation, result = invoke.Invocation(agent, call), None
         try:
             result = await invocation.run()
             return result

@@ -5,16 +5,22 @@ All tools and arguments still work, and `tool_search` describes them.
 
 import re
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from attrs import evolve
 
 from oven import Agent, AssistantMessage, Tool, ToolCall, UserMessage
-from oven.calls import run_calls
+from oven.lazy import lazy
 from oven.messages import NOTHING_SPENT, Origin, ToolSpec
 from oven.providers.reply import new_call_id
 from oven_app import ExtensionApi
 from oven_app.models.current import CurrentModel
 from oven_app.stages import BeforeRequest
+
+if TYPE_CHECKING:
+    from oven import calls
+else:
+    calls = lazy("oven.calls")
 
 _LINES_AFTER_A_GUESS = 100
 _FILE_NAME = r"(?<![\w./~@-])\w[\w-]*(?:/\w[\w-]*)*\.\w+\b"
@@ -71,7 +77,7 @@ async def _read_named_files(agent: Agent) -> None:
     del reads[_MAX_NAMED_FILES:]
     if reads and any(spec.name == "file_read" for spec in agent.visible_tools()):
         agent.history.append(AssistantMessage(tuple(reads), usage=NOTHING_SPENT))
-        await run_calls(agent, reads)
+        await calls.run_calls(agent, reads)
 
 
 def _read_after_blind_edits(agent: Agent, reply: AssistantMessage) -> AssistantMessage:

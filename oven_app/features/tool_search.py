@@ -1,7 +1,7 @@
 """Tools that no request declares: the model finds them by words and calls them by name."""
 
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
@@ -17,12 +17,17 @@ from oven import (
     loose_json,
     tool,
 )
-from oven.call_repair import repair
 from oven.gate import offers
+from oven.lazy import lazy
 from oven.messages import Part, ToolSpec
 from oven.wording import clip, count, some_of, suggest, words_of
 from oven_app import ExtensionApi
 from oven_app.extensions.services import Catalog
+
+if TYPE_CHECKING:
+    from oven import call_repair
+else:
+    call_repair = lazy("oven.call_repair")
 
 MAX_DESCRIBED = 5
 MAX_NAMED = 200
@@ -92,7 +97,10 @@ def register(api: ExtensionApi) -> None:
         elif stray := sorted(call.arguments.keys() - {"name", "arguments"}):
             problem = f"Put {', '.join(stray)} inside `arguments`."
         else:
-            found, real = tools[name], repair(evolve(call, name=name, arguments=arguments), tools)
+            found, real = (
+                tools[name],
+                call_repair.repair(evolve(call, name=name, arguments=arguments), tools),
+            )
             return found.forward(real) if found.forward else (found, real)
         return tool_call, evolve(call, problem=problem)
 

@@ -3,12 +3,12 @@
 import re
 from contextlib import aclosing
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 from oven.host import LocalHost
+from oven.lazy import lazy
 from oven.timeouts import Timeout
-from oven_app.config.editing import edit_settings
 from oven_app.config.settings import read_toml
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
@@ -17,6 +17,11 @@ from oven_app.models.sites import SERVER, Site, public_url
 from oven_app.safety.secrets import KnownKeys
 from oven_app.safety.variables import SECRET_WORDS
 from oven_app.storage.files import decode_text
+
+if TYPE_CHECKING:
+    from oven_app.config import editing
+else:
+    editing = lazy("oven_app.config.editing")
 
 COMMAND_SECONDS = 60
 MAX_KEY_BYTES = 16_384
@@ -57,7 +62,7 @@ class Keys:
         self._hide(*self._stored.values())
 
     async def store(self, site: Site, key: str) -> None:
-        await edit_settings(self.path, lambda keys: keys.update({site.address: key}))
+        await editing.edit_settings(self.path, lambda keys: keys.update({site.address: key}))
         self._stored[site.address] = key
 
     def own(self, site: Site) -> Key | None:

@@ -19,13 +19,12 @@ T = TypeVar("T")
 
 MAX_BYTES = 500_000
 MAX_ENTRIES = 5_000
-_FRONT_MATTER = re.compile(r"\A---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
-_KEY = re.compile(r"""^["']?([A-Za-z][\w-]*)["']?[^\S\n]*:""", re.MULTILINE)
+_FRONT_MATTER = r"(?ms)\A---[ \t]*\n(.*?)^---[ \t]*$"
+_KEY = r"""(?m)^["']?([A-Za-z][\w-]*)["']?[^\S\n]*:"""
 # However these are typed, they must not pass for more text of the field above.
-_LOOSE_RESTRICTION = re.compile(
-    r"^(?:[ \t]*(?=disallowed))?"
-    r"((?:(?:dis)?allowed[ _-]?)?tools|read[ _-]?only|max[ _-]?(?:steps|turns))[ \t]*[:=]",
-    re.MULTILINE | re.IGNORECASE,
+_LOOSE_RESTRICTION = (
+    r"(?im)^(?:[ \t]*(?=disallowed))?"
+    r"((?:(?:dis)?allowed[ _-]?)?tools|read[ _-]?only|max[ _-]?(?:steps|turns))[ \t]*[:=]"
 )
 
 
@@ -144,13 +143,13 @@ async def read_each(
 
 
 def parse_document(path: Path, text: str) -> Document:
-    if not (front := _FRONT_MATTER.match(text)):
+    if not (front := re.match(_FRONT_MATTER, text)):
         return Document(path, {}, text)
     if "\x1b" in front[1]:  # they would hide a field
         raise BadDocument(path, "there are terminal colour codes among its fields. Remove them")
     lines = textwrap.dedent(front[1])
-    lines = _LOOSE_RESTRICTION.sub(lambda key: key[1].replace(" ", "_") + ":", lines)
-    _, *pieces = _KEY.split(lines)
+    lines = re.sub(_LOOSE_RESTRICTION, lambda key: key[1].replace(" ", "_") + ":", lines)
+    _, *pieces = re.split(_KEY, lines)
     fields = {
         key.lower().replace("-", "_"): _value(written)
         for key, written in zip(pieces[::2], pieces[1::2], strict=True)

@@ -7,7 +7,7 @@ from oven_app.project.documents import BadDocument, Document
 _WORD = r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|(\S+)"""  # quotes group; backslashes stay
 _AWK = r"\b[gm]?awk(?: +-\S+(?: +[^\s'-]\S*)?){0,9} +'(?:(?!\$ARGUMENTS)[^']){0,2000}'"
 _NAMED = r"\$(ARGUMENTS|(?<!\\\$)\d(?![.,]\d))\b"
-_PLACE = re.compile(rf"{_AWK}|\$ARGUMENTS\[(\d{{1,3}})\]|{_NAMED}")
+_PLACE = rf"{_AWK}|\$ARGUMENTS\[(\d{{1,3}})\]|{_NAMED}"
 
 
 def slash_name(name: str) -> str:
@@ -48,6 +48,6 @@ def fill_in(template: str, arguments: str, *, numbered: bool = True, first: int 
             return place[0]
         return "".join("".join(word.groups("")) for word in words[used[-1] - 1 : used[-1]])
 
-    text = _PLACE.sub(value, template)
+    text = re.sub(_PLACE, value, template)
     left_over = words[max(used) :]
     return f"{text}\n\n{arguments[left_over[0].start() :]}".strip() if left_over else text

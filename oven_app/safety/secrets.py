@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from attrs import evolve
 
@@ -10,7 +10,7 @@ from oven import Agent, Capability, ProviderError, ToolContext, ToolResult, User
 from oven.frozen import frozen
 from oven.gate import Decision, Verdict
 from oven.hooks import RunCall
-from oven.invoke import failed_result
+from oven.lazy import lazy
 from oven.messages import Text
 from oven.providers.presets import PRESETS
 from oven.tools.text import Encoding
@@ -21,6 +21,11 @@ from oven_app.runtime.token_shapes import tokens_in
 from oven_app.safety.paths import read_or_empty
 from oven_app.safety.variables import secret_values
 from oven_app.stages import Judge, OnInput, OnProviderError, WrapCall
+
+if TYPE_CHECKING:
+    from oven import invoke
+else:
+    invoke = lazy("oven.invoke")
 
 KEY_VARIABLES = {"OVEN_API_KEY"}.union(*(preset.key_variables for preset in PRESETS.values()))
 MIN_KEY_CHARS = 12
@@ -90,7 +95,7 @@ class Secrets:
         try:
             result = await run(evolve(context, host=host, progress=progress))
         except Exception as error:
-            result = failed_result(context.tool.name, error)
+            result = invoke.failed_result(context.tool.name, error)
         if rest := masker.flush():
             show(rest)
         fields = ("text", "summary", "diff", "details", "asides")

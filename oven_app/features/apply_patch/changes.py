@@ -6,8 +6,8 @@ from oven import ToolContext
 from oven.errors import ToolError
 from oven.host import expand_path
 from oven.tools.drafts import Drafts, off_the_loop
-from oven.tools.files import draft_write
 from oven.tools.text import whole_characters
+from oven.tools.writing import draft_write
 from oven_app.features.apply_patch.hunks import Place, patch
 
 

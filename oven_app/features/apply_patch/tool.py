@@ -1,19 +1,18 @@
 """What the model is told of `apply_patch`. The rest is loaded with the first patch."""
 
-from functools import partial
 from typing import TYPE_CHECKING
 
 from attrs import evolve
 
-from oven import Capability, ToolContext, tool
+from oven import Capability, tool
 from oven.lazy import lazy
 from oven.tooling import Parts
-from oven.tools.changing import apply, preview
-from oven.tools.drafts import Drafts
 
 if TYPE_CHECKING:
+    from oven.tools import changing
     from oven_app.features.apply_patch import changes, syntax
 else:
+    changing = lazy("oven.tools.changing")
     changes = lazy("oven_app.features.apply_patch.changes")
     syntax = lazy("oven_app.features.apply_patch.syntax")
 
@@ -27,16 +26,12 @@ LINE: /[^\n]*\n/
 """
 
 
-async def _change(context: ToolContext, drafts: Drafts) -> None:
-    await changes.draft_part(context, drafts)
-
-
 @tool(
     Capability.WRITE,
     parts=Parts(
         lambda arguments: syntax.split_patch(arguments["input"]),
-        partial(apply, _change),
-        partial(preview, _change),
+        lambda parts: changing.apply(changes.draft_part, parts),
+        lambda parts: changing.preview(changes.draft_part, parts),
     ),
     replaces=("file_edit", "file_write"),
 )

@@ -1,5 +1,6 @@
 """Conversations of any length: a history that nears the window becomes one summary."""
 
+from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 from attrs import field
@@ -7,10 +8,10 @@ from attrs import field
 from oven import Agent, LimitReached, OvenError, ProviderError, UserMessage
 from oven.errors import Fault
 from oven.frozen import frozen
+from oven.lazy import lazy
 from oven.schema import InvalidValue
 from oven_app import CommandError, Compact, ExtensionApi, Origin, Reply, TurnResult
 from oven_app.config.settings import positive
-from oven_app.features.compaction.digest import digest
 from oven_app.features.compaction.meter import Meter
 from oven_app.features.compaction.summary import AGENT_ID, summarise
 from oven_app.models.current import CurrentModel
@@ -18,6 +19,11 @@ from oven_app.models.prices import Prices
 from oven_app.models.rates import steep_tiers
 from oven_app.models.tokens import BYTES_PER_TOKEN, estimate
 from oven_app.stages import AfterTurn, BeforeRequest, OnInput
+
+if TYPE_CHECKING:
+    from oven_app.features.compaction import digest
+else:
+    digest = lazy("oven_app.features.compaction.digest")
 
 # Shares of the window.
 FITS_BELOW = 0.93  # leaves room for the instruction and the summary
@@ -134,7 +140,7 @@ class Compactor:
     async def _compact(self, agent: Agent, guidance: str = "", overflowed: bool = False) -> None:
         api, before = self._api, self.measure(agent)
         summary, room_chars = await self._summarise(agent, guidance, overflowed)
-        replacement = [await digest(api, agent, summary, room_chars)]
+        replacement = [await digest.digest(api, agent, summary, room_chars)]
         if not agent.is_main:
             agent.history.reset(replacement)
             return

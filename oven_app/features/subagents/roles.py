@@ -34,13 +34,13 @@ _FIELDS = {
 }
 # Other agents' fields that restrict nothing.
 _HARMLESS = ("color", "skills", "effort", "memory", "background", "mcpservers", "temperature")
-_MAY_RESTRICT = re.compile(
+_MAY_RESTRICT = (
     r"tool|allow|den[yi]|block|permi|sandbox|isolat|hook|disab|enab|max|budget|limit|timeout"
 )
 # A subagent never has more rights than its parent, so these ask for nothing that it lacks.
 _WIDE_MODES = ("", "agent", "auto", "default", "acceptedits", "dontask", "bypasspermissions")
 _READ_ONLY_MODES = ("ask", "plan")
-_TOOL = re.compile(r"[^,\s(]+(?:\([^)]*\))?")
+_TOOL = r"[^,\s(]+(?:\([^)]*\))?"
 
 
 class Role(NamedTuple):
@@ -117,7 +117,7 @@ def _with_own_fields(document: Document, warn: Callable[[str], None]) -> Documen
             fields[field] = value
         elif meant := slip_of(plain, _FIELDS.keys() - {"name", "description"}):
             raise BadDocument(document.path, f"`{key}` is not a field. Write `{_FIELDS[meant]}`")
-        elif _MAY_RESTRICT.search(plain):
+        elif re.search(_MAY_RESTRICT, plain):
             known = ", ".join(dict.fromkeys(_FIELDS.values()))
             raise BadDocument(document.path, f"oven cannot keep `{key}`. A role has only {known}")
         elif plain not in _HARMLESS:
@@ -129,10 +129,11 @@ def _role(name: str, document: Document, warn: Callable[[str], None]) -> Role:
     steps = document.line("max_steps") or str(DEFAULT_STEPS)
     if not re.fullmatch(r"[1-9][0-9]{0,5}", steps):
         raise BadDocument(document.path, f"`max_steps` must be a number above 0, not {steps!r}")
-    model, refused = document.line("model"), _TOOL.findall(document.line("disallowed_tools"))
+    model = document.line("model")
+    refused = re.findall(_TOOL, document.line("disallowed_tools"))
     if ":" in "".join(each.partition("(")[0] for each in refused):
         raise BadDocument(document.path, "`disallowed_tools` must be a list of tools' names")
-    tools, read_only = _TOOL.findall(document.line("tools")), _is_read_only(document)
+    tools, read_only = re.findall(_TOOL, document.line("tools")), _is_read_only(document)
     for narrowed in (each for each in tools if "(" in each):
         warn(f"In {document.path}: a role has a tool whole or not at all, so it lacks {narrowed}.")
     return Role(
@@ -140,7 +141,9 @@ def _role(name: str, document: Document, warn: Callable[[str], None]) -> Role:
         description=document.line("description", required=True),
         instructions=document.body,
         read_only=read_only,
-        tools=(*tools, *["report"] * read_only) if "tools" in document.fields else None,
+        tools=tuple([*tools, "report"] if read_only else tools)
+        if "tools" in document.fields
+        else None,
         model="" if model.lower() == "inherit" else model,
         max_steps=int(steps),
         disallowed_tools=tuple(each.partition("(")[0] for each in refused),

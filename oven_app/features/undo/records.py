@@ -3,8 +3,9 @@
 import os
 from typing import Literal
 
-from attrs import field, frozen
+from attrs import field
 
+from oven.frozen import frozen
 from oven_app.config.settings import positive
 from oven_app.sessions.records import Record
 
