@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager
 from trio.to_thread import run_sync
 
 from oven.host import disk
-from oven.host.processes import Children
+from oven.host.children import Children
 from oven.host.protocol import FileInfo, Process, Talk
 from oven.host.thread_batch import run_batched
 
