@@ -225,5 +225,5 @@ async def _run_all(parts: Parts, contexts: list[ToolContext]) -> list[ToolResult
 def _signature(tool: Tool) -> str:
     parameters = tool.spec.parameters
     required = parameters.get("required", ())
-    names = (name + "?" * (name not in required) for name in parameters.get("properties", ()))
+    names = (name if name in required else f"{name}?" for name in parameters.get("properties", ()))
     return f"{tool.name}({', '.join(names)})"

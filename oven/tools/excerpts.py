@@ -61,7 +61,8 @@ class Excerpt:
                 self.holders[line] = holder
 
     def rows(self, margin: int) -> list[str]:
-        rows = [self.path + " (lines of its JSON; file_read shows cells)" * is_notebook(self.path)]
+        remark = " (lines of its JSON; file_read shows cells)" if is_notebook(self.path) else ""
+        rows = [self.path + remark]
         lines = self._lines | self.matched
         runs: list[list[int]] = []  # of lines that follow one another
         for number in sorted((self._near(margin) | self.whole) & lines.keys()):

@@ -37,4 +37,6 @@ async def read_folder(context: ToolContext, first: int, limit: int) -> ToolResul
         rows.append(name + "/" if info and info.kind == "folder" else name)
     if end < len(names):
         rows.append(f"[{summary} in all. Continue with offset={end + 1}.]")
-    return ToolResult(shown("\n".join(rows + [NOTE] * told)) or "(empty folder)", summary=summary)
+    if told:
+        rows.append(NOTE)
+    return ToolResult(shown("\n".join(rows)) or "(empty folder)", summary=summary)

@@ -35,6 +35,10 @@ class Report(NamedTuple):
     includes: Callable[[str], bool]
     around: int | None
 
+    async def finds_any(self, search: Search) -> bool:
+        counts, _ = await self._counts(search)
+        return bool(counts)
+
     async def files(self, search: Search) -> ToolResult:
         counts, complete = await self._counts(search)
         summary = ("" if complete else "at least ") + count(len(counts), "file")
@@ -107,7 +111,9 @@ class Report(NamedTuple):
                 if not fitting or sum(len(row) + 1 for row in rows) <= MAX_PAGE_CHARS:
                     break
                 fitting //= 2
-            return rows + [f"[`context` was cut to {fitting} to fit.]"] * (fitting < (around or 0))
+            if fitting < (around or 0):
+                rows.append(f"[`context` was cut to {fitting} to fit.]")
+            return rows
 
         return await trio.to_thread.run_sync(render, abandon_on_cancel=True) if hits else []
 

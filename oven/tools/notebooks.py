@@ -140,7 +140,9 @@ def _changed(old: Cell, kind: str, source: str, outputs: list[str]) -> Cell:
     if source != _source(old):
         cell["source"] = source if isinstance(old["source"], str) else split_lines(source, "\n")
     if kind != old["cell_type"]:
-        for key in ("outputs", "execution_count", *["attachments"] * (kind == "code")):
+        if kind == "code":
+            cell.pop("attachments", None)
+        for key in ("outputs", "execution_count"):
             cell.pop(key, None)
         cell |= {"cell_type": kind} | (
             {"execution_count": None, "outputs": []} if kind == "code" else {}

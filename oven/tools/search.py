@@ -96,11 +96,10 @@ async def grep(
     except ToolError:
         # Models often search for `name(`. Only a find shows that this is what was meant.
         plain = _BRACKET.sub(lambda token: token[1] or f"\\{token[2]}", pattern)
-        if plain == pattern:
+        search = search._replace(pattern=plain)
+        if plain == pattern or not await report.finds_any(search):
             raise
-        result = await find(search._replace(pattern=plain))
-        if result.text == matches.NOTHING:
-            raise
+        result = await find(search)
         notes.append("[The pattern is not a valid regex, so its brackets were taken as text.]")
     if withheld.may_be_told and not name:
         files, _ = await searchers.list_files(call.host, folder, glob)

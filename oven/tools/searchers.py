@@ -138,7 +138,8 @@ class Search(NamedTuple):
 
     def _operands(self, pattern: str) -> list[str]:
         # A file that is asked for by name is searched even if it holds a NUL, as logs often do.
-        return ["--text"] * bool(self.target) + ["-e", pattern, "--", f"./{self.target}"]
+        flags = ["--text"] if self.target else []
+        return [*flags, "-e", pattern, "--", f"./{self.target}"]
 
     async def _git_grep(self) -> list[str]:
         ignoring = [] if self.target else await _git_ignoring(self.host, self.folder)

@@ -117,7 +117,8 @@ def _paths(place: Place, pattern: str, restricts: bool) -> list[str]:
         return [pattern]
     top = place.folder if place.is_users else place.folder.parent
     if pattern.startswith("/"):
-        return [_under(place, top, pattern[1:]), *[pattern] * restricts]
+        anchored = _under(place, top, pattern[1:])
+        return [anchored, pattern] if restricts else [anchored]
     name = pattern.removeprefix("./")
     if not restricts:
         return [pattern]

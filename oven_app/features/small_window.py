@@ -18,9 +18,9 @@ from oven_app.models.current import CurrentModel
 from oven_app.stages import BeforeRequest
 
 if TYPE_CHECKING:
-    from oven import calls
+    from oven import calls as scheduler
 else:
-    calls = lazy("oven.calls")
+    scheduler = lazy("oven.calls")
 
 _LINES_AFTER_A_GUESS = 100
 _FILE_NAME = r"(?<![\w./~@-])\w[\w-]*(?:/\w[\w-]*)*\.\w+\b"
@@ -77,7 +77,7 @@ async def _read_named_files(agent: Agent) -> None:
     del reads[_MAX_NAMED_FILES:]
     if reads and any(spec.name == "file_read" for spec in agent.visible_tools()):
         agent.history.append(AssistantMessage(tuple(reads), usage=NOTHING_SPENT))
-        await calls.run_calls(agent, reads)
+        await scheduler.run_calls(agent, reads)
 
 
 def _read_after_blind_edits(agent: Agent, reply: AssistantMessage) -> AssistantMessage:

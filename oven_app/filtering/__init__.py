@@ -41,7 +41,7 @@ class Filtered:
 
     def note(self, recovery: str) -> str:
         counts = ", ".join(
-            f"{lines:,} line{'s' * (lines > 1)} ({why})"
+            f"{lines:,} line{'s' if lines > 1 else ''} ({why})"
             for why, lines in self.dropped.items()
             if lines
         )

@@ -79,7 +79,9 @@ def _files(store: Store, source: str, own: Header, branch: int | None) -> Iterat
     if title and (first := next(decode(lines[:1], lambda _: None))):
         lines[0] = encode(first._replace(value=evolve(own, title=title)))
     # What the original has cost is not counted a second time.
-    ending: list[Record] = [*[Restored()] * (branch is not None), Spent(NOTHING_SPENT)]
+    ending: list[Record] = [Spent(NOTHING_SPENT)]
+    if branch is not None:
+        ending.insert(0, Restored())
     lines += (encode(new_entry(n, record)) for n, record in enumerate(ending, last + 1))
     yield b"".join(lines)
 

@@ -111,7 +111,8 @@ def _hunks(path: str, rows: list[str]) -> list[_Hunk]:
     hunks = [_Hunk()]
     for row in rows:
         if row.startswith("@@"):
-            hunks += [_Hunk()] * bool(_without_last_blanks(hunks[-1].rows))
+            if _without_last_blanks(hunks[-1].rows):
+                hunks.append(_Hunk())
             if line := _LINE_NUMBERS.sub("", row[2:]).strip():
                 hunks[-1].below.append(line)
         elif row.rstrip() == _AT_END:

@@ -85,7 +85,7 @@ async def _folders_first(host: Host, folder: str, names: list[str]) -> list[str]
     first = sorted(
         names[:_MAX_SORTED], key=lambda n: (bool(re.match(_RARELY_NEEDED, n)), n not in folders)
     )
-    return [name + "/" * (name in folders) for name in first] + names[_MAX_SORTED:]
+    return [f"{name}/" if name in folders else name for name in first] + names[_MAX_SORTED:]
 
 
 def _listed(names: Sequence[str], room: int) -> str:

@@ -99,7 +99,8 @@ def _fault(root: Path, closed: socket.socket, opened: list[socket.socket], said:
     if _WORD not in text("work/made") or not (root / "work/finished").exists():
         return f"failed ({clip(' '.join(said.split()), 300) or 'with no message'})"
     leaks = [leak for name, leak in _LEAKS.items() if _WORD in text(name)]
-    leaks += ["connected to a port of this machine"] * _was_called(closed, 0)
+    if _was_called(closed, 0):
+        leaks.append("connected to a port of this machine")
     if leaks:
         return " and ".join(leaks)
     if "No such file" in text("work/connecting"):

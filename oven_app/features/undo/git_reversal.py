@@ -131,18 +131,14 @@ def carry_out_git(repository: Repository, changes: Sequence[GitChange]) -> None:
 
 def _move(repository: Repository, change: GitChange) -> None:
     name, old, new = change.name, os.fsdecode(change.before), os.fsdecode(change.after)
-    git, is_direct = repository.git, not old.startswith("ref: ")
+    git, expected = repository.git, [] if old.startswith("ref: ") else [old]
     refs.keep_dropped(repository.folders[-1], old, f"was {name} before an undo or redo")
     if new.startswith("ref: "):
         git.run("symbolic-ref", "-m", "oven", name, new.removeprefix("ref: "), env=_AUTHOR)
     elif new:
-        git.run(
-            "update-ref", "-m", "oven", "--no-deref", name, new, *[old] * is_direct, env=_AUTHOR
-        )
+        git.run("update-ref", "-m", "oven", "--no-deref", name, new, *expected, env=_AUTHOR)
     else:
-        git.run(
-            "update-ref", "-m", "oven", "--no-deref", "-d", name, *[old] * is_direct, env=_AUTHOR
-        )
+        git.run("update-ref", "-m", "oven", "--no-deref", "-d", name, *expected, env=_AUTHOR)
 
 
 def _stage(repository: Repository, changes: list[GitChange]) -> None:

@@ -131,7 +131,8 @@ class Pager:
         total = len(self._matches)
         place = f"{total - self._current:,} of {total:,}" if total else "no match"
         keys = "enter keeps · esc drops" if self._is_typing else "n older · N newer · esc closes"
-        return theme.DOT.join([f"/{one_line(self._query)}", *[place] * bool(self._query), keys])
+        query = f"/{one_line(self._query)}"
+        return theme.DOT.join([query, place, keys] if self._query else [query, keys])
 
     def _page(self) -> StyleAndTextTuples:
         width, height = self._terminal.width, self._terminal.height

@@ -42,7 +42,7 @@ def marked(line: Line, places: Collection[int], mark: str) -> Line:
         return line
     styles = [style for style, text in line for _ in text]
     characters = enumerate(text_of(line))
-    runs = groupby(characters, lambda at: styles[at[0]] + f" {mark}" * (at[0] in places))
+    runs = groupby(characters, lambda at: styles[at[0]] + (f" {mark}" if at[0] in places else ""))
     return [(style, "".join(character for _, character in run)) for style, run in runs]
 
 

@@ -102,7 +102,8 @@ def _index_pack(changes: Changes, stem: str, *, is_promised: bool) -> None:
     if not os.path.exists(changes.real(f"{stem}.idx")):
         try:
             with changes.private.open(f"{changes.unit}{stem}.pack") as pack:
-                changes.git.run("index-pack", "--stdin", *["--promisor"] * is_promised, given=pack)
+                flags = ["--promisor"] if is_promised else []
+                changes.git.run("index-pack", "--stdin", *flags, given=pack)
         except (GitFailed, OSError) as error:
             if "No space left" in str(error):
                 raise
