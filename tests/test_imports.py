@@ -4,7 +4,9 @@ import re
 import subprocess
 import sys
 import tomllib
+from collections import Counter
 from importlib.metadata import packages_distributions
+from importlib.util import find_spec
 from pathlib import Path
 
 import grimp
@@ -61,3 +63,40 @@ trio.run(main)
 def test_as_a_library_oven_leaves_the_process_as_it_is(project):
     run = subprocess.run([sys.executable, "-c", LIBRARY_USER], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
+
+
+FIRST_REQUEST = """
+import sys, trio, attrs, cattrs, orjson
+basis = set(sys.modules)
+from oven.testing import ScriptedProvider
+from oven_app import open_app
+
+class Watching(ScriptedProvider):
+    async def complete(self, request, emit):
+        print(*sys.modules.keys() - basis)
+        return await super().complete(request, emit)
+
+async def main():
+    async with open_app(provider=Watching("Hi.")) as app:
+        await app.prompt("Hello.")
+
+trio.run(main)
+"""
+# Each stands for the modules behind it: running calls, editing, searching, judging commands.
+ONLY_FOR_CALLS = {"oven.calls", "oven.tools.drafts", "oven.tools.reading", "oven.tools.searchers"}
+ONLY_FOR_CALLS |= {"oven_app.safety.judging", "oven_app.safety.shell", "oven_app.filtering"}
+MOST_PER_FEATURE = 3
+
+
+def test_a_start_loads_only_what_it_uses(project):
+    """The bound is for each feature, so a new one passes if it leaves its work to `lazy`."""
+    run = subprocess.run([sys.executable, "-c", FIRST_REQUEST], capture_output=True, text=True)
+    loaded = set(run.stdout.split())
+    assert "oven_app.features.undo" in loaded, run.stderr
+    features = Counter(
+        name.split(".")[2] for name in loaded if name.startswith("oven_app.features.")
+    )
+    assert {name: count for name, count in features.items() if count > MOST_PER_FEATURE} == {}
+    assert all(map(find_spec, ONLY_FOR_CALLS)) and not loaded & ONLY_FOR_CALLS
+    packages = {name.partition(".")[0] for name in loaded}
+    assert packages - sys.stdlib_module_names == {"oven", "oven_app"}
