@@ -66,6 +66,7 @@ def _common(api: ExtensionApi, hook: Hook) -> Values:
         "transcript_path": "",  # oven's sessions have another format
         "cwd": api.agent.workspace,
         "permission_mode": _MODES.get(api.state.mode, "plan"),
+        "model": api.agent.provider.model,
         "hook_event_name": hook.event,
     }
 

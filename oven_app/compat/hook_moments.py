@@ -6,7 +6,17 @@ from weakref import WeakKeyDictionary
 import trio
 from attrs import evolve
 
-from oven import Agent, AssistantMessage, LimitReached, ToolContext, ToolResult, UserMessage
+from oven import (
+    Agent,
+    AssistantMessage,
+    Capability,
+    LimitReached,
+    Mode,
+    ToolContext,
+    ToolError,
+    ToolResult,
+    UserMessage,
+)
 from oven.gate import RUN, Decision, Verdict, judge
 from oven.hooks import RunCall
 from oven.messages import Origin, Text
@@ -48,7 +58,7 @@ class Moments:
         hooks = [
             hook
             for hook in self._hooks
-            if hook.event == event
+            if hook.runs_at(event)
             and hook.is_for(hook_calls.names_of(context, for_codex=hook.is_codex))
             and (not hook.condition or await hook_calls.fits(context, hook.condition))
         ]
@@ -69,7 +79,9 @@ class Moments:
     # Calls
 
     def _may_allow(self, context: ToolContext) -> bool:
-        """Like an allow rule, a hook's yes does not lift the sandbox."""
+        """Like an allow rule, a hook's yes lifts neither the sandbox nor a read-only mode."""
+        if context.agent.rights is Mode.ASK and context.tool.capability is Capability.EXECUTE:
+            return False
         is_sent_out = self._api.service(Policy).is_sent_out(context)
         return not (is_sent_out or context.arguments.get("unsandboxed"))
 
@@ -102,13 +114,18 @@ class Moments:
         return verdict
 
     async def around_call(self, context: ToolContext, run: RunCall) -> ToolResult:
-        before = self._answered.get(context.agent, {}).get(_key("PreToolUse", context), Answers())
+        known = self._answered.get(context.agent, {})
+        if not (before := known.get(_key("PreToolUse", context))):
+            # Something has changed it since the gate, which judged only the hook's version.
+            if any(key[1] == context.call.id and known[key].updated_input for key in known):
+                raise ToolError("A hook's change cannot be applied to this call. Nothing ran.")
+            before = Answers()
         context = _as_updated(context, before) or context
         result = await run(context)
 
         def outcome(hook: Hook) -> Values:
             response = hook_calls.response_of(context, result, for_codex=hook.is_codex)
-            return {"error": result.text} if result.is_error else {"tool_response": response}
+            return {"tool_response": response} | ({"error": result.text} if result.is_error else {})
 
         event = "PostToolUseFailure" if result.is_error else "PostToolUse"
         after = await self._fire_for(event, context, outcome)

@@ -29,6 +29,10 @@ class Hook(NamedTuple):
     is_codex: bool
     plugin: str
 
+    def runs_at(self, event: str) -> bool:
+        """Codex has one event for calls that worked and calls that failed."""
+        return self.event == (event.removesuffix("Failure") if self.is_codex else event)
+
     def is_for(self, names: tuple[str, ...]) -> bool:
         """An event without names has no use for a matcher."""
         if self.matcher in ("", "*") or not names:
@@ -46,7 +50,7 @@ async def read_hooks(place: Place, path: Path, settings: Values) -> None:
     table = place.part(path, settings, "hooks", dict)
     table = {event: groups for event, groups in table.items() if event != "state"}  # Codex's own
     scripts = sorted(set(_SCRIPT.findall(str(table)))) if not place.is_users else []
-    paths = (str(place.workspace / script) for script in scripts)
+    paths = (str(place.folder.parent / script) for script in scripts)
     code = [await read_or_empty(place.host, each, _MAX_SCRIPT_BYTES) for each in paths]
     needs = place.to_trust(path, "hooks", table, repr(code).encode())
     for event in table:

@@ -5,15 +5,15 @@ from pathlib import Path
 
 from oven.errors import explain
 from oven.host import Host
-from oven_app.compat import hooks, plugins, prompts, rules, servers
+from oven_app.compat import codex_rules, hooks, plugins, prompts, rules, servers
 from oven_app.compat.places import Place, Values
 from oven_app.config.borrowed import Borrowed
 from oven_app.config.settings import Config
-from oven_app.safety.paths import read_or_empty
-from oven_app.storage.files import MAX_SMALL_BYTES, names_in
+from oven_app.storage.files import names_in
 
 _CLAUDES_KEYS = {"$schema", "permissions", "hooks", "disableAllHooks", "enabledPlugins"}
-_CODEXS_KEYS = {"hooks", "mcp_servers", "plugins", "projects"}
+_CLAUDES_KEYS |= {"extraKnownMarketplaces"}  # what is installed from them is found without it
+_CODEXS_KEYS = {"hooks", "mcp_servers", "plugins", "marketplaces", "projects"}
 
 
 class Reader:
@@ -92,13 +92,9 @@ class Reader:
             servers.read_servers(place, path, table, self._answers)
             await plugins.read_codexs(place, path, settings, self._answers)
             await prompts.read_commands(place, folder / "prompts")
-        for name in ("agents", "rules"):
-            for path in (
-                folder / name / each for each in await names_in(place.host, folder / name)
-            ):
-                data = await read_or_empty(place.host, str(path), MAX_SMALL_BYTES)
-                forbids = name == "rules" and b'"forbidden"' in data
-                place.leave(path, f"all of it, as oven reads no {name} of Codex", is_urgent=forbids)
+        await codex_rules.read_rules(place)
+        if await names_in(place.host, folder / "agents"):
+            place.leave(folder / "agents", "all of it, as oven reads only Claude Code's agents")
 
     async def _read_claudes_servers(self) -> None:
         """The file also has the account, of which nothing is kept."""

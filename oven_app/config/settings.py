@@ -165,6 +165,8 @@ async def _vet_project(
 async def _add_project(host: Host, config: Config) -> None:
     project, allowed, review = await _vet_project(host, config, config.all_borrowed)
     config.layers.insert(1, Layer(project.source, allowed))
+    if config.borrow and "compat" in allowed:  # the switch for reading them
+        config.all_borrowed = await config.borrow(host, config, True)
     config.project_is_trusted = review.is_trusted
     config.trusted_items = review.trusted_items
     ignored = {key: value for key, value in project.values.items() if key not in allowed}

@@ -43,6 +43,13 @@ async def test_codexs_hooks_see_an_edit_as_a_patch(home, project):
     assert seen["tool_input"] == {"command": "*** Begin Patch\n*** Add File: a\n+x\n*** End Patch"}
 
 
+async def test_a_failed_call_has_its_own_event_only_for_claude(hooks, home, project):
+    hooks(PostToolUse=hook("touch never"), PostToolUseFailure=hook("touch claude"))
+    write_json(home / ".codex/hooks.json", hooks={"PostToolUse": hook("touch codex")})
+    await run(call("bash", command="false"))
+    assert {path.name for path in project.iterdir()} == {"claude", "codex"}
+
+
 @pytest.mark.parametrize(
     ("guard", "blocks"),
     [

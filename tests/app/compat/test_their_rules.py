@@ -52,6 +52,16 @@ async def test_an_untrusted_project_cannot_switch_the_users_rules_off(home, proj
     settings(home, deny=["Read(a)"])
     write(project / ".oven/config.toml", "compat = false")
     assert await denied(call("file_read", path="a")) == [True]
+    await trust()
+    assert await denied(call("file_read", path="a")) == [False]
+
+
+async def test_codexs_rules_forbid_but_do_not_allow(project):
+    rules = 'prefix_rule(pattern=["echo", ["a", "b"]], decision="forbidden")\nprefix_rule(pattern=["touch"])'
+    write(project / ".codex/rules/default.rules", rules)
+    calls = [call("bash", command=f"echo {word} x") for word in "abc"]
+    assert await denied(*calls, call("bash", command="touch a", unsandboxed=True)) == [1, 1, 0, 1]
+    assert "its allow rules" in await report()
 
 
 async def test_rules_for_pipes_roles_and_missing_tools_hold_or_are_named(project):
