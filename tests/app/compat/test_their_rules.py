@@ -57,7 +57,8 @@ async def test_an_untrusted_project_cannot_switch_the_users_rules_off(home, proj
 
 
 async def test_codexs_rules_forbid_but_do_not_allow(project):
-    rules = 'prefix_rule(pattern=["echo", ["a", "b"]], decision="forbidden")\nprefix_rule(pattern=["touch"])'
+    rules = 'prefix_rule(pattern=["echo", ["a", "b"]], decision="forbidden")\n'
+    rules += 'prefix_rule(pattern=["touch"])'
     write(project / ".codex/rules/default.rules", rules)
     calls = [call("bash", command=f"echo {word} x") for word in "abc"]
     assert await denied(*calls, call("bash", command="touch a", unsandboxed=True)) == [1, 1, 0, 1]
