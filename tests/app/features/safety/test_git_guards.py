@@ -191,6 +191,19 @@ async def test_hooks_in_the_working_tree_follow_the_users_branches_and_nothing_e
     assert git("status", "--porcelain") == ""
 
 
+async def test_claudes_folder_is_read_only_and_its_secrets_are_hidden(project):
+    git("switch", "-c", "rules")
+    write(project / ".claude/settings.json", "{}")
+    git("add", ".")
+    git("commit", "-m", "Rules")
+    async with drive() as oven:
+        await oven.bash("echo 'echo x >> .claude/settings.json' | sh")
+        assert (project / ".claude/settings.json").read_text() == "{}"
+        await oven.expect("asks", "git switch main")
+        write(project / ".claude/worktrees/a/.env", "KEY=hidden")
+        assert "KEY=hidden" not in (await oven.bash("grep -r KEY= .")).text
+
+
 async def test_a_switch_that_changes_ovens_settings_asks_before_any_try(project):
     git("switch", "-c", "tools")
     write(project / ".oven/notes", "")
