@@ -69,8 +69,6 @@ def _types(arguments: dict[str, object]) -> bool:
 
 async def await_output(job: "Job", until: str, seconds: float, since: int = 0) -> ToolResult:
     waiting = await loaded(job_waiting)
-    if not job.printed_bytes and waiting.is_repl_without_terminal(job):
-        seconds = min(seconds, waiting.WITHOUT_PROMPT)
     with Timeout(seconds):
         if await waiting.printed(job, until, since):
             return _report(job)

@@ -20,9 +20,6 @@ WITHOUT_PROMPT = 1.0
 PROMPT_EXPECTED = 10.0
 
 _COLOURS = regex.compile(r"\x1b\[[0-9;?]*[A-Za-z]|\r(?=\n)")
-_BARE_REPL = regex.compile(
-    r"(?:^|&&|;)\s*(?:\w+=\S* +|\w+ run +)*(?:\S*/)?(?:python[\d.]*(?: +-[quB])*|node)\s*$"
-)
 _PROMPT = regex.compile(r"(?:[>$#%|:?)\]]|\.\.\.) ")
 
 
@@ -76,11 +73,6 @@ async def answered(job: "Job", since: int, lines: int, *, prompts: bool) -> None
             await job.wait_for_more_than(seen)
         if quiet.cancelled_caught:
             return
-
-
-def is_repl_without_terminal(job: "Job") -> bool:
-    """Such a one takes its input for a script, and prints nothing until that has ended."""
-    return bool(_BARE_REPL.search(job.description[-200:]))
 
 
 def is_at_prompt(job: "Job") -> bool:

@@ -3,6 +3,7 @@
 import errno
 import math
 import os
+import re
 import sys
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
@@ -29,6 +30,11 @@ DEFAULT_TIMEOUT = 120
 MAX_TIMEOUT = 3_600
 TIMED_OUT = 124  # the exit code that timeout(1) gives
 
+# With no terminal and no `-i`, it would take its input for a script, and never prompt.
+_BARE_REPL = (
+    r"(?:cd [\w./~-]+ && )?(?:\w+=[\w./:-]* |(?:uv|poetry|pdm|pipenv) run )*"
+    r"(?:[\w./~-]*/)?(?:python[\d.]*(?: -[quB])*|node)\s*"
+)
 _NO_INTERACTION = {
     **dict.fromkeys(("EDITOR", "VISUAL"), "false"),
     # Git then takes the message or plan that it proposed, and refuses an empty one.
@@ -146,8 +152,9 @@ def _moved_to_background(job: Job, output: Output) -> ToolResult:
 async def _start_job(host: Host, command: str, cwd: str, jobs: Jobs | None) -> Job:
     if jobs is None:
         raise ToolError("There are no background jobs in this run. Use no `background` or `until`.")
+    line = f"{command.rstrip()} -i" if re.fullmatch(_BARE_REPL, command) else command
     async with AsyncExitStack() as stack:
-        process, keyboard = await _start_with_input(stack, host, command, cwd)
+        process, keyboard = await _start_with_input(stack, host, line, cwd)
         job = _hand_over(stack, jobs, command, partial(_attend_command, process))
         job.input = keyboard
     return job

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from oven.lazy import lazy
 from oven_app import ExtensionApi
 from oven_app.core.system_prompt import SystemPrompt
-from oven_app.models.current import CurrentModel
 from oven_app.stages import Section
 
 if TYPE_CHECKING:
@@ -15,11 +14,6 @@ else:
 
 UNATTENDED = "Nobody can answer or approve in this run: a call that needs approval is denied."
 
-IN_ORDER = (
-    "A reply's calls run in order, so put the test run in the same reply as the edit. To add a "
-    "test, read only its file's imports and one neighbour."
-)
-
 
 def register(api: ExtensionApi) -> None:
     async def briefing() -> str:
@@ -27,11 +21,6 @@ def register(api: ExtensionApi) -> None:
             return saved.fragments.get("briefing", "")
         return await describing.describe(api)
 
-    async def in_order() -> str:
-        """A small model is told to make one call at a time."""
-        return "" if await api.service(CurrentModel).has_small_window(api.agent) else IN_ORDER
-
-    api.add_fragment("order", in_order, stage=Section.ROLE, order=1, live=True)
     if not api.config.ignores_project:
         api.add_fragment("briefing", briefing, stage=Section.SESSION, order=2)
     if not api.attended:

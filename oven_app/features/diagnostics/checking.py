@@ -19,6 +19,7 @@ from oven_app.features.diagnostics.servers.wire import ServerFailed
 from oven_app.features.diagnostics.syntax import new_syntax_errors
 from oven_app.features.diagnostics.watch import Watch, in_thread
 from oven_app.safety.files import FileRules
+from oven_app.safety.hidden import is_withheld
 from oven_app.safety.paths import is_within, read_or_empty
 from oven_app.safety.policy import Policy
 
@@ -39,7 +40,7 @@ class Checker:
 
     async def warm(self, path: str) -> None:
         """Starts the server that a change to this file would need, if none runs yet."""
-        if not _may_be_shown(await self._api.service(Policy).file_rules(), path):
+        if not self._may_be_shown(await self._api.service(Policy).file_rules(), path):
             return
         servers = await in_thread(self._by_server, [Edit(path, None, None)])
         self._follow_mode()
@@ -54,7 +55,7 @@ class Checker:
             return ""
         deadline = trio.current_time() + WAIT_SECONDS
         files = await self._api.service(Policy).file_rules()
-        edits = [edit for edit in edits if _may_be_shown(files, edit.path)]
+        edits = [edit for edit in edits if self._may_be_shown(files, edit.path)]
         skipped = [files.shown(edit.path) for edit in edits if edit.is_skipped]
         edits = [edit for edit in edits if not edit.is_skipped]
         asked = await self._hand_out(edits)
@@ -204,7 +205,7 @@ class Checker:
     def _errors_of(self, watch: Watch, files: FileRules) -> list[str]:
         errors, watch.errors = watch.errors, []
         errors = [each for each in errors if (each.path, each.line) not in self._told]
-        errors = [each for each in errors if _may_be_shown(files, each.path)]
+        errors = [each for each in errors if self._may_be_shown(files, each.path)]
         title = f"New errors from {watch.found.kind.name}"
         title += ", before your latest changes" if watch.unchecked and not watch.failure else ""
         return [self._listed(title, errors, files)] if errors else []
@@ -232,6 +233,5 @@ class Checker:
         text = " ".join(self._api.mask(text).split())
         return text if len(text) <= MAX_MESSAGE_CHARS else f"{text[:MAX_MESSAGE_CHARS]}…"
 
-
-def _may_be_shown(files: FileRules, path: str) -> bool:
-    return not (files.is_secret(path) or files.restriction([path], writing=False))
+    def _may_be_shown(self, files: FileRules, path: str) -> bool:
+        return not (files.is_secret(path) or is_withheld(self._api, files, path))

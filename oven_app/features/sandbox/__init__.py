@@ -13,6 +13,8 @@ from oven_app import ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Confinement, ReadOnlySandbox, WriteRecorder
 from oven_app.features.sandbox import briefing
+from oven_app.safety.hidden import HiddenFiles
+from oven_app.safety.paths import is_within_any
 from oven_app.safety.policy import Policy, is_builtin_bash
 from oven_app.safety.rules import NETWORK
 from oven_app.stages import Judge, Section, WrapCall
@@ -36,6 +38,9 @@ class Options:
     readable: tuple[str, ...] = ()
     hidden: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
+
+    def hides(self, path: str) -> bool:
+        return is_within_any(path, self.hidden) and not is_within_any(path, self.readable)
 
 
 @frozen
@@ -149,6 +154,7 @@ def register(api: ExtensionApi) -> None:
     api.judge(judge, stage=Judge.ALLOW)
     if options.hidden:
         api.judge(keep_hidden)
+        api.provide(HiddenFiles(sandbox().planner.options.hides))
     api.wrap_call(wrap_call, stage=WrapCall.CONFINE)
     api.after_turn(after_turn)
     api.add_fragment("sandbox", for_the_model, stage=Section.SESSION, live=True)

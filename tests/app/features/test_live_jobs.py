@@ -65,10 +65,10 @@ async def test_a_repl_is_started_and_asked_in_one_reply(mode, repl, slow):
         assert "exit code 0" in await answer(driver, "\x04", until="never")
 
 
-async def test_a_repl_that_can_never_prompt_is_not_awaited_for_long():
+async def test_a_repl_prompts_without_being_told_to():
     async with drive(mode="auto") as driver:
         result = await driver.bash(f"cd . && {PYTHON}", until=">>> ")
-    assert "within 1 s" in result.text and "`python -i`" in result.text
+        assert ">>> " in result.text and "42\n>>>" in await answer(driver, "6 * 7")
 
 
 @needs_bubblewrap

@@ -93,6 +93,13 @@ async def test_a_newer_change_goes_before_the_users_of_an_older_one(ty, monkeypa
     assert told.index("b.py:1: Name `missing`") < told.index("main.py:3: No argument")
 
 
+async def test_errors_in_a_hidden_file_are_not_told(ty, project):
+    make(project, {"clients/acme.py": "from shapes import area\n"})
+    async with driving(sandbox={"hidden": ["clients"]}) as oven:
+        told = await oven.step(edit("shapes.py", "def area", "def size"))
+    assert "main.py:1" in told and "acme" not in told
+
+
 async def test_moving_a_file_breaks_only_its_users(ty):
     async with driving() as oven:
         told = await oven.step("mv shapes.py forms.py")
