@@ -13,6 +13,7 @@ from oven_app import ExtensionApi
 from oven_app.features.briefing.git import Checkout
 from oven_app.project.generated import TOOL_CACHES
 from oven_app.project.toolchain import find_toolchain
+from oven_app.safety.hidden import HiddenFiles, is_withheld
 from oven_app.safety.policy import Policy
 
 LOCAL_SECONDS = 0.15
@@ -30,7 +31,7 @@ async def describe(api: ExtensionApi) -> str:
     lines = dict.fromkeys(("git", "names", "tools"), "")
 
     def may_be_named(path: str) -> bool:
-        return not rules.restriction([f"{workspace}/{path.rstrip('/')}"], writing=False)
+        return not is_withheld(api, rules, f"{workspace}/{path.rstrip('/')}")
 
     async def add_git() -> None:
         if not (checkout := await Checkout.around(host, workspace)):
@@ -43,7 +44,7 @@ async def describe(api: ExtensionApi) -> str:
 
     async def add_files() -> None:
         names = await host.list_folder(str(workspace))
-        if rules.rules:
+        if rules.rules or api.services(HiddenFiles):
             names = await trio.to_thread.run_sync(
                 lambda: [*filter(may_be_named, names)], abandon_on_cancel=True
             )

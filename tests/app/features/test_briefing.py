@@ -114,6 +114,7 @@ async def test_what_is_withheld_or_ignored_is_not_named(project):
     make_repository(project)
     write(project / "merger.txt", "")
     assert "merger" not in await briefing(deny=["file_read(merger.txt)"])
+    assert "merger" not in await briefing(sandbox={"hidden": ["merger.txt"]})
     assert await briefing(ignore_project=True) == ""
 
 
