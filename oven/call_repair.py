@@ -11,7 +11,7 @@ from typing import Any
 from attrs import evolve
 
 from oven import loose_json
-from oven.dialects import ARGUMENT_NAMES, IDLE_ARGUMENTS, TOOL_NAMES, translate_values
+from oven.dialects import ARGUMENT_NAMES, FOREIGN_TOOLS, IDLE_ARGUMENTS, translate_values
 from oven.messages import ToolCall
 from oven.tooling import Tool
 
@@ -35,7 +35,8 @@ def tool_meant(name: str, names: Collection[str]) -> str | None:
         return name
     key = _fold(re.sub(r"^(functions|tools?|default_api)[.:]", "", name.strip()))
     alike = [each for each in names if _fold(each) == key]
-    alike = alike or [each for each in names if key in TOOL_NAMES.get(each, ())]
+    if not alike and (foreign := FOREIGN_TOOLS.get(key)) and foreign.is_callable:
+        alike = [each for each in names if each == foreign.ours]
     return alike[0] if len(alike) == 1 else None
 
 

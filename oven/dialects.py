@@ -7,23 +7,60 @@ import json
 import re
 import shlex
 from collections.abc import Container
-from typing import Any
+from typing import Any, NamedTuple
 
 
 def _table(**names: str) -> dict[str, frozenset[str]]:
     return {ours: frozenset(theirs.split()) for ours, theirs in names.items()}
 
 
-TOOL_NAMES = _table(
-    bash="shell shellcommand execcommand executebash executecommand runcommand runshellcommand "
-    "runterminalcmd terminal",
-    file_read="read readfile view viewfile",
-    file_write="write writefile writetofile createfile",
-    file_edit="edit editfile multiedit replace strreplace searchreplace",
-    grep="grepsearch searchfilecontent",
-    web_fetch="fetch",
-    task="agent",
-)
+class ForeignTool(NamedTuple):
+    ours: str
+    is_whole: bool  # it does all that ours does, so a rule that allows it may allow ours
+    is_callable: bool  # a model's call of it can be run as a call of ours
+
+
+def _tools(*, is_whole: bool, is_callable: bool, **names: str) -> dict[str, ForeignTool]:
+    return {
+        name: ForeignTool(ours, is_whole, is_callable)
+        for ours, theirs in names.items()
+        for name in theirs.split()
+    }
+
+
+FOREIGN_TOOLS = {
+    **_tools(
+        is_whole=True,
+        is_callable=True,
+        file_read="read",
+        file_write="write",
+        file_edit="edit",
+        web_fetch="webfetch",
+        web_search="websearch",
+        task="agent",
+        todo_write="todowrite",
+    ),
+    **_tools(
+        is_whole=False,
+        is_callable=True,
+        bash="shell shellcommand execcommand executebash executecommand runcommand "
+        "runshellcommand runterminalcmd terminal",
+        file_read="readfile view viewfile",
+        file_write="writefile writetofile createfile",
+        file_edit="editfile multiedit replace strreplace searchreplace",
+        grep="grepsearch searchfilecontent",
+        web_fetch="fetch",
+    ),
+    **_tools(is_whole=True, is_callable=False, skill_read="skill"),
+    **_tools(
+        is_whole=False,
+        is_callable=False,
+        file_read="notebookread",
+        file_edit="notebookedit",
+        glob="ls",
+        job="bashoutput killshell",
+    ),
+}
 ARGUMENT_NAMES = _table(
     path="filepath filename file absolutepath targetfile dirpath directory",
     command="cmd",

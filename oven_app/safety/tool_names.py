@@ -3,33 +3,13 @@
 import re
 from collections.abc import Collection, Iterable
 
+from oven.dialects import FOREIGN_TOOLS
 from oven.wording import slip_of
 from oven_app.safety.rules import NETWORK, matches
 
 MCP = "mcp__"
-# What other agents call oven's tools.
-_SAME_TOOL = {
-    "read": "file_read",
-    "write": "file_write",
-    "edit": "file_edit",
-    "webfetch": "web_fetch",
-    "websearch": "web_search",
-    "agent": "task",
-    "skill": "skill_read",
-    "todowrite": "todo_write",
-}
-# Their tools whose job is a part of one of oven's, so that allowing one would give more.
-_PART_OF_TOOL = {
-    "multiedit": "file_edit",
-    "notebookedit": "file_edit",
-    "notebookread": "file_read",
-    "ls": "glob",
-    "shell": "bash",
-    "bashoutput": "job",
-    "killshell": "job",
-}
 # These may be switched off, so a name among them is no mistake even where the tool is missing.
-_BUILT_IN = {*_SAME_TOOL.values(), *_PART_OF_TOOL.values(), "grep", "recall", "report"}
+_BUILT_IN = {tool.ours for tool in FOREIGN_TOOLS.values()} | {"recall", "report"}
 _BUILT_IN |= {"memory_read", "memory_write", "memory_forget", "tool_search", "tool_call"}
 _BUILT_IN |= {"apply_patch", "plan_submit", "oven_docs", "oven_status", NETWORK}
 
@@ -39,7 +19,8 @@ def in_ovens_words(name: str, *, restricts: bool) -> str:
     name = name.lower()
     if name.startswith(MCP) and name.count("__") == 1 and "*" not in name:
         return f"{name}__*"
-    return (_SAME_TOOL | _PART_OF_TOOL if restricts else _SAME_TOOL).get(name, name)
+    foreign = FOREIGN_TOOLS.get(name)
+    return foreign.ours if foreign and (restricts or foreign.is_whole) else name
 
 
 def covers(name: str, tool: str, *, restricts: bool) -> bool:
@@ -56,7 +37,9 @@ def is_unknown(name: str, tools: Collection[str]) -> bool:
 
 def likely_tool(name: str, tools: Collection[str]) -> str:
     """The tool that an unknown name is a slip for, if any."""
-    meant = slip_of(name.lower(), [*tools, *_SAME_TOOL, *_PART_OF_TOOL])
+    # Among all the foreign names, too many words would pass for slips: `review` for `view`.
+    foreign = [key for key, tool in FOREIGN_TOOLS.items() if tool.is_whole or key == name.lower()]
+    meant = slip_of(name.lower(), [*tools, *foreign])
     return meant if meant in tools else in_ovens_words(meant, restricts=True)
 
 
