@@ -63,8 +63,7 @@ class Work:
 
     def _emit(self, event: Event) -> None:
         if type(event) is CallDenied:
-            call = event.call
-            self._denials.append(f"Denied: {call.name} {clip(str(call.arguments), 200)}")
+            self._denials.append(f"Denied: {event.call.name} {clip(event.subject, 200)}".rstrip())
         elif type(event) is CallEnded and event.call.name != "report":
             self._has_worked |= not event.result.is_error
         self._publish(event)

@@ -96,7 +96,7 @@ async def test_it_never_has_more_rights_than_its_parent_or_its_role(project, mod
 
     assert [result.is_error for result in results(of_subagents(provider)[1])] == [True] * 5
     assert not (project / "new.txt").exists()
-    assert "Denied: file_write" in report(provider)
+    assert "Denied: file_write new.txt" in report(provider).splitlines()
 
 
 async def test_a_read_only_role_reports_against_a_schema():
