@@ -300,6 +300,7 @@ class Denial:
 class Change:
     path: str  # from the workspace; absolute if it is outside
     kind: Literal["added", "modified", "deleted"]
+    uncertain: bool = False  # it changed while a command ran, perhaps not by that command
 
 
 @frozen

@@ -54,6 +54,8 @@ class Script:
     commands: list[list[Word]] = Factory(list)  # each with the `NAME=value` words before it
     reads: list[Word] = Factory(list)
     writes: list[Word] = Factory(list)
+    # For each of `writes` but those of an inner script, how many commands begin before it.
+    write_places: list[int] = Factory(list)
     # It uses more of the language than is listed here, so it may do more than its parts show.
     is_opaque: bool = False
     is_readable: bool = True
@@ -207,6 +209,7 @@ def _add_redirection(node: Node, script: Script) -> None:
     duplicates = operator.endswith("&") and re.fullmatch(r"\d+|-", target.value)
     if not duplicates and target.value not in ("/dev/null", "/dev/stdout", "/dev/stderr"):
         (script.writes if ">" in operator else script.reads).append(target)
+        script.write_places += [len(script.commands)] * (">" in operator)
 
 
 def _assignment(node: Node) -> Word:

@@ -88,16 +88,18 @@ class Ledger:
                 self.knows_all = False
             else:
                 return {
-                    path: State(self._change(path, _is_file(before), _is_file(after)), after)
-                    for path, before, after, _ in changes
+                    path: State(self._change(path, _is_file(before), _is_file(after), sure), after)
+                    for path, before, after, sure in changes
                     if (_is_file(before) or _is_file(after))
                     and not is_generated(path, self._workspace)
                 }
         return dict(self._written)
 
-    def _change(self, path: str, was_there: bool, is_there: bool) -> Change:
+    def _change(self, path: str, was_there: bool, is_there: bool, is_sure: bool = True) -> Change:
         shown = path.removeprefix(f"{self._workspace}/").encode(errors="replace").decode()
-        return Change(shown, ("modified" if was_there else "added") if is_there else "deleted")
+        return Change(
+            shown, ("modified" if was_there else "added") if is_there else "deleted", not is_sure
+        )
 
     async def summary(self) -> tuple[tuple[Change, ...], tuple[Check, ...], list[str]]:
         """With the files that could be checked, and were changed after the last check."""
@@ -119,7 +121,12 @@ def _is_file(version: FileVersion | None) -> bool:
     return version is not None and not stat.S_ISDIR(version.mode)
 
 
+def _seen(files: dict[str, State], path: str) -> object:
+    """Doubt about who changed a file is no change to it."""
+    return (files[path].change.kind, files[path].version) if path in files else None
+
+
 def _code_changed(then: dict[str, State], now: dict[str, State]) -> list[str]:
     states = then | now
-    paths = (states[path].change.path for path in states if then.get(path) != now.get(path))
+    paths = (states[path].change.path for path in states if _seen(then, path) != _seen(now, path))
     return sorted(path for path in paths if path[0] != "/" and not _PROSE.fullmatch(path))

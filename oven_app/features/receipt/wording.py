@@ -22,11 +22,12 @@ def receipt_line(
     """Empty for a turn that is not known to have changed or checked anything."""
     if not changes and not checks:
         return ""
-    paths = [change.path for change in changes]
-    files = (
-        some_of(paths, _NAMED_FILES) if len(paths) <= _NAMED_FILES else count(len(paths), "file")
-    )
-    said = [f"Changed {files}" if paths else "No file changed"]
+    certain = [change.path for change in changes if not change.uncertain]
+    uncertain = [change.path for change in changes if change.uncertain]
+    said = [f"Changed {_files(certain)}"] if certain else []
+    if uncertain:
+        said.append(f"{_files(uncertain)} changed, perhaps not by the agent")
+    said = said or ["No file changed"]
     if is_partial:
         said[0] += " by file tools (commands are not tracked)"
     if current := [check for check in checks if not check.stale]:
@@ -37,6 +38,10 @@ def receipt_line(
     elif has_code:
         said.append("no test or build ran")
     return " · ".join(said)
+
+
+def _files(paths: list[str]) -> str:
+    return some_of(paths, _NAMED_FILES) if len(paths) <= _NAMED_FILES else count(len(paths), "file")
 
 
 def named(check: Check) -> str:

@@ -13,6 +13,7 @@ from oven import Capability, Mode, OvenError, Tool, ToolContext, ToolResult
 from oven.gate import Decision, Verdict
 from oven.hooks import RunCall
 from oven.lazy import lazy
+from oven.tools.jobs import Job, Jobs
 from oven_app.core.jobs import RecordedJobs
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import WriteRecorder
@@ -33,7 +34,6 @@ else:
 _HOME = "this is the home folder, or holds it"
 # These may write, but never in the workspace.
 _HARMLESS_TOOLS = ("web_fetch", "web_search", "memory_write", "memory_forget")
-_BACKGROUND = "what a background command wrote between steps, outside the sandbox"
 
 
 class UndoHooks:
@@ -135,15 +135,24 @@ class UndoHooks:
         except OvenError as error:
             self._not_begun(current, context, error)
             return await run(context)
+        jobs, code = self._api.service(Jobs), None
+        earlier = set(jobs)
         try:
-            if is_job := context.arguments.get("background") or context.arguments.get("until"):
-                current.record(gap=_BACKGROUND)
             result = await run(context)
-            if not is_job and "job" in result.details:  # the user moved it to the background
-                current.record(gap=_BACKGROUND)
+            if not (result.details.get("timed_out") or _started(jobs, earlier)):
+                code = result.details.get("exit_code")
             return result
         finally:
-            await self._end(current, lambda journal: journal.end(step))
+            started = _started(jobs, earlier) if is_builtin_bash(context.tool) else []
+            await self._end(current, lambda j: j.end(step, code, leaves_job=bool(started)))
+            if started:
+                self._api.start_task(partial(self._follow, current, step, started), lasting=True)
+
+    async def _follow(self, current: "snapshots.Snapshots", step: str, jobs: list[Job]) -> None:
+        for job in jobs:
+            await job.wait()
+        if current in self._open.values():  # else closing it has ended the step
+            await self._end(current, lambda journal: journal.end_job(step))
 
     async def _recorder_for(self, context: ToolContext) -> WriteRecorder | None:
         for recorder in self._api.services(WriteRecorder):
@@ -210,6 +219,11 @@ class UndoHooks:
 def _writes_through_host(tool: Tool) -> bool:
     """Only of the built-in file tools is it known that they write in no other way."""
     return tool.capability is Capability.WRITE and tool.run.__module__.startswith("oven.tools.")
+
+
+def _started(jobs: Jobs, earlier: set[Job]) -> list[Job]:
+    """From the table, as a call that is cancelled may leave a job too."""
+    return [job for job in jobs if job not in earlier and job.name.startswith("bash-")]
 
 
 def _only_reads(command: str) -> bool:

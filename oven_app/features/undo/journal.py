@@ -68,6 +68,10 @@ class Journal:
 
     def catch_up(self, steps: Collection[str] | None = None) -> None:
         """Record what running jobs, or those of these steps, have changed so far."""
+        self._settle(steps)
+        self.listings.catch_up(steps)
+
+    def _settle(self, steps: Collection[str] | None = None) -> None:
         with self.store.transaction():
             self._writes.settle(steps)
 
@@ -82,19 +86,26 @@ class Journal:
         """Open a step that changes this file, or any."""
         with self.store.transaction():
             self.store.add_step(step, self.tree.root)
-        self.catch_up()
+        self._settle()
         self.listings.begin(step, file, named, check_stop)
         if not file and (repository := self.repository()):
             self._watches[step] = Watch(repository, named.commits, is_announced=False)
 
-    def end(self, step: str) -> None:
+    def end(self, step: str, exit_code: int | None = None, *, leaves_job: bool = False) -> None:
+        """With `leaves_job`, `end_job` follows."""
         with self._ending(step):
             try:
-                self.catch_up()
+                self._settle()
             finally:
-                self.listings.end(step)
+                self.listings.end(step, exit_code)
                 with self.store.transaction():
                     self._note_git(step)
+        if leaves_job:
+            self.listings.follow_job(step)
+
+    def end_job(self, step: str) -> None:
+        if step in self.listings.jobs:
+            self.end(step)
 
     # Steps whose writes are announced
 
@@ -106,6 +117,7 @@ class Journal:
         self._writes.start(step)
 
     def begin_command(self, step: str) -> None:
+        self.listings.catch_up()
         self.begin_announced(step)
         if repository := self.repository():
             self._watches[step] = Watch(repository, None, is_announced=True)
@@ -169,6 +181,8 @@ class Journal:
         try:
             for step in self._writes.running():
                 self.end_announced(step)
+            for step in list(self.listings.jobs):
+                self.end(step)
             self._close_ended_steps()  # to an open step without a baseline, every file looks new
             with self.store.transaction():
                 self.store.drop_baseline()

@@ -2,6 +2,7 @@
 
 The disk is compared with the baseline whenever a step begins or ends. With no step open, a
 difference is the user's. Otherwise it goes to an open step, as uncertain unless the step names it.
+A step that leaves a job running stays open until the job ends, and names nothing meanwhile.
 """
 
 import os
@@ -53,6 +54,7 @@ class Listings:
 
     def start_afresh(self) -> None:
         self._open: dict[str, _Open] = {}
+        self.jobs: set[str] = set()  # the open steps whose calls have returned
         self._baseline = Baseline(self._tree, self._git, self._store, self._limits, self._own)
 
     @property
@@ -96,18 +98,41 @@ class Listings:
                 self._store.open_step(step, paths, named.to_text())
                 for folder in left_out:
                     self._store.add_gap(step, folder, NOT_WATCHED)
-            if not self._open:
+            if self._open.keys() <= self.jobs:
                 self._open_since = self._kill_time.mark_start()
         except BaseException:
             _stop(watches)
             raise
         self._open[step] = _Open(paths, named, watches)
 
-    def end(self, step: str) -> None:
+    def end(self, step: str, exit_code: int | None = None) -> None:
+        if exit_code is not None:
+            self._open[step].named.note_exit(exit_code)
         try:
             self._sync_at_end(self._open[step].paths or None)
         finally:
+            self.jobs.discard(step)
             _stop(self._open.pop(step).watches)
+
+    def follow_job(self, step: str) -> None:
+        """Opens a step again that has just ended."""
+        with self._store.transaction():
+            self._store.open_step(step, [])
+        self.jobs.add(step)
+        self._open[step] = _Open([], Named(), {})
+
+    def catch_up(self, steps: Collection[str] | None = None) -> None:
+        """Record what has changed while any job ran, or one of these steps."""
+        if self.jobs if steps is None else self.jobs.intersection(steps):
+            self._sync_at_end(None)
+
+    def after_reversal(self, steps: Collection[str]) -> None:
+        """What it changed is no job's doing. Later changes go first to jobs that are not undone."""
+        if self.jobs:
+            with self._store.transaction():
+                survey = self._baseline.survey(None, lambda: None, or_fail=False)
+            self._baseline.accept(survey)
+            self._open = dict(sorted(self._open.items(), key=lambda each: each[0] not in steps))
 
     def before_announced(self, path: str) -> None:
         """What an open step has done to the file so far comes before the write that is to come."""
@@ -212,7 +237,7 @@ class Listings:
         return steps
 
     def _latest_that_could_make(self, change: Change) -> str | None:
-        steps = reversed(self._open.items())
+        steps = sorted(self._open.items(), key=lambda each: each[0] not in self.jobs)[::-1]
         return next((step for step, each in steps if self._could_make(each, change)), None)
 
     def _could_make(self, step: _Open, change: Change) -> bool:

@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Mapping
+from typing import Literal
 
 from attrs import Factory, asdict, define
 
 from oven_app.features.undo.tree import Change, Version, parents
+
+Proof = Literal["end", "success", "none"]
 
 
 @define
@@ -18,17 +21,24 @@ class Named:
     emptied: list[str] = Factory(list)
     filled: list[str] = Factory(list)  # with what was elsewhere in the workspace
     modes: list[str] = Factory(list)
+    # Of `writes`, those that the command may never reach, and what would show that it did.
+    unproven: list[str] = Factory(list)
+    proof: Proof = "none"
     commits: int | None = None  # how many it can make; None if it changes no repository
 
     def explained(self, changes: list[Change], earlier: Mapping[str, Version]) -> set[str]:
         """The paths of those changes that the call asks for, and of the folders above them."""
         emptied, filled, modes = set(self.emptied), set(self.filled), set(self.modes)
+        unproven = set(self.unproven)
         known = {v.digest or v.identity for v in earlier.values()} if filled else set()
 
         def is_explained(path: str, before: Version | None, after: Version | None) -> bool:
             above = {"", *parents(path)}
+            if path in unproven:
+                return False
             if path in self.writes:
-                return True
+                keeps_mode = not (before and after) or before.mode == after.mode
+                return keeps_mode or bool({path, *above} & (emptied | filled | modes))
             if not after:
                 return bool(above & emptied)
             if before and (before.digest, before.unsaved) == (after.digest, after.unsaved):
@@ -39,6 +49,11 @@ class Named:
         paths = {change.path for change in changes if is_explained(*change)}
         above = {folder for path in paths for folder in parents(path)}
         return paths | {path for path, before, _ in changes if path in above and not before}
+
+    def note_exit(self, code: int) -> None:
+        was_killed = not 0 <= code < 128
+        if (self.proof == "end" and not was_killed) or (self.proof == "success" and code == 0):
+            self.unproven = []
 
     def to_text(self) -> str:
         return json.dumps(asdict(self))

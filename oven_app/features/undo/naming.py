@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import pairwise, takewhile
 
@@ -10,13 +10,13 @@ import trio
 
 from oven import ToolContext
 from oven.tools.shell import working_folder
-from oven_app.features.undo.named import Named
+from oven_app.features.undo.named import Named, Proof
 from oven_app.safety import git_commands, programs
 from oven_app.safety.git_commands import COMMITTING
 from oven_app.safety.parts import Part, take_apart
 from oven_app.safety.path_expansion import PathExpander, TooManyPaths
 from oven_app.safety.policy import is_builtin_bash
-from oven_app.safety.shell import Word
+from oven_app.safety.shell import Script, Word
 
 _COPIERS = ("cp", "mv", "ln", "install", "rsync")
 _WRITERS = ("tee", "touch", "truncate")
@@ -25,6 +25,11 @@ _REWRITING_OPTIONS = {"--write", "--fix", "--in-place"}
 _REWRITING_COMMANDS = ("format", "fmt")
 _ONLY_CHECKING = {"--check", "--diff", "--dry-run"}
 _CONDITION = re.compile(r"&&|\|\||\b(if|case)\b")
+_MAY_SKIP = re.compile(r"\|\||\b(if|case|do|exit|return|exec|break|continue|set -\w*e\w*)\b")
+# Nobody runs these to find something out.
+_PLAIN = ("cd", "echo", "printf", "cat", "true", ":")
+
+Effect = tuple[Word, int, str]
 
 
 async def named_by(context: ToolContext) -> Named:
@@ -39,29 +44,55 @@ async def named_by(context: ToolContext) -> Named:
     if any(map(git_commands.writes, parts)):
         named.commits = sum(git_commands.action_of(part)[0] in COMMITTING for part in parts)
     expander = PathExpander(context.host, await working_folder(context), parts)
-    effects = [(word, 1, "") for word in script.writes]
-    effects += (effect for part in parts for effect in _effects(part) if not effect[1])
-    effects += (e for part in _sure_to_write(command, parts) for e in _effects(part) if e[1])
+    named.proof = _proof(command)
     with suppress(TooManyPaths):  # the rest is then uncertain
-        for word, writes, inside in effects:
+        for (word, writes, inside), is_sure in _all_effects(command, script, parts):
             for path in {path for both in await expander.paths(word) for path in both}:
                 if f"{path}/".startswith(prefix):
                     path = path[len(prefix) :]
                     named.writes[path] = named.writes.get(path, 0) + writes
+                    if not is_sure:
+                        named.unproven.append(path)
                     if inside:
                         getattr(named, inside).append(path)
     return named
 
 
-def _sure_to_write(command: str, parts: list[Part]) -> list[Part]:
-    """A write that is expected but never made would explain what the user saves during a test run.
+def _all_effects(command: str, script: Script, parts: list[Part]) -> Iterator[tuple[Effect, bool]]:
+    """Each with whether it is sure to happen, however the command ends.
 
-    A formatter may find nothing to do, and what comes after a program may depend on its success.
+    A write that is expected but never made would explain what the user saves during a test run.
+    A formatter may find nothing to do, and what comes after a program may never be reached.
     """
-    quick = list(takewhile(_is_quick, parts))
-    if len(quick) == len(parts):
-        return parts
-    return [p for p in (quick if _CONDITION.search(command) else parts) if not _formats(p)]
+    is_brief, has_condition = all(map(_is_quick, parts)), bool(_CONDITION.search(command))
+    passes_on = _decides_nothing if has_condition else _is_quick
+
+    def reached(commands: Iterable[Part]) -> int:
+        if has_condition and script.is_opaque:
+            return 0  # a test in brackets is no command
+        return 1 + len(list(takewhile(passes_on, commands)))
+
+    outer = reached(Part([], [w for w in words if not w.assigns]) for words in script.commands)
+    for n, word in enumerate(script.writes):
+        is_early = n < len(script.write_places) and script.write_places[n] <= outer
+        yield (word, 1, ""), is_brief or is_early
+    early = reached(parts)
+    for n, part in enumerate(parts):
+        for effect in _effects(part) if is_brief or not _formats(part) else ():
+            yield effect, is_brief or n < early or not effect[1]
+
+
+def _proof(command: str) -> Proof:
+    """Which ending shows that all of the command has run."""
+    if _MAY_SKIP.search(command):
+        return "none"
+    if not (chain := command.partition("&&")[2].rstrip("; \n")):
+        return "end"
+    return "none" if re.search(r"[;\n]|(?<![&<>|])&(?![&>])", chain) else "success"
+
+
+def _decides_nothing(part: Part) -> bool:
+    return not part.words or part.only_wraps or part.program in _PLAIN or any(_effects(part))
 
 
 def _is_quick(part: Part) -> bool:
@@ -80,7 +111,7 @@ def _formats(part: Part) -> bool:
     return rewrites and _ONLY_CHECKING.isdisjoint(part.values)
 
 
-def _effects(part: Part) -> Iterator[tuple[Word, int, str]]:
+def _effects(part: Part) -> Iterator[Effect]:
     """Each path, how often it is written, and the list of `Named` for what is inside it."""
     program = part.program
     words = [word for word in part.words[1:] if not word.value.startswith("-")]

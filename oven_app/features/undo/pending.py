@@ -35,6 +35,7 @@ class Pending:
     # With no watch, the outcome is known beforehand: the call fails, or it leaves this.
     outcomes: tuple[Version | None, ...] = ()
     is_certain: bool = True
+    sets_mode: bool = False  # the step has called chmod on it, or renamed a file onto it
     inode: int = 0  # of the file that the step renamed to here, if that is still there
     held_by: Step | None = None  # an earlier job that has the file open
 
@@ -123,7 +124,8 @@ class PendingPaths:
             self._store.add_change(entry.step.name, change := Change(path, entry.before, after))
             is_folder = after is not None and after.is_folder
             # A watch counts only writes, so a removal must have been announced.
-            is_explained = (entry.watch and after) or is_folder or _is_among(after, entry.outcomes)
+            is_written = entry.watch and after and _explains_mode(entry, after)
+            is_explained = is_written or is_folder or _is_among(after, entry.outcomes)
             if not (is_explained and has_one_author(entry, after.inode if after else 0)):
                 self._store.add_uncertain(entry.step.name, path)
             self._on_change(change)
@@ -145,6 +147,11 @@ class PendingPaths:
 def has_one_author(entry: Pending, inode: int) -> bool:
     was_replaced = entry.inode and inode and entry.inode != inode
     return entry.is_certain and not was_replaced and not (entry.watch and entry.watch.saw_another)
+
+
+def _explains_mode(entry: Pending, after: Version) -> bool:
+    """A file that the step made, or made anew, may have any."""
+    return entry.sets_mode or any(not each or each.mode == after.mode for each in entry.outcomes)
 
 
 def _is_among(version: Version | None, outcomes: Collection[Version | None]) -> bool:

@@ -14,14 +14,14 @@ from oven_app.features.undo.hooks import UndoHooks
 from oven_app.features.undo.records import Checkpoint, Reversal, new_step
 from oven_app.features.undo.reversing import (
     MAX_LISTED,
+    NeedsAnswer,
     Options,
     Outcome,
-    Uncertain,
     elsewhere,
     reverse,
     without_folders_above,
 )
-from oven_app.features.undo.wording import readable
+from oven_app.features.undo.wording import readable, some_paths
 
 NOT_LOCAL = "Files are left as they are: on this host, undo covers only the conversation."
 # The answer that loses nothing comes first, where Enter takes it.
@@ -36,17 +36,17 @@ class Reverser:
         self._keep, self._claimed = False, frozenset[str]()  # what the user has answered
 
     async def asking(self, command: Callable[[], Awaitable[Reply]]) -> Reply:
-        """Runs it again once the user has said whose the uncertain changes are."""
+        """Runs it again once the user has said what to do about the files in the way."""
         try:
             return await command()
-        except Uncertain as stop:
+        except NeedsAnswer as stop:
             answer = await self._api.ask(_question(stop))
             if answer.text == CANCEL:
                 raise CommandError("Nothing was changed.") from None
             if not answer.allow or answer.text not in (LEAVE, TAKE_BACK):
                 raise CommandError(str(stop)) from None
-            self._keep = answer.text == LEAVE
-            self._claimed = frozenset(() if self._keep else stop.paths)
+            self._keep = answer.text == LEAVE or bool(stop.in_use)
+            self._claimed = frozenset(stop.uncertain if answer.text == TAKE_BACK else ())
         return await command()
 
     async def reverse(
@@ -75,13 +75,17 @@ class Reverser:
             ) from error
 
 
-def _question(stop: Uncertain) -> Question:
-    paths = without_folders_above(stop.paths)
+def _question(stop: NeedsAnswer) -> Question:
+    paths = without_folders_above(stop.uncertain) or stop.in_use
     lines = [readable(path) for path in paths[:MAX_LISTED]]
     if len(paths) > MAX_LISTED:
         lines.append(f"and {len(paths) - MAX_LISTED:,} more")
-    return Question(
-        f"{count(len(paths), 'file')} changed while a command ran, perhaps not by that command.",
-        (LEAVE, TAKE_BACK, CANCEL),
-        "\n\n".join([fenced("\n".join(lines)), *stop.notes]),
-    )
+    files, body = count(len(paths), "file"), [fenced("\n".join(lines)), *stop.notes]
+    if not stop.uncertain:
+        title = f"A running program has {files} open for writing, which undo cannot restore."
+        return Question(title, (LEAVE, CANCEL), "\n\n".join(body))
+    if stop.in_use:
+        names = some_paths(stop.in_use, MAX_LISTED)
+        body += ["Open in a running program, and left either way:", fenced(names)]
+    title = f"{files} changed while a command ran, perhaps not by that command."
+    return Question(title, (LEAVE, TAKE_BACK, CANCEL), "\n\n".join(body))

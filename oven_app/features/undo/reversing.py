@@ -30,12 +30,12 @@ class Options(NamedTuple):
     only: Collection[str] = ()  # files and folders; by default all
 
 
-class Uncertain(CommandError):
-    """Nothing but uncertain changes is in the way, so a question could settle it."""
+class NeedsAnswer(CommandError):
+    """Only uncertain files and those in use are in the way, so a question could settle it."""
 
-    def __init__(self, message: str, paths: list[str], notes: list[str]) -> None:
+    def __init__(self, message: str, plan: Plan, notes: list[str]) -> None:
         super().__init__(message)
-        self.paths, self.notes = paths, notes
+        self.uncertain, self.in_use, self.notes = plan.uncertain, plan.in_use, notes
 
 
 class Outcome(NamedTuple):
@@ -91,7 +91,10 @@ def reverse(
     listing = listing[:MAX_LISTED] + report.listing(journal, shown, MAX_LISTED, report.RESTORED)
     step = ""
     if (plan.does_something or git.changes) and not options.preview:
-        number = carry_out(tree, store, step := begin(), plan)
+        try:
+            number = carry_out(tree, store, step := begin(), plan)
+        finally:
+            journal.listings.after_reversal(steps)
         if repository and git.changes:
             with store.transaction():
                 store.add_git_changes(step, git.changes)
@@ -131,9 +134,9 @@ def _about_obstacles(plan: Plan, options: Options, head: list[str]) -> list[str]
         ways += ". To restore what is in use, stop the program first"
     message = f"Nothing was changed, because these {'; and these '.join(found)}. {ways}."
     message = " ".join([message, *head])
-    if plan.conflicts or plan.in_use:
+    if plan.conflicts:
         raise CommandError(message)
-    raise Uncertain(message, plan.uncertain, head)
+    raise NeedsAnswer(message, plan, head)
 
 
 def files_by_group(group_of: dict[str, int], journal: Journal) -> dict[int, str]:

@@ -111,10 +111,11 @@ class WriteLog:
             entry = self._paths.hold(step, path)
             entry.outcomes, entry.inode = (*entry.outcomes, None), 0
         elif kind == "chmod" or not stamp.is_folder:
-            self._paths.hold(step, path, writes=1 if kind == "open" else 0)
+            entry = self._paths.hold(step, path, writes=1 if kind == "open" else 0)
+            entry.sets_mode |= kind == "chmod"
             for other in self._names_of.get(stamp.inode, set()) - {path}:
                 if (same := self._tree.look(other)) and same.inode == stamp.inode:
-                    self._paths.hold(step, other, writes=0)
+                    self._paths.hold(step, other, writes=0).sets_mode |= kind == "chmod"
 
     def _move(self, step: Step, source: str, target: str, *, both_ways: bool) -> None:
         if source == target or not (stamp := self._tree.stamp(source)):
@@ -158,6 +159,7 @@ class WriteLog:
             moved.outcomes += (None,)
         if self._covers(step, target, self._tree.stamp(target)):
             entry = self._paths.hold(step, target, writes=1 + still_open)
+            entry.sets_mode = True
             entry.is_certain &= is_certain
             entry.inode = 0 if os.path.isabs(source) else stamp.inode
             self._names_of.get(stamp.inode, set()).add(target)

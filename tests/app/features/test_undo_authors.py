@@ -21,6 +21,7 @@ from tests.app.features.undo_support import driving, sh, tree
 from tests.helpers import write
 
 BOTH_WAYS = pytest.mark.parametrize("mode", ["agent", "auto"])
+ANSWERS = (LEAVE, TAKE_BACK, CANCEL)
 PAUSE = "echo paused; until [ -e .git/go ]; do sleep 0.01; done"
 
 
@@ -148,6 +149,10 @@ async def test_a_file_saved_in_a_folder_that_the_command_moved_is_uncertain(proj
         f"true format file; {PAUSE}",
         f"{PAUSE}; true --fix file",
         f"{PAUSE}; false && sed -i s/a/b/ file",
+        f"{PAUSE}; false && echo x >> file",
+        f"{PAUSE}; true || echo x >> file",
+        f"{PAUSE}; exit 0; echo x >> file",
+        f"grep -q old file || echo x >> file; {PAUSE}",
     ],
 )
 async def test_a_write_that_may_not_happen_does_not_claim_the_users(project, command):
@@ -334,6 +339,22 @@ async def test_an_open_database_is_not_rolled_back_under_its_program(project, mo
         assert (await oven.slash("undo --force")).data["files"] == ["dev.db"]
 
 
+@pytest.mark.parametrize(
+    ("command", "choice", "offered"),
+    [("touch made", LEAVE, (LEAVE, CANCEL)), ("f=made; touch $f", TAKE_BACK, ANSWERS)],
+)
+async def test_a_person_is_asked_about_a_file_in_use(project, command, choice, offered):
+    async def answer(question):
+        assert (question.choices, "dev.db" in question.body) == (offered, True)
+        return Answer(text=choice)
+
+    with open(write(project / "dev.db", "old\n"), "a"):
+        async with driving(on_request=answer) as oven:
+            await oven.turn(f"echo new > dev.db; {command}")
+            assert (await oven.slash("undo")).data["conflicts"] == ["dev.db"]
+    assert texts(project) == {"dev.db": "new\n"}
+
+
 async def test_a_running_jobs_new_log_stays_and_holds_nothing_up(project):
     async with driving(mode="agent") as oven:
         await oven.turn(sh("touch made; sleep 300 > log", background=True))
@@ -419,3 +440,67 @@ async def test_undo_never_changes_what_others_wrote_at_random_moments(project, m
     now = texts(project)
     assert {name: text for name, text in theirs.items() if text not in now.get(name, "")} == {}
     assert now["own"] == "old\n"
+
+
+@BOTH_WAYS
+@pytest.mark.parametrize("command", [": >> file", "echo new > file"])
+async def test_the_users_chmod_of_a_file_that_the_command_opened_stays(project, mode, command):
+    file = write(project / "file", "old\n")
+
+    async def act():
+        file.chmod(0o700)
+
+    async with driving(mode=mode) as oven:
+        await meanwhile(oven, project, f"{command}; {PAUSE}", act)
+        assert (await oven.app.send(Undo(keep=True))).data["uncertain"] == ["file"]
+    assert file.stat().st_mode & 0o777 == 0o700
+
+
+@pytest.mark.parametrize(
+    ("command", "is_certain"),
+    [
+        ("sh -n /dev/null && echo new >> file", True),
+        ("sh -n /dev/null; sh -n /dev/null | cat > new && mv new file", True),
+        ("sh -n /dev/null; echo new > file; false", True),
+        ("cd . && cat > file <<E && sh -c false\nif a || b\nE", True),
+        ("sh -c 'echo new' > file && false", True),
+        ("sh -n /dev/null && echo new > file; true", False),
+        ("sh -n /dev/null; echo new > file; sleep 9", False),
+    ],
+)
+async def test_a_write_after_another_program_is_certain_if_the_ending_shows_it(
+    project, command, is_certain
+):
+    write(project / "file", "old\n")
+    async with driving() as oven:
+        await oven.turn(sh(command, timeout=0.5 if "sleep" in command else 30))
+        assert (await oven.app.send(Undo(keep=True))).data["files"] == ["file"] * is_certain
+
+
+@pytest.mark.parametrize("ending", ["runs on", "ends", "oven exits"])
+@pytest.mark.parametrize("start", ["background", "&"])
+async def test_what_an_unconfined_job_writes_between_calls_is_uncertain(project, start, ending):
+    write(project / "own", "old\n")
+    (project / ".git").mkdir()
+    job = f"{PAUSE}; f=late; touch $f" + "; sleep 300" * (ending != "ends")
+    async with driving() as oven:
+        await oven.turn(f"({job}) &" if start == "&" else sh(job, background=True))
+        write(project / ".git/go", "")
+        await until((project / "late").exists)
+        await oven.turn(call("file_edit", path="own", old_string="old", new_string="new"))
+        assert (await oven.slash("undo")).data["files"] == ["own"]
+        if ending == "ends":
+            await until(lambda: not oven.app.state.status.get("jobs"))
+            await oven.slash("diff")
+            write(project / "the user's", "")
+        if ending != "oven exits":
+            assert (await oven.app.send(Undo(preview=True))).data["uncertain"] == ["late"]
+    async with driving(continue_latest=True) as oven:
+        assert (await oven.slash("undo --force")).data["files"] == ["late"]
+
+
+async def test_the_receipt_tells_uncertain_files_apart(project):
+    async with driving() as oven:
+        result = await oven.turn("touch a.md; f=b.md; touch $f")
+    assert result.receipt == "Changed a.md · b.md changed, perhaps not by the agent"
+    assert [change.uncertain for change in result.changes] == [False, True]

@@ -200,12 +200,6 @@ async def test_storage_is_private_and_bounded_oldest_out_first(project, home):
     assert b"untouched secret" not in next(home.rglob("snapshots.db")).read_bytes()
 
 
-async def test_a_background_command_is_a_stated_gap(project):
-    async with driving() as oven:
-        await oven.turn(call("bash", command="sleep 300 > log", background=True))
-        assert "background command" in (await oven.slash("undo")).text
-
-
 async def test_on_another_host_only_the_conversation_is_undone_and_nothing_asks():
     host = MemoryHost({"/project/a": "x"})
     async with driving(host=host, cwd="/project", mode="agent", no_session=True) as oven:
