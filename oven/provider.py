@@ -1,7 +1,7 @@
 """What an agent needs from a model."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from oven.events import Emit
 from oven.frozen import frozen
@@ -15,6 +15,7 @@ class ModelRequest:
     messages: Sequence[Message]
     cache_key: str = ""  # the same for requests that extend one another
     long_cache: bool = False  # pay more to have it cached for an hour, where that is offered
+    reply_schema: dict[str, Any] | None = None  # Chat Completions: the text must be such JSON
 
 
 class Provider(Protocol):

@@ -330,7 +330,12 @@ class TurnResult:
 
     @property
     def is_in_doubt(self) -> bool:
-        """Whether checks ran, and do not show that the files work as they are now."""
+        """Whether checks ran, and do not show that the files work as they are now.
+
+        So is a turn that claims a fix, and has neither changed nor checked anything.
+        """
+        if not (self.checks or self.changes):
+            return bool(self.receipt)
         outcomes = {check.outcome for check in self.checks if not check.stale}
         return bool(self.checks) and outcomes != {"passed"}
 

@@ -43,6 +43,7 @@ class ChatCodec(Codec):
         "reasoning_effort",
         "ttl",
         "cache_control",
+        "response_format",
     )
 
     def decoder(self, emit: Emit) -> ChatDecoder:
@@ -64,6 +65,9 @@ class ChatCodec(Codec):
             fields["prompt_cache_key"] = fit_id(request.cache_key, r".{1,64}", 64)
         if quirks.claude_cache and "claude" in endpoint.model:
             fields["cache_control"] = claude.cache_marker(request, quirks)
+        if request.reply_schema:
+            named = {"name": "reply", "schema": request.reply_schema}
+            fields["response_format"] = {"type": "json_schema", "json_schema": named}
         if transcript.tools:
             fields["tools"] = [
                 {"type": "function", "function": function_spec(tool)} for tool in transcript.tools

@@ -5,26 +5,49 @@ from typing import TYPE_CHECKING
 from oven import Agent, AssistantMessage, Capability, ToolContext, ToolResult
 from oven.hooks import RunCall
 from oven.lazy import lazy, loaded
+from oven.messages import Stop
 from oven_app import ExtensionApi
+from oven_app.models.current import CurrentModel
+from oven_app.runtime.turn import Turn
 
 if TYPE_CHECKING:
-    from oven_app.features.receipt import ledger, reminding
+    from oven_app.features.receipt import claims, insisting, ledger, reminding
 else:
+    claims = lazy("oven_app.features.receipt.claims")
+    insisting = lazy("oven_app.features.receipt.insisting")
     ledger = lazy("oven_app.features.receipt.ledger")
     reminding = lazy("oven_app.features.receipt.reminding")
 
 
 def register(api: ExtensionApi) -> None:
-    ledgers: dict[int, ledger.Ledger] = {}  # of the running turn, once it does more than read
+    ledgers: dict[int, ledger.Ledger] = {}  # of the running turn, once it does or claims anything
 
-    async def record(context: ToolContext, run: RunCall) -> ToolResult:
-        if not (turn := api.turn) or context.tool.capability is Capability.READ:
-            return await run(context)
+    async def ledger_of(turn: Turn) -> "ledger.Ledger":
         await loaded(ledger)
         if turn.id not in ledgers:
             ledgers[turn.id] = ledger.Ledger(api)
             turn.finishers.append(ledgers[turn.id].add_receipt)
-        return await ledgers[turn.id].record(context, run)
+        return ledgers[turn.id]
+
+    async def record(context: ToolContext, run: RunCall) -> ToolResult:
+        if not api.turn or context.tool.capability is Capability.READ:
+            return await run(context)
+        return await (await ledger_of(api.turn)).record(context, run)
+
+    async def doubt(agent: Agent, reply: AssistantMessage) -> AssistantMessage:
+        if reply.calls or reply.stop is not Stop.DONE or not (agent.is_main and api.turn):
+            return reply
+        current = api.service(CurrentModel)
+        is_local = bool(current.connection and current.connection.is_local)
+        is_small = is_local and await current.has_small_window(agent)
+        is_claim = claims.claims_own_fix(reply.text)
+        if not (is_claim or (is_small and claims.may_mean_edit(reply.text))):
+            return reply
+        kept = await ledger_of(api.turn)
+        kept.has_claimed_fix = is_claim
+        if not is_small or api.turn.denials:
+            return reply
+        return await insisting.with_the_edit_meant(api, kept, reply)
 
     async def remind(agent: Agent, reply: AssistantMessage) -> bool:
         kept = ledgers.get(api.turn.id) if api.turn and agent.is_main else None
@@ -36,5 +59,6 @@ def register(api: ExtensionApi) -> None:
         return bool(reminder)
 
     api.wrap_call(record, order=-1)  # outside undo, which by then knows what the call changed
+    api.after_reply(doubt, order=-2)  # before the hooks that look at a reply's calls
     api.before_finish(remind)
     api.after_turn(lambda _: ledgers.clear())

@@ -13,7 +13,7 @@ from oven.hooks import RunCall
 from oven_app import Change, Check, ExtensionApi, TurnResult
 from oven_app.extensions.services import ChangedFiles, FileVersion, RequiredCheck
 from oven_app.features.receipt.outcomes import Outcome, read_command
-from oven_app.features.receipt.wording import receipt_line
+from oven_app.features.receipt.wording import NOTHING_DONE, receipt_line
 from oven_app.project.generated import is_generated
 from oven_app.safety.policy import is_builtin_bash
 
@@ -40,6 +40,8 @@ class Ledger:
         self.knows_all = bool(self._undo)
         self.has_run_program = False
         self.has_reminded = False
+        self.has_claimed_fix = False
+        self.times_insisted = 0
 
     async def record(self, context: ToolContext, run: RunCall) -> ToolResult:
         if context.tool.capability is Capability.WRITE and context.path:
@@ -114,6 +116,8 @@ class Ledger:
         changes, checks, unchecked = await self.summary()
         is_partial = self.has_run_program and not self.knows_all
         line = receipt_line(changes, checks, has_code=bool(unchecked), is_partial=is_partial)
+        if not line and not is_partial and self.has_claimed_fix:
+            line = NOTHING_DONE
         return evolve(result, changes=changes, checks=checks, receipt=line)
 
 

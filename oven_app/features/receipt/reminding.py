@@ -1,20 +1,16 @@
 """What the model is told, once a turn, if it stops where the record does not bear it out."""
 
-import re
 from contextlib import suppress
 
 from oven import AssistantMessage, Mode
 from oven.wording import some_of
 from oven_app import ExtensionApi
 from oven_app.extensions.services import RequiredCheck
+from oven_app.features.receipt.claims import claims_fix
 from oven_app.features.receipt.ledger import Ledger
 from oven_app.features.receipt.wording import named
 from oven_app.project.toolchain import find_toolchain
 
-_CLAIMS_FIX = (
-    r"(?i)\b(?:I(?:'ve| have)?|(?:has|have) been|is|are|was)(?: now)? "
-    r"(?:fixed|corrected|updated|resolved)\b|^\W*fixed\b|\bnow pass|\bshould (?:now )?pass"
-)
 _THEN = "unless that is pointless or unwanted. Then give your whole answer again."
 
 
@@ -28,7 +24,7 @@ async def reminder(api: ExtensionApi, ledger: Ledger, reply: AssistantMessage) -
             f"You changed {files} after your last check, {named(checks[-1])}. Check again, {_THEN}"
         )
     if checks and checks[-1].outcome == "failed" and not changes and ledger.knows_all:
-        if re.search(_CLAIMS_FIX, reply.text):
+        if claims_fix(reply.text):
             return (
                 f"No file has changed, and {named(checks[-1])} failed. If you meant to change "
                 "one, do it with a tool and check again. Otherwise say that it still fails."

@@ -5,6 +5,7 @@ from textwrap import shorten
 from oven.wording import count, some_of
 from oven_app import Change, Check
 
+NOTHING_DONE = "No file changed · no test or build ran"
 _NAMED_FILES = 3
 _NAMED_CHECKS = 2
 _COMMAND_CHARS = 70

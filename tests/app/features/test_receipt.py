@@ -79,6 +79,16 @@ async def test_a_claimed_fix_is_held_against_the_record():
     assert (await turn(RUN_TEST, "One test fails."))[1] == []
 
 
+@pytest.mark.parametrize(
+    ("answer", "is_claim"),
+    [("I've fixed it.", True), ("It has been corrected.", True), ("Its size is fixed.", False)],
+)
+async def test_a_claimed_fix_with_nothing_behind_it_is_in_doubt(answer, is_claim):
+    result, _ = await turn(answer)
+    assert result.is_in_doubt is is_claim
+    assert result.receipt == ("No file changed · no test or build ran" if is_claim else "")
+
+
 async def test_a_cancelled_turn_has_one_and_the_next_starts_anew():
     provider = ScriptedProvider([FIX, call("bash", command="sleep 60"), "Hello."])
     async with open_app(provider=provider, mode="auto") as app, app.subscribe() as events:

@@ -104,3 +104,55 @@ async def test_a_call_in_text_meets_the_gate(project):
             result = await app.prompt("Go.")
     assert [denial.tool for denial in result.denials] == ["file_write"]
     assert not (project / "a").exists()
+
+
+SHOWN = "Here it is:\n```python\nx = 2\n```"
+EDIT = '{"name": "file_edit", "arguments": {"path": "a.py", "old_string": "1", "new_string": "2"}}'
+MISS = '{"name": "file_edit", "arguments": {"path": "b.py", "old_string": "y", "new_string": "z"}}'
+
+
+@pytest.fixture
+def source(project):
+    return write(project / "a.py", "x = 1")
+
+
+async def served_turn(*script, prompt="Fix a.py.", window=8_192, **options):
+    """Its result, and which requests were held to a schema. The script must be used up."""
+    with ModelServer(list(script), window=window, advertise_window=True) as server:
+        async with open_app(**settings_for(server, **options)) as app:
+            result = await app.prompt(prompt)
+    assert (result.status, len(server.requests)) == ("completed", len(script))
+    return result, [at for at, sent in enumerate(server.requests) if "response_format" in sent.body]
+
+
+@pytest.mark.parametrize("answer", [SHOWN, "1\tx = 2", "The bug is fixed."])
+async def test_a_fix_that_is_only_shown_or_claimed_is_asked_for_as_a_call(source, answer):
+    _, held = await served_turn(answer, EDIT, SHOWN)
+    assert held == [1] and source.read_text() == "x = 2"
+
+
+async def test_an_answer_stands_if_the_model_gives_up(project):
+    result, held = await served_turn(SHOWN, '{"name": "give_up"}')
+    assert (result.text, result.receipt, held) == (SHOWN, "", [1])
+
+
+async def test_the_edit_is_asked_for_twice_at_most(project):
+    assert (await served_turn(SHOWN, MISS, SHOWN, MISS, SHOWN))[1] == [1, 3]
+
+
+async def test_an_edit_that_was_asked_for_meets_the_gate_and_is_not_asked_for_again(source):
+    result, held = await served_turn(SHOWN, EDIT, SHOWN, deny=["file_edit(a.py)"])
+    assert result.denials and held == [1] and source.read_text() == "x = 1"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"mode": "ask"},
+        {"window": 128_000},
+        {"prompt": "How would I fix a.py?"},
+        {"prompt": "Fix it, but do not change any file."},
+    ],
+)
+async def test_no_edit_is_asked_where_none_is_wanted_or_the_model_is_roomy(project, options):
+    assert (await served_turn(SHOWN, **options))[1] == []
