@@ -50,7 +50,7 @@ def test_it_fixes_a_failing_test(project):
     assert "return a - b" in read
     assert passed.strip() == "passed"
     assert server.refusals == []
-    assert len(server.requests[0].raw) < 12_000
+    assert len(server.requests[0].raw) < 9_000
 
 
 def test_stream_json_is_numbered_events_and_one_result():
