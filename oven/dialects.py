@@ -114,7 +114,7 @@ def translate_values(
             if type(first := arguments.get("offset", 1)) is int and 0 < first <= last:
                 arguments = instead("end_line", "limit", last - first + 1)
         case "grep", {"-i": bool(folds), "pattern": str(pattern)}:
-            arguments = instead("-i", "pattern", "(?i)" * folds + pattern)
+            arguments = instead("-i", "pattern", f"(?i){pattern}" if folds else pattern)
     match name, arguments:
         case "bash", {"timeout_ms": int(ms)} if "timeout" not in arguments:
             return instead("timeout_ms", "timeout", ms / 1000)

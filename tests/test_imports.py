@@ -83,7 +83,7 @@ async def main():
 trio.run(main)
 """
 # Each stands for the modules behind it: running calls, editing, searching, judging commands.
-ONLY_FOR_CALLS = {"oven.calls", "oven.tools.drafts", "oven.tools.reading", "oven.tools.searchers"}
+ONLY_FOR_CALLS = {"oven.invoke", "oven.tools.drafts", "oven.tools.reading", "oven.tools.searchers"}
 ONLY_FOR_CALLS |= {"oven_app.safety.judging", "oven_app.safety.shell", "oven_app.filtering"}
 MOST_PER_FEATURE = 3
 

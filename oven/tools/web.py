@@ -12,7 +12,6 @@ from attrs import evolve
 
 from oven.errors import ToolError
 from oven.gate import Decision, judge
-from oven.invoke import Invocation
 from oven.lazy import lazy
 from oven.messages import ToolResult
 from oven.providers import endpoint, failures
@@ -21,10 +20,12 @@ from oven.tooling import Capability, ToolContext, tool
 from oven.wording import count
 
 if TYPE_CHECKING:
+    from oven import invoke
     from oven.providers import transport
     from oven.providers.transport import Connections
     from oven.tools import images, pages
 else:
+    invoke = lazy("oven.invoke")
     images = lazy("oven.tools.images")
     pages, transport = lazy("oven.tools.pages"), lazy("oven.providers.transport")
 
@@ -90,7 +91,7 @@ async def _follow(context: ToolContext, url: str, target: str) -> ToolResult:
     onward = evolve(context, call=call, arguments=call.arguments)
     if _same_site(url, target) and (await judge(onward)).decision is not Decision.DENY:
         return await web_fetch.run(onward)
-    result = await Invocation(context.agent, call).run()
+    result = await invoke.Invocation(context.agent, call).run()
     return evolve(result, text=f"[Redirected to {target}]\n{result.text}")
 
 

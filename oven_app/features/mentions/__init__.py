@@ -4,16 +4,17 @@ import base64
 from typing import TYPE_CHECKING
 
 from oven import Agent, UserMessage
-from oven.lazy import lazy_from
-from oven.tools import images
+from oven.lazy import lazy, lazy_from
 from oven_app import Choice, ExtensionApi, FitImage, Image, Origin, unfinished_mention
 from oven_app.extensions.services import Completer
 from oven_app.stages import BeforeRequest
 
 if TYPE_CHECKING:
+    from oven.tools import images
     from oven_app.features.mentions import attaching, finding
 else:
     attaching, finding = lazy_from(__name__, "attaching finding")
+    images = lazy("oven.tools.images")
 
 
 def register(api: ExtensionApi) -> None:
