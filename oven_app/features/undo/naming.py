@@ -25,7 +25,10 @@ _REWRITING_OPTIONS = {"--write", "--fix", "--in-place"}
 _REWRITING_COMMANDS = ("format", "fmt")
 _ONLY_CHECKING = {"--check", "--diff", "--dry-run"}
 _CONDITION = re.compile(r"&&|\|\||\b(if|case)\b")
-_MAY_SKIP = re.compile(r"\|\||\b(if|case|do|exit|return|exec|break|continue|set -\w*e\w*)\b")
+_MAY_SKIP = re.compile(
+    r"\|\||\b(if|case|exit|return|exec|break|continue|set -\w*e\w*)\b"
+    r"|\bdo\b(?!\s+sleep [\d.]+[;\s]+done\b)"  # a loop that only waits skips no write
+)
 # Nobody runs these to find something out.
 _PLAIN = ("cd", "echo", "printf", "cat", "true", ":")
 
