@@ -1,6 +1,10 @@
 """Every test gets a clean environment, a temporary home and an empty project."""
 
+import gc
 import os
+import re
+import tempfile
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -15,10 +19,31 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection():
+    gc.disable()
+
+
+def pytest_collection_finish():
+    """The modules of all tests stay to the end. No collection or census need walk them again."""
+    gc.freeze()
+    gc.set_threshold(10_000)
+    gc.enable()
+
+
+def new_folder(tmp_path_factory, name):
+    """pytest's `mktemp` lists all earlier folders to find a free number."""
+    return Path(tempfile.mkdtemp(prefix=name, dir=tmp_path_factory.getbasetemp())).resolve()
+
+
+@pytest.fixture
+def tmp_path(tmp_path_factory, request):
+    return new_folder(tmp_path_factory, re.sub(r"\W", "_", request.node.name)[:23])
+
+
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
     """The user's home folder. oven's own is `.oven` inside it."""
-    folder = tmp_path_factory.mktemp("home").resolve()
+    folder = new_folder(tmp_path_factory, "home")
     for name in list(os.environ):
         if name not in ("PATH", "TMPDIR") and not name.startswith(("PYTEST_", "OVEN_TEST_")):
             monkeypatch.delenv(name)

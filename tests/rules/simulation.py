@@ -1,7 +1,9 @@
 """A real app on trio's mock clock, under random commands and faults, with everything recorded."""
 
 import itertools
+import math
 import tempfile
+import time
 from collections import namedtuple
 from contextlib import suppress
 from pathlib import Path
@@ -56,8 +58,19 @@ SCENARIOS = st.builds(
 def simulate(scenario):
     with tempfile.TemporaryDirectory() as folder:
         run = Run(scenario, Path(folder))
-        trio.run(run.main, clock=trio.testing.MockClock(autojump_threshold=0))
+        clock = trio.testing.MockClock(autojump_threshold=0)
+        trio.run(run.main, clock=clock, instruments=[NoSpinning()])
         return run
+
+
+class NoSpinning(trio.abc.Instrument):
+    """With no deadline to jump to, the mock clock would spin until a thread is done."""
+
+    def before_io_wait(self, timeout):
+        now = trio.lowlevel.current_statistics()
+        has_work = now.tasks_runnable or now.run_sync_soon_queue_size
+        if not has_work and now.seconds_to_next_deadline == math.inf:
+            time.sleep(0.0001)
 
 
 class Run:

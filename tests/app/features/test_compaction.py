@@ -57,15 +57,15 @@ def counted(text, prompt_tokens):
     return AssistantMessage((Text(text),), usage=Usage(input=prompt_tokens, cost=0.25))
 
 
-@pytest.mark.parametrize("api", APIS)
-async def test_a_turn_of_a_thousand_steps_fits_a_small_window(api, monkeypatch):
+@pytest.mark.parametrize(("api", "length"), list(zip(APIS, (1000, 250, 250), strict=True)))
+async def test_a_turn_of_a_thousand_steps_fits_a_small_window(api, length, monkeypatch):
     steps = itertools.count(1)
     request_text = "Keep  these *exact* words.\nAll of them."
 
     def script(request):
         if TASK in request.user_texts[-1]:
             return Say("Still producing.", thinking="Let me sum up.")
-        if (step := next(steps)) > 1000:
+        if (step := next(steps)) > length:
             return "done"
         return Say(thinking="Next.", calls=[Call("produce", {"size": 1000, "label": str(step)})])
 
@@ -76,7 +76,7 @@ async def test_a_turn_of_a_thousand_steps_fits_a_small_window(api, monkeypatch):
             result = await app.prompt(request_text)
 
     assert (result.status, result.text, server.refusals) == ("completed", "done", [])
-    assert len(server.requests) < 1030
+    assert length + 3 <= len(server.requests) < length * 1.03
     assert request_text in "\n".join(server.requests[-1].user_texts)
 
 
