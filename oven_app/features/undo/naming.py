@@ -41,6 +41,7 @@ async def named_by(context: ToolContext) -> Named:
     if not is_builtin_bash(context.tool):
         if context.path:
             named.writes[context.path.removeprefix(prefix)] = 1
+            named.modes += named.writes
         return named
     command = context.arguments["command"]
     script, parts = await trio.to_thread.run_sync(take_apart, command)
