@@ -95,7 +95,8 @@ def _schema_of(kind: Any, nullable: bool, shows_null: bool) -> dict[str, Any]:
     if origin in (list, tuple, Sequence):
         return {"type": "array", "items": inner(arguments[0] if arguments else Any)}
     if origin in (dict, Mapping):
-        return {"type": "object"}
+        # Servers that constrain decoding take the default for false, and allow only `{}`.
+        return {"type": "object", "additionalProperties": True}
     if family := members(kind):
         return {"anyOf": [_class_schema(member, nullable) for member in family.values()]}
     return _class_schema(kind, nullable)

@@ -182,6 +182,8 @@ class AnthropicDecoder(Decoder):
                 self._count(event.get("usage"))
                 if reason := event["delta"].get("stop_reason"):
                     self._finish(reason)
+                if reason == "refusal" and (details := event["delta"].get("stop_details")):
+                    self.refuse(details.get("category"), details.get("explanation"))
             case "message_stop":
                 self.end()
             case kind if kind == "error" or event.get("error"):

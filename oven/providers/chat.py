@@ -1,6 +1,6 @@
 """OpenAI Chat Completions, and the many servers that speak something like it."""
 
-from itertools import count
+from itertools import count, islice
 from typing import Any
 
 from oven import jsontext
@@ -18,7 +18,7 @@ from oven.providers.codec import (
     function_spec,
     result_text,
 )
-from oven.providers.endpoint import nearest_effort
+from oven.providers.endpoint import EFFORTS
 from oven.providers.reply import Json
 
 # What Gemini documents for calls that it did not make itself.
@@ -34,12 +34,15 @@ class ChatCodec(Codec):
         (r"reasoning_content", {"replay_reasoning": "always"}),
         (r"(?s)\A(?=.*missing).*thought.signature", {"thought_signatures": True}),
         (r"max_completion_tokens", {"max_tokens_field": "max_completion_tokens"}),
+        (r"max_(completion_)?tokens", {"output_limit": None}),
+        (r"reasoning is mandatory", {"efforts": EFFORTS[EFFORTS.index("low") :]}),
         (r"length of 9|9 (alphanumeric|char)", {"call_ids": "nine-characters"}),
         (r"role .user. after role .tool.|roles must alternate", {"user_after_tool": False}),
     )
     optional_fields = (
         "stream_options",
         "prompt_cache_key",
+        "session_id",
         "reasoning_effort",
         "ttl",
         "cache_control",
@@ -56,15 +59,13 @@ class ChatCodec(Codec):
             "stream": True,
             "stream_options": {"include_usage": True},
         }
-        if endpoint.max_output:
-            fields[quirks.max_tokens_field] = endpoint.max_output
-        if effort := nearest_effort(endpoint.effort, quirks.efforts):
+        if cap := endpoint.max_output or quirks.output_limit:
+            fields[quirks.max_tokens_field] = cap
+        if effort := endpoint.accepted_effort():
             nested = quirks.nested_effort
             fields |= {"reasoning": {"effort": effort}} if nested else {"reasoning_effort": effort}
         if quirks.cache_key and request.cache_key:
-            fields["prompt_cache_key"] = fit_id(request.cache_key, r".{1,64}", 64)
-        if quirks.claude_cache and "claude" in endpoint.model:
-            fields["cache_control"] = claude.cache_marker(request, quirks)
+            fields[quirks.cache_key_field] = fit_id(request.cache_key, r".{1,64}", 64)
         if request.reply_schema:
             named = {"name": "reply", "schema": request.reply_schema}
             fields["response_format"] = {"type": "json_schema", "json_schema": named}
@@ -76,6 +77,24 @@ class ChatCodec(Codec):
 
     def opening(self, system: str) -> list[Json]:
         return [{"role": "system", "content": system}]
+
+    def mark_cache(self, items: list[bytes], request: ModelRequest) -> None:
+        """Marks the system prompt and the last two user turns. Not all routes take a top marker."""
+        quirks = self.quirks
+        is_wanted = quirks.claude_cache and "claude" in self.endpoint.model
+        if not (is_wanted and items[0]) or "cache_control" in quirks.omit:
+            return
+
+        def is_reply(at: int) -> bool:
+            return at == len(items) or items[at].startswith(b'{"role":"assistant"')
+
+        ends = (at for at in reversed(range(len(items))) if is_reply(at + 1) and not is_reply(at))
+        for at in {*islice(ends, 2), *([0] if request.system.strip() else [])}:
+            item = jsontext.loads(items[at])
+            if isinstance(item["content"], str):
+                item["content"] = [{"type": "text", "text": item["content"]}]
+            item["content"][-1]["cache_control"] = claude.cache_marker(request, quirks)
+            items[at] = jsontext.dumps(item)
 
     def wire_id(self, call: ToolCall, transcript: Transcript, issued_here: bool) -> str:
         if self.quirks.call_ids == "nine-characters":
@@ -111,9 +130,9 @@ class ChatCodec(Codec):
         for part in parts:
             if isinstance(part, Thinking):
                 item |= self._reasoning(part, item["content"], transcript)
+        if self.quirks.replay_reasoning == "always":
+            item.setdefault("reasoning_content", "")
         if calls := [self._call(part) for part in parts if isinstance(part, ToolCall)]:
-            if self.quirks.replay_reasoning == "always":
-                item.setdefault("reasoning_content", "")
             if self.quirks.thought_signatures:  # of parallel calls, only the first is signed
                 calls[0].setdefault("extra_content", NO_SIGNATURE)
             item["tool_calls"] = calls
@@ -123,6 +142,9 @@ class ChatCodec(Codec):
         opaque = part.opaque or {}
         if self.quirks.replay_reasoning == "never":
             return {}
+        blocks = bound_data(part, "blocks", transcript) or ()  # LiteLLM
+        if signed := [block for block in blocks if block.get("signature") or block.get("data")]:
+            return {"thinking_blocks": signed}
         if details := opaque.get("details"):
             if any(detail.get("signature") for detail in details):  # Claude's, so they are bound
                 details = bound_data(part, "details", transcript)

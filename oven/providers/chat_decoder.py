@@ -26,7 +26,11 @@ _STOPS = {
 _BROKEN = ("error", "network_error", "insufficient_system_resource", "abort")
 _CALLING = ("tool_calls", "function_call", "tool_use")
 _BROKEN_CALL = r"(?i)function_call_filter|malformed_function_call|unexpected_tool_call"  # Gemini
-_STREAMED_DETAILS = {"reasoning.text": "text", "reasoning.summary": "summary"}
+_STREAMED_DETAILS = {
+    "reasoning.text": "text",
+    "reasoning.summary": "summary",
+    "thinking": "thinking",
+}
 
 
 class ChatDecoder(Decoder):
@@ -91,19 +95,23 @@ class ChatDecoder(Decoder):
             self._refused = True
             self.write(self._text, refusal)
         for detail in (details := delta.get("reasoning_details") or ()):
-            self._read_detail(detail)
+            self._read_detail("details", detail)
+        for block in (blocks := delta.get("thinking_blocks") or ()):
+            self._read_detail("blocks", block)
         for fragment in (fragments := delta.get("tool_calls") or ()):
             self._read_call(fragment)
-        return bool(reasoning or refusal or details or fragments)
+        return bool(reasoning or refusal or details or blocks or fragments)
 
-    def _read_detail(self, detail: Json) -> None:
-        """OpenRouter streams one block of reasoning as many entries, and wants it back whole."""
-        details = self._thinking.opaque.setdefault("details", [])
+    def _read_detail(self, kept_as: str, detail: Json) -> None:
+        """Gateways stream one block of reasoning as many entries, and want it back whole."""
+        details = self._thinking.opaque.setdefault(kept_as, [])
         last = details[-1] if details else {}
         field = _STREAMED_DETAILS.get(detail.get("type", ""))
         same = all(last.get(name) == detail.get(name) for name in ("type", "index"))
         if field and same and not last.get("signature"):
-            text = (last.get(field) or "") + (detail.get(field) or "")
+            text, piece = last.get(field) or "", detail.get(field) or ""
+            if not (detail.get("signature") and piece == text):  # it may come with all the text
+                text += piece
             last |= {name: value for name, value in detail.items() if value} | {field: text}
         else:
             details.append(detail)
@@ -139,7 +147,8 @@ class ChatDecoder(Decoder):
             raise dropped_call(reason)
         self.announced_call |= reason in _CALLING
         if self.stop in (None, Stop.DONE):
-            self.stop = Stop.REFUSAL if self._refused else _STOPS.get(reason, Stop.DONE)
+            kind = reason.partition(":")[0]  # Gemini adds its own reason
+            self.stop = Stop.REFUSAL if self._refused else _STOPS.get(kind, Stop.DONE)
         self._move_tagged_thinking()
 
     def _move_tagged_thinking(self) -> None:

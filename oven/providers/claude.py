@@ -10,6 +10,7 @@ from oven.providers.reply import Json, tokens_in
 MIN_BUDGET = 1024
 _BUDGETS = {"minimal": MIN_BUDGET, "low": 2048, "medium": 8192, "high": 16384}
 _TOP_BUDGET = 32768
+_OUTPUT_LIMITS = (((5, 6), 128_000), ((4, 5), 64_000), ((0, 0), 16_384))  # from a version on
 _CAN_STOP_THINKING = {("opus", (5, 0)), ("sonnet", (5, 0)), ("haiku", (5, 5))}
 
 
@@ -33,8 +34,8 @@ def cache_marker(request: ModelRequest, quirks: Quirks) -> Json:
 
 def output_fields(endpoint: Endpoint) -> Json:
     family, version = generation(endpoint.model)
-    usual = endpoint.quirks.output_limit or (64000 if version >= (4, 5) else 16384)
-    limit = endpoint.max_output or usual
+    usual = next(limit for since, limit in _OUTPUT_LIMITS if version >= since)
+    limit = endpoint.max_output or endpoint.quirks.output_limit or usual
     fields: Json = {"max_tokens": limit}
     effort = endpoint.effort
     if version < (5, 0) and effort in ("", "none"):

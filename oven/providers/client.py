@@ -6,6 +6,7 @@ from contextlib import aclosing, suppress
 from typing import TYPE_CHECKING, Any
 
 import trio
+from attrs import evolve
 
 from oven import jsontext
 from oven.errors import Fault, OvenError
@@ -16,23 +17,23 @@ from oven.messages import AssistantMessage, Usage
 from oven.provider import ModelRequest, Provider
 from oven.providers.codec import Codec, Encoded
 from oven.providers.endpoint import APIS, Endpoint
-from oven.providers.failures import Failure, from_response
+from oven.providers.failures import MAX_WAIT, Failure, from_response, over_the_rate
 from oven.providers.pacing import Pace
 from oven.providers.reply import Decoder, refuse_call_markup
 from oven.providers.stream import Stream
 from oven.timeouts import Timeout
 
 if TYPE_CHECKING:
-    from oven.providers import anthropic, chat, local, responses, transport
+    from oven.providers import anthropic, chat, complaints, local, responses, transport
 else:
-    anthropic, chat, local, responses, transport = lazy_from(
-        "oven.providers", "anthropic chat local responses transport"
+    anthropic, chat, complaints, local, responses, transport = lazy_from(
+        "oven.providers", "anthropic chat complaints local responses transport"
     )
 
 FIRST_BACKOFF = 0.5
 MAX_BACKOFF = 30.0
-MAX_WAIT = 120.0  # whether to wait longer is for the user to decide
 MAX_LESSONS = 6  # for one request
+MOST_BYTES_PER_TOKEN = 6  # in a request without images
 MAX_DOCUMENT = 32 * 2**20
 
 # Gets what the server had counted for an attempt that failed or was cancelled.
@@ -77,11 +78,9 @@ class HttpProvider:
             encoded = codec.encode(request)
             try:
                 reply = await self._attempt(codec, encoded, request, emit)
-            except Failure as failure:
-                adapted = None
-                if failure.fault is Fault.REJECTED and failure.status and lessons < MAX_LESSONS:
-                    adapted = codec.adapted(failure.detail, request, encoded)
-                if adapted:
+            except Failure as raised:
+                failure = _in_view_of_size(raised, encoded)
+                if lessons < MAX_LESSONS and (adapted := _adapt(codec, failure, request, encoded)):
                     codec, lessons, delay = adapted, lessons + 1, 0.0
                 elif (wait := _delay(failure, retries)) is not None:
                     retries, delay = retries + 1, wait
@@ -90,7 +89,12 @@ class HttpProvider:
                 emit(Retrying(failure.cause(self.endpoint), retries + lessons, delay))
             else:
                 if lessons:  # kept only now that they have proved right
-                    self._codec = codec
+                    # A cap that was lowered to fit suits this request alone.
+                    learnt, usual = codec.endpoint, self.endpoint.max_output
+                    if learnt.max_output == usual:
+                        self._codec = codec
+                    elif learnt.quirks != self._codec.quirks:
+                        self._codec = codec.at(evolve(learnt, max_output=usual))
                 return reply
             await trio.sleep(delay)
 
@@ -142,6 +146,8 @@ async def get_json(endpoint: Endpoint, url: str, timeout: float = 10.0) -> Any:
     try:
         return await request_json(url, headers, timeout=timeout)
     except Failure as failure:
+        if failure.status == 401 and at_home and (other := endpoint.with_next_key_header()):
+            return await get_json(other, url, timeout)
         raise failure.report(endpoint) from None
 
 
@@ -183,6 +189,28 @@ async def _open(url: str) -> "transport.Connections":
     return await run_batched(load)
 
 
+def _in_view_of_size(failure: Failure, sent: Encoded) -> Failure:
+    """A rate limit that the request passes all by itself will not go away."""
+    limit = failure.tokens_per_minute
+    if failure.status != 429 or limit is None or b";base64," in sent.body:
+        return failure
+    if len(sent.body) > limit * MOST_BYTES_PER_TOKEN:
+        return over_the_rate(f"the limit is {limit:,}")
+    return failure
+
+
+def _adapt(codec: Codec, failure: Failure, request: ModelRequest, sent: Encoded) -> Codec | None:
+    """A codec whose request may be accepted at once, if there is one."""
+    if failure.status == 401 and (other := codec.endpoint.with_next_key_header()):
+        return codec.at(other)
+    if failure.fault in (Fault.QUOTA, Fault.OVERFLOW):
+        cap = complaints.output_that_fits(failure.detail.lower(), sent.output_cap)
+        return codec.at(evolve(codec.endpoint, max_output=cap)) if cap else None
+    if failure.fault is Fault.REJECTED and failure.status:
+        return codec.adapted(failure.detail, request, sent)
+    return None
+
+
 def _delay(failure: Failure, retries: int) -> float | None:
     """Seconds until the next attempt, or None to give up."""
     asked = failure.retry_after
@@ -192,6 +220,6 @@ def _delay(failure: Failure, retries: int) -> float | None:
         return None
     if retries >= failure.retries:
         return None
-    if asked is not None:
-        return asked
-    return min(MAX_BACKOFF, FIRST_BACKOFF * 2.0**retries) * random.uniform(0.75, 1)
+    backoff = min(MAX_BACKOFF, FIRST_BACKOFF * 2.0**retries) * random.uniform(0.75, 1)
+    # Short waits that keep proving too short must not use up the retries within a second.
+    return backoff if asked is None else max(asked, backoff if retries else 0)

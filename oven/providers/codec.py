@@ -10,12 +10,13 @@ import weakref
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from attrs import evolve
 
 from oven import jsontext
 from oven.events import Emit
+from oven.lazy import lazy
 from oven.messages import (
     AssistantMessage,
     Image,
@@ -34,6 +35,12 @@ from oven.providers.endpoint import Endpoint, Quirks
 from oven.providers.reply import Decoder, Json
 from oven.providers.turns import first_tools, has_content, net_change, tool_changes, turns
 
+if TYPE_CHECKING:
+    from oven.providers import complaints
+else:
+    complaints = lazy("oven.providers.complaints")
+
+_CAP_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _REASONING_REFUSED = (
     r"signature|bound to a different|encrypted|decrypt|reasoning. item|'rs_|thinking. block"
 )
@@ -63,6 +70,7 @@ class Encoded(NamedTuple):
     headers: dict[str, str]
     prefix: int
     used_ids: Mapping[str, str]
+    output_cap: int  # 0 if there is none
 
 
 class Codec(ABC):
@@ -127,11 +135,15 @@ class Codec(ABC):
         # The items come last, so that each request starts with the bytes of the one before.
         items[0] = jsontext.dumps(head | {self.items_field: []})[:-2] + items[0]
         items[-1] += b"]}"
-        return Encoded(b",".join(items), self.headers(transcript), prefix, transcript.call_ids)
+        cap = next((head[name] for name in _CAP_FIELDS if name in head), 0)
+        return Encoded(b",".join(items), self.headers(transcript), prefix, transcript.call_ids, cap)
+
+    def at(self, endpoint: Endpoint) -> Self:
+        return type(self)(endpoint, self._refused)
 
     def adapted(self, complaint: str, request: ModelRequest, sent: Encoded) -> Self | None:
         """A codec that avoids what the server complains of, if there is one."""
-        for quirks, refused in self._remedies(complaint, request):
+        for quirks, refused in self._remedies(complaint, request, sent.output_cap):
             codec = type(self)(evolve(self.endpoint, quirks=quirks), refused)
             other = codec.encode(request)
             if (other.body, other.headers) != (sent.body, sent.headers):
@@ -139,8 +151,10 @@ class Codec(ABC):
         return None
 
     def _remedies(
-        self, complaint: str, request: ModelRequest
+        self, complaint: str, request: ModelRequest, output_cap: int
     ) -> Iterator[tuple[Quirks, frozenset[int]]]:
+        if highest := complaints.highest_output(complaint.lower(), output_cap):
+            yield evolve(self.quirks, output_limit=highest), self._refused
         for words, change in self.lessons:
             if re.search(words, complaint, re.IGNORECASE):
                 yield evolve(self.quirks, **change), self._refused

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, get_args
 from urllib.parse import urlsplit
 
-from attrs import Factory, field, frozen
+from attrs import Factory, evolve, field, frozen
 
 Api = Literal["openai-chat", "openai-responses", "anthropic"]
 APIS: tuple[Api, ...] = get_args(Api)
@@ -19,6 +19,11 @@ class Quirks:
     extra_body: Mapping[str, Any] = Factory(dict)  # added to every request
     omit: frozenset[str] = frozenset()  # optional fields that the server refuses
     efforts: tuple[str, ...] = ()  # the levels it accepts, if not all
+    # The same for single models, by patterns of their ids. The first that matches holds.
+    model_efforts: Mapping[str, tuple[str, ...]] = Factory(dict)
+    output_limit: int | None = None  # the cap on a reply, unless the user sets one
+    listed_prefix: str = ""  # what its list of models puts before each id
+    hints: Mapping[str, str] = Factory(dict)  # more advice, by an error's code or status
     tool_changes: bool = False  # it can change the visible tools without losing the cache
     custom_tools: bool = True  # Responses: a tool with a grammar takes plain text
     text_calls: bool = False  # it may pass a call on as the text that the model wrote
@@ -26,10 +31,11 @@ class Quirks:
 
     # Chat Completions
     max_tokens_field: str = "max_tokens"
-    cache_key: bool = False  # it takes `prompt_cache_key`
+    cache_key: bool = False  # it routes by a key, so that a conversation finds its cache
+    cache_key_field: str = "prompt_cache_key"
     claude_cache: bool = False  # its Claude models cache only when sent `cache_control`
     nested_effort: bool = False  # `reasoning.effort` in place of `reasoning_effort`
-    # "always" puts `reasoning_content` on every message with calls, empty if there was none.
+    # "always" puts `reasoning_content` on every reply, empty if there was none.
     replay_reasoning: Literal["as-issued", "always", "never"] = "as-issued"
     thought_signatures: bool = False  # it refuses a call that has none
     call_ids: Literal["plain", "nine-characters", "numbered"] = "plain"
@@ -37,8 +43,7 @@ class Quirks:
 
     # Anthropic Messages
     anthropic_version: str = "2023-06-01"
-    output_limit: int | None = None  # the format demands one; by default it follows the model
-    key_headers: tuple[str, ...] = ("x-api-key", "authorization")
+    key_headers: tuple[str, ...] = ("x-api-key", "authorization")  # the next after a 401
     eager_arguments: bool = False  # it holds back a call's arguments unless asked to stream them
 
 
@@ -58,14 +63,25 @@ class Endpoint:
 
     def request_headers(self) -> dict[str, str]:
         headers: dict[str, str] = {}
-        key_headers: tuple[str, ...] = ("authorization",)
+        name = "authorization"
         if self.api == "anthropic":
             headers["anthropic-version"] = self.quirks.anthropic_version
-            key_headers = self.quirks.key_headers
+            name = self.quirks.key_headers[0]  # some gateways refuse a request with both
         if key := self.key.strip():
-            for name in key_headers:
-                headers[name] = f"Bearer {key}" if name == "authorization" else key
+            headers[name] = f"Bearer {key}" if name == "authorization" else key
         return headers | {name.lower(): value.strip() for name, value in self.headers.items()}
+
+    def with_next_key_header(self) -> "Endpoint | None":
+        rest = self.quirks.key_headers[1:]
+        if not (self.api == "anthropic" and self.key and rest):
+            return None
+        return evolve(self, quirks=evolve(self.quirks, key_headers=rest))
+
+    def accepted_effort(self, usual: Mapping[str, tuple[str, ...]] | None = None) -> str:
+        """`usual` is like `Quirks.model_efforts`, for servers that say nothing themselves."""
+        tables = (self.quirks.model_efforts, {"": self.quirks.efforts}, usual or {})
+        matches = (v for table in tables for k, v in table.items() if re.search(k, self.model))
+        return nearest_effort(self.effort, next(filter(None, matches), ()))
 
     def url(self, path: str) -> str:
         """`path` under the base URL, whose query is kept."""

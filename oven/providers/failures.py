@@ -4,34 +4,33 @@ import re
 import time
 from collections.abc import Mapping
 from email import utils
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oven import jsontext
 from oven.errors import Fault, ProviderError
+from oven.lazy import lazy
 from oven.providers.endpoint import Endpoint
+
+if TYPE_CHECKING:
+    from oven.providers import complaints
+else:
+    complaints = lazy("oven.providers.complaints")
 
 MANY_RETRIES = 8  # about two minutes, to outlast an overload
 FEW_RETRIES = 2
+MAX_WAIT = 120.0  # seconds; whether to wait longer is for the user to decide
 MAX_DETAIL = 600  # characters of the server's own words
+MAX_EVIDENCE = 8_000  # characters of them that are searched
+WORKSPACE_HEADER = "anthropic-workspace-id"
 
-_OVERFLOW = (
-    r"context_length_exceeded|exceed_context_size|context_window_exceeded|request_too_large"
-    r"|(prompt|input) (is )?too long|maximum (context|prompt) length|input token count"
-    r"|reduce the length of the messages|exceeded model token limit|exceeded max context length"
-    r"|exceeds? (the )?(available )?context (size|window|limit)|greater than the context length"
-    r"|prompt exceeds max length"
-)
-_QUOTA = (
-    r"insufficient[_ ](quota|balance|credits)|credit_balance_exhausted|credit balance is too low"
-    r"|billing_(hard_limit_reached|error)|(usage|spend)_limit_(reached|exceeded)"
-    r"|exceeded_current_quota_error"
-)
+_LATER = "Try again later, or change the model."
 _GLM_QUOTA_CODES = {"1113", *map(str, range(1308, 1312)), *map(str, range(1313, 1322))}
 _TEMPLATE = r"jinja|chat[ _]template|raise_exception|roles must alternate|system message must be"
 # What an error inside a 200 stream would have had as its status.
 _STATUS_OF_KIND = {
     "invalid_request_error": 400,
     "invalid_prompt": 400,
+    "data_residency_mismatch": 400,
     "authentication_error": 401,
     "invalid_api_key": 401,
     "permission_error": 403,
@@ -59,6 +58,8 @@ class Failure(ProviderError):
         self.advice = advice
         self.detail = detail  # from outside, so it may hold anything, even the key
         self.retries = retries if fault is Fault.TRANSIENT else 0
+        self.code = ""  # the server's own
+        self.tokens_per_minute: int | None = None  # the account's limit, where a header gives it
 
     def cause(self, endpoint: Endpoint) -> str:
         """Safe to show: one short line without secrets or control characters."""
@@ -71,8 +72,10 @@ class Failure(ProviderError):
         return f"{endpoint.name} {self}{': ' if detail else ''}{detail}."
 
     def report(self, endpoint: Endpoint) -> ProviderError:
+        hints = endpoint.quirks.hints
+        hint = hints.get(self.code) or hints.get(str(self.status), "")
         return ProviderError(
-            f"{self.cause(endpoint)} {self.advice}",
+            f"{self.cause(endpoint)} {self.advice} {hint}".rstrip(),
             self.fault,
             retry_after=self.retry_after,
             status=self.status,
@@ -98,8 +101,9 @@ def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Failu
     if status < 300 and not (isinstance(document, dict) and document.get("error")):
         advice = "Check the base URL and the API format."
         return Failure("sent an unexpected answer", advice, detail=_words(document))
-    failure = from_error(document, status if status >= 300 else None)
-    failure.retry_after = _retry_after(headers)
+    failure = from_error(document, status if status >= 300 else None, _retry_after(headers))
+    if re.fullmatch(r"[0-9]{1,12}", limit := headers.get("x-ratelimit-limit-tokens-minute", "")):
+        failure.tokens_per_minute = int(limit)  # Mistral's words do not give it
     if headers.get("x-should-retry") == "false":
         failure.retries = 0
     elif headers.get("x-should-retry") == "true" and failure.fault is Fault.REJECTED:
@@ -107,8 +111,8 @@ def from_response(status: int, headers: Mapping[str, str], body: bytes) -> Failu
     return failure
 
 
-def from_error(document: Any, status: int | None = None) -> Failure:
-    """`status` is None for an error that arrived under 200."""
+def from_error(document: Any, status: int | None = None, wait: float | None = None) -> Failure:
+    """`status` is None for an error that arrived under 200. `wait` is from the headers."""
     if isinstance(document, list) and document:  # Gemini
         document = document[0]
     error = (document.get("error") or document) if isinstance(document, dict) else document
@@ -117,42 +121,71 @@ def from_error(document: Any, status: int | None = None) -> Failure:
     if status is None:
         stated = int(code) if re.fullmatch(r"[45][0-9][0-9]", code) else None
         status = stated or _STATUS_OF_KIND.get(code) or _STATUS_OF_KIND.get(kind)
+        status = status or (400 if "image" in code else None)
     detail = _words(error)
-    evidence = f"{code} {kind} {fields.get('details')} {detail}".lower()
+    evidence = f"{code} {kind} {fields.get('details')} {detail}".lower()[:MAX_EVIDENCE]
+    # Only the headers count here: Google's body names seconds even when the day's quota is gone.
+    passes_soon = wait is not None and wait <= MAX_WAIT
+    is_spent = status == 429 and complaints.is_long_limit(evidence) and not passes_soon
+    if (
+        is_spent
+        or status == 402
+        or code in _GLM_QUOTA_CODES
+        or complaints.is_out_of_money(evidence)
+    ):
+        summary, advice = "is out of quota", "Add credit, wait, or change the model."
+        failure = Failure(summary, advice, Fault.QUOTA)
+    elif isinstance(metadata := fields.get("metadata"), dict) and "flagged_input" in metadata:
+        failure = Failure("flagged the input", "Rephrase, or change the model.", Fault.REJECTED)
+    else:
+        failure = _classify(status, code, evidence)
+    if status and failure.fault is not Fault.OVERFLOW:
+        failure.args = (f"{failure} (HTTP {status})",)
+    failure.detail, failure.status, failure.code = detail, status, code
+    failure.retry_after = complaints.wait_asked(evidence) if wait is None else wait
+    return failure
 
-    def failure(summary: str, advice: str, fault: Fault, retries: int = MANY_RETRIES) -> Failure:
-        summary += f" (HTTP {status})" if status else ""
-        return Failure(summary, advice, fault, detail=detail, status=status, retries=retries)
 
-    later = "Try again later, or change the model."
-    if status == 402 or code in _GLM_QUOTA_CODES or re.search(_QUOTA, evidence):
-        return failure("is out of quota", "Add credit, wait, or change the model.", Fault.QUOTA)
+def _classify(status: int | None, code: str, evidence: str) -> Failure:
+    if re.search(r"per min|\btpm\b", evidence) and complaints.excess(evidence):
+        return over_the_rate()
     if status == 429:  # before overflow: limits on tokens per minute use the same words
-        return failure("is rate limited", later, Fault.TRANSIENT)
-    if status == 413 or re.search(_OVERFLOW, evidence):
-        return overflow(detail, status)
+        return Failure("is rate limited", _LATER, retries=MANY_RETRIES)
+    if status == 413 or (status != 401 and complaints.is_overflow(evidence)):
+        return overflow()
+    if WORKSPACE_HEADER in evidence:
+        advice = "Set ANTHROPIC_WORKSPACE_ID to its id from the Console, or follow /setup."
+        return Failure("needs to know the key's workspace", advice, Fault.AUTH)
     if status in (401, 403) or re.search(r"api key not valid|(incorrect|valid) api key", evidence):
-        return failure("denied access", "Check the API key and what it may use.", Fault.AUTH)
+        return Failure("denied access", "Check the API key and what it may use.", Fault.AUTH)
     if re.search(_TEMPLATE, evidence):
         advice = "Start the server with a chat template that supports tools."
-        return failure("failed in its chat template", advice, Fault.REJECTED)
+        return Failure("failed in its chat template", advice, Fault.REJECTED)
     if "image input is not supported" in evidence:  # llama.cpp says so with a 500
-        return failure("cannot read images", "Use a model that can.", Fault.REJECTED)
-    if code == "tool_use_failed":
-        return failure("wrote a malformed call", later, Fault.TRANSIENT, FEW_RETRIES)
+        return Failure("cannot read images", "Use a model that can.", Fault.REJECTED)
+    if "image" in code:
+        return Failure("refused an image", "Send another.", Fault.REJECTED)
+    if code in ("tool_use_failed", "output_parse_failed"):
+        return Failure("wrote a malformed call", _LATER)
     if status in (404, 405):
-        return failure("was not found", "Check the model's id and the base URL.", Fault.REJECTED)
+        return Failure("was not found", "Check the model's id and the base URL.", Fault.REJECTED)
     if status is None or status in (408, 409) or status >= 500:
-        return failure("had a server error", later, Fault.TRANSIENT)
-    return failure(
-        "refused the request", "Check its settings, or change the model.", Fault.REJECTED
-    )
+        return Failure("had a server error", _LATER, retries=MANY_RETRIES)
+    advice = "Check its settings, or change the model."
+    return Failure("refused the request", advice, Fault.REJECTED)
 
 
-def overflow(detail: str = "", status: int | None = None) -> Failure:
+def overflow() -> Failure:
     advice = "Compact the conversation, or use a model with a larger window."
-    summary = "has no room left in its context window"
-    return Failure(summary, advice, Fault.OVERFLOW, detail=detail, status=status)
+    return Failure("has no room left in its context window", advice, Fault.OVERFLOW)
+
+
+def over_the_rate(detail: str = "") -> Failure:
+    summary = "was sent more tokens at once than your plan allows in a minute"
+    advice = (
+        "Waiting will not help. Compact the conversation, raise the limit, or change the model."
+    )
+    return Failure(summary, advice, Fault.OVERFLOW, detail=detail)
 
 
 def _words(error: Any) -> str:

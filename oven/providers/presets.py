@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from attrs import Factory, frozen
+from attrs import Factory, evolve, frozen
 
 from oven.providers.endpoint import Api, Quirks
 
@@ -23,11 +23,31 @@ class Preset:
     api: Api = "openai-chat"
     key_variables: tuple[str, ...] = ()
     base_url_variable: str = ""
+    host_variable: str = ""  # holds only a host, with or without a scheme and a port
+    header_variables: Mapping[str, str] = Factory(dict)  # by header
+    headers_variable: str = ""  # holds lines of "Name: value"
+    is_plan: bool = False  # paid by the month, so its tokens have no price
     default_model: str = ""  # empty where it is whatever the server has loaded
     local: bool = False  # needs no key
     quirks: Quirks = Factory(Quirks)
     windows: tuple[WindowSource, ...] = ()
 
+
+# Left to themselves, Groq cuts a reply at 2,048 tokens and OpenRouter reserves credit for the most.
+_CHAT = Quirks(output_limit=32_000)
+_LOW_TO_HIGH = ("low", "medium", "high")
+_LOW_HIGH_MAX = ("low", "high", "max")
+_KIMI = evolve(
+    _CHAT, replay_reasoning="always", call_ids="numbered", cache_key=True, efforts=_LOW_HIGH_MAX
+)
+_GLM = evolve(
+    _CHAT,
+    efforts=_LOW_HIGH_MAX,
+    extra_body={"thinking": {"type": "enabled", "clear_thinking": False}, "tool_stream": True},
+)
+_KIMI_KEYS = {
+    "401": "A key works at one of three providers: kimi, kimi-cn (China) or kimi-code (the plan)."
+}
 
 _PRESETS = (
     Preset(
@@ -36,10 +56,12 @@ _PRESETS = (
         base_url="https://api.anthropic.com",
         key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
         base_url_variable="ANTHROPIC_BASE_URL",
+        header_variables={"anthropic-workspace-id": "ANTHROPIC_WORKSPACE_ID"},
+        headers_variable="ANTHROPIC_CUSTOM_HEADERS",
         default_model="claude-sonnet-5-6",
         quirks=Quirks(
             anthropic_version="2026-10-21",
-            key_headers=("authorization",),
+            key_headers=("authorization", "x-api-key"),
             eager_arguments=True,
             tool_changes=True,
         ),
@@ -51,6 +73,10 @@ _PRESETS = (
         base_url="https://api.openai.com/v1",
         key_variables=("OPENAI_API_KEY",),
         base_url_variable="OPENAI_BASE_URL",
+        header_variables={
+            "openai-organization": "OPENAI_ORG_ID",
+            "openai-project": "OPENAI_PROJECT_ID",
+        },
         default_model="gpt-6.2-sol",
         quirks=Quirks(tool_changes=True, cache_key=True, max_tokens_field="max_completion_tokens"),
     ),
@@ -59,14 +85,21 @@ _PRESETS = (
         base_url="https://generativelanguage.googleapis.com/v1beta/openai",
         key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         default_model="gemini-flash-latest",
-        quirks=Quirks(thought_signatures=True, efforts=("low", "medium", "high")),
+        quirks=Quirks(thought_signatures=True, efforts=_LOW_TO_HIGH, listed_prefix="models/"),
     ),
     Preset(
         name="openrouter",
         base_url="https://openrouter.ai/api/v1",
         key_variables=("OPENROUTER_API_KEY",),
         default_model="anthropic/claude-sonnet-5.6",
-        quirks=Quirks(nested_effort=True, claude_cache=True),
+        quirks=evolve(
+            _CHAT,
+            nested_effort=True,
+            claude_cache=True,
+            cache_key=True,
+            cache_key_field="session_id",
+            model_efforts={r"claude-[a-z]+-5\.[6-9]": (*_LOW_TO_HIGH, "xhigh", "max")},
+        ),
         windows=(
             WindowSource("/api/v1/models", ("top_provider.context_length", "context_length")),
         ),
@@ -76,33 +109,52 @@ _PRESETS = (
         base_url="https://api.deepseek.com",
         key_variables=("DEEPSEEK_API_KEY",),
         default_model="deepseek-v4-pro",
-        quirks=Quirks(replay_reasoning="always", efforts=("low", "high", "max")),
+        quirks=evolve(_CHAT, replay_reasoning="always", efforts=_LOW_HIGH_MAX),
     ),
     Preset(
         name="kimi",
         base_url="https://api.moonshot.ai/v1",
         key_variables=("MOONSHOT_API_KEY", "MOONSHOTAI_API_KEY"),
         default_model="kimi-k3",
-        quirks=Quirks(replay_reasoning="always", call_ids="numbered", cache_key=True),
+        quirks=evolve(_KIMI, hints=_KIMI_KEYS),
+    ),
+    Preset(
+        name="kimi-cn",
+        base_url="https://api.moonshot.cn/v1",
+        key_variables=("MOONSHOT_API_KEY",),
+        default_model="kimi-k3",
+        quirks=evolve(_KIMI, hints=_KIMI_KEYS),
+    ),
+    Preset(
+        name="kimi-code",
+        api="anthropic",
+        base_url="https://api.kimi.com/coding",
+        key_variables=("KIMI_API_KEY",),
+        is_plan=True,
+        default_model="kimi-for-coding",
+        quirks=Quirks(output_limit=32_000, hints=_KIMI_KEYS),
     ),
     Preset(
         name="glm",
         base_url="https://api.z.ai/api/paas/v4",
         key_variables=("ZAI_API_KEY",),
         default_model="glm-5.3",
-        quirks=Quirks(
-            efforts=("low", "high", "max"),
-            extra_body={
-                "thinking": {"type": "enabled", "clear_thinking": False},
-                "tool_stream": True,
-            },
-        ),
+        quirks=evolve(_GLM, hints={"1113": "With a Coding Plan key, use --model glm-coding."}),
+    ),
+    Preset(
+        name="glm-coding",
+        base_url="https://api.z.ai/api/coding/paas/v4",
+        key_variables=("ZAI_API_KEY",),
+        is_plan=True,
+        default_model="glm-5.3",
+        quirks=_GLM,
     ),
     Preset(
         name="groq",
         base_url="https://api.groq.com/openai/v1",
         key_variables=("GROQ_API_KEY",),
         default_model="openai/gpt-oss-120b",
+        quirks=evolve(_CHAT, efforts=_LOW_TO_HIGH),
         windows=(WindowSource("/openai/v1/models", ("context_window",)),),
     ),
     Preset(
@@ -110,24 +162,35 @@ _PRESETS = (
         base_url="https://api.mistral.ai/v1",
         key_variables=("MISTRAL_API_KEY",),
         default_model="mistral-medium-latest",
-        quirks=Quirks(
-            call_ids="nine-characters", user_after_tool=False, omit=frozenset({"stream_options"})
+        quirks=evolve(
+            _CHAT,
+            call_ids="nine-characters",
+            user_after_tool=False,
+            omit=frozenset({"stream_options"}),
+            cache_key=True,
+            model_efforts={"mistral-large": _LOW_TO_HIGH},
+            efforts=("none", "high"),
         ),
         windows=(WindowSource("/v1/models", ("max_context_length",)),),
     ),
     Preset(
         name="xai",
+        api="openai-responses",
         base_url="https://api.x.ai/v1",
         key_variables=("XAI_API_KEY",),
         default_model="grok-4.7",
-        quirks=Quirks(efforts=("low", "medium", "high")),
+        quirks=Quirks(
+            efforts=_LOW_TO_HIGH, model_efforts={r"grok-4\.[7-9]": (*_LOW_TO_HIGH, "xhigh")}
+        ),
     ),
     Preset(
         name="ollama",
         base_url="http://localhost:11434/v1",
         key_variables=("OLLAMA_API_KEY",),
         base_url_variable="OLLAMA_BASE_URL",
+        host_variable="OLLAMA_HOST",
         local=True,
+        quirks=Quirks(efforts=("none", *_LOW_TO_HIGH, "max")),
         windows=(WindowSource("/api/ps", ("context_length",), listing="models"),),
     ),
     Preset(

@@ -81,6 +81,13 @@ class Decoder(ABC):
             elif draft.kind is Thinking:
                 self.emit(ThinkingDelta(piece))
 
+    def refuse(self, *reasons: object) -> None:
+        """Ends the reply as refused, and shows what the server says of why."""
+        self.stop = Stop.REFUSAL
+        if why := ": ".join(str(reason) for reason in reasons if reason):
+            gap = "\n\n" if any(draft.kind is Text for draft in self.drafts) else ""
+            self.write(self.begin(Text), f"{gap}[Refused: {why}]")
+
     def reply(
         self, model: str, prefix: int, used_ids: Container[str], tools: Sequence[ToolSpec]
     ) -> AssistantMessage:

@@ -25,18 +25,18 @@ from oven.providers.codec import (
     function_spec,
     result_text,
 )
-from oven.providers.endpoint import nearest_effort
 from oven.providers.failures import from_error
 from oven.providers.reply import Decoder, Draft, Json, arguments_text, openai_usage
 
-_REASONING_MODELS = r"(^|/)(gpt-([5-9]|\d\d)(?!.*-chat)|o\d)"
+_REASONING_MODELS = r"(^|/)(gpt-([5-9]|\d\d)(?!.*-chat)|o\d|grok-[4-9](?!.*non-reasoning))"
 _MODELS_WITH_CUSTOM_TOOLS = r"(^|/)gpt-([5-9]|[12]\d)"
 # The efforts of OpenAI's models. The first pattern that matches holds.
-_EFFORTS = (
-    (r"gpt-6\.\d-(astra|sol)", ("low", "medium", "high", "xhigh", "max")),
-    (r"gpt-(6|5\.6)", ("none", "low", "medium", "high", "xhigh", "max")),
-    (r"gpt-5\.[45]", ("none", "low", "medium", "high", "xhigh")),
-)
+_EFFORTS = {
+    r"gpt-6\.\d-(astra|sol)": ("low", "medium", "high", "xhigh", "max"),
+    r"gpt-(6|5\.6)": ("none", "low", "medium", "high", "xhigh", "max"),
+    r"gpt-5\.[45]": ("none", "low", "medium", "high", "xhigh"),
+}
+_REFUSALS = ("bio_policy", "misalignment_policy_violation")  # codes of a failed response
 _KINDS: dict[str, type[Part]] = {
     "message": Text,
     "reasoning": Thinking,
@@ -132,9 +132,7 @@ class ResponsesCodec(Codec):
         return [{"type": "additional_tools", "role": "developer", "tools": new}] if new else []
 
     def _reasoning(self) -> Json:
-        model = self.endpoint.model
-        known = next((levels for pattern, levels in _EFFORTS if re.search(pattern, model)), ())
-        effort = nearest_effort(self.endpoint.effort, self.quirks.efforts or known)
+        effort = self.endpoint.accepted_effort(_EFFORTS)
         reasoning = {"effort": effort} if effort else {}
         return reasoning if "summary" in self.quirks.omit else reasoning | {"summary": "auto"}
 
@@ -212,7 +210,7 @@ class ResponsesDecoder(Decoder):
         elif name in ("response.completed", "response.incomplete"):
             self._finish(event["response"], incomplete=name.endswith("incomplete"))
         elif name == "response.failed":
-            raise from_error(event["response"].get("error") or "the response failed")
+            self._fail(event["response"])
         elif name == "error" or event.get("error"):
             raise from_error(event)
         return name.startswith("response.")
@@ -261,6 +259,15 @@ class ResponsesDecoder(Decoder):
         if streamed - {call.get("call_id") for call in calls}:
             return []  # the ids were made anew, so they cannot tell which calls are new
         return [call for call in calls if call.get("call_id") not in streamed]
+
+    def _fail(self, response: Json) -> None:
+        self.usage = openai_usage(response.get("usage") or {}, "input_tokens", "output_tokens")
+        match response.get("error"):
+            case {"code": code, "message": message} if code in _REFUSALS:
+                self.refuse(code, message)
+                self.end()
+            case error:
+                raise from_error(error or "the response failed")
 
     def _finish(self, response: Json, *, incomplete: bool) -> None:
         for index, item in enumerate(self._not_streamed(response.get("output") or [])):

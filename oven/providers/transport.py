@@ -9,15 +9,21 @@ import time
 import urllib.request
 from collections.abc import AsyncIterable, Callable, Mapping, Sequence
 from functools import cache
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import httpcore  # noqa: F401  httpx would import it later, on the event loop
 import httpx
 import trio
 
 from oven.errors import Fault
+from oven.lazy import lazy
 from oven.providers.endpoint import is_sendable_header
 from oven.providers.failures import MANY_RETRIES, Failure
+
+if TYPE_CHECKING:
+    import truststore
+else:
+    truststore = lazy("truststore")
 
 CONNECT_TIMEOUT = 10.0
 KEEP_ALIVE = 90.0
@@ -116,7 +122,9 @@ class Connections:
             advice = "Check the proxy variables, or add the host to NO_PROXY."
         for cause in causes:
             if isinstance(cause, ssl.SSLCertVerificationError):
-                advice = "For a private CA, point SSL_CERT_FILE at its certificate."
+                advice = "Add its CA to the system's certificates, or name it in SSL_CERT_FILE."
+                if named := os.environ.get("SSL_CERT_FILE"):
+                    advice = f"SSL_CERT_FILE names {named}. Check that this holds the server's CA."
                 summary = f"has an untrusted certificate {where}"
                 return Failure(summary, advice, Fault.REJECTED, detail=cause.verify_message)
             if isinstance(cause, ConnectionRefusedError):
@@ -201,10 +209,10 @@ def tls_context(scheme: str) -> ssl.SSLContext:
 def _load_tls_context(used: bool, extra_certificates: str) -> ssl.SSLContext:
     if not used:  # httpx wants one even for plain HTTP, and would fill its own
         return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context = ssl.create_default_context()
-    system = ssl.get_default_verify_paths()
+    context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN  # a company may hand out no root
     if extra_certificates:
-        try:  # OpenSSL has read it already, but is silent when it cannot
+        try:  # OpenSSL would be silent if it could not read it
             context.load_verify_locations(extra_certificates)
         except OSError as error:
             raise Failure(
@@ -213,6 +221,4 @@ def _load_tls_context(used: bool, extra_certificates: str) -> ssl.SSLContext:
                 Fault.REJECTED,
                 detail=str(error.strerror),
             ) from None
-    elif not (system.cafile or system.capath):  # as with python.org's builds for macOS
-        return httpx.create_ssl_context()
     return context

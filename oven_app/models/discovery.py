@@ -26,7 +26,7 @@ async def list_models(endpoint: Endpoint, timeout: float) -> dict[str, int]:
     """Each id with its window, or 0."""
     entries = _entries(await get_json(endpoint, _listing_url(endpoint), timeout), "data")
     return {
-        entry["id"]: _window_in(entry, _ANY_FIELD)
+        entry["id"].removeprefix(endpoint.quirks.listed_prefix): _window_in(entry, _ANY_FIELD)
         for entry in entries
         if isinstance(entry.get("id"), str)
     }

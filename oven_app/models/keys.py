@@ -45,9 +45,12 @@ class Keys:
         self._general = Key(source, self.guard(settings.api_key, source))
         for provider in settings.providers.values():
             self._hide(provider.api_key, self._here.environ.get(provider.key_variable, ""))
-            for name, value in provider.headers.items():
-                if re.search(f"AUTH|{SECRET_WORDS}", name, re.IGNORECASE):
-                    self._hide(value.split(" ")[-1])
+            self._hide_in(provider.headers)
+
+    def _hide_in(self, headers: dict[str, str]) -> None:
+        for name, value in headers.items():
+            if re.search(f"AUTH|{SECRET_WORDS}", name, re.IGNORECASE):
+                self._hide(value.split(" ")[-1])
 
     @property
     def path(self) -> Path:
@@ -80,6 +83,7 @@ class Keys:
 
     def find(self, site: Site) -> Key | None:
         self._hide(urlsplit(site.preset.base_url).password or "")
+        self._hide_in(site.settings.headers)
         key = self._choose(site)
         return key and key._replace(value=self.guard(key.value, key.source))
 

@@ -45,8 +45,8 @@ async def edit(current: CurrentModel, change: Change) -> None:
     await edit_settings(current.api.config.user_file, change)
 
 
-def put(settings: MutableMapping[str, Any], section: str, name: str, **values: str) -> None:
-    """Sets keys of the table [section.name], and takes out those given as empty."""
+def put(settings: MutableMapping[str, Any], section: str, name: str, **values: str) -> Any:
+    """Sets keys of the table [section.name], takes out those given as empty, and returns it."""
     if section not in settings:
         settings[section] = {name: {}}
     entry = settings[section].setdefault(_as_written(settings[section], name), {})
@@ -55,6 +55,7 @@ def put(settings: MutableMapping[str, Any], section: str, name: str, **values: s
             entry[key] = value
         else:
             entry.pop(key, None)
+    return entry
 
 
 def overridden(current: CurrentModel) -> str:

@@ -21,7 +21,14 @@ from oven_app.models.settings import (
     checked_url,
     strongest,
 )
-from oven_app.models.sites import SERVER, Site, named_site, public_url, server_site
+from oven_app.models.sites import (
+    SERVER,
+    Site,
+    named_site,
+    public_url,
+    server_site,
+    with_variable_headers,
+)
 from oven_app.runtime.parts import NO_MODEL
 from oven_app.sessions.records import Record
 
@@ -89,15 +96,19 @@ class Selector:
                 f"There is no provider `{name}`.{suggest(name, known)} `oven models` lists them."
             )
         if name == SERVER:
-            return server_site(self._base_url, self.settings.api)
-        return named_site(name, self.providers.get(name), self._api.config)
+            return self._completed(server_site(self._base_url, self.settings.api))
+        return self._completed(named_site(name, self.providers.get(name), self._api.config))
 
     def site_of(self, choice: ModelChoice) -> Site:
         if choice.provider != SERVER:
             return self.site(choice.provider)
         # The setting has the login and the query, which are not saved.
         is_configured = self._base_url and public_url(self._base_url) == choice.base_url
-        return server_site(self._base_url if is_configured else choice.base_url, choice.api)
+        url = self._base_url if is_configured else choice.base_url
+        return self._completed(server_site(url, choice.api))
+
+    def _completed(self, site: Site) -> Site:
+        return with_variable_headers(site, self._api.config.home_host.environ)
 
     def is_ready(self, name: str) -> bool:
         if name in self.extension_names():

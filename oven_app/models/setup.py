@@ -6,10 +6,12 @@ from contextlib import suppress
 from typing import Any
 
 import trio
+from attrs import evolve
 
 from oven import ModelRequest, ProviderError, Question, UserMessage
 from oven.errors import Fault
 from oven.providers import APIS, Api
+from oven.providers.failures import WORKSPACE_HEADER
 from oven.schema import parse
 from oven_app.commands import Reply
 from oven_app.errors import CommandError, ConfigError
@@ -18,7 +20,7 @@ from oven_app.models.connection import Connection
 from oven_app.models.current import CurrentModel
 from oven_app.models.keys import Key
 from oven_app.models.selection import ModelChoice
-from oven_app.models.settings import Profile, ProviderSettings, checked_url
+from oven_app.models.settings import Profile, ProviderSettings, checked_key, checked_url
 from oven_app.models.sites import SERVER, Site, named_site, server_site
 
 LOCAL = "A server on this machine (Ollama, llama.cpp, vLLM, LM Studio)"
@@ -58,18 +60,23 @@ class Setup:
         if site.needs_key and not key:
             key = await self._ask_for_key(site)
         model = model or site.preset.default_model
-        try:
-            model = model or await self._choose_model(site, key)
-            await self._check(site, model, key)
-        except ProviderError as error:
-            # The settings and the environment come before a stored key, so one would not help.
-            can_be_replaced = not key or key.source in (TYPED, str(self._keys.path))
-            if error.fault is not Fault.AUTH or not can_be_replaced:
-                raise
-            key = await self._ask_for_key(site, str(error) if key else "The server wants a key.")
-            model = model or await self._choose_model(site, key)
-            await self._check(site, model, key)
-        return await self._save(site, model, key)
+        has_asked_again, workspace = False, ""
+        while True:
+            try:
+                model = model or await self._choose_model(site, key)
+                await self._check(site, model, key)
+                return await self._save(site, model, key, workspace)
+            except ProviderError as error:
+                # The settings and the environment come before a stored key, so one would not help.
+                can_be_replaced = not key or key.source in (TYPED, str(self._keys.path))
+                if WORKSPACE_HEADER in str(error) and not workspace and site.name != SERVER:
+                    workspace = await self._ask_for_workspace()
+                    site = site.with_headers(site.settings.headers | {WORKSPACE_HEADER: workspace})
+                elif error.fault is Fault.AUTH and can_be_replaced and not has_asked_again:
+                    why = str(error) if key else "The server wants a key."
+                    key, has_asked_again = await self._ask_for_key(site, why), True
+                else:
+                    raise
 
     async def _choose_site(self) -> tuple[Site, str]:
         ready, others = dict[str, str](), dict[str, str]()
@@ -132,6 +139,11 @@ class Setup:
         key = await self._ask(f"Paste the API key for {site.host}.", body=body, secret=True)
         return Key(TYPED, self._keys.guard(key, "your answer"))
 
+    async def _ask_for_workspace(self) -> str:
+        why = "This key spans workspaces. The Console lists their ids, which begin with wrkspc_."
+        answer = await self._ask("Which workspace should oven use? Paste its id.", body=why)
+        return checked_key(answer, "your answer")
+
     async def _choose_model(self, site: Site, key: Key | None) -> str:
         try:
             models = list(await listing.fetch(self._current, site, key, listing.PATIENT_SECONDS))
@@ -158,7 +170,7 @@ class Setup:
             self._api.set_status(None)
             await connection.aclose()
 
-    async def _save(self, site: Site, model: str, key: Key | None) -> str:
+    async def _save(self, site: Site, model: str, key: Key | None, workspace: str) -> str:
         selector, name = self._selector, site.name
         is_new, profile = name not in selector.site_names(), Profile(f"{name}/{model}")
 
@@ -166,6 +178,9 @@ class Setup:
             if is_new:
                 where = {"base_url": site.preset.base_url, "api": site.preset.api}
                 profiles.put(settings, "providers", name, **where)
+            if workspace:
+                entry = profiles.put(settings, "providers", name)
+                entry.setdefault("headers", {})[WORKSPACE_HEADER] = workspace
             profiles.put(settings, "profiles", PROFILE, model=profile.model, effort="")
             settings["profile"] = PROFILE
 
@@ -175,6 +190,10 @@ class Setup:
             await profiles.edit(self._current, make_default)
             if is_new:
                 selector.providers[name] = site.settings
+            elif workspace:
+                given = selector.providers.get(name, ProviderSettings())
+                headers = given.headers | {WORKSPACE_HEADER: workspace}
+                selector.providers[name] = evolve(given, headers=headers)
             selector.profiles[PROFILE], selector.default_profile = profile, PROFILE
             await self._current.use(selector.by_profile(PROFILE))
         caveat = profiles.overridden(self._current) if name != SERVER else ""

@@ -2,12 +2,14 @@
 
 import ipaddress
 import re
+from collections.abc import Mapping
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from attrs import evolve
 
 from oven.providers import Api, Endpoint
+from oven.providers.endpoint import is_sendable_header
 from oven.providers.presets import PRESETS, Preset
 from oven_app.config.settings import Config
 from oven_app.errors import ConfigError
@@ -53,6 +55,9 @@ class Site(NamedTuple):
     def needs_key(self) -> bool:
         return bool(self.settings.key_variable or not (self.preset.local or self.has_own_address))
 
+    def with_headers(self, headers: dict[str, str]) -> "Site":
+        return self._replace(settings=evolve(self.settings, headers=headers))
+
     def endpoint(self, model: str, name: str, key: str = "") -> Endpoint:
         return Endpoint(
             api=self.preset.api,
@@ -88,6 +93,11 @@ def named_site(name: str, given: ProviderSettings | None, config: Config) -> Sit
         base_url = checked_url(given.base_url, source)
     elif variable and (url := config.home_host.environ.get(variable, "")).strip():
         base_url = checked_url(url, variable)
+    elif (
+        like.host_variable
+        and (host := config.home_host.environ.get(like.host_variable, "")).strip()
+    ):
+        base_url = _at_host(like, host.strip())
     elif given is _NOTHING_SET:
         return Site(like, given, like)
     else:
@@ -107,3 +117,31 @@ def named_site(name: str, given: ProviderSettings | None, config: Config) -> Sit
         key_variables=(given.key_variable,) if given.key_variable else preset.key_variables,
     )
     return Site(preset, given, like)
+
+
+def with_variable_headers(site: Site, environ: Mapping[str, str]) -> Site:
+    """With the headers that the vendor's variables give. Those in the settings come first."""
+    preset, headers = site.preset, dict[str, str]()
+    for line in filter(str.strip, environ.get(preset.headers_variable, "").splitlines()):
+        name, colon, value = (piece.strip() for piece in line.partition(":"))
+        if not (colon and is_sendable_header(name, value)):
+            raise ConfigError(f"In {preset.headers_variable}: write each line as `Name: value`.")
+        headers[name] = value
+    for name, variable in preset.header_variables.items():
+        if value := checked_key(environ.get(variable, ""), variable):
+            headers[name] = value
+    return site.with_headers(headers | site.settings.headers) if headers else site
+
+
+def _at_host(preset: Preset, host: str) -> str:
+    """As Ollama reads its variable: without a scheme, the port is the usual one."""
+    usual = urlsplit(preset.base_url)
+    if "://" not in host:
+        address, slash, path = host.partition("/")
+        address = f"[{address}]" if address.count(":") > 1 and "[" not in address else address
+        address += "" if re.search(r":\d+$", address) else f":{usual.port}"
+        host = f"http://{address}{slash}{path}"
+    # The same variable tells the server where to listen, which is often everywhere.
+    host = re.sub(r"//(0\.0\.0\.0|\[::\]|(?=:))", "//localhost", host)
+    url = host.rstrip("/").removesuffix(usual.path) + usual.path
+    return checked_url(url, preset.host_variable)

@@ -2,6 +2,8 @@
 
 A refusal costs nothing, so the item is found by trial: the request is repeated with one suspect
 after another replaced by a note. Nothing is saved unless the provider then accepts the request.
+
+A turn that the model itself refused is set aside whole, as it would have every later one refused.
 """
 
 from collections.abc import Iterator, Sequence
@@ -11,6 +13,7 @@ from weakref import WeakKeyDictionary
 from oven import Agent, AssistantMessage, Message, ProviderError
 from oven.errors import Fault
 from oven.lazy import lazy
+from oven.messages import Stop, Text
 from oven_app import ExtensionApi
 from oven_app.sessions.records import TurnOutcome
 from oven_app.stages import OnProviderError
@@ -27,6 +30,7 @@ class Remedy(NamedTuple):
 
 
 NO_REMEDY = Remedy("", ())
+REFUSED = (Text("[A refused request and its answer were set aside.]"),)
 
 
 class Trial:
@@ -87,7 +91,17 @@ def register(api: ExtensionApi) -> None:
             )
         return reply
 
+    async def drop_refused_turn(_: object) -> None:
+        match messages := api.agent.history.messages:
+            case [*_, AssistantMessage(stop=Stop.REFUSAL, parts=parts)] if parts != REFUSED:
+                api.session.amend(suspects.refused_turn(messages))
+                await api.history_changed("refusal")
+                api.notify(
+                    "The refused turn is no longer shown to the model. Files are as it left them."
+                )
+
     api.on_provider_error(on_error, stage=OnProviderError.REPAIR)
     api.after_reply(keep)
     api.after_turn(lambda _: give_up(api.agent))
+    api.after_turn(drop_refused_turn)
     api.on_history(lambda _: give_up(api.agent))

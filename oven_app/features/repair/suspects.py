@@ -7,7 +7,7 @@ from attrs import evolve
 
 from oven import AssistantMessage, Message, ToolResult, UserMessage
 from oven_app import Image, Origin, Text
-from oven_app.features.repair import Remedy
+from oven_app.features.repair import REFUSED, Remedy
 
 ONE_BY_ONE = 8  # the newest messages
 GROUPS = 8  # of all the older ones
@@ -51,6 +51,21 @@ def remedies(
     if is_stuck or (not about_an_image and (names_a_place or _ABOUT_CONTENT.search(error))):
         start = 0 if is_stuck or names_a_place else _accepted(messages, model)
         yield from _content_remedies(messages, start, is_stuck)
+
+
+def refused_turn(messages: Sequence[Message]) -> list[tuple[Message, Message]]:
+    """Stand-ins for the last turn. Any part of it may be the cause, so only calls' names stay."""
+    *earlier, refusal = messages
+    assert isinstance(refusal, AssistantMessage)
+    swaps: list[tuple[Message, Message]] = [(refusal, evolve(refusal, parts=REFUSED))]
+    for message in reversed(earlier):
+        origin = message.origin if isinstance(message, UserMessage) else None
+        if origin is Origin.SUMMARY:  # it holds all the earlier turns too
+            break
+        swaps.append((message, _without_content(message)))
+        if origin is Origin.PROMPT:
+            break
+    return [(original, stand_in) for original, stand_in in swaps if stand_in != original]
 
 
 def _image_remedies(messages: Sequence[Message]) -> Iterator[Remedy]:
@@ -138,6 +153,8 @@ def _without_content(message: Message) -> Message:
             calls = (evolve(call, arguments={}) for call in message.calls)
             return evolve(message, parts=(Text(NO_CONTENT), *calls))
         # A note with a topic would only be written again.
-        case UserMessage() if message.text and not message.topic:
+        case UserMessage() if (
+            message.text or _without_images(message) != message
+        ) and not message.topic:
             return evolve(message, parts=(Text(NO_CONTENT),))
     return message

@@ -119,7 +119,7 @@ def test_every_default_model_has_a_price_and_times_of_day_agree_with_the_library
     from genai_prices import calc_price
 
     for preset in PRESETS.values():
-        if preset.default_model:
+        if preset.default_model and not preset.is_plan:
             listing = describe(preset.default_model, preset.name, preset.base_url)
             assert listing and rates_at(listing["periods"], time.time()), preset.name
     periods = describe("deepseek-flash", "deepseek", "")["periods"]

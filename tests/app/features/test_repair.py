@@ -143,3 +143,17 @@ async def test_undo_after_a_repair_takes_back_the_files_and_the_exchange(project
             assert not (project / "new.txt").exists()
             await app.send(Undo())
             assert await app.send(GetHistory()) == ()
+
+
+@pytest.mark.parametrize("api", APIS)
+async def test_a_refused_turn_leaves_the_history_for_good(api):
+    script = ["fine", fetching("poison"), Say("I will no", finish="content_filter"), "ok"]
+    with ModelServer(script) as server:
+        async with open_app(**settings_for(server, api), tools=[fetch]) as app:
+            await app.prompt("harmless")
+            assert "refused" in (await app.prompt("forbidden")).error
+        async with open_app(**settings_for(server, api), continue_latest=True) as app:
+            assert (await app.prompt("next")).text == "ok"
+    last = server.requests[-1].raw.lower()
+    assert b"harmless" in last
+    assert not any(word in last for word in (b"forbidden", b"poison", b"i will no"))

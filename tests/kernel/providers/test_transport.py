@@ -53,7 +53,8 @@ async def test_a_redirect_is_reported_and_not_followed(start):
 async def test_the_key_and_custom_headers_are_sent(start, api):
     talk = start(["ok"], api, key=f" {KEY}\n", headers={"X-Team": "ovens"})
     await talk.step()
-    assert talk.sent.headers["authorization"] == f"Bearer {KEY}"
+    assert ("authorization" in talk.sent.headers) == (api != "anthropic")
+    assert KEY in talk.sent.headers.get("authorization", talk.sent.headers.get("x-api-key"))
     assert talk.sent.headers["x-team"] == "ovens"
     assert ("x-api-key" in talk.sent.headers) == (api == "anthropic")
 

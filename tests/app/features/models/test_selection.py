@@ -121,7 +121,7 @@ async def test_an_untrusted_project_cannot_redirect_a_key(serve, vendors, env, p
 
 
 async def test_a_custom_provider_has_headers_and_renews_its_key_by_command(serve, configure, home):
-    server = serve(["one", Refuse(401, "expired"), "two"])
+    server = serve(["one", Refuse(401, "expired"), Refuse(401, "expired"), "two"])
     configure(f"""
         [providers.Gateway]
         base_url = "{server.url}"
@@ -133,7 +133,7 @@ async def test_a_custom_provider_has_headers_and_renews_its_key_by_command(serve
         assert not (home / "calls").exists()
         assert [(await app.prompt("hello")).text for _ in range(2)] == ["one", "two"]
         shown = await app.send(Shell("echo token-0123456789-xx"))
-    assert [request.headers["x-api-key"][-2:] for request in server.requests] == ["-x", "-x", "xx"]
+    assert [r.headers.get("x-api-key", "")[-2:] for r in server.requests] == ["-x", "-x", "", "xx"]
     assert server.requests[0].headers["x-team"] == "blue"
     assert models_seen(server)[0] == "a/b"
     assert "token-0123456789-xx" not in shown.data.text
@@ -175,7 +175,7 @@ async def test_a_given_provider_is_left_alone(serve, env):
 
 @pytest.mark.parametrize("api", APIS)
 async def test_a_switch_in_mid_turn_takes_effect_at_the_next_step(serve, env, configure, api):
-    stall = Stall(Say(thinking="private", calls=[Call("glob", {"pattern": "*"})]))
+    stall = Stall(Say(thinking="musings", calls=[Call("glob", {"pattern": "*"})]))
     first, second = serve([stall]), serve(["from the second"])
     url = second.env(api)["OVEN_BASE_URL"]
     configure(f'[providers.second]\nbase_url = "{url}"\napi = "{api}"\napi_key = "k"')
@@ -190,7 +190,7 @@ async def test_a_switch_in_mid_turn_takes_effect_at_the_next_step(serve, env, co
         nursery.start_soon(switch)
         result = await app.prompt("hello")
     assert (result.text, second.refusals) == ("from the second", [])
-    assert b"private" not in second.requests[0].raw
+    assert b"musings" not in second.requests[0].raw
 
 
 async def test_effort_is_sent_and_can_be_changed(serve, env):

@@ -112,3 +112,30 @@ async def test_a_server_with_no_list_of_models_is_not_blamed_on_an_id(serve):
     await set_up(person)
     assert person.questions[-1].text == "What is the model's id?"
     assert person.questions[-1].body == "The server does not list its models at this URL."
+
+
+def wanting_a_workspace(request):
+    is_named = request.headers.get("anthropic-workspace-id") == "wrkspc_1"
+    return "OK" if is_named else Refuse(400, "anthropic-workspace-id is required")
+
+
+async def test_a_key_that_spans_workspaces_gets_one_from_setup_or_a_variable(serve, env):
+    env(ANTHROPIC_BASE_URL=serve(wanting_a_workspace).url, ANTHROPIC_API_KEY=KEY)
+    async with open_app() as app:
+        assert "ANTHROPIC_WORKSPACE_ID" in (await app.prompt("hello")).error
+    env(ANTHROPIC_WORKSPACE_ID="wrkspc_1")
+    async with open_app() as app:
+        assert (await app.prompt("hello")).text == "OK"
+    env(ANTHROPIC_WORKSPACE_ID="")
+    async with open_app(on_request=Person("anthropic", "wrkspc_1")) as app:
+        await app.send(Slash("setup"))
+        assert (await app.prompt("hello")).text == "OK"
+    async with open_app() as app:
+        assert (await app.prompt("hello")).text == "OK"
+
+
+@pytest.mark.parametrize("host", ["0.0.0.0:{}", "http://127.0.0.1:{}/", ":{}"])
+async def test_ollama_is_found_by_its_own_variable(serve, env, host):
+    env(OLLAMA_HOST=host.format(serve(["OK"]).url.rpartition(":")[2]))
+    async with open_app(model="ollama/test-model") as app:
+        assert (await app.prompt("hello")).text == "OK"
