@@ -9,8 +9,8 @@ from pathlib import Path
 
 import trio
 
-from oven_app.batch.git import git
 from oven_app.batch.scratch import kept_folder
+from oven_app.project.git import git
 
 
 class Checkout:

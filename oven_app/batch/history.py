@@ -14,8 +14,8 @@ import trio
 
 from oven import OvenError
 from oven.frozen import frozen
-from oven_app.batch.git import GitError, git
 from oven_app.batch.scratch import scratch_folder
+from oven_app.project.git import GitError, git
 
 _ONLY_THE_BASE = "The repository lacks parts of its history, so tasks see only their base commit."
 

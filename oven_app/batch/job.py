@@ -16,7 +16,6 @@ from oven.messages import NOTHING_SPENT
 from oven.values import to_json
 from oven.wording import some_of
 from oven_app.batch.checkout import Checkout
-from oven_app.batch.git import environment
 from oven_app.batch.history import Histories
 from oven_app.batch.patch import MOST_NAMED, take_patch
 from oven_app.batch.scratch import kept_folder, scratch_folder
@@ -26,6 +25,7 @@ from oven_app.commands import Check, Denial, Prompt, TurnResult
 from oven_app.errors import ConfigError
 from oven_app.events import TurnEnded
 from oven_app.opening import open_app
+from oven_app.project.git import environment
 
 
 @frozen

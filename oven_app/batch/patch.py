@@ -12,8 +12,8 @@ from attrs import Factory, define
 from oven.wording import some_of
 from oven_app.batch import submodules
 from oven_app.batch.checkout import Checkout
-from oven_app.batch.git import GitError, entries
 from oven_app.batch.written import Written, is_cache
+from oven_app.project.git import GitError, entries
 
 MAX_BYTES = 32_000_000  # a result is held in memory several times over
 MOST_NAMED = 10

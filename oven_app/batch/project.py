@@ -7,12 +7,12 @@ from typing import Any
 
 from oven.frozen import frozen
 from oven.host import LocalHost
-from oven_app.batch.git import GitError, git, git_line
 from oven_app.batch.job import Job
 from oven_app.batch.tasks import Task
 from oven_app.config.settings import read_layer
 from oven_app.config.trust import SETTINGS_FILE
 from oven_app.errors import ConfigError
+from oven_app.project.git import GitError, git, git_line
 
 
 @frozen

@@ -5,7 +5,7 @@ from contextlib import suppress
 import trio
 
 from oven_app.batch.checkout import Checkout
-from oven_app.batch.git import GitError, git, git_line
+from oven_app.project.git import GitError, git, git_line
 
 
 async def has_work(checkout: Checkout, path: str, commit: str) -> bool:

@@ -16,6 +16,7 @@ from oven.wording import suggest
 from oven_app.config import restrictions, trust
 from oven_app.config.borrowed import Borrowed
 from oven_app.errors import ConfigError
+from oven_app.project.repository import main_checkout
 from oven_app.storage.files import read_small_text
 from oven_app.storage.home import local_home
 
@@ -54,7 +55,9 @@ class Config:
         self.borrow: Borrow | None = None
         self.all_borrowed: list[Borrowed] = []  # the weakest first, and trusted or not
         self.untrusted = Layer("", {})  # the project's settings that take no effect
-        self.trust_as = workspace  # the folder whose record of trust counts
+        # Rules and memories are saved for this: in a worktree, that folder of the main checkout.
+        self.shared_folder = workspace
+        self.trust_as = [workspace]  # the folders whose records of trust count, its own first
         self.unsettled: trust.Review | None = None  # what the user has yet to trust or refuse
         self.kinds: dict[str, type] = {}  # the class that reads each key
 
@@ -127,7 +130,10 @@ async def load_config(
     config = Config(here, home, workspace, [await read_layer(here, home / USER_FILE)])
     if not host.is_local:
         config.warnings.append(_ON_ANOTHER_HOST)
-    config.trust_as = trust_as or workspace
+    if host.is_local:
+        config.shared_folder = Path(await run_batched(main_checkout, str(workspace)))
+    shared = await run_batched(main_checkout, str(trust_as)) if trust_as else config.shared_folder
+    config.trust_as = list(dict.fromkeys([workspace, trust_as or workspace, Path(shared)]))
     config.ignores_project = skip_project
     for key in _FROM_VARIABLES:
         variable = f"OVEN_{key.upper()}"

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -155,8 +156,13 @@ async def find_items(
     return Review(items, {})
 
 
-def with_decision(home: Path, workspace: Path, review: Review) -> Review:
-    """Blocks."""
+def with_decision(home: Path, folders: Sequence[Path], review: Review) -> Review:
+    """Blocks. That of the first folder which was decided on as it is now, or else at all."""
+    reviews = [_with_record(home, folder, review) for folder in folders]
+    return max(reviews, key=lambda each: (each.is_settled, bool(each.decision)))
+
+
+def _with_record(home: Path, workspace: Path, review: Review) -> Review:
     try:
         saved = json.loads(disk.read(str(_record(home, workspace)), 0, -1))
         return Review(review.items, dict(saved["digests"]), saved["decision"])
@@ -171,11 +177,15 @@ async def has_own_folder(host: Host, home: Path, workspace: Path) -> bool:
     return not is_users and bool(await host.stat(folder))
 
 
-def save_decision(home: Path, workspace: Path, review: Review, trusted: bool) -> None:
-    """Blocks."""
+def save_decision(home: Path, folders: Sequence[Path], review: Review, trusted: bool) -> None:
+    """Blocks. For the last folder, which worktrees share, unless it has another set-up."""
+    own, shared = folders[0], _with_record(home, folders[-1], review)
+    workspace = folders[-1] if shared.is_settled or not shared.decision else own
     decision = "trusted" if trusted else "refused"
     record = {"workspace": str(workspace), "decision": decision, "digests": review.digests}
     write_atomically(_record(home, workspace), json.dumps(record, indent=1).encode())
+    if workspace != own:
+        _record(home, own).unlink(missing_ok=True)
 
 
 def warning_for(review: Review) -> str:

@@ -123,7 +123,7 @@ class ProjectTrust:
     async def _decide(self, review: trust.Review, *, trusted: bool) -> Reply:
         api, before = self._api, self._api.config
         await trio.to_thread.run_sync(
-            trust.save_decision, before.home, before.workspace, review, trusted
+            trust.save_decision, before.home, before.trust_as, review, trusted
         )
         await self._loader.reload()
         # A reload keeps the mode, unless the choice of mode is what was just decided on.

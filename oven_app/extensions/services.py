@@ -117,6 +117,12 @@ class MoreInstructions(NamedTuple):
     for_path: Callable[[str], list[Instruction]]
 
 
+class AddedFolders(NamedTuple):
+    """From added_folders: the real paths outside the workspace that are treated like it."""
+
+    paths: Callable[[], tuple[str, ...]]
+
+
 class RequiredCheck(NamedTuple):
     """From check: the command that oven runs whenever the model stops."""
 

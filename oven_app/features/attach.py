@@ -39,9 +39,17 @@ class AttachListener:
             else:
                 listener = trio.SocketListener(trio.socket.from_stdlib_socket(sockets.listen(path)))
                 api.start_task(partial(trio.serve_listeners, self._serve, [listener]), lasting=True)
+                self._mention_others(path)
             self._path = path
         except OSError as error:
             api.warn(f"`oven attach` cannot reach this session: {explain(error)}.")
+
+    def _mention_others(self, path: Path) -> None:
+        if self._api.has_front_end and (others := sockets.others_beside(path)):
+            self._api.warn(
+                f"Another oven is running in this folder (`oven attach {others[0]}`), and both "
+                "can change the same files. /worktree NAME gives this one a checkout of its own."
+            )
 
     async def _serve(self, stream: trio.SocketStream) -> None:
         client = rpc.Client(self._api.app, stream.receive_some, stream.send_all, owns_app=False)

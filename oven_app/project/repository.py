@@ -42,6 +42,19 @@ def git_folders(top: str) -> list[str]:
     return linked_folders(git) or [git]
 
 
+def main_checkout(folder: str) -> str:
+    """In a worktree, the same folder in the repository's main checkout. Else the folder itself.
+
+    The repository must list the worktree: any download can have a `.git` file that names it.
+    """
+    with suppress(OSError, ValueError):
+        if top := repository_around(folder):
+            own, common = linked_folders(git := os.path.join(top, ".git"))
+            if os.path.dirname(own) == f"{common}/worktrees" and _target_of(f"{own}/gitdir") == git:
+                return common.removesuffix("/.git") + folder.removeprefix(top)
+    return folder
+
+
 def _target_of(pointer: str) -> str:
     text = os.fsdecode(disk.read(pointer, 0, _MAX_POINTER_BYTES))
     target = text.removeprefix("gitdir:").strip()

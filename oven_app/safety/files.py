@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from oven.gate import Decision, Verdict
 from oven.host import Host, expand_path
+from oven_app.project.repository import repository_around
 from oven_app.safety.paths import (
     CONTROL_NAMES,
     CREDENTIALS,
@@ -44,6 +45,7 @@ class FileRules(NamedTuple):
     user_home: str
     oven_home: str
     rules: tuple[PathRule, ...]
+    added: tuple[str, ...] = ()  # further folders that are treated like the workspace
 
     @property
     def open_in_oven_home(self) -> list[str]:
@@ -127,6 +129,20 @@ class FileRules(NamedTuple):
 
     def shown(self, path: str) -> str:
         return posixpath.relpath(path, self.workspace) if is_within(path, self.workspace) else path
+
+    def with_added(self, folders: tuple[str, ...]) -> "FileRules":
+        opening = (
+            PathRule(Decision.RUN, Rule(tool, folder), frozenset([PathPattern(folder, ())]))
+            for folder in folders
+            for tool in ("file_read", "file_write")
+        )
+        return self._replace(rules=(*self.rules, *opening), added=folders)
+
+    def repository_of(self, path: str) -> str:
+        """Blocks. What a yes for a file is likely meant for: its repository, or else itself."""
+        top = repository_around(path)
+        # A repository of dot files has the home folder for its top.
+        return top if top and not (is_within(self.user_home, top) or self.is_secret(top)) else path
 
     def rule_for(self, tool: str, path: str) -> str:
         """The rule for just this path. Empty if the path would be read as something wider."""

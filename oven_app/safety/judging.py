@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from oven import Mode, ToolContext
 from oven.gate import RUN, Decision, Verdict
 from oven.host import expand_path
+from oven.host.thread_batch import run_batched
 from oven.lazy import lazy, loaded
 from oven.libraries import httpx
 from oven.tooling import Capability
@@ -113,6 +114,8 @@ async def _judge_path(policy: Policy, context: ToolContext, path: str, verdict: 
     if by_name or files.find(Decision.RUN, path, writing=writing):
         return RUN
     scope = policy.workspace if is_within(path, policy.workspace) else path
+    if scope == path != policy.workspace and policy.host.is_local:
+        scope = await run_batched(files.repository_of, path)
     offer = files.rule_for("file_write" if writing else "file_read", scope)
     return Verdict(Decision.ASK, verdict.reason, offer)
 

@@ -36,14 +36,14 @@ def _check_removable(policy: Policy, rule: Rule) -> None:
     sources = [entry.source for entry in policy.entries if entry.rule == rule]
     if not sources:
         raise CommandError(f"There is no rule {rule}. /permissions lists them.")
-    if str(policy.file) not in sources:
+    if not any(map(policy.is_saved, sources)):
         raise CommandError(f"{rule} comes from {sources[0]}. Remove it there.")
 
 
 def _listing(policy: Policy) -> Reply:
     lines, data = [], []
     for source in dict.fromkeys(entry.source for entry in policy.entries):
-        lines.append("Saved for this workspace:" if source == str(policy.file) else f"In {source}:")
+        lines.append("Saved for this workspace:" if policy.is_saved(source) else f"In {source}:")
         for key, rule, *_ in (entry for entry in policy.entries if entry.source == source):
             lines.append(f"  {key:<5}  {rule}")
             data.append({"decision": key, "rule": str(rule), "source": source})

@@ -1,7 +1,7 @@
 """The rules in force: those of the settings, and those saved for this workspace."""
 
 from collections.abc import Iterator, MutableMapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import trio
@@ -17,7 +17,7 @@ from oven_app.config.editing import edit_settings
 from oven_app.config.settings import OPTIONS, Config, Layer, read_layer
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
-from oven_app.extensions.services import Catalog, Confinement, UndoCoverage
+from oven_app.extensions.services import AddedFolders, Catalog, Confinement, UndoCoverage
 from oven_app.safety.rules import MalformedRule, Rule, parse_rules
 from oven_app.safety.tool_names import may_mean_mcp_tool
 from oven_app.storage.files import workspace_key
@@ -67,7 +67,9 @@ class Policy:
     def __init__(self, api: ExtensionApi) -> None:
         self._api = api
         self.host, self.workspace = api.host, str(api.config.workspace)
-        self.file = api.config.home / "permissions" / f"{workspace_key(self.workspace)}.toml"
+        folders = dict.fromkeys([str(api.config.shared_folder), self.workspace])
+        # A worktree shares the first. The second has what 0.1.0 saved for it alone.
+        self.files = [api.config.home / "permissions" / f"{workspace_key(f)}.toml" for f in folders]
         self.entries: list[Entry] = []
         self._in_force: list[tuple[Decision, Rule]] = []  # what the entries mean
         self.granted: list[Rule] = []  # `network` rules that last until the session ends
@@ -80,6 +82,9 @@ class Policy:
 
     def is_sent_out(self, context: ToolContext) -> bool:
         return any(each.sends_out(context) for each in self._api.services(Confinement))
+
+    def added_folders(self) -> tuple[str, ...]:
+        return tuple(path for each in self._api.services(AddedFolders) for path in each.paths())
 
     async def left_out_of_undo(self) -> list[str]:
         return [path for each in self._api.services(UndoCoverage) for path in await each.left_out()]
@@ -110,7 +115,7 @@ class Policy:
     async def load(self) -> None:
         config = self._api.config
         config.read(RuleSettings)  # claims the keys
-        layers = [*config.layers, await read_layer(config.home_host, self.file)]
+        layers = [*config.layers, *[await read_layer(config.home_host, f) for f in self.files]]
         entries = [entry for layer in layers for entry in self._entries_of(layer)]
         if self._knows_tools:
             self._refuse_dead([entry for entry in entries if entry not in self.entries])
@@ -155,19 +160,25 @@ class Policy:
             if flaw := dead_rules.flaw_of(entry.rule, tools, restricts=entry.restricts):
                 yield entry, flaw
 
+    def is_saved(self, source: str) -> bool:
+        return source in map(str, self.files)
+
     async def save(self, key: str | None, rules: Sequence[Rule]) -> None:
         """Put rules in one list of the workspace's file, or with no key take them out of all."""
         texts = list(dict.fromkeys(map(str, rules)))
 
-        def change(document: MutableMapping[str, Any]) -> None:
+        def change(into: str | None, document: MutableMapping[str, Any]) -> None:
             for name in KEYS:
                 saved = (rule for text in document.get(name, ()) for rule in parse_rules(text))
                 kept = [str(rule) for rule in saved if rule not in rules]
-                document[name] = kept + texts if name == key else kept
+                document[name] = kept + texts if name == into else kept
 
         await self.load()  # names the file if a change by hand has broken it
         self._refuse_dead([Entry(key, rule, "the new rule") for rule in rules] if key else [])
-        await edit_settings(self.file, change)
+        await edit_settings(self.files[0], partial(change, key))
+        for file in self.files[1:]:
+            if any(entry.source == str(file) and entry.rule in rules for entry in self.entries):
+                await edit_settings(file, partial(change, None))
         await self.load()
         self.check_against_tools()
 
@@ -182,7 +193,8 @@ class Policy:
         if self._homes is None:
             self._homes = await self.host.resolve(user_home(self.host)), str(self._api.config.home)
         rules = [*self._in_force, *((Decision.RUN, rule) for rule in self.granted_files)]
-        return await files.resolve_rules(self.host, self.workspace, self._homes, rules)
+        resolved = await files.resolve_rules(self.host, self.workspace, self._homes, rules)
+        return resolved.with_added(self.added_folders())
 
     @cached_property
     def surveyor(self) -> "Survey":

@@ -14,7 +14,7 @@ from oven_app.safety.files import RESTRICTIONS
 from oven_app.safety.git_commands import changes_guarded_settings
 from oven_app.safety.parts import Part
 from oven_app.safety.path_expansion import TooManyPaths
-from oven_app.safety.paths import is_within, is_within_any
+from oven_app.safety.paths import is_within_any
 from oven_app.safety.removal import deleted_by, loss_in, overwritten_by
 from oven_app.safety.rules import UNKNOWN, Rule
 from oven_app.safety.shell import Word
@@ -176,7 +176,9 @@ async def _files_among(call: ShellCall, words: list[Word]) -> list[str]:
         path
         for word in words
         for _, path in await call.expander.paths(word)
-        if not call.files.find(Decision.RUN, path, writing=True) and await call.policy.is_file(path)
+        if is_within_any(path, call.files.added)
+        or not call.files.find(Decision.RUN, path, writing=True)
+        if await call.policy.is_file(path)
     ]
 
 
@@ -185,7 +187,8 @@ async def _loss(
 ) -> str:
     workspace = call.files.workspace
     # Elsewhere a confined command finds read-only files, or its own temporary folder.
-    paths = [path for path in paths if is_within(path, workspace) or not call.is_confined]
+    writable = [workspace, *call.files.added]
+    paths = [path for path in paths if is_within_any(path, writable) or not call.is_confined]
     if not (paths and call.policy.host.is_local):
         return ""
     uncovered = await call.policy.left_out_of_undo()

@@ -50,6 +50,12 @@ def connect(home: Path, workspace: str, session_id: str | None) -> socket.socket
             raise ConfigError(f"Several sessions are live. Name one: {ids}.")
 
 
+def others_beside(path: Path) -> list[str]:
+    """The ids of the other sessions that are live in the workspace of this socket."""
+    others = (other for other in path.parent.glob(f"{path.stem}.*") if other != path)
+    return sorted(other.suffix[1:] for other in others if _is_live(other))
+
+
 def _is_live(path: Path) -> bool:
     try:
         _connect(path).close()

@@ -10,9 +10,10 @@ from oven_tui.cli import arguments, subcommands
 from oven_tui.exits import Exit, complain
 
 if TYPE_CHECKING:
-    from oven_tui.cli import interactive, print_mode
+    from oven_tui.cli import interactive, print_mode, worktree
 else:
     interactive, print_mode = lazy("oven_tui.cli.interactive"), lazy("oven_tui.cli.print_mode")
+    worktree = lazy("oven_tui.cli.worktree")
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -37,5 +38,7 @@ def _run(words: list[str]) -> int:
         return subcommands.run(name, words)
     options = arguments.parse(words)
     if options.print:
+        if options.worktree is not None:
+            options.app_cwd = worktree.enter(options.app_cwd, options.worktree)
         return print_mode.run(options)
     return interactive.run(options)

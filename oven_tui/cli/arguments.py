@@ -1,6 +1,7 @@
 """The flags, and the keywords of `open_app` that they stand for."""
 
 import argparse
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,11 @@ _APP = "app_"  # marks a flag that goes to `open_app` under the rest of its name
 
 def add_folder_flag(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-C", dest=f"{_APP}cwd", metavar="DIR", help="work in this folder")
+
+
+def _from_here(path: str) -> str:
+    """As the shell completed it: a setting's path starts at the workspace."""
+    return os.path.abspath(os.path.expanduser(path))
 
 
 def add_app_flags(parser: argparse.ArgumentParser) -> None:
@@ -42,6 +48,8 @@ def add_app_flags(parser: argparse.ArgumentParser) -> None:
     for verb, command in (("allow", "npm install"), ("deny", "git push")):
         example = f"{verb} calls such as 'bash({command} *)'; may be repeated"
         add(rights, f"--{verb}", example, metavar="RULE", action="append")
+    further = "work in this folder too; may be repeated"
+    add(rights, "--add-dir", further, "add_dirs", metavar="DIR", action="append", type=_from_here)
     add(rights, "--max-steps", "most requests in one turn", metavar="N")
     add(rights, "--budget", "most money to spend", metavar="USD")
     add(rights, "--check", "a turn is complete only when this passes", metavar="COMMAND")
@@ -58,6 +66,8 @@ def add_start_flags(parser: argparse.ArgumentParser) -> None:
     """For the UI and print mode."""
     fork = "go on with a copy of the session; alone, of this folder's latest"
     parser.add_argument("--fork", dest=f"{_APP}fork", action="store_const", const=True, help=fork)
+    beside = "work in the git worktree of this branch, which is made if need be"
+    parser.add_argument("-w", "--worktree", metavar="NAME", help=beside)
 
 
 def settle_resuming(options: argparse.Namespace) -> None:

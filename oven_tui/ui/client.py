@@ -1,7 +1,10 @@
 """The UI's end of the connection, shared by all regions."""
 
 import asyncio
+import os
+import shlex
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 from oven_app import (
@@ -73,7 +76,12 @@ class Client:
         state = self._state
         if state and self.app_lives_on:
             return f"The session goes on. Come back with: oven attach {state.session_id}"
-        return f"Resume with: oven --session {state.session_id}" if state and state.saved else ""
+        if not (state and state.saved):
+            return ""
+        folder = f" -C {shlex.quote(state.workspace)}"
+        with suppress(OSError):  # the current folder may have gone
+            folder = "" if state.workspace == os.getcwd() else folder
+        return f"Resume with: oven --session {state.session_id}{folder}"
 
     async def _dispatch(self, events: list[Event]) -> None:
         for event in events:

@@ -47,14 +47,18 @@ class Shelf:
         root, workspace = api.config.home / "memory", api.config.workspace
         self.folders = {
             "user": root,
-            "workspace": root / "workspaces" / workspace_key(str(workspace)),
+            "workspace": root / "workspaces" / workspace_key(str(api.config.shared_folder)),
         }
+        # In a worktree, what 0.1.0 saved for it alone. Elsewhere the same as above.
+        self._own_folder = root / "workspaces" / workspace_key(str(workspace))
         self._team_folder = workspace / ".oven" / "memory"
 
     async def all(self) -> dict[tuple[str, str], Memory]:
         """By scope and id. One's own memory hides the team's of the same id."""
         api = self._api
         places = [(scope, api.config.home_host, path) for scope, path in self.folders.items()]
+        if self._own_folder != self.folders["workspace"]:
+            places.append(("workspace", api.config.home_host, self._own_folder))
         if self._team_folder != self.folders["user"] and not api.config.ignores_project:
             places.insert(1, ("workspace", api.host, self._team_folder))
         return {
@@ -78,7 +82,7 @@ class Shelf:
         async with self._writing:
             memories = await self.all()
             old, size_before = memories.get((scope, memory_id)), _catalog_size(memories)
-            path = old.path if old and old.path.parent == path.parent else path
+            path = old.path if old and self._is_users(old) else path
             memories[scope, memory_id] = Memory(
                 scope, memory_id, kind, description, body, today, path
             )
@@ -97,10 +101,14 @@ class Shelf:
         return text
 
     async def forget(self, scope: str, memory_id: str) -> None:
-        path = (await self.get(scope, memory_id)).path
-        if path.parent != self.folders[scope]:
+        memory = await self.get(scope, memory_id)
+        path = memory.path
+        if not self._is_users(memory):
             raise ToolError(f"That memory is the team's, in the repository. Delete {path} instead.")
         await trio.to_thread.run_sync(path.unlink)
+
+    def _is_users(self, memory: Memory) -> bool:
+        return memory.path.parent in (self.folders[memory.scope], self._own_folder)
 
 
 def as_memory(scope: str, document: Document) -> Memory:

@@ -91,7 +91,9 @@ class FileAccess(NamedTuple):
 
     async def _commands_file(self, backend: Backend) -> str | None:
         path, options = self.path, self.planner.options
-        if is_within_any(path, [self.policy.workspace, *options.writable]):
+        if is_within_any(
+            path, [self.policy.workspace, *self.policy.added_folders(), *options.writable]
+        ):
             return None
         # A path that the user has named means the machine's own.
         files, writing = await self.policy.file_rules(), not self.is_reading

@@ -17,7 +17,7 @@ from oven_app.features.sandbox.hiding_notes import (
 from oven_app.features.sandbox.plan import Plan
 from oven_app.features.sandbox.planning import Planner
 from oven_app.safety.files import FileRules
-from oven_app.safety.paths import is_within
+from oven_app.safety.paths import is_within, read_key_head
 from oven_app.safety.policy import Policy
 from oven_app.safety.rules import matches, parse_rules
 from oven_app.safety.variables import holds_secret
@@ -71,7 +71,7 @@ class Grants:
     async def _offer(
         self, context: ToolContext, files: FileRules, paths: list[str], variables: list[str]
     ) -> str:
-        paths = list(dict.fromkeys(_whole(path, files.user_home) for path in paths))
+        paths = list(dict.fromkeys(_whole(path, files) for path in paths))
         rules = ", ".join(filter(None, (files.rule_for("file_read", path) for path in paths)))
         wanted, fact = {*paths, *variables}, _describe(files, paths, variables)
         if not (rules or variables):
@@ -102,8 +102,12 @@ def _describe(files: FileRules, paths: list[str], variables: list[str]) -> str:
     return f"The sandbox {' and '.join(facts)}."
 
 
-def _whole(path: str, home: str) -> str:
-    """A program is of no use without the rest of its installation."""
+def _whole(path: str, files: FileRules) -> str:
+    """A program needs the rest of its installation, and a source file its repository."""
     prefix, name = os.path.split(os.path.dirname(path))
     is_installed = name == "bin" and os.path.isdir(f"{prefix}/lib")
-    return prefix if is_installed and not is_within(home, prefix) else path
+    if is_installed and not is_within(files.user_home, prefix):
+        return prefix
+    # Only a rule that names a secret releases it.
+    is_alone = is_within(path, files.workspace) or files.is_secret(path, read_key_head(path))
+    return path if is_alone else files.repository_of(path)

@@ -29,7 +29,7 @@ class Planner:
 
     def toolchains(self, files: FileRules) -> Toolchains:
         if not (found := self._toolchains):
-            writable = [*self.options.writable, *[files.workspace] * home.may_be_writable(files)]
+            writable = [*self._added(files), *[files.workspace] * home.may_be_writable(files)]
             found = self._toolchains = find_toolchains(self._environ, files.user_home, writable)
         return found
 
@@ -39,7 +39,7 @@ class Planner:
             # A repository of dot files has the home folder for its top.
             paths = git.repository_paths(workspace)
             self._repository = [path for path in paths if not is_within(files.user_home, path)]
-        added = _unmoved(options.writable)
+        added = self._added(files)
         writable = [] if read_only else [*added, *[workspace] * home.may_be_writable(files)]
         readable = _unmoved(options.readable)
         granted = [*added, *_allowed_by_rules(files, added)]
@@ -97,7 +97,10 @@ class Planner:
         return bool(restriction) or is_within_any(path, self.options.hidden)
 
     def search_writable(self, files: FileRules) -> Findings:
-        return self._findings(files, _unmoved(self.options.writable))
+        return self._findings(files, self._added(files))
+
+    def _added(self, files: FileRules) -> list[str]:
+        return _unmoved([*self.options.writable, *files.added])
 
     def _findings(self, files: FileRules, others: Iterable[str]) -> Findings:
         """Secrets stay hidden in each folder that is shown, such as the rest of the repository."""

@@ -1,6 +1,5 @@
 """The workspace as it was last seen, with a copy of every file. Everything here blocks."""
 
-import os
 import time
 from collections.abc import Collection
 from typing import NamedTuple
@@ -44,7 +43,7 @@ class Baseline:
 
     def watches(self, path: str) -> bool:
         """Whether a scan would have found this path, had it been there."""
-        return not os.path.isabs(path) and self.left_out.isdisjoint(parents(path))
+        return not self._tree.is_outside(path) and self.left_out.isdisjoint(parents(path))
 
     def survey(
         self, paths: Collection[str] | None, check_stop: StopCheck, *, or_fail: bool

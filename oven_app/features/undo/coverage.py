@@ -6,21 +6,21 @@ from collections.abc import Callable
 
 from oven_app.features.undo import scan
 from oven_app.features.undo.git import Git
-from oven_app.features.undo.tree import Stamp, parents
+from oven_app.features.undo.tree import Stamp, Tree, parents
 from oven_app.project.generated import MAYBE_GENERATED
 
 
 class Coverage:
     """All in the workspace, but for `.git` and generated folders in which much changes."""
 
-    def __init__(self, git: Git, on_left_out: Callable[[str], None]) -> None:
-        self._git, self._on_left_out = git, on_left_out
+    def __init__(self, tree: Tree, git: Git, on_left_out: Callable[[str], None]) -> None:
+        self._tree, self._git, self._on_left_out = tree, git, on_left_out
         self._is_left_out: dict[str, bool] = {}  # by folder, once that is decided
         self._files, self._bytes = Counter[str](), Counter[str]()
 
     def covers(self, path: str, stamp: Stamp | None, *, as_a_whole: bool = False) -> bool:
         """A folder that is moved as a whole can be moved back, whatever it is."""
-        if os.path.isabs(path):
+        if self._tree.is_outside(path):
             return False
         names = path.split("/")
         if ".git" in names and names[-1].startswith("index"):

@@ -29,6 +29,10 @@ class Git:
         self._search_path = search_path
         self._top = Path(repository_around(workspace) or workspace)
         self._work_tree = self._top
+        self._added: dict[str, Git] = {}  # by the start of the paths in each added folder
+
+    def add_folders(self, folders: Collection[str]) -> None:
+        self._added = {f"{top}/": Git(top, self._own_folder, self._search_path) for top in folders}
 
     def ignored(self, folders: Collection[str]) -> set[str]:
         if folders and self._work_tree != self._workspace and self._ignored(["."]):
@@ -74,10 +78,16 @@ class Git:
     def look_generated(self, folders: Collection[str]) -> set[str]:
         """Those that are ignored, or that a tool has marked as its own. A name is not enough."""
         found = self.ignored([folder for folder in folders if not os.path.isabs(folder)])
+        for top, git in self._added.items():
+            inside = [folder.removeprefix(top) for folder in folders if folder.startswith(top)]
+            found |= {top + folder for folder in git.ignored(inside)}
         named = (folder for folder in folders if os.path.basename(folder) in MAYBE_GENERATED)
         return found | {folder for folder in named if _is_marked(self._workspace / folder)}
 
     def tracks_files_in(self, folder: str) -> bool:
+        for top, git in self._added.items():
+            if folder.startswith(top):
+                return git.tracks_files_in(folder.removeprefix(top))
         return bool(self._run(b"", "--literal-pathspecs", "ls-files", "--", f"./{folder}"))
 
     @cached_property

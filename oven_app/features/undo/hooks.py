@@ -131,7 +131,8 @@ class UndoHooks:
             self._not_covered(current, obstacle)
             return await run(context)
         try:
-            step = await current.begin_listed(file, await naming.named_by(context))
+            named = await naming.named_by(context, self._policy.added_folders())
+            step = await current.begin_listed(file, named)
         except OvenError as error:
             self._not_begun(current, context, error)
             return await run(context)

@@ -66,6 +66,12 @@ class Journal:
             self._finish_killed_steps()
         self._disturbed.clear()
 
+    def cover(self, added: tuple[str, ...]) -> None:
+        """Not while a step is listed, to which all that is in a new folder would look new."""
+        if added != self.tree.added and not self.listings.has_open_step:
+            self.tree.added = added
+            self.git.add_folders(added)
+
     def catch_up(self, steps: Collection[str] | None = None) -> None:
         """Record what running jobs, or those of these steps, have changed so far."""
         self._settle(steps)
@@ -127,7 +133,7 @@ class Journal:
         if watch := self._watches.get(step):
             watch.see(write)
         return any(
-            not (os.path.isabs(path) or self._writes.has_left_out(step, path))
+            not (self.tree.is_outside(path) or self._writes.has_left_out(step, path))
             and not any(is_in(path, own) for own in self._own)
             for path in map(self.tree.relative, filter(None, (write.path, write.source)))
         )

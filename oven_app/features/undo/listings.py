@@ -61,6 +61,10 @@ class Listings:
     def has_baseline(self) -> bool:
         return bool(self._baseline.versions)
 
+    @property
+    def has_open_step(self) -> bool:
+        return bool(self._open)
+
     def prepare(self, check_stop: StopCheck) -> list[str]:
         """Take a snapshot of everything, or raise `NoSnapshot`. Returns what it leaves out."""
         self._baseline.recheck_git_objects()

@@ -15,6 +15,7 @@ from oven_app.safety import git_commands, programs
 from oven_app.safety.git_commands import COMMITTING
 from oven_app.safety.parts import Part, take_apart
 from oven_app.safety.path_expansion import PathExpander, TooManyPaths
+from oven_app.safety.paths import is_within_any
 from oven_app.safety.policy import is_builtin_bash
 from oven_app.safety.shell import Script, Word
 
@@ -35,7 +36,7 @@ _PLAIN = ("cd", "echo", "printf", "cat", "true", ":")
 Effect = tuple[Word, int, str]
 
 
-async def named_by(context: ToolContext) -> Named:
+async def named_by(context: ToolContext, added: tuple[str, ...]) -> Named:
     """Being mentioned is not enough: `pytest test_a.py` does not change that file."""
     named, prefix = Named(), context.agent.workspace.rstrip("/") + "/"
     if not is_builtin_bash(context.tool):
@@ -52,8 +53,8 @@ async def named_by(context: ToolContext) -> Named:
     with suppress(TooManyPaths):  # the rest is then uncertain
         for (word, writes, inside), is_sure in _all_effects(command, script, parts):
             for path in {path for both in await expander.paths(word) for path in both}:
-                if f"{path}/".startswith(prefix):
-                    path = path[len(prefix) :]
+                if (is_inside := f"{path}/".startswith(prefix)) or is_within_any(path, added):
+                    path = path[len(prefix) :] if is_inside else path
                     named.writes[path] = named.writes.get(path, 0) + writes
                     if not is_sure:
                         named.unproven.append(path)

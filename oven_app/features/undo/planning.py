@@ -59,7 +59,7 @@ def plan_reversal(
     ends = {end for move in stuck.values() for end in move[:2]}
     plan.gaps = [gap for gap in plan.gaps if gap[0].rstrip("/") not in ends]
     # Most files outside the workspace are temporary ones, which must not hold up the rest.
-    outside = {path for path in plan.conflicts if os.path.isabs(path)}
+    outside = {path for path in plan.conflicts if tree.is_outside(path)}
     plan.gaps += [(path, "outside the workspace, and changed since") for path in sorted(outside)]
     plan.conflicts = sorted(path for path in set(plan.conflicts) - outside if not is_cache(path))
     return plan

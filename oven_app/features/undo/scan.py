@@ -50,7 +50,7 @@ class Scanner:
         """With `seen`, skips looking for bulky folders, and gives up if much is new."""
         found: Listing = {}
         new: list[Stamp] = []
-        level = [""]
+        level = ["", *self._tree.added]
         while level:
             below: list[str] = []
             for folder in level:
@@ -62,6 +62,7 @@ class Scanner:
                         raise
                     left_out.add(folder)
                     continue
+                entries.pop(self._tree.root, None)  # an added folder may hold the workspace
                 found |= entries
                 below += [path for path, stamp in entries.items() if stat.S_ISDIR(stamp.mode)]
                 if seen is not None and (fresh := [p for p in entries if p not in seen]):

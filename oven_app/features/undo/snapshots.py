@@ -14,6 +14,7 @@ from oven.lazy import lazy
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.undo.records import Checkpoint, Limits, new_step
 from oven_app.features.undo.wording import some_paths
+from oven_app.safety.policy import Policy
 
 if TYPE_CHECKING:
     import sqlite3
@@ -142,9 +143,10 @@ class Snapshots:
                 await self.use(lambda j: j.abandon())
 
     async def _run(self, work: "Callable[[Journal], T]") -> T:
-        return await trio.to_thread.run_sync(self._on_thread, work)
+        added = self._api.service(Policy).added_folders()
+        return await trio.to_thread.run_sync(self._on_thread, work, added)
 
-    def _on_thread(self, work: "Callable[[Journal], T]") -> T:
+    def _on_thread(self, work: "Callable[[Journal], T]", added: tuple[str, ...]) -> T:
         api = self._api
         try:
             if not self._journal:
@@ -153,6 +155,7 @@ class Snapshots:
                     self._folder, api.agent.workspace, api.config.home, self._limits, search_path
                 )
             with self._journal.lock:
+                self._journal.cover(added)
                 return work(self._journal)
         except sqlite3.Error as error:
             raise OvenError(f"the snapshots in {self._folder} cannot be used ({error})") from error

@@ -97,7 +97,12 @@ class Tree:
     def __init__(self, root: str, max_file_bytes: float) -> None:
         self.root = root
         self.max_file_bytes = max_file_bytes
+        self.added: tuple[str, ...] = ()  # folders that are covered too, by absolute paths
         self._prefix = root.rstrip("/") + "/"
+
+    def is_outside(self, path: str) -> bool:
+        """Of the workspace and of the added folders."""
+        return path.startswith("/") and not any(path.startswith(f"{top}/") for top in self.added)
 
     def absolute(self, path: str) -> str:
         return path if path.startswith("/") else self._prefix + path

@@ -36,7 +36,7 @@ class WriteLog:
 
     def start(self, step: str) -> None:
         self._running[step] = Step(
-            step, Coverage(self._git, partial(self._leave_out, step)), self._room
+            step, Coverage(self._tree, self._git, partial(self._leave_out, step)), self._room
         )
 
     def finish(self, step: str) -> None:
@@ -102,7 +102,11 @@ class WriteLog:
             return
         elif kind in ("make", "link"):
             self._paths.hold(step, path, writes=0)
-            if source and (linked := self._tree.stamp(source)) and not os.path.isabs(source):
+            if (
+                source
+                and (linked := self._tree.stamp(source))
+                and not self._tree.is_outside(source)
+            ):
                 self._names_of.setdefault(linked.inode, set()).update((source, path))
         elif not stamp:
             if flags & os.O_CREAT and os.path.isdir(self._tree.absolute(os.path.dirname(path))):
@@ -161,13 +165,15 @@ class WriteLog:
             entry = self._paths.hold(step, target, writes=1 + still_open)
             entry.sets_mode = True
             entry.is_certain &= is_certain
-            entry.inode = 0 if os.path.isabs(source) else stamp.inode
+            entry.inode = 0 if self._tree.is_outside(source) else stamp.inode
             self._names_of.get(stamp.inode, set()).add(target)
 
     def _movable(self, step: Step, top: str) -> Iterator[tuple[str, Stamp, bool]]:
         """What a move takes along, and for each whether it is better moved back than copied."""
         waiting = (
-            {top: stamp} if not os.path.isabs(top) and (stamp := self._tree.stamp(top)) else {}
+            {top: stamp}
+            if not self._tree.is_outside(top) and (stamp := self._tree.stamp(top))
+            else {}
         )
         while waiting:
             path, stamp = waiting.popitem()

@@ -47,4 +47,4 @@ def test_sessions_are_named_forked_found_and_resumed(open_ui):
     ui, _ = open_ui([], "--resume", "--fork", wait=False)  # of one that is in use
     ui.wait_for("Fork which session?")
     say(ui, "", "This is now a fork")
-    assert "Still here." in ui.transcript
+    ui.wait_for("Still here.")

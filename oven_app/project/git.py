@@ -42,7 +42,7 @@ async def git(folder: Path, *arguments: str | Path, stdin: bytes = b"", **variab
             start_new_session=True,  # Ctrl-C is for oven, which still has patches to take
         )
     except FileNotFoundError:
-        raise OvenError("A batch needs git. Install it.") from None
+        raise OvenError("That needs git. Install it.") from None
     if process.returncode:
         raise GitError(f"git: {process.stderr.decode(errors='replace').strip()[-2_000:]}")
     return process.stdout
