@@ -30,6 +30,7 @@ else:
 
 MAX_HOPS = 4  # as in Claude Code
 MAX_IMPORTS = 200  # of one file
+# Not compiled here, as each first request loads this file.
 _CODE = r"(?sm)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`|<!--.*?(?:-->|\Z)"
 _IMPORT = r"(?<![^\s*])@((?:\\ |[^\s#*\0])+)"
 _GLOB = r"(?:\{[^{}]*\}|[^,\s\"'\[\]])(?:\{[^{}]*\}|[^,\"'])*"

@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 
+from oven.host import HostWrapper, LocalHost
 from oven.testing import ScriptedProvider, call
 from oven_app import open_app
 from tests.app.compat.their_files import hook, report, sent, trust, write_json
@@ -118,6 +119,19 @@ async def test_a_projects_hook_needs_trust_in_it_and_its_script(project):
     await run()
     assert (project / "ran").read_text() == "\n"
     assert "TeammateIdle" in await report()
+
+
+async def test_a_project_on_another_host_restricts_but_runs_nothing(project):
+    class Elsewhere(HostWrapper):
+        is_local = False
+
+    rules = {"deny": ["Read(a)"]}
+    write_json(
+        project / ".claude/settings.json", hooks={"Stop": hook("touch ran")}, permissions=rules
+    )
+    await trust()
+    [result], _ = await run(call("file_read", path="a"), host=Elsewhere(LocalHost()))
+    assert result.summary == "denied" and not (project / "ran").exists()
 
 
 async def test_an_untrusted_project_cannot_switch_the_users_guard_off(hooks, project):
