@@ -6,6 +6,7 @@ from oven.frozen import frozen
 from oven.host import expand_path
 from oven.wording import some_of
 from oven_app import CommandError, ConfigError, ExtensionApi, Record
+from oven_app.config.borrowed import BorrowedFolder
 from oven_app.config.settings import OPTIONS
 from oven_app.extensions.services import AddedFolders
 from oven_app.safety.paths import CONTROL_NAMES, is_within, outermost
@@ -51,6 +52,11 @@ class Folders:
                 if source == OPTIONS:
                     raise ConfigError(str(error)) from None
                 api.warn(f"In {source}, under `add_dirs`: {error}")
+        for written, source in api.config.borrowed(BorrowedFolder):
+            try:
+                self._configured[written] = before.get(written) or await self._checked(written)
+            except CommandError as error:
+                api.warn(f"In {source}: {error}")
 
     async def follow_session(self, cause: str) -> None:
         if cause not in ("session", "reload"):

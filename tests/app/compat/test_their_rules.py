@@ -109,3 +109,12 @@ async def test_a_broken_file_warns_unless_it_may_hold_a_deny_rule(project):
         write(path, text)
         with pytest.raises(ConfigError, match="may hold deny rules"):
             await results_of()
+
+
+async def test_added_folders_need_trust(project):
+    (project.parent / "docs").mkdir()
+    settings(project, additionalDirectories=["../docs/"])
+    writing = call("file_write", path="../docs/a", content="")
+    assert await denied(writing) == [True]
+    await trust()
+    assert await denied(writing) == [False]
