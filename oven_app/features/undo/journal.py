@@ -67,10 +67,12 @@ class Journal:
         self._disturbed.clear()
 
     def cover(self, added: tuple[str, ...]) -> None:
-        """Not while a step is listed, to which all that is in a new folder would look new."""
-        if added != self.tree.added and not self.listings.has_open_step:
+        """Not while a call is listed, to which all that is in a new folder would look new."""
+        if added != self.tree.added and not self.listings.has_open_call:
+            self.listings.catch_up()
             self.tree.added = added
             self.git.add_folders(added)
+            self.listings.overlook_changes()
 
     def catch_up(self, steps: Collection[str] | None = None) -> None:
         """Record what running jobs, or those of these steps, have changed so far."""

@@ -62,8 +62,8 @@ class Listings:
         return bool(self._baseline.versions)
 
     @property
-    def has_open_step(self) -> bool:
-        return bool(self._open)
+    def has_open_call(self) -> bool:
+        return bool(self._open.keys() - self.jobs)
 
     def prepare(self, check_stop: StopCheck) -> list[str]:
         """Take a snapshot of everything, or raise `NoSnapshot`. Returns what it leaves out."""
@@ -102,7 +102,7 @@ class Listings:
                 self._store.open_step(step, paths, named.to_text())
                 for folder in left_out:
                     self._store.add_gap(step, folder, NOT_WATCHED)
-            if self._open.keys() <= self.jobs:
+            if not self.has_open_call:
                 self._open_since = self._kill_time.mark_start()
         except BaseException:
             _stop(watches)
@@ -130,13 +130,17 @@ class Listings:
         if self.jobs if steps is None else self.jobs.intersection(steps):
             self._sync_at_end(None)
 
-    def after_reversal(self, steps: Collection[str]) -> None:
-        """What it changed is no job's doing. Later changes go first to jobs that are not undone."""
+    def overlook_changes(self) -> None:
+        """What differs from the baseline now is no job's doing."""
         if self.jobs:
             with self._store.transaction():
                 survey = self._baseline.survey(None, lambda: None, or_fail=False)
             self._baseline.accept(survey)
-            self._open = dict(sorted(self._open.items(), key=lambda each: each[0] not in steps))
+
+    def after_reversal(self, steps: Collection[str]) -> None:
+        """Later changes go first to jobs that are not undone."""
+        self.overlook_changes()
+        self._open = dict(sorted(self._open.items(), key=lambda each: each[0] not in steps))
 
     def before_announced(self, path: str) -> None:
         """What an open step has done to the file so far comes before the write that is to come."""

@@ -44,6 +44,17 @@ async def test_changes_there_are_undone_and_redone(project, other, mode):
             await oven.slash("undo")
 
 
+async def test_a_folder_that_is_added_while_a_job_runs_is_covered_and_not_the_jobs(other):
+    before = tree(other)
+    async with driving(disabled=["receipt"]) as oven:
+        await oven.turn(call("bash", command="touch here; sleep 300", background=True))
+        await oven.slash(f"add-dir {other}")
+        await oven.turn(f"echo more >> '{other}/b.txt'")
+        assert (await oven.slash("undo")).data["files"] == [f"{other}/b.txt"]
+        await oven.slash("undo --force")
+    assert tree(other) == before
+
+
 async def test_a_folder_above_the_workspace_is_undone_too(project):
     above = project.parent
     before = tree(above)
