@@ -11,7 +11,6 @@ from attrs import evolve
 from oven import Agent, ToolCall, ToolError, ToolResult, UserMessage
 from oven.errors import explain
 from oven.events import CallEnded, CallStarted, OutputDelta
-from oven.invoke import MAX_RESULT_CHARS
 from oven.lazy import lazy
 from oven.messages import Origin, Text
 from oven.tools.jobs import Jobs
@@ -23,9 +22,11 @@ from oven_app.extensions.services import Catalog
 from oven_app.stages import BeforeRequest
 
 if TYPE_CHECKING:
+    from oven import invoke
     from oven_app import filtering
     from oven_app.safety import programs
 else:
+    invoke = lazy("oven.invoke")
     filtering, programs = lazy("oven_app.filtering"), lazy("oven_app.safety.programs")
 
 MAX_PARSED_CHARS = 1_000  # it is parsed on the event loop
@@ -94,7 +95,8 @@ class UserShell:
                 job_after=job_after,
             )
             text = await trio.to_thread.run_sync(
-                lambda: filtering.excerpt(whole.text, MAX_RESULT_CHARS), abandon_on_cancel=True
+                lambda: filtering.excerpt(whole.text, invoke.MAX_RESULT_CHARS),
+                abandon_on_cancel=True,
             )
             result = evolve(whole, text=text)
         except (ToolError, OSError) as error:
