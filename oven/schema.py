@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_ori
 from weakref import WeakKeyDictionary
 
 from oven.errors import OvenError
+from oven.frozen import plain_defaults
 from oven.values import is_tagged, members
 
 _SCALARS = {str: "string", int: "integer", float: "number", bool: "boolean"}
@@ -43,6 +44,8 @@ def fields_of(maker: Callable[..., Any]) -> dict[str, Field]:
 
 def _inspect_fields(maker: Callable[..., Any]) -> dict[str, Field]:
     hints = get_type_hints(maker, include_extras=True)
+    if isinstance(maker, type) and (defaults := plain_defaults(maker)) is not None:
+        return {name: Field(hints[name], False, each is None) for name, each in defaults.items()}
     return {
         name: Field(
             hints.get(name, Any), parameter.default is parameter.empty, parameter.default is None
