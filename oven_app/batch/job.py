@@ -150,7 +150,6 @@ class _Run:
                     cwd=workspace,
                     host=host,
                     trust_as=original if await trio.Path(original).is_dir() else None,
-                    disabled=["undo"],  # the commit is the way back
                     **keywords,
                 ) as app,
             ):

@@ -13,6 +13,7 @@ import pytest
 from oven_app import ConfigError
 from oven_app.batch.tasks import read_tasks
 from oven_tui.cli import main, subcommands
+from tests.app.features.safety.driving import needs_bubblewrap
 from tests.helpers import IDENTITY, git, run_oven, start_oven, write
 from tests.servers import Call, ModelServer, Say, Stall, Usage
 from tests.tui.batch_support import by_id, checkouts, command_of, commit_files, obey, write_tasks
@@ -34,6 +35,19 @@ def run_here(capfd, monkeypatch):
 
 def every_file(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@needs_bubblewrap
+def test_a_task_can_run_a_command_on_the_baseline(project, tmp_path):
+    commit_files(project, {"a.txt": "one\n"})
+    steps = [
+        Call("bash", {"command": "echo two > a.txt"}),
+        Call("bash", {"command": "cat a.txt", "baseline": True}),
+    ]
+    with ModelServer([Say(calls=steps), Say("Done.")]) as server:
+        run = run_oven("batch", write_tasks(tmp_path, only="Go."), env=server.env())
+    assert server.requests[-1].tool_results[-1].startswith("one\n[Baseline")
+    assert "+two" in by_id(run.stdout)["only"]["patch"]
 
 
 def test_each_task_gives_its_whole_patch_and_the_checkout_is_untouched(project, tmp_path, home):

@@ -46,7 +46,7 @@ class FileAccess(NamedTuple):
         self, verdict: Verdict, start: Callable[[], Awaitable[Backend | None]]
     ) -> Verdict:
         path, options = self.path, self.planner.options
-        if is_within_any(path, options.hidden) and not is_within_any(path, options.readable):
+        if options.hides(path):
             return Verdict(Decision.ASK, f"The setting `sandbox.hidden` covers {path}.")
         if verdict.decision is not Decision.ASK or not is_builtin_file_tool(self.context):
             return verdict
