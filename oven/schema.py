@@ -242,7 +242,7 @@ def _parse_union(data: Any, options: tuple[Any, ...], path: str, exact: bool) ->
 
 
 def _parse_scalar(data: Any, kind: type, path: str, exact: bool) -> Any:
-    if type(data) is kind:
+    if type(data) is kind or (kind is str and isinstance(data, str)):  # a StrEnum is text too
         return data
     if kind is float and type(data) is int:
         return float(data) if abs(data) <= 2**53 else data  # beyond, a float would round it

@@ -77,7 +77,7 @@ class _Project:
                 python = f"{manager} run python"
                 facts.append(f"Python: managed by {manager}, with no .venv here.")
         if has_pytest:
-            tests.append(f"{python} -m pytest -q")
+            tests.append(f"{python} -m pytest -q --tb=short")
         elif "manage.py" in names:
             tests.append(f"{python} manage.py test")
         elif python != "python3" and await self._names_pytest():

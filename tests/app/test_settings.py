@@ -138,3 +138,8 @@ async def test_the_log_has_the_events_and_the_tracebacks(home, monkeypatch):
     assert '"type":"failed"' in log
     assert "Traceback" in log
     assert (home / "logs/oven.log").stat().st_mode & 0o077 == 0
+
+
+async def test_the_mode_can_be_given_as_its_enum(project):
+    async with open_app(mode=Mode.ASK) as app:
+        assert app.state.mode is Mode.ASK

@@ -11,4 +11,4 @@ def run(bench: Bench) -> None:
         lambda trial: len(trial.first.raw) / 1000,
         note=lambda trial: f"{len(trial.first.tool_names)} tools",
     )
-    bench.target(figures, at_most=12)
+    bench.target(figures, at_most=9)

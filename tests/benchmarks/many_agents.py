@@ -95,7 +95,7 @@ def run(bench: Bench) -> None:
         bench.interleave("many agents", contenders, partial(_cpu_seconds, bench, AGENTS)),
         float,
     )
-    bench.target(figures, at_most=1 / 3, of=PEERS)
+    bench.target(figures, at_most=0.25, of=PEERS)
 
     ovens = [each for each in contenders if each.group == "oven"]
     for runs in bench.interleave("more apps", ovens, partial(_ms_for_each_app, bench)).values():

@@ -51,4 +51,4 @@ def run(bench: Bench) -> None:
         bench.trials(MANY_READS),
         _step_ms,
     )
-    bench.target(figures, at_most=1 / 2.5, of=PEERS)
+    bench.target(figures, at_most=0.2, of=PEERS)

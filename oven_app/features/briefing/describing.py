@@ -63,7 +63,7 @@ async def describe(api: ExtensionApi) -> str:
 
 
 def _one_file(command: str) -> str:
-    return " [FILE]" if command.endswith(("pytest -q", "rspec", "mix test", "deno test")) else ""
+    return " [FILE]" if command.endswith(("--tb=short", "rspec", "mix test", "deno test")) else ""
 
 
 async def _if_readable(add: Callable[[], Awaitable[None]]) -> None:

@@ -49,7 +49,7 @@ async def test_a_python_project(project, is_local):
     assert (await briefing(host=host)).splitlines() == [
         "Git: branch fix/dates, uncommitted: src/a.py, new.py",
         "Top level: src/, new.py, uv.lock, LICENSE",
-        "Tests: `.venv/bin/python -m pytest -q [FILE]`. Python: use .venv/bin/python.",
+        "Tests: `.venv/bin/python -m pytest -q --tb=short [FILE]`. Python: use .venv/bin/python.",
     ]
     assert "uncommitted: a.py\n" in await briefing(cwd="src", host=host)
     await host.aclose()
@@ -61,7 +61,7 @@ async def test_a_python_project(project, is_local):
         ({"package.json": '\ufeff{"scripts": {"test": "vitest"}}\r\n'}, "`npm run test`. Node"),
         ({"package.json": '{"scripts": {"test": "tsc && jest"}}'}, "file: `npx jest FILE`."),
         ({"package.json": "[1]", "go.mod": ""}, "Tests: `go test ./...`."),
-        ({"uv.lock": "", "pyproject.toml": "[tool.pytest]"}, "`uv run python -m pytest -q [FILE]`"),
+        ({"uv.lock": "", "pyproject.toml": "[tool.pytest]"}, "`uv run python -m pytest -q --tb=short [FILE]`"),
         ({"Makefile": "all:\r\ntest: all\r\n"}, "`make test`"),
         ({}, "Top level: no files"),
     ],

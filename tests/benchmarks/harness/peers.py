@@ -12,7 +12,7 @@ from tests.servers.server import KEY, MODEL
 from .contenders import PROMPT, WINDOW, Contender, Setting, python_agent, tool
 
 NPM_PACKAGES = [
-    "@mariozechner/pi-coding-agent@0.73.1",
+    "@earendil-works/pi-coding-agent@1.11.0",  # needs Node 22
     "@openai/codex@0.177.4",
     "@anthropic-ai/claude-code@2.1.358",
     "opencode-ai@1.19.5",
@@ -105,7 +105,7 @@ def peer_contenders(folder: Path | None) -> list[Contender]:
             "pi",
             "cli",
             "openai-chat",
-            find("node_modules/@mariozechner/pi-coding-agent/dist/cli.js"),
+            find("node_modules/@earendil-works/pi-coding-agent/dist/bundle/cli.js"),
             _configure_pi,
             lambda setting: ["--provider", "mock", "--model", MODEL, "-p", PROMPT],
             tool("read", "path"),

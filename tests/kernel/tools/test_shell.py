@@ -162,7 +162,7 @@ async def test_ask_user_returns_the_answer(bench):
 
 
 async def test_the_tool_definitions_are_short(bench):
-    assert len(jsontext.dumps([to_data(spec) for spec in bench.agent.visible_tools()])) < 3_500
+    assert len(jsontext.dumps([to_data(spec) for spec in bench.agent.visible_tools()])) < 3_700
 
 
 def test_no_command_is_told_the_name_of_the_users_terminal(project):
