@@ -115,7 +115,7 @@ def _places(draft: Draft, places: list[range]) -> str:
     if draft.is_guessed and numbers:
         lines = split_lines(draft.text or "")
         rows = [f"{n + 1}\t{lines[n][:300]}".rstrip("\r\n") for n in numbers[:MAX_SHOWN_LINES]]
-        more = ["…"] * (len(numbers) > MAX_SHOWN_LINES)
+        more = ["…"] if len(numbers) > MAX_SHOWN_LINES else []
         return shown("\n".join(["It now reads:", *rows, *more]))
     spans = [f"{p.start + 1}-{p.stop}" if len(p) > 1 else str(p.stop) for p in places if p]
-    return f"Now line{'s' * (len(numbers) > 1)} {some_of(spans, 10)}." if spans else ""
+    return f"Now line{'s' if len(numbers) > 1 else ''} {some_of(spans, 10)}." if spans else ""

@@ -202,11 +202,13 @@ async def read_layer(host: Host, path: Path) -> Layer:
 
 async def read_toml(host: Host, path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(await read_small_text(host, str(path), name=str(path)))
+        text = await read_small_text(host, str(path), name=str(path))
     except (FileNotFoundError, NotADirectoryError):
         return {}
     except OSError as error:
         raise ConfigError(f"Could not read the settings: {explain(error)}.") from None
+    try:
+        return tomllib.loads(text)
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid TOML in UTF-8: {error}.") from None
 

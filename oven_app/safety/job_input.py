@@ -66,7 +66,7 @@ class Receiver:
                 found += await self._against_script(policy, context, text)
             else:  # another language: only what plainly is a restricted command
                 call = await self._as_call(policy, context, _SHELL_ESCAPE.sub("", text))
-                found += [v for v in by_command_rules(call) if v.reason.startswith("The rule")]
+                found += by_command_rules(call, only_sure=True)
         except TooManyPaths:
             found.append(Verdict(Decision.ASK, "It names too many paths to check."))
         leave = self.leave(policy, context)  # again, as an allow rule for `job` is not enough

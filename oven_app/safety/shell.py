@@ -209,7 +209,8 @@ def _add_redirection(node: Node, script: Script) -> None:
     duplicates = operator.endswith("&") and re.fullmatch(r"\d+|-", target.value)
     if not duplicates and target.value not in ("/dev/null", "/dev/stdout", "/dev/stderr"):
         (script.writes if ">" in operator else script.reads).append(target)
-        script.write_places += [len(script.commands)] * (">" in operator)
+        if ">" in operator:
+            script.write_places.append(len(script.commands))
 
 
 def _assignment(node: Node) -> Word:

@@ -81,13 +81,15 @@ def _could_be_meant(rule: Rule, text: str) -> bool:
     return re.search(rf"{words[0]}[ \t]+[$`{{]", text) is not None
 
 
-def by_command_rules(call: ShellCall) -> Iterator[Verdict]:
+def by_command_rules(call: ShellCall, *, only_sure: bool = False) -> Iterator[Verdict]:
     for decision, effect in RESTRICTIONS.items():
         for rule in call.policy.rules(decision, "bash"):
             for part in call.parts if rule.pattern else ():
                 forms = (part.assignments + part.values, part.values, part.canonical)
                 if any(map(rule.matches_command, forms)):
                     yield Verdict(decision, f"The rule {rule} {effect} `{part}`.")
+                elif only_sure:
+                    continue
                 elif rule.may_match_command(part.canonical) or part.program_is_glob:
                     yield Verdict(Decision.ASK, f"`{part}` could match the rule {rule}.")
 

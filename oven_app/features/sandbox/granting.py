@@ -77,8 +77,8 @@ class Grants:
         if not (rules or variables):
             return fact
         if not context.agent.ask:
-            ways = [f"--allow {shlex.quote(rules)}"] * bool(rules)
-            ways += ["the setting `sandbox.variables`"] * bool(variables)
+            ways = [f"--allow {shlex.quote(rules)}"] if rules else []
+            ways += ["the setting `sandbox.variables`"] if variables else []
             return f"{fact} Nobody can answer in this run. To grant it: {' and '.join(ways)}."
         if wanted <= self._refused:
             return f"{fact} The user said no to that before."
@@ -97,8 +97,8 @@ class Grants:
 
 
 def _describe(files: FileRules, paths: list[str], variables: list[str]) -> str:
-    facts = [f"hides {', '.join(map(files.shown, paths))}"] * bool(paths)
-    facts += [f"withholds {', '.join(f'${name}' for name in variables)}"] * bool(variables)
+    facts = [f"hides {', '.join(map(files.shown, paths))}"] if paths else []
+    facts += [f"withholds {', '.join(f'${name}' for name in variables)}"] if variables else []
     return f"The sandbox {' and '.join(facts)}."
 
 

@@ -61,7 +61,10 @@ async def test_a_python_project(project, is_local):
         ({"package.json": '\ufeff{"scripts": {"test": "vitest"}}\r\n'}, "`npm run test`. Node"),
         ({"package.json": '{"scripts": {"test": "tsc && jest"}}'}, "file: `npx jest FILE`."),
         ({"package.json": "[1]", "go.mod": ""}, "Tests: `go test ./...`."),
-        ({"uv.lock": "", "pyproject.toml": "[tool.pytest]"}, "`uv run python -m pytest -q --tb=short [FILE]`"),
+        (
+            {"uv.lock": "", "pyproject.toml": "[tool.pytest]"},
+            "`uv run python -m pytest -q --tb=short [FILE]`",
+        ),
         ({"Makefile": "all:\r\ntest: all\r\n"}, "`make test`"),
         ({}, "Top level: no files"),
     ],

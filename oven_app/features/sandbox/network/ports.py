@@ -81,7 +81,7 @@ class Ports:
                 await self._show(listening[port], port)
         if self._shown != before:
             urls = [self._shown[port].url for port in sorted(self._shown)]
-            self._api.set_status(" ".join(urls[:2] + ["…"] * (len(urls) > 2)) or None)
+            self._api.set_status(" ".join([*urls[:2], "…"] if len(urls) > 2 else urls) or None)
 
     async def _show(self, address: str, port: int) -> None:
         if self._loopback.is_private:
