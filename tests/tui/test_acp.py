@@ -361,3 +361,46 @@ def test_bad_messages_get_errors_and_a_signal_saves_the_session(project):
     assert codes == [-32700, -32600, -32601, -32602, -32602, -32002]
     (saved,) = (project.home() / ".oven/sessions").rglob("*.jsonl")
     assert "remember me" in saved.read_text() and "cancelled" in saved.read_text()
+
+
+@on_asyncio
+async def test_the_editor_picks_a_model_and_learns_of_a_refusal():
+    with ModelServer([Say("No.", finish="content_filter")]) as first, ModelServer(["ok"]) as second:
+        providers = {"other": {"base_url": f"{second.url}/v1", "model": "m"}}
+        async with editor_with(first, providers=providers) as editor:
+            assert await editor.say("hello") == "refusal"
+            for name in ("other/m", "server/test-model", "other/m"):
+                reply = await editor.agent.set_config_option(
+                    config_id="model", session_id=editor.session, value=name
+                )
+                mode, model = reply.config_options
+                assert (mode.category, model.current_value) == ("mode", name)
+                assert {"server/test-model", "other/m"} <= {
+                    option.value for option in model.options
+                }
+            assert await editor.say("hello") == "end_turn"
+    assert editor.seen("config_option_update")[-1].config_options[1].current_value == "other/m"
+
+
+@on_asyncio
+async def test_with_no_model_the_editor_is_sent_to_a_set_up_that_the_session_then_uses():
+    with ModelServer(["OK", "hi"]) as server:
+        async with editor_with_program(None) as editor:
+            can = schema.ClientCapabilities(auth=schema.AuthCapabilities(terminal=True))
+            (method,) = (await editor.agent.initialize(1, client_capabilities=can)).auth_methods
+            with pytest.raises(RequestError) as raised:
+                await editor.say("hello")
+            assert raised.value.code == RequestError.auth_required().code
+            ours, theirs = os.openpty()
+            streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+            process = await asyncio.create_subprocess_exec(OVEN, "acp", *method.args, **streams)
+            for cue, answer in (("provider", f"{server.url}/v1"), ("API", "1"), ("model?", "1")):
+                shown = b""
+                while b">" not in shown.partition(cue.encode())[2]:
+                    shown += await asyncio.to_thread(os.read, ours, 9999)
+                os.write(ours, f"{answer}\r".encode())
+            assert await process.wait() == 0
+            os.close(ours)
+            os.close(theirs)
+            assert await editor.say("hello") == "end_turn"
+    assert editor.text().endswith("hi")

@@ -28,6 +28,7 @@ class Code(IntEnum):
     METHOD_NOT_FOUND = -32601
     INVALID_PARAMS = -32602
     FAILED = -32603
+    AUTH_REQUIRED = -32000
     NOT_FOUND = -32002
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import trio
 
 from oven_app import App, CommandError, Complete, GetHistory
+from oven_app.serve.acp import options
 from oven_app.serve.acp.jsonrpc import Json, Peer
 from oven_app.serve.acp.updates import Updates
 
@@ -21,6 +22,8 @@ class Outlet:
         self._early_warnings = app.state.warnings  # the later ones are events
         self._in_order = trio.StrictFIFOLock()
         self._postponed: list[Json] = []
+        self._chosen = (app.state.mode, app.state.model)
+        self._models: dict[str, None] = {}  # an ordered set
 
     async def relay(self) -> None:
         """Returns when the app has closed."""
@@ -40,13 +43,24 @@ class Outlet:
             completions = await self._app.send(Complete("/"))
             await self.flush(*self.updates.of_commands(completions.choices))
 
+    async def list_models(self) -> None:
+        """Those that are ready. One that was in use stays, so that the user can go back to it."""
+        with suppress(CommandError):
+            ready = (await self._app.send(Complete("/model "))).choices
+            # A label that ends in a slash is a provider without a model.
+            self._models |= dict.fromkeys(m.label for m in ready if not m.label.endswith("/"))
+
+    def options(self) -> list[Json]:
+        return options.of_state(self._app.state, list(self._models))
+
     async def flush(self, *last: Json) -> None:
         """Send what has happened so far, and then `last`."""
         async with self._in_order:
             events = self._events.take_waiting()
             updates, self._postponed = self._postponed, []
             updates += [update for event in events for update in self.updates.of_event(event)]
-            await self._write([*updates, *self.updates.of_state(self._app.state), *last])
+            updates += self.updates.of_state(self._app.state)
+            await self._write([*updates, *self._changed_options(), *last])
 
     def send_soon(self, update: Json) -> None:
         """With the next flush, for a task that may have been cancelled."""
@@ -58,6 +72,12 @@ class Outlet:
 
     async def request(self, method: str, **params: Any) -> Any:
         return await self._peer.request(method, self._session | params)
+
+    def _changed_options(self) -> list[Json]:
+        if (chosen := (self._app.state.mode, self._app.state.model)) == self._chosen:
+            return []
+        self._chosen = chosen
+        return [{"sessionUpdate": "config_option_update", "configOptions": self.options()}]
 
     async def _relay_states(self) -> None:
         async for _ in self._app.watch():

@@ -10,7 +10,7 @@ import trio
 from oven import Mode
 from oven.schema import parse
 from oven_app import ManageSessions, SetMode, open_app
-from oven_app.core.modes import DESCRIPTIONS
+from oven_app.serve.acp import options
 from oven_app.serve.acp.jsonrpc import Call, Code, Json, Peer, RpcError, take
 from oven_app.serve.acp.outlet import Outlet
 from oven_app.serve.acp.session import Session
@@ -22,10 +22,14 @@ CAPABILITIES = {
     "mcpCapabilities": {"http": True, "sse": True},
     "sessionCapabilities": {"list": {}, "resume": {}, "close": {}},
 }
-MODES = [
-    {"id": mode, "name": mode.capitalize(), "description": description.capitalize()}
-    for mode, description in DESCRIPTIONS.items()
-]
+SET_UP = {
+    "type": "terminal",
+    "id": "setup",
+    "name": "Set up a model",
+    "description": "Choose a provider and give its key, in a terminal",
+    # The protocol adds these to the agent's own arguments, and its registry replaces those.
+    "args": ["acp", "--setup"],
+}
 
 
 class Server:
@@ -48,16 +52,19 @@ class Server:
                 "session/prompt": self._prompt,
                 "session/cancel": self._cancel,
                 "session/set_mode": self._set_mode,
+                "session/set_config_option": self._set_option,
             }
         )
 
     async def _initialize(self, call: Call) -> Json:
-        offered = take(take(call.params, "clientCapabilities", dict, {}), "session", dict, {})
-        self._shows_notices = offered.get("notices") is not None
+        offered = take(call.params, "clientCapabilities", dict, {})
+        self._shows_notices = take(offered, "session", dict, {}).get("notices") is not None
+        auth, draft = take(offered, "auth", dict, {}), take(offered, "_meta", dict, {})
+        has_terminal = auth.get("terminal") or draft.get("terminal-auth")
         return {
             "protocolVersion": PROTOCOL_VERSION,
             "agentCapabilities": CAPABILITIES,
-            "authMethods": [],
+            "authMethods": [SET_UP] if has_terminal else [],
             "agentInfo": {"name": "oven", "version": version("oven-agent")},
         }
 
@@ -73,6 +80,7 @@ class Server:
                 outlet = Outlet(app, self._peer, shows_notices=self._shows_notices)
                 session = Session(app, outlet)
                 self._sessions[session_id] = session, closed
+                await outlet.list_models()
                 if replay:
                     await outlet.replay()
                 await call.reply(result=_describe(session))
@@ -124,6 +132,13 @@ class Server:
         session, _ = self._find(call)
         await session.app.send(SetMode(parse(take(call.params, "modeId", str), Mode, "modeId")))
 
+    async def _set_option(self, call: Call) -> Json:
+        session, _ = self._find(call)
+        option, value = take(call.params, "configId", str), take(call.params, "value", str)
+        await session.app.send(options.command_for(option, value))
+        await session.outlet.list_models()
+        return {"configOptions": session.outlet.options()}
+
     def _find(self, call: Call) -> tuple[Session, trio.Event]:
         if (session_id := take(call.params, "sessionId", str)) not in self._sessions:
             raise RpcError(f"Session {session_id[:100]!r} is not open. Load it.", Code.NOT_FOUND)
@@ -132,8 +147,12 @@ class Server:
 
 def _describe(session: Session) -> Json:
     state = session.app.state
-    modes = {"currentModeId": state.mode, "availableModes": MODES}
-    return {"sessionId": state.session_id, "modes": modes}
+    modes = {"currentModeId": state.mode, "availableModes": options.MODES}
+    return {
+        "sessionId": state.session_id,
+        "modes": modes,
+        "configOptions": session.outlet.options(),
+    }
 
 
 def _folder(call: Call) -> str:

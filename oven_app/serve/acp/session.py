@@ -12,7 +12,17 @@ import trio
 from oven import Answer, Approval, OvenError, Question, Request
 from oven.messages import Stop
 from oven_app.app import App
-from oven_app.commands import Cancel, Command, Prompt, Reply, Respond, Shutdown, Steer, TurnResult
+from oven_app.commands import (
+    Cancel,
+    Command,
+    Prompt,
+    Reply,
+    Respond,
+    Shutdown,
+    Slash,
+    Steer,
+    TurnResult,
+)
 from oven_app.serve.acp.content import reply_markdown
 from oven_app.serve.acp.jsonrpc import Code, RpcError
 from oven_app.serve.acp.outlet import Outlet
@@ -42,6 +52,7 @@ class Session:
         self._news = trio.lowlevel.ParkingLot()  # of those two
         self._serving = trio.Event()
         self._prompted = trio.Event()
+        self._awaits_set_up = False  # which happens in another process
 
     async def serve(self) -> None:
         """Returns when the app has closed."""
@@ -99,14 +110,19 @@ class Session:
     async def _do(self, command: Command, work: _Work) -> None:
         try:
             with work.scope:
+                if self._awaits_set_up and not self.app.state.model:
+                    await self.app.run(Slash("reload"))
                 work.outcome = await self.app.run(command)
         except OvenError as error:
             work.outcome = error
+            if isinstance(command, Prompt) and not self.app.state.model:
+                self._awaits_set_up, work.outcome = True, RpcError(str(error), Code.AUTH_REQUIRED)
         finally:
             work.ended.set()
             self._news.unpark_all()
 
     async def _conclude(self, outcome: Any) -> str:
+        await self.outlet.list_models()
         await self.outlet.flush()
         await self.outlet.offer_commands()  # a turn may write one, and a reload may load some
         last_stop = self.outlet.updates.last_stop
@@ -120,6 +136,8 @@ class Session:
             case TurnResult(status="failed", error=str(error), limit_reached=True):
                 await self.outlet.say(error)
                 return "max_tokens" if last_stop is Stop.LENGTH else "max_turn_requests"
+            case TurnResult(status="failed") if last_stop is Stop.REFUSAL:
+                return "refusal"
             case TurnResult(status="failed", error=str(error)):
                 raise RpcError(error, Code.FAILED)
         return "end_turn"
