@@ -73,6 +73,7 @@ class Usage:
     reasoning: int = 0
     cost: float | None = None  # in USD; None when unknown
     cache_write_1h: int = 0  # the part of `cache_write` that lasts an hour, and costs more
+    estimated: bool = False  # some of it is oven's guess, for a reply that was cancelled
 
     @property
     def prompt(self) -> int:
@@ -87,10 +88,14 @@ class Usage:
             self.reasoning + other.reasoning,
             None if self.cost is None or other.cost is None else self.cost + other.cost,
             self.cache_write_1h + other.cache_write_1h,
+            self.estimated or other.estimated,
         )
 
 
 NOTHING_SPENT = Usage(cost=0.0)
+# For estimates.
+BYTES_PER_TOKEN = 4
+IMAGE_TOKENS = 1_600
 
 
 class Message(Tagged):

@@ -193,7 +193,9 @@ class Trust(Command):
 
 @frozen
 class Doctor(Command):
-    """Check the set-up, offline. Replies with a `Row` for each check."""
+    """Check the set-up. Replies with a `Row` for each check."""
+
+    online: bool = False  # also make one tiny exchange with the model
 
 
 @frozen

@@ -24,10 +24,10 @@ from oven.providers.stream import Stream
 from oven.timeouts import Timeout
 
 if TYPE_CHECKING:
-    from oven.providers import anthropic, chat, complaints, local, responses, transport
+    from oven.providers import anthropic, chat, complaints, estimates, local, responses, transport
 else:
-    anthropic, chat, complaints, local, responses, transport = lazy_from(
-        "oven.providers", "anthropic chat complaints local responses transport"
+    anthropic, chat, complaints, estimates, local, responses, transport = lazy_from(
+        "oven.providers", "anthropic chat complaints estimates local responses transport"
     )
 
 FIRST_BACKOFF = 0.5
@@ -36,7 +36,7 @@ MAX_LESSONS = 6  # for one request
 MOST_BYTES_PER_TOKEN = 6  # in a request without images
 MAX_DOCUMENT = 32 * 2**20
 
-# Gets what the server had counted for an attempt that failed or was cancelled.
+# Gets what the server had counted for an attempt that failed, or an estimate if it was cancelled.
 OnDiscarded = Callable[[Usage], None]
 
 
@@ -67,6 +67,7 @@ class HttpProvider:
         self._codec = codec
         self._connections: transport.Connections | None = None
         self._opening = trio.Lock()
+        self._latest: dict[str, tuple[int, Usage]] = {}  # a request's size and usage, by cache key
 
     @property
     def model(self) -> str:
@@ -114,9 +115,14 @@ class HttpProvider:
             reply = decoder.reply(self.model, encoded.prefix, encoded.used_ids, request.tools)
             if not codec.quirks.text_calls:
                 refuse_call_markup(reply, request.tools)
+            if reply.usage.prompt:
+                self._latest[request.cache_key] = len(encoded.body), reply.usage
             return reply
-        except BaseException:
-            if decoder.usage.prompt:
+        except BaseException as error:
+            if isinstance(error, trio.Cancelled) and decoder.accepted and not decoder.ended:
+                earlier = self._latest.get(request.cache_key)
+                self._on_discarded(estimates.of_cancelled(decoder, encoded.body, earlier))
+            elif decoder.usage.prompt:
                 self._on_discarded(decoder.usage)
             raise
 

@@ -52,6 +52,7 @@ class Decoder(ABC):
         self.drafts: list[Draft] = []
         self.stop: Stop | None = None  # set once the server has said that the reply is whole
         self.usage = Usage()
+        self.accepted = False  # the server has begun to answer, so it will bill
         self.ended = False  # nothing more will come, not even usage
         self.announced_call = False  # the server said that the model made one
 

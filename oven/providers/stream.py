@@ -31,6 +31,7 @@ class Stream:
 
     def receive(self, status: int, headers: Mapping[str, str]) -> Callable[[bytes], None]:
         self._status, self._headers = status, headers
+        self._decoder.accepted = status == 200
         return self._feed if status == 200 else self._keep
 
     def finish(self) -> None:

@@ -1,11 +1,19 @@
-"""`/doctor`: what every feature says about its set-up, without using the network."""
+"""`/doctor`: what every feature says about its set-up. It uses the network only if asked to."""
 
 import os
 import shutil
 import sys
+from typing import TYPE_CHECKING
 
-from oven_app import Doctor, ExtensionApi, Reply, Row
+from oven.lazy import lazy
+from oven_app import CommandError, Doctor, ExtensionApi, Reply, Row
 from oven_app.extensions.services import Catalog
+from oven_app.models.current import CurrentModel
+
+if TYPE_CHECKING:
+    from oven_app.models import exchange
+else:
+    exchange = lazy("oven_app.models.exchange")
 
 MARKS = {"completed": "ok", "failed": "FAILED", "pending": "warning"}
 
@@ -27,8 +35,10 @@ def register(api: ExtensionApi) -> None:
             rows.append(Row("Search: glob and grep fail. Install ripgrep or git.", "pending"))
         return rows
 
-    async def examine(_: object) -> Reply:
+    async def examine(command: Doctor) -> Reply:
         rows = await own_rows() + await api.service(Catalog).report("doctor")
+        if command.online and api.state.model:
+            rows += await exchange.rows(api.service(CurrentModel))
         said = "\n".join(row.text for row in rows)
         rows += [Row(warning, "pending") for warning in api.state.warnings if warning not in said]
         lines = (
@@ -37,5 +47,10 @@ def register(api: ExtensionApi) -> None:
         )
         return Reply("\n".join(lines), data=tuple(rows))
 
+    async def as_typed(words: str) -> Reply:
+        if words.strip() not in ("", "--online"):
+            raise CommandError("Use: /doctor [--online]")
+        return await examine(Doctor(online=bool(words.strip())))
+
     api.add_command(Doctor, examine)
-    api.add_slash_command("doctor", "Check the set-up, offline", examine)
+    api.add_slash_command("doctor", "Check the set-up", as_typed, usage="[--online]")

@@ -1,5 +1,7 @@
 """The main agent's model: chosen when a session opens, changed on request, and recorded."""
 
+from collections.abc import Callable
+
 import trio
 from attrs import evolve
 
@@ -138,6 +140,24 @@ class CurrentModel:
             api.start_task(self._warm_up)
         if old_connection:
             await old_connection.aclose()  # its idle sockets; a request under way goes on
+
+    async def stand_in(self, choice: ModelChoice, provider: Provider) -> Callable[[], None]:
+        """Uses a model without recording it. Returns what goes back, unless another was chosen."""
+        api, in_use = self.api, self._in_use
+        if isinstance(provider, Connection):
+            await provider.recall_window()
+        usual, window = api.agent.provider, api.state.context_window
+        before = in_use.choice, in_use.provider
+        in_use.choice, in_use.provider, api.agent.provider = choice, provider, provider
+        api.update_state(model=provider.model, context_window=self.window.tokens)
+
+        def go_back() -> None:
+            if api.agent.provider is provider:
+                (in_use.choice, in_use.provider), api.agent.provider = before, usual
+                known = self.connection.window.tokens if self.connection else window
+                api.update_state(model=usual.model, context_window=known)
+
+        return go_back
 
     def provider_for(self, choice: ModelChoice) -> Provider:
         if make := self.api.service(Catalog).providers().get(choice.provider):

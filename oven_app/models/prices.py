@@ -86,6 +86,8 @@ class Prices:
     async def count_discarded(self, model: str, usage: Usage) -> None:
         """An attempt that led to no reply is paid for all the same."""
         api, usage = self._api, await self.priced(model, usage)
+        if usage.estimated and usage.cost is None and api.session.timeline.spent.cost:
+            usage = evolve(usage, cost=0.0)  # a guess must not void the costs that a server stated
         if api.turn:
             api.turn.usage += usage
         api.session.append(Spent(api.session.timeline.spent + usage))

@@ -34,6 +34,7 @@ class Profile:
 class ModelSettings:
     model: str = ""
     profile: str = ""
+    fallback_models: tuple[str, ...] = ()
     effort: str = ""
     base_url: str = ""
     api: Api | None = None

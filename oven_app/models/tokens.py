@@ -1,11 +1,9 @@
 """Estimating tokens from a text's length."""
 
 from oven import Message
-from oven.messages import Image, Thinking
+from oven.messages import BYTES_PER_TOKEN, IMAGE_TOKENS, Image, Thinking
 from oven.transcript import parts_of, plain_text
 
-BYTES_PER_TOKEN = 4
-IMAGE_TOKENS = 1_600
 MESSAGE_TOKENS = 8  # role markers and ids
 
 

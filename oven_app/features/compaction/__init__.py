@@ -9,6 +9,7 @@ from oven import Agent, LimitReached, OvenError, ProviderError, UserMessage
 from oven.errors import Fault
 from oven.frozen import frozen
 from oven.lazy import lazy
+from oven.messages import BYTES_PER_TOKEN
 from oven.schema import InvalidValue
 from oven_app import CommandError, Compact, ExtensionApi, Origin, Reply, TurnResult
 from oven_app.config.settings import positive
@@ -17,7 +18,7 @@ from oven_app.features.compaction.summary import AGENT_ID, summarise
 from oven_app.models.current import CurrentModel
 from oven_app.models.prices import Prices
 from oven_app.models.rates import steep_tiers
-from oven_app.models.tokens import BYTES_PER_TOKEN, estimate
+from oven_app.models.tokens import estimate
 from oven_app.stages import AfterTurn, BeforeRequest, OnInput
 
 if TYPE_CHECKING:

@@ -1,8 +1,9 @@
 """How many tokens the next request will have: the server's last count plus an estimate."""
 
 from oven import Agent, AssistantMessage, Message
+from oven.messages import BYTES_PER_TOKEN
 from oven_app import to_json
-from oven_app.models.tokens import BYTES_PER_TOKEN, estimate, estimate_text
+from oven_app.models.tokens import estimate, estimate_text
 
 MAX_DENSITY = 3.0
 

@@ -30,6 +30,7 @@ def register(api: ExtensionApi) -> None:
         lines = [
             await cost_line(usage),
             f"Tokens: {usage.prompt:,} in, {usage.output:,} out{thinking}",
+            *(["Some of this is estimated, for cancelled replies."] if usage.estimated else []),
             f"Cache: {share:.0%} of input ({cached})",
             *breaks.lines(),
             *(row.text for row in await api.service(Catalog).report("cost")),

@@ -1,4 +1,4 @@
-"""Check the set-up, without using the network."""
+"""Check the set-up: offline, or with one tiny exchange."""
 
 import argparse
 
@@ -8,12 +8,16 @@ from oven_tui.cli.one_command import send_one
 from oven_tui.exits import Exit
 from oven_tui.output import write_text
 
-add_arguments = add_folder_flag
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_folder_flag(parser)
+    parser.add_argument("--online", action="store_true", help="have the model make one tool call")
+    parser.add_argument("--model", help="check this model or profile, not the default")
 
 
 def run(options: argparse.Namespace) -> int:
     try:
-        reply = send_one(Doctor(), options, no_session=True)
+        reply = send_one(Doctor(options.online), options, no_session=True)
     except ConfigError as error:
         write_text(f"FAILED   {error}")
         return Exit.FAILED

@@ -238,6 +238,23 @@ async def test_a_cancelled_reply_counts_as_far_as_the_server_had_reported():
     assert ended.result.usage.input == app.state.usage.input == 500_000
 
 
+@pytest.mark.parametrize("api", ["openai-chat", "openai-responses"])
+async def test_a_cancelled_reply_without_counts_is_estimated_from_the_one_before(api):
+    stall = Stall(Say("word " * 400, delta_size=2000), after=-3 if api == "openai-chat" else -4)
+    with ModelServer([Say("hi", usage=Usage(90_000, 1, cached=80_000)), stall]) as server:
+        async with open_app(**settings_for(server, api), prices=PRICES) as app:
+            assert not (await app.prompt("hello")).usage.estimated
+            events = app.subscribe(TextDelta, TurnEnded)
+            await app.send(Prompt("more"))
+            await anext(events)
+            await app.send(Cancel())
+            ended = await anext(event async for event in events if isinstance(event, TurnEnded))
+            assert "estimated" in (await app.send(Slash("cost"))).text
+    usage = ended.result.usage
+    assert (usage.estimated, usage.cache_read, usage.output) == (True, 90_000, 500)
+    assert 0 < usage.input < 200 and usage.cost > 0
+
+
 async def test_a_full_disk_is_not_blamed_on_the_count_of_cache_breaks(monkeypatch):
     def append_unless_a_break(log, lines, append=JsonlLog.append):
         if b'"cache_breaks"' in lines:
