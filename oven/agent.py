@@ -57,6 +57,7 @@ class Agent:
     read_only: bool = False
     cache_key: str = ""
     long_cache: bool = False  # see `ModelRequest`
+    expects_call: bool = False  # likewise
     steps: int = 0  # of the current run
 
     @property
@@ -173,6 +174,7 @@ class Agent:
             self.history.paired(),
             self.cache_key,
             self.long_cache,
+            expects_call=self.expects_call,
         )
         try:
             return await provider.complete(request, relay)

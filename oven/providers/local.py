@@ -9,7 +9,7 @@ from oven.errors import ProviderError
 from oven.events import Emit, Event, Retrying, TextDelta
 from oven.messages import AssistantMessage, Origin, Stop, Text, ToolCall, Usage, UserMessage
 from oven.provider import ModelRequest, Provider
-from oven.providers import text_calls, tools_in_prompt
+from oven.providers import held_calls, text_calls, tools_in_prompt
 from oven.providers.reply import CUT_SHORT, new_call_id
 
 # In the words of Ollama, vLLM and llama.cpp.
@@ -37,7 +37,12 @@ class LocalProvider:
         if not request.tools:
             return await self._ask(request, emit)
         screen = _Screen(emit)
-        reply = await self._ask(request, screen.take)
+        if request.expects_call and not self._takes_tools:
+            held = evolve(request, reply_schema=held_calls.step_schema(request.tools))
+            screen.hold_all()
+            reply = held_calls.unpacked(await self._ask(held, screen.take))
+        else:
+            reply = await self._ask(request, screen.take)
         if found := _calls_in(reply, request):
             if found.is_certain:
                 reply = _with_calls(reply, found)
@@ -96,11 +101,14 @@ class _Screen:
         self._emit = emit
         self._shown: list[str] = []
         self._held = ""
-        self._is_closed = False
+        self._is_closed = self._holds_all = False
+
+    def hold_all(self) -> None:
+        self._is_closed = self._holds_all = True
 
     def take(self, event: Event) -> None:
         if type(event) is Retrying:
-            self._shown, self._held, self._is_closed = [], "", False
+            self._shown, self._held, self._is_closed = [], "", self._holds_all
         if type(event) is not TextDelta:
             self._emit(event)
         elif not (self._is_closed or self._held) and text_calls.is_plain(event.text):

@@ -20,7 +20,9 @@ else:
 
 
 def register(api: ExtensionApi) -> None:
-    ledgers: dict[int, ledger.Ledger] = {}  # of the running turn, once it does or claims anything
+    ledgers: dict[
+        int, ledger.Ledger
+    ] = {}  # of the running turn, once there may be something to say
 
     async def ledger_of(turn: Turn) -> "ledger.Ledger":
         await loaded(ledger)
@@ -34,20 +36,26 @@ def register(api: ExtensionApi) -> None:
             return await run(context)
         return await (await ledger_of(api.turn)).record(context, run)
 
+    async def is_small_and_local(agent: Agent) -> bool:
+        current = api.service(CurrentModel)
+        is_local = bool(current.connection and current.connection.is_local)
+        return is_local and await current.has_small_window(agent)
+
+    async def expect_edit(agent: Agent) -> None:
+        agent.expects_call = False
+        if agent.is_main and api.turn and await is_small_and_local(agent):
+            agent.expects_call = await insisting.owes_edit(api, await ledger_of(api.turn))
+
     async def doubt(agent: Agent, reply: AssistantMessage) -> AssistantMessage:
         if reply.calls or reply.stop is not Stop.DONE or not (agent.is_main and api.turn):
             return reply
-        current = api.service(CurrentModel)
-        is_local = bool(current.connection and current.connection.is_local)
-        is_small = is_local and await current.has_small_window(agent)
+        is_small = await is_small_and_local(agent)
         is_claim = claims.claims_own_fix(reply.text)
         if not (is_claim or (is_small and claims.may_mean_edit(reply.text))):
             return reply
         kept = await ledger_of(api.turn)
         kept.has_claimed_fix = is_claim
-        if not is_small or api.turn.denials:
-            return reply
-        return await insisting.with_the_edit_meant(api, kept, reply)
+        return await insisting.with_the_edit_meant(api, kept, reply) if is_small else reply
 
     async def remind(agent: Agent, reply: AssistantMessage) -> bool:
         kept = ledgers.get(api.turn.id) if api.turn and agent.is_main else None
@@ -58,7 +66,12 @@ def register(api: ExtensionApi) -> None:
             agent.note(reminder)
         return bool(reminder)
 
+    def forget(_: object) -> None:
+        ledgers.clear()
+        api.agent.expects_call = False
+
     api.wrap_call(record, order=-1)  # outside undo, which by then knows what the call changed
+    api.before_request(expect_edit)
     api.after_reply(doubt, order=-2)  # before the hooks that look at a reply's calls
     api.before_finish(remind)
-    api.after_turn(lambda _: ledgers.clear())
+    api.after_turn(forget)

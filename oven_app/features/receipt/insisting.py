@@ -6,7 +6,6 @@ a schema: an edit, or that it gives up. The exchange stays out of the history.
 
 import re
 from collections.abc import Sequence
-from typing import Any
 
 import trio
 from attrs import evolve
@@ -15,6 +14,7 @@ from oven import AssistantMessage, Message, ProviderError, UserMessage
 from oven.events import Replied
 from oven.messages import Origin, ToolSpec
 from oven.provider import ModelRequest
+from oven.providers.held_calls import call_schema, closed_object
 from oven_app import ExtensionApi
 from oven_app.features.receipt.ledger import Ledger
 from oven_app.models.current import CurrentModel
@@ -36,25 +36,27 @@ _FORBIDS_CHANGE = (
 )
 
 
+async def owes_edit(api: ExtensionApi, ledger: Ledger) -> bool:
+    """Whether a change was ordered and can be made, and none is made or its check fails."""
+    if not (api.turn and not api.turn.denials and _editor(api)):
+        return False
+    if not _was_ordered(api.agent.history.messages):
+        return False
+    changes, checks, _ = await ledger.summary()
+    if checks and checks[-1].outcome == "failed" and not checks[-1].stale:
+        return True
+    return not changes and (ledger.knows_all or not ledger.has_run_program)
+
+
 async def with_the_edit_meant(
     api: ExtensionApi, ledger: Ledger, reply: AssistantMessage
 ) -> AssistantMessage:
-    agent, tools = api.agent, api.agent.visible_tools()
-    editors = [spec for spec in tools if spec.name == "file_edit"]
-    if (
-        not editors
-        or ledger.times_insisted >= MAX_TIMES
-        or not _was_ordered(agent.history.messages)
-    ):
-        return reply
-    changes, checks, _ = await ledger.summary()
-    still_fails = checks and checks[-1].outcome == "failed" and not checks[-1].stale
-    may_have_changed = changes or (ledger.has_run_program and not ledger.knows_all)
-    if may_have_changed and not still_fails:
+    agent, tools, editor = api.agent, api.agent.visible_tools(), _editor(api)
+    if not editor or ledger.times_insisted >= MAX_TIMES or not await owes_edit(api, ledger):
         return reply
     ledger.times_insisted += 1
     messages = (*agent.history.paired(), reply, UserMessage.of(_QUESTION, Origin.NOTE))
-    schema = {"anyOf": [*map(_call_of, editors), _object(name={"const": _NOTHING})]}
+    schema = {"anyOf": [call_schema(editor), closed_object(name={"const": _NOTHING})]}
     request = ModelRequest(agent.system, tools, messages, agent.cache_key, reply_schema=schema)
     try:
         answer = await agent.provider.complete(request, lambda event: None)
@@ -72,13 +74,8 @@ async def with_the_edit_meant(
     return evolve(reply, parts=(*reply.parts, *edits))
 
 
-def _call_of(tool: ToolSpec) -> dict[str, Any]:
-    return _object(name={"const": tool.name}, arguments=_object(**tool.parameters["properties"]))
-
-
-def _object(**properties: object) -> dict[str, Any]:
-    closed = {"required": list(properties), "additionalProperties": False}
-    return {"type": "object", "properties": properties, **closed}
+def _editor(api: ExtensionApi) -> ToolSpec | None:
+    return next((spec for spec in api.agent.visible_tools() if spec.name == "file_edit"), None)
 
 
 def _was_ordered(messages: Sequence[Message]) -> bool:

@@ -3,6 +3,7 @@
 import orjson
 import pytest
 
+from oven.events import TextDelta
 from oven.testing import ScriptedProvider, call
 from oven.values import to_json
 from oven_app import open_app
@@ -156,3 +157,23 @@ async def test_an_edit_that_was_asked_for_meets_the_gate_and_is_not_asked_for_ag
 )
 async def test_no_edit_is_asked_where_none_is_wanted_or_the_model_is_roomy(project, options):
     assert (await served_turn(SHOWN, **options))[1] == []
+
+
+async def test_a_template_without_calls_is_held_to_their_form_until_a_file_changes(source):
+    script = [f'{{"reasoning": "It is one short.", "call": {EDIT}}}', "Done."]
+    with TemplateWithoutCalls(script, window=8_192, advertise_window=True) as server:
+        async with open_app(**settings_for(server)) as app, app.subscribe() as events:
+            await app.prompt("Fix a.py.")
+            shown = await anext(event async for event in events if isinstance(event, TextDelta))
+    first, last = (request.body for request in server.requests)
+    assert (shown.text, source.read_text()) == ("It is one short.", "x = 2")
+    assert "response_format" in first and "response_format" not in last
+
+
+@pytest.mark.parametrize(
+    "answer", ['{"reasoning": "No such file.", "call": null}', "No such file."]
+)
+async def test_a_held_model_can_still_answer_as_can_a_server_that_ignores_schemas(project, answer):
+    with TemplateWithoutCalls([answer], window=8_192, advertise_window=True) as server:
+        async with open_app(**settings_for(server)) as app:
+            assert (await app.prompt("Fix a.py.")).text == "No such file."
