@@ -38,12 +38,14 @@ async def test_the_user_lists_and_stops_jobs(project):
         assert "jobs" not in app.state.status
 
 
-async def test_the_model_hears_once_that_a_job_ended(project, autojump_clock):
+async def test_the_model_hears_once_that_a_job_ended(project, mock_clock):
     def count_notes(request):
         return str(sum("bash-1 (exit code 2)" in message.text for message in request.messages))
 
     async with app_with(project, background("build"), *[count_notes] * 3) as app:
         assert (await app.prompt("go")).text == "0"
+        # Only now: a clock that jumps whenever the turn waits for a thread ends the job within it.
+        mock_clock.autojump_threshold = 0
         await until(app, lambda state: "jobs" not in state.status)
         assert [(await app.prompt("and?")).text for _ in range(2)] == ["1", "1"]
 
