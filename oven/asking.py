@@ -24,7 +24,7 @@ class Approval(Request):
     rule: str = ""  # what "always" would allow; empty when "always" is not offered
     call_id: str = ""  # of the call that waits for it, if one does
     session: bool = False  # whether `rule` can also be allowed for this session only
-    title: str = ""  # the question, where "Allow <tool>?" does not put it
+    title: str = ""  # the question, where the tool's name does not imply it
 
 
 @frozen

@@ -1,5 +1,6 @@
 """`/btw`: a side question, answered from a copy of the conversation while the turn goes on."""
 
+import trio
 from attrs import evolve
 
 from oven import Agent, History, ToolResult, UserMessage
@@ -11,30 +12,39 @@ briefly, from what you know and have seen. Call no tools.</note>"""
 STILL_RUNNING = "This call has not ended yet."
 NO_TOOLS = "No tool runs for a side question. Answer in words, or say that you do not know."
 ATTEMPTS = 2
+STOP = "--stop"
 
 
 def register(api: ExtensionApi) -> None:
-    waiting = 0
+    waiting: set[trio.CancelScope] = set()
 
-    def count_waiting(change: int) -> None:
-        nonlocal waiting
-        waiting += change
+    def show_waiting() -> None:
         api.set_status("answering /btw" if waiting else None)
+        api.set_slice(len(waiting) or None)
 
     async def btw(question: str) -> Reply:
         if not question:
             raise CommandError("Add the question, as in: /btw what does that flag do?")
-        count_waiting(1)
-        try:
-            answer = await _answer(_copy_of_main_agent(api), api.mask(question))
-        finally:
-            count_waiting(-1)
+        if question == STOP:
+            for scope in waiting:
+                scope.cancel()
+            return Reply("" if waiting else "No side question is waiting for its answer.")
+        with trio.CancelScope() as scope:
+            waiting.add(scope)
+            show_waiting()
+            try:
+                answer = await _answer(_copy_of_main_agent(api), api.mask(question))
+            finally:
+                waiting.remove(scope)
+                show_waiting()
+        if scope.cancelled_caught:
+            return Reply("Stopped the side question.")
         return Reply(
             f"{answer}\n\n*A side answer: the conversation does not keep it.*", True, data=answer
         )
 
     description = "Ask on the side, without interrupting or adding to the conversation"
-    api.add_slash_command("btw", description, btw, usage="QUESTION")
+    api.add_slash_command("btw", description, btw, usage=f"QUESTION|{STOP}")
 
 
 def _copy_of_main_agent(api: ExtensionApi) -> Agent:

@@ -81,6 +81,7 @@ async def assemble(terminal: Terminal, client: Client, first_line: str) -> None:
     terminal.below = [footer]
     client.on_state.append(follow)
     follow(client.state)  # before the keys that were held are pressed
+    terminal.scrollback.print(notes.header(terminal.width, keymap.name_of("shift-tab")))
 
     if not client.state.model:
         terminal.composer.restore(first_line)

@@ -19,10 +19,12 @@ from oven_app import (
     Phase,
 )
 from oven_tui.ui.connection import Connection
+from oven_tui.ui.render.text import one_line
 
 T = TypeVar("T")
 
 RECENT_MESSAGES = 60
+JOB_CHARS = 100
 STREAM_FRAME_SECONDS = 0.1
 TURN_FRAME_SECONDS = 0.015
 
@@ -71,6 +73,13 @@ class Client:
                 await asyncio.sleep(STREAM_FRAME_SECONDS)
             elif self.state.phase is Phase.TURN:
                 await asyncio.sleep(TURN_FRAME_SECONDS)
+
+    def jobs_at_stake(self) -> list[str]:
+        """A line for each job that would end with the UI."""
+        if not self._state or self.app_lives_on:
+            return []
+        jobs = self._state.slices.get("jobs", {})
+        return [f"{name}  {one_line(jobs[name])[:JOB_CHARS]}" for name in jobs]
 
     def how_to_resume(self) -> str:
         state = self._state

@@ -25,7 +25,7 @@ def start(connect: "Callable[[], Connection]", first_line: str) -> int:
 
 async def _run(connect: "Callable[[], Connection]", first_line: str) -> int:
     terminal = Terminal()
-    terminal.scrollback.print(notes.header(terminal.width))
+    terminal.above = [lambda width: [*notes.header(width), []]]  # printed once the keys are known
     loop = asyncio.get_running_loop()
     for number in STOP_SIGNALS:
         loop.add_signal_handler(number, terminal.quit, Exit.CANCELLED)
@@ -47,5 +47,7 @@ async def _run(connect: "Callable[[], Connection]", first_line: str) -> int:
     finally:
         client = await loading
         await client.close()
+        for job in client.jobs_at_stake():
+            say(f"Stopped {job}")
         if hint := client.how_to_resume():
             say(hint)

@@ -24,7 +24,7 @@ def test_without_a_terminal_the_demo_prints_its_trace_and_leaves_nothing(project
 def test_on_a_terminal_the_demo_shows_the_checklist_and_the_bus(project):
     with PseudoTerminal([OVEN, "demo"], os.environ, lines=45) as ui:
         for command in ("unittest", "import cart"):
-            question = rf"(?s)Allow bash\?\n[^\n]*{command}.*y  Yes"
+            question = rf"(?s)Run this command\?\n[^\n]*{command}.*y  Yes"
             assert ui.until(lambda question=question: re.search(question, ui.text)), ui.text
             ui.type("y")
         ui.wait_for("3  Drop")

@@ -10,7 +10,7 @@ from oven_app import Approval
 from oven_tui.inert import revealed
 from oven_tui.ui.dialogs.options import ALWAYS, SESSION, YES, Options
 from oven_tui.ui.dialogs.request_dialog import RequestDialog, Responder
-from oven_tui.ui.render import calls, theme
+from oven_tui.ui.render import calls, theme, verbs
 from oven_tui.ui.render.diff import Diff
 from oven_tui.ui.render.text import Line, clip, cut, paragraph
 from oven_tui.ui.terminal import Terminal
@@ -69,7 +69,7 @@ class ApprovalDialog(RequestDialog):
         self._options.offer()
 
     def _title(self) -> Line:
-        text = self._request.title or f"Allow {self._request.tool}?"
+        text = self._request.title or verbs.question(self._request.tool)
         title = [(theme.CAUTION, "? "), (theme.STRONG, revealed(text))]
         return title + (self._diff.totals() if self._diff else [])
 

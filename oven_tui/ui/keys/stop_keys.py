@@ -9,10 +9,10 @@ from prompt_toolkit.key_binding import KeyPressEvent
 from prompt_toolkit.keys import Keys
 
 from oven.wording import count
-from oven_app import Cancel, Command, Event, OvenError, Phase, TakeBack, TurnStarted, Undo
+from oven_app import Cancel, Command, Event, OvenError, Phase, Slash, TakeBack, TurnStarted, Undo
 from oven_tui.ui.client import Client
 from oven_tui.ui.render import notes, theme
-from oven_tui.ui.render.text import Line, one_line, paragraph
+from oven_tui.ui.render.text import Line, paragraph
 from oven_tui.ui.submission import Submission
 from oven_tui.ui.terminal import Terminal
 
@@ -20,7 +20,7 @@ OFFER_SECONDS = 5
 # For this long after a cancel, an undo or such a press, Esc offers no undo.
 SPARE_PRESS_SECONDS = 1.5
 PREVIEW_ROWS = 12
-JOB_CHARS = 100
+STOP_SIDE_QUESTION = Slash("btw", "--stop")
 
 
 class StopKeys:
@@ -42,6 +42,10 @@ class StopKeys:
         client.on_event.append(self._take)
         client.on_state.append(lambda _: self._follow())
 
+    @property
+    def _has_side_question(self) -> bool:
+        return bool(self._client.state.slices.get("btw"))
+
     def lines(self, width: int) -> list[Line]:
         if not self._hint:
             return []
@@ -58,6 +62,8 @@ class StopKeys:
             self._submission.send(offer)
         elif waiting := self._client.state.queue:
             self._make_offer(TakeBack(waiting[-1].id), "Esc again takes back the queued message.")
+        elif self._has_side_question:
+            self._make_offer(STOP_SIDE_QUESTION, "Esc again stops the side question.")
         elif self._is_stopping:
             return
         elif self._client.is_busy:
@@ -83,6 +89,8 @@ class StopKeys:
             buffer.reset(append_to_history=True)
         elif self._offers_to_quit:
             self._terminal.quit()
+        elif self._has_side_question:
+            self._submission.send(STOP_SIDE_QUESTION)
         elif self._client.is_busy and not self._is_stopping:
             self._is_stopping = True
             self._terminal.spawn(self._stop_everything())
@@ -90,20 +98,16 @@ class StopKeys:
             self._offer_to_quit("Ctrl-C")
 
     def _end_input(self, _: KeyPressEvent) -> None:
-        if self._offers_to_quit or not self._jobs_at_stake():
+        if self._offers_to_quit or not self._client.jobs_at_stake():
             self._terminal.quit()
         else:
             self._offer_to_quit("Ctrl-D")
 
     def _offer_to_quit(self, key: str) -> None:
-        jobs = self._jobs_at_stake()
+        jobs = self._client.jobs_at_stake()
         loss = f" and stops {count(len(jobs), 'job')}:" if jobs else "."
-        listing = "\n".join(f"{name}  {one_line(jobs[name])[:JOB_CHARS]}" for name in jobs)
-        self._make_offer(None, f"{key} again quits{loss}", listing)
+        self._make_offer(None, f"{key} again quits{loss}", "\n".join(jobs))
         self._offers_to_quit = True
-
-    def _jobs_at_stake(self) -> dict[str, str]:
-        return {} if self._client.app_lives_on else self._client.state.slices.get("jobs", {})
 
     async def _stop_everything(self) -> None:
         """Queued input comes back first, or it would start as soon as the turn has stopped."""

@@ -18,8 +18,8 @@ def typed(text: str, width: int) -> list[Line]:
     return [restyled(line, theme.TYPED) for line in lines]
 
 
-def header(width: int) -> list[Line]:
-    keys = theme.DOT.join(["/help", "shift-tab changes the mode"])
+def header(width: int, mode_key: str = "") -> list[Line]:
+    keys = f"/help{theme.DOT}{mode_key} changes the mode" if mode_key else "/help"
     return [clip([(theme.MARKER, "▟█▙ oven"), (theme.QUIET, f"  {keys}")], width)]
 
 

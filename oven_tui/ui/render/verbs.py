@@ -36,6 +36,27 @@ _VERBS = {
     "memory_write": Verb("Remember", "Remembering", "Remembered"),
     "memory_forget": Verb("Forget", "Forgetting", "Forgot"),
 }
+_QUESTIONS = {
+    "file_read": "Read this file?",
+    "grep": "Search here?",
+    "glob": "List these files?",
+    "file_edit": "Make this edit?",
+    "apply_patch": "Make these edits?",
+    "file_write": "Write this file?",
+    "bash": "Run this command?",
+    "job": "Do this with the job?",
+    "web_fetch": "Fetch this page?",
+    "web_search": "Search the web for this?",
+    "task": "Delegate this?",
+    "memory_write": "Remember this?",
+    "memory_forget": "Forget this?",
+    "network": "Connect to this host?",
+}
+
+
+def question(tool: str) -> str:
+    """The title of an approval, above its subject."""
+    return _QUESTIONS.get(tool, f"Allow {tool}?")
 
 
 def is_known(tool: str) -> bool:

@@ -1,7 +1,7 @@
 """The real program on a terminal: what can be done during a turn, other keys, and leaving."""
 
 from tests.helpers import write
-from tests.servers import Call, Say
+from tests.servers import Call, Say, Stall
 from tests.tui.ui.pseudo_terminal import ENTER, ESC, TAB, ctrl
 
 WAIT = "echo begun; until [ -e go ]; do sleep 0.05; done; echo over"
@@ -48,6 +48,8 @@ def test_rebound_keys_flags_a_finished_plan_and_clear(open_ui, home):
     script = [Say(calls=[Call("plan_submit", {"plan": "1. Do it"})]), "Done.", "Afresh."]
     flags = ("--effort", "low", "--append-system-prompt", "Speak like a pirate.")
     ui, server = open_ui(script, *flags, "--mode", "ask")
+    ui.wait_for("/help · f2 changes the mode")
+    assert ui.text.count("/help") == 1
     ui.type("?")
     ui.wait_for("ctrl-s alt-s")
     ui.type(f"{ESC}OQ", "one", f"{ESC}[32;2u", f"{ESC}[116;2u", f"{ESC}[27;2;119~", "o")
@@ -69,3 +71,24 @@ def test_rebound_keys_flags_a_finished_plan_and_clear(open_ui, home):
     ui.type("again", ctrl("s"))
     ui.wait_for("Afresh.")
     assert b"TWo" not in server.requests[2].raw
+
+
+def test_the_stop_keys_end_a_side_question_first_and_quit_names_the_jobs(open_ui):
+    script = [Say(calls=[Call("bash", {"command": WAIT})]), Stall(), Stall(), "Moved on."]
+    ui, server = open_ui(script, "start")
+    assert ui.until(lambda: ui.text.count("begun") == 2), ui.text
+    ui.type("/btw why?", ENTER)
+    assert ui.until(lambda: len(server.requests) == 2 and "answering /btw" in ui.text)
+    ui.type(ESC)
+    ui.wait_for("Esc again stops the side question.")
+    ui.type(ESC)
+    assert ui.until(lambda: "Stopped the side" in ui.text and "answering" not in ui.text)
+    ui.type("/btw and how?", ENTER)
+    assert ui.until(lambda: len(server.requests) == 3 and "answering /btw" in ui.text)
+    ui.type(ctrl("c"))
+    assert ui.until(lambda: ui.text.count("Stopped the side question.") == 2), ui.text
+
+    ui.type(ctrl("b"))
+    ui.wait_for("Worked for")
+    ui.type("/quit", ENTER)
+    ui.wait_for("Stopped bash-1  echo begun")

@@ -43,7 +43,7 @@ def test_keys_in_flight_never_answer_and_hidden_characters_show(open_ui, project
     ui.type("my dra")
     ui.wait_for_draft("my dra")
     call.release()
-    while not ui.until(lambda: "Allow bash?" in ui.text, seconds=0.1):
+    while not ui.until(lambda: "Run this command?" in ui.text, seconds=0.1):
         ui.type(ctrl("e"))  # a key that leaves the draft as it is
     ui.type("ft y 1 a", ENTER)
     ui.wait_for_draft("my draft y 1 a")
@@ -67,9 +67,9 @@ def test_a_key_pressed_at_the_first_sight_of_a_request_answers_it(open_ui, proje
     question = Stall(Say(calls=[Call("ask_user", {"question": "Which?", "choices": ["x", "z"]})]))
     ui, server = open_ui([Say(calls=calls), question, "Done."], "go")
     for name, key in zip("abc", ("y", ENTER, "1"), strict=True):
-        ui.wait_for(f"Allow bash?\n  touch {name}")
+        ui.wait_for(f"Run this command?\n  touch {name}")
         ui.type(key)
-    ui.wait_for("Allow bash?\n  touch d")
+    ui.wait_for("Run this command?\n  touch d")
     ui.type("nskip it", ENTER)
     ui.wait_for("The user said no. skip it")
     assert all((project / name).exists() for name in "abc")

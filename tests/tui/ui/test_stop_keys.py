@@ -64,7 +64,7 @@ def test_esc_esc_stops_a_turn_that_keeps_asking(open_ui):
     ui, server = open_ui([Say(calls=calls)], "go")
     ui.wait_for("y  Yes")
     ui.type(ESC)
-    ui.wait_for("Allow bash?\n  touch b")
+    ui.wait_for("Run this command?\n  touch b")
     ui.type(ESC)
     ui.wait_for("Cancelled.")
     assert len(server.requests) == 1
