@@ -235,7 +235,9 @@ async def test_sessions_run_side_by_side_and_are_cancelled_alone(tmp_path):
                 await editor.say("hello", session=first)
             await editor.agent.resume_session(session_id=first, cwd=os.getcwd())
             await editor.say("again", session=first)
-    assert (editor.text(session=first), editor.text(session=second)) == ("First.", "Second.")
+    # Before its answer, each is warned that the other shares its folder.
+    answers = [editor.text(session=each).rpartition("\n\n")[2] for each in (first, second)]
+    assert answers == ["First.", "Second."]
     assert server.refusals == []
 
 
