@@ -17,6 +17,7 @@ from oven_app.stages import Judge, Precedence, Section
 from oven_app.storage.files import names_in
 
 PLACES = (".oven/skills", ".agents/skills")
+DEPTH = 2  # a folder that is no skill may be a group of them
 MAX_DESCRIPTION_CHARS = 1_024
 MAX_LISTING_CHARS = 30_000
 MIN_DESCRIPTION_CHARS = 60
@@ -48,14 +49,15 @@ async def _find_skills(api: ExtensionApi) -> dict[str, Skill]:
     own = [(here, place) for place in users]
     found: list[Skill] = []
     for host, place in own if api.config.ignores_project else own + places:
-        try:
-            folders = [place / name for name in await names_in(host, place)]
-        except OSError as error:
-            api.warn(f"Skills were skipped: {explain(error)}.")
-            continue
         is_users = (host, place) in own
         read = partial(_read_skill, host, is_users=is_users, is_open=is_users and api.host.is_local)
-        found += filter(None, await read_each(folders, read, api.warn))
+        groups = [place]
+        for _ in range(DEPTH):
+            folders = [folder for group in groups for folder in await _inside(api, host, group)]
+            at_level = [each for each in await read_each(folders, read, api.warn) if each]
+            found += at_level
+            taken = {skill.path.parent for skill in at_level}
+            groups = [folder for folder in folders if folder not in taken and folder.name[0] != "."]
     for each in reversed(api.config.borrowed(BorrowedSkill)):
         is_open = each.is_users and api.host.is_local
         folder = await each.host.resolve(str(each.path.parent)) if is_open else ""
@@ -66,6 +68,14 @@ async def _find_skills(api: ExtensionApi) -> dict[str, Skill]:
     for skill in sorted(found, key=lambda skill: not skill.is_users):
         skills.setdefault(skill.name, skill)
     return skills
+
+
+async def _inside(api: ExtensionApi, host: Host, folder: Path) -> list[Path]:
+    try:
+        return [folder / name for name in await names_in(host, folder)]
+    except OSError as error:
+        api.warn(f"Skills were skipped: {explain(error)}.")
+        return []
 
 
 async def _read_skill(host: Host, folder: Path, *, is_users: bool, is_open: bool) -> Skill | None:

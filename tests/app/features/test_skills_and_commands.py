@@ -131,3 +131,11 @@ async def test_instructions_join_after_an_edit_and_after_a_search_of_their_folde
     first, searched, edited = provider.requests
     assert "Use pnpm." in searched.messages[-1].text
     assert "Use tabs." in edited.messages[-1].text and edited.system == first.system
+
+
+async def test_a_skill_is_found_in_a_group_but_not_inside_another(project):
+    skill(project / ".agents/skills/team/review", "Grouped")
+    skill(project / ".agents/skills/pdf", "Plain")
+    skill(project / ".agents/skills/pdf/example", "Inner")
+    system = (await run("go")).system
+    assert ("Grouped" in system, "Plain" in system, "Inner" in system) == (True, True, False)
