@@ -197,6 +197,7 @@ async def test_the_providers_search_gets_only_the_query_and_is_paid_for(api, exa
             found = (await app.send(GetHistory()))[-2].text
     body = json.loads(server.search.raw)
     assert fits(body, request_type) and QUERY in str(body) and "my own words" not in str(body)
-    assert server.search.headers["authorization"] == server.requests[0].headers["authorization"]
+    key_header = "x-api-key" if api == "anthropic" else "authorization"
+    assert server.search.headers[key_header] == server.requests[0].headers[key_header]
     assert found.startswith(f"Nurseries own tasks.\n\nDesign & principles\n{URL}")
     assert spent.cost == pytest.approx(10_002 * 2 / 1e6 + 0.01)
