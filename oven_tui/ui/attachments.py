@@ -5,7 +5,7 @@ import base64
 import os
 import re
 import shlex
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,7 +15,18 @@ from attrs import evolve
 from prompt_toolkit.key_binding import KeyPressEvent
 from prompt_toolkit.keys import Keys
 
-from oven_app import Command, FitImage, Image, OvenError, Prompt, Slash, explain, unfinished_mention
+from oven_app import (
+    Command,
+    FitImage,
+    Image,
+    Message,
+    OvenError,
+    Prompt,
+    Slash,
+    UserMessage,
+    explain,
+    unfinished_mention,
+)
 from oven_tui.ui import clipboard
 from oven_tui.ui.client import Client
 from oven_tui.ui.render import notes
@@ -29,7 +40,7 @@ NO_CLIPBOARD = (
     "SSH. Save the image and attach it with @path."
 )
 _MENTION = re.compile(r'(@"[^"]+)|@\S+')
-_LABEL = re.compile(r"\[Image \d+\]")
+_LABEL = re.compile(r"\[Image \d{1,9}\]")
 # A shell command takes a path as it is, and so does a slash command as its first argument.
 _WANTS_A_PATH = re.compile(r"!.*|/[\w:-]+ +", re.DOTALL)
 
@@ -39,6 +50,7 @@ class Attachments:
         self._terminal, self._client, self._composer = terminal, client, terminal.composer
         self._buffer = self._composer.buffer
         self._images: dict[str, Image] = {}  # by the label that stands for each
+        self._last_number = 0
         self._own_mentions: set[str] = set()
         self._is_pasting = False
         self._fetching: asyncio.Future[str] | None = None
@@ -46,6 +58,7 @@ class Attachments:
         keys.add("c-v")(partial(self._paste_fetched, self._from_clipboard))
         keys.add(Keys.BracketedPaste)(self._take_paste)
         self._buffer.on_text_insert += self._note_mention
+        client.on_history.append(self._take_over_labels)
 
     def added_to(self, command: Command) -> Command:
         if not isinstance(command, Prompt | Slash):
@@ -53,8 +66,23 @@ class Attachments:
         text = command.text if isinstance(command, Prompt) else command.arguments
         labels = dict.fromkeys(_LABEL.findall(text))
         images = tuple(self._images[label] for label in labels if label in self._images)
+        if lost := [label for label in labels if label not in self._images]:
+            note = f"No image goes with {', '.join(lost)}. Paste or drop it again to send it."
+            self._terminal.show(notes.warning, note)
         own = tuple(sorted(mention for mention in self._own_mentions if _has(text, mention)))
         return evolve(command, images=images, own_mentions=own)
+
+    def _take_over_labels(self, messages: Sequence[Message]) -> None:
+        """In a resumed session, a label keeps its image and a new image gets a new label."""
+        for message in messages:
+            if isinstance(message, UserMessage):
+                images = [part for part in message.parts if isinstance(part, Image)]
+                labels = dict.fromkeys(_LABEL.findall(message.typed))
+                numbers = [int(label[len("[Image ") : -1]) for label in labels if images]
+                self._last_number = max([self._last_number, *numbers])
+                if len(labels) == len(images):  # else which is which is not known
+                    self._images.update(zip(labels, images, strict=True))
+                    self._composer.other_labels.update(labels)
 
     def _note_mention(self, _: object) -> None:
         """Whatever was not typed here, such as a recalled prompt, may once have been pasted."""
@@ -127,7 +155,8 @@ class Attachments:
 
     async def _label_for(self, data: bytes) -> str:
         image = await self._client.send(FitImage(base64.b64encode(data).decode()))
-        label = f"[Image {len(self._images) + 1}]"
+        self._last_number += 1
+        label = f"[Image {self._last_number}]"
         self._images[label] = image
         self._composer.other_labels.add(label)
         return label

@@ -54,6 +54,25 @@ def test_images_and_files_come_from_the_clipboard_a_drop_and_a_typed_path(open_u
     ui.wait_for_draft(f"!wc {home}/my shot.png")
 
 
+def test_a_label_keeps_its_image_in_a_resumed_session(open_ui, home):
+    PIL.Image.new("RGB", (3, 2)).save(home / "old.png")
+    PIL.Image.new("RGB", (5, 2)).save(home / "new.png")
+    ui, _ = open_ui(["One."])
+    ui.type(pasted(f"{home}/old.png"), ENTER)
+    ui.wait_for("Worked for")
+    ui.type("/quit", ENTER)
+    assert ui.exit_code() == 0
+
+    ui, server = open_ui(["Two."], "-c", "--model", "test-model")
+    ui.wait_for("One.")
+    ui.type("[Image 1] [Image 9] ", pasted(f"{home}/new.png"))
+    ui.wait_for_draft("[Image 1] [Image 9] [Image 2]")
+    ui.type(ENTER)
+    ui.wait_for("Two.")
+    assert image_sizes(server.requests[0]) == [(3, 2), (5, 2)]
+    assert "No image goes with [Image 9]." in ui.text
+
+
 @pytest.mark.parametrize(
     ("text", "names"),
     [
