@@ -10,6 +10,8 @@ class OvenError(Exception):
 class ToolError(OvenError):
     """A call failed. The model reads the message and the turn goes on."""
 
+    aside = ""  # a piece of the message that is meant for the model alone
+
 
 class LimitReached(OvenError):
     """The turn stops because it used up its steps, its money or the model's output."""

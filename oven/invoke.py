@@ -212,7 +212,7 @@ async def _run_tool(context: ToolContext) -> ToolResult:
     try:
         return await context.tool.run(context)
     except (ToolError, OSError, SystemExit) as error:  # argparse, for one, calls `sys.exit`
-        return ToolResult(explain(error), is_error=True)
+        return ToolResult(explain(error), is_error=True).setting_aside(getattr(error, "aside", ""))
 
 
 async def _run_all(parts: Parts, contexts: list[ToolContext]) -> list[ToolResult]:

@@ -173,6 +173,11 @@ class ToolResult(Message):
         text = "\n".join(filter(None, [self.text, *added]))
         return evolve(self, text=text, asides=self.asides + added)
 
+    def setting_aside(self, *pieces: str) -> "ToolResult":
+        """With those of the pieces that its text holds marked as meant for the model."""
+        held = tuple(piece for piece in pieces if piece and piece in self.text)
+        return evolve(self, asides=self.asides + held)
+
     @property
     def for_people(self) -> str:
         text = self.text

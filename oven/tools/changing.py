@@ -22,6 +22,7 @@ else:
     diffs, saving = lazy("oven.tools.diffs"), lazy("oven.tools.saving")
 
 MAX_SHOWN_LINES = 40
+READ_AGAIN = "Read the file again."
 
 
 async def preview(change: Change, contexts: list[ToolContext]) -> str:
@@ -53,12 +54,12 @@ async def _plan(
         try:
             await change(context, drafts)
         except NoMatch as error:
-            advice = error.excerpt if may_quote and error.excerpt else "Read the file again."
+            advice = error.excerpt if may_quote and error.excerpt else READ_AGAIN
             failures[index] = f"{error} {advice}"
         except (ToolError, OSError) as error:
             failures[index] = explain(error)
     if failures:
-        return [], _failed(contexts, failures)
+        return [], [result.setting_aside(READ_AGAIN) for result in _failed(contexts, failures)]
     results = [ToolResult("")] * len(contexts)
 
     moved = {draft.moved_from for draft in drafts.by_path.values()}

@@ -35,8 +35,10 @@ async def read_folder(context: ToolContext, first: int, limit: int) -> ToolResul
         with suppress(OSError):  # such as a link to itself
             info = await context.host.stat(posixpath.join(context.path, name))
         rows.append(name + "/" if info and info.kind == "folder" else name)
+    more = f" Continue with offset={end + 1}."
     if end < len(names):
-        rows.append(f"[{summary} in all. Continue with offset={end + 1}.]")
+        rows.append(f"[{summary} in all.{more}]")
     if told:
         rows.append(NOTE)
-    return ToolResult(shown("\n".join(rows)) or "(empty folder)", summary=summary)
+    text = shown("\n".join(rows)) or "(empty folder)"
+    return ToolResult(text, summary=summary).setting_aside(more)

@@ -25,6 +25,7 @@ _MAX_PARSED_BYTES = 4 * 2**20  # in one search
 _DECLARATION = re.compile(
     r"\b(?:def|class|function|func|fn|struct|interface|enum|trait|type) (?:\([^()]*\) )?(\w+)"
 )
+NARROW = " Narrow the search."
 
 Hits = dict[str, list[Hit]]
 
@@ -45,8 +46,8 @@ class Report(NamedTuple):
         names = sorted(_busiest(counts)[:MAX_LISTED_FILES])
         rows = self._count_rows(names, counts) or [NOTHING]
         if len(names) < len(counts) or not complete:
-            rows.append(f"[{len(names)} of {summary} shown. Narrow the search.]")
-        return ToolResult("\n".join(rows), summary=summary)
+            rows.append(f"[{len(names)} of {summary} shown.{NARROW}]")
+        return ToolResult("\n".join(rows), summary=summary).setting_aside(NARROW)
 
     async def lines(self, search: Search) -> ToolResult:
         found, complete = await search.lines()
@@ -64,15 +65,13 @@ class Report(NamedTuple):
             return ToolResult("\n".join(rows) or NOTHING, summary=summary)
         samples = _samples(hits, words, only_declarations=len(counts) > _FEW_FILES)
         names = _busiest(counts)[:_MAX_COUNTED_FILES]
-        rows = [
-            f"[{summary} in {count(len(counts), 'file')}: too many to show. Narrow the search.]"
-        ]
+        rows = [f"[{summary} in {count(len(counts), 'file')}: too many to show.{NARROW}]"]
         rows += self._count_rows(names, counts)
         if len(counts) > len(names):
             rows.append(f"[and {count(len(counts) - len(names), 'file')} with no more than that]")
         if samples:
             rows += ["[Some of them:]", *await self._excerpts(search, samples, words, 0)]
-        return ToolResult("\n".join(rows), summary=summary)
+        return ToolResult("\n".join(rows), summary=summary).setting_aside(NARROW)
 
     async def _counts(self, search: Search) -> tuple[dict[str, int], bool]:
         counts, complete = await search.counts()

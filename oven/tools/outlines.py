@@ -9,6 +9,8 @@ from oven.tools.paging import MAX_PAGE_CHARS, numbered
 from oven.tools.text import line_break, split_lines
 from oven.wording import count, some_of
 
+READ_ON = " Read on with `symbol`, or `offset` and `limit`."
+FIND_THEM = " Find them with grep."
 _MIN_DEFINITIONS = 5  # with fewer, the file is mostly data, which an outline says nothing about
 _MANY_DEFINITIONS = 200
 _MAX_HEAD_LINES = 30
@@ -31,10 +33,7 @@ class Source:
         if len(long) < _MIN_DEFINITIONS:
             return ""
         head = numbered(self._lines, range(1, min(long[0].first, _MAX_HEAD_LINES + 1)))
-        note = (
-            f"[Outline of {count(len(self._lines), 'line')}. "
-            "Read on with `symbol`, or `offset` and `limit`.]"
-        )
+        note = f"[Outline of {count(len(self._lines), 'line')}.{READ_ON}]"
         return "\n".join([head[: MAX_PAGE_CHARS // 4], note, _table(self._definitions)]).lstrip(
             "\n"
         )
@@ -140,5 +139,5 @@ def _table(definitions: list[Definition]) -> str:
     if len(table) > _MAX_OUTLINE_CHARS:
         table = table[:_MAX_OUTLINE_CHARS].rpartition("\n")[0]
     if missing := len(definitions) - table.count("\n") - 1:
-        table += f"\n[{count(missing, 'more definition')} not listed. Find them with grep.]"
+        table += f"\n[{count(missing, 'more definition')} not listed.{FIND_THEM}]"
     return table

@@ -47,6 +47,6 @@ def _read(reader: PdfReader, first: int, limit: int) -> ToolResult:
             break
         pages.append(page)
     summary, following = count(len(pages), "page"), first + len(pages)
-    if following <= total:
-        pages.append(f"[More follows. Continue with offset={following}, which counts pages.]")
-    return ToolResult("\n".join(pages), summary=summary)
+    more = f"[More follows. Continue with offset={following}, which counts pages.]"
+    result = ToolResult("\n".join(pages), summary=summary)
+    return result.with_asides(more) if following <= total else result

@@ -73,7 +73,9 @@ async def read(
         outline = await trio.to_thread.run_sync(
             lambda: outlines.Source(file, readable(data)).outline(), abandon_on_cancel=True
         )
-        return ToolResult(outline, summary="outline", details=details) if outline else result
+        if outline:
+            result = ToolResult(outline, summary="outline", details=details)
+            return result.setting_aside(outlines.READ_ON, outlines.FIND_THEM)
     return result
 
 
@@ -104,6 +106,10 @@ async def _read_in_pieces(host: Host, path: str, head: bytes, first: int, limit:
     return (await page_from(first)).result({})
 
 
+class _Missing(ToolError):
+    aside = "Find it with glob."
+
+
 class _IsFolder(ToolError):
     pass
 
@@ -115,7 +121,7 @@ async def read_existing(host: Host, path: str) -> bytes:
     except IsADirectoryError:
         raise _IsFolder(f"{path} is a folder. Name a file in it.") from None
     except FileNotFoundError:
-        raise ToolError(f"{path} does not exist. {await _advice(host, path)}") from None
+        raise _Missing(f"{path} does not exist. {await _advice(host, path)}") from None
 
 
 async def _advice(host: Host, path: str) -> str:
@@ -126,4 +132,4 @@ async def _advice(host: Host, path: str) -> str:
         )
     except OSError:
         similar = []
-    return f"Did you mean {' or '.join(map(shown, similar))}?" if similar else "Find it with glob."
+    return f"Did you mean {' or '.join(map(shown, similar))}?" if similar else _Missing.aside

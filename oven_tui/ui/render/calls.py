@@ -15,6 +15,7 @@ ERROR_ROWS = 4
 USER_COMMAND_ROWS = 200
 MAX_FACTS_WIDTH = 40
 MAX_NAMED = 8  # of one verb's subjects in a run
+_GAP = re.compile(r"^\[Lines (\d+) to (\d+) left out\]$", re.MULTILINE)
 
 
 def headline(mark: Span, verb: str, subject: str, facts: Line, width: int) -> Line:
@@ -28,7 +29,7 @@ def headline(mark: Span, verb: str, subject: str, facts: Line, width: int) -> Li
 def finished(
     call: ToolCall, subject: str, result: ToolResult, seconds: float, width: int
 ) -> list[Line]:
-    diff, text = Diff(result.diff), result.for_people
+    diff, text = Diff(result.diff), _text_of(result)
     facts = diff.totals() if diff else fact(one_line(result.summary))
     if seconds >= 1:
         facts += fact(f"{seconds:.1f}s" if seconds < 10 else duration(seconds))
@@ -74,10 +75,19 @@ def run_of(calls: Iterable[tuple[ToolCall, str]], width: int) -> Line:
 def unfolded(call: ToolCall, subject: str, result: ToolResult, width: int) -> list[Line]:
     first, *rest = lines_of(label(call, subject) if verbs.is_known(call.name) else subject)
     verb = one_line(verbs.after(call.name, result))
-    body = Diff(result.diff).lines(width) or output_lines(result.for_people)
+    body = Diff(result.diff).lines(width) or output_lines(_text_of(result))
     if stored := result.details.get("filter", {}).get("id"):
         body += notes.hint(f"This is shortened. /output {stored} shows all of it.", width)
     return [[mark(result.is_error), (theme.STRONG, f" {verb} "), *first], *rest, *body]
+
+
+def _text_of(result: ToolResult) -> str:
+    """The filter marks a gap with the line numbers that the model would recall."""
+    if "filter" not in result.details:
+        return result.for_people
+    return _GAP.sub(
+        lambda gap: f"… {count(int(gap[2]) - int(gap[1]) + 1, 'line')} not shown", result.for_people
+    )
 
 
 def _gist(text: str, width: int) -> list[Line]:
