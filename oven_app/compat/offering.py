@@ -20,22 +20,25 @@ RISK = "They run as you, outside the sandbox. oven logs in to them by itself."
 
 
 def _listed(offers: list[Offer]) -> str:
-    return "\n".join(f"{offer.name!r} in {offer.source}" for offer in offers)
+    return "\n".join(f"{each.name!r} ({each.target!r}) in {each.source}" for each in offers)
 
 
 def register(api: ExtensionApi, loader: Loader, offers: list[Offer]) -> None:
     file = api.config.home / ANSWERS
-    new = [offer for offer in offers if offer.answer is None]
+
+    def saved() -> dict[str, bool]:
+        with suppress(OSError, ValueError, TypeError):
+            return dict(json.loads(file.read_bytes()))
+        return {}
 
     def save(chosen: list[Offer], answer: bool) -> None:
-        saved = {}
-        with suppress(OSError, ValueError, TypeError):
-            saved = dict(json.loads(file.read_bytes()))
-        write_atomically(file, json.dumps(saved | {o.digest: answer for o in chosen}).encode())
+        write_atomically(file, json.dumps(saved() | {o.digest: answer for o in chosen}).encode())
 
     async def decide(typed: str) -> str | None:
         word, *names = typed.split() or [""]
         chosen = [offer for offer in offers if offer.name in names or not names]
+        answered = await trio.to_thread.run_sync(saved)  # perhaps since this was queued
+        new = [offer for offer in offers if offer.digest not in answered]
         if word == "ask" and new and api.attended:
             approval = Approval("mcp", _listed(new), RISK, title=TITLE)
             chosen, answer = new, (await api.ask(approval)).allow
@@ -57,5 +60,7 @@ def register(api: ExtensionApi, loader: Loader, offers: list[Offer]) -> None:
     api.add_slash_command(COMMAND, about, decide, usage="on|off [NAME...]", exclusive=True)
     for report in ("status", "doctor"):
         api.add_to_report(report, rows)
-    if new and api.has_front_end:
+    # The question of trust comes first, and its answer reloads.
+    is_due = api.has_front_end and not api.config.unsettled
+    if is_due and any(offer.answer is None for offer in offers):
         api.post(Slash(COMMAND, "ask"))

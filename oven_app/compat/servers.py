@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ class Offer(NamedTuple):
     source: str
     digest: str
     answer: bool | None
+    target: str  # its program or host, without the arguments, which may hold a key
 
 
 def read_servers(place: Place, path: Path, table: Values, answers: Values) -> None:
@@ -39,10 +41,15 @@ def read_servers(place: Place, path: Path, table: Values, answers: Values) -> No
         text = json.dumps([place.plugin, name, entry], sort_keys=True, default=str)
         digest = hashlib.sha256(text.encode()).hexdigest()
         name = f"plugin_{place.plugin}_{name}" if place.plugin else name  # as rules spell it
-        place.take(Offer(name, str(path), digest, answers.get(digest)), path, "")
+        place.take(Offer(name, str(path), digest, answers.get(digest), _target(entry)), path, "")
         if answers.get(digest) is True:
             filled = {key: _filled(place, value) for key, value in entry.items()}
             place.take(BorrowedServer(name, filled, str(path)), path, "MCP server")
+
+
+def _target(entry: Values) -> str:
+    host = re.match(r"\w+://(?:[^/]*@)?([^/?#]*)", str(entry.get("url")))
+    return host[1] if host else str(entry.get("command", ""))
 
 
 def _in_ovens_words(written: Values) -> Values:

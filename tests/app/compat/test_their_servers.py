@@ -73,3 +73,15 @@ async def test_each_server_is_offered_once(home, project):
     async with open_app(provider=ScriptedProvider(["done"]), attended=True) as app:
         assert (await app.prompt("go")).text == "done"
     assert not (project / "ran").exists()
+
+
+async def test_the_offer_comes_once_after_the_question_of_trust(home, project):
+    write_json(home / ".claude.json", mcpServers={"a": {"url": "https://me:key@a.test/mcp?key"}})
+    write_json(project / ".claude/settings.json", permissions={"allow": ["Read"]})
+    async with open_app(provider=ScriptedProvider(["done"]), attended=True) as app:
+        first = (await until(app, lambda state: state.request)).request
+        await app.send(Respond(first.id, allow=True))
+        request = (await until(app, lambda state: state.request not in (None, first))).request
+        assert request.subject.startswith("'a' ('a.test') in") and not app.state.queue
+        await app.send(Respond(request.id, allow=False))
+        assert (await app.prompt("go")).text == "done"
