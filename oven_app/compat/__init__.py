@@ -3,6 +3,7 @@
 This file runs at every start. The readers load only where there is something to read.
 """
 
+import sys
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,17 +25,23 @@ if TYPE_CHECKING:
 else:
     instructions, reading, using = lazy_from(__name__, "instructions reading using")
 
+# An administrator's settings for Claude Code.
+MANAGED = Path(
+    "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
+)
+
 
 @frozen
 class CompatSettings:
     compat: bool = True  # use the set-up of Claude Code and Codex
 
 
-def homes(config: Config) -> tuple[Path, Path, Path]:
-    """Claude Code's folder, its file of state, and Codex's folder."""
+def homes(config: Config) -> tuple[Path, ...]:
+    """Claude Code's folder, its file of state, Codex's folder, and the administrator's."""
     home, variables = Path(user_home(config.home_host)), config.home_host.environ
     claude, codex = (variables.get(name, "") for name in ("CLAUDE_CONFIG_DIR", "CODEX_HOME"))
-    return home / (claude or ".claude"), home / claude / ".claude.json", home / (codex or ".codex")
+    state = home / claude / ".claude.json"
+    return home / (claude or ".claude"), state, home / (codex or ".codex"), MANAGED
 
 
 async def read(host: Host, config: Config, with_users: bool) -> list[Borrowed]:
@@ -59,8 +66,8 @@ def register(api: ExtensionApi, loader: Loader) -> None:
 
     @cache
     def theirs() -> "instructions.TheirInstructions":
-        claude, _, codex = homes(api.config)
-        return instructions.TheirInstructions(api, claude, codex)
+        claude, _, codex, managed = homes(api.config)
+        return instructions.TheirInstructions(api, claude, codex, managed)
 
     async def rows() -> list[Row]:
         for fragment in api.service(Catalog).fragments():

@@ -28,6 +28,7 @@ class Hook(NamedTuple):
     variables: dict[str, str]
     is_codex: bool
     plugin: str
+    is_managed: bool
 
     def runs_at(self, event: str) -> bool:
         """Codex has one event for calls that worked and calls that failed."""
@@ -43,7 +44,7 @@ class Hook(NamedTuple):
 
 
 class HooksOff(NamedTuple):
-    plugin: str | None  # None for all of Claude Code's
+    plugin: str | None  # None for all of Claude Code's but an administrator's
 
 
 async def read_hooks(place: Place, path: Path, settings: Values) -> None:
@@ -83,5 +84,5 @@ def _hook(place: Place, event: str, group: Values, handler: object) -> Hook:
     if not timeout > 0:
         raise ValueError("`timeout` must be above 0")
     condition, is_async = str(handler.get("if") or ""), handler.get("async") is True
-    origin = place.variables, place.is_codex, place.plugin
+    origin = place.variables, place.is_codex, place.plugin, place.is_managed
     return Hook(event, matcher, command, condition, timeout, is_async, *origin)

@@ -37,15 +37,16 @@ _GLOB = r"(?:\{[^{}]*\}|[^,\s\"'\[\]])(?:\{[^{}]*\}|[^,\"'])*"
 
 
 class TheirInstructions:
-    def __init__(self, api: ExtensionApi, claude: Path, codex: Path) -> None:
-        self._api, self._claude, self._codex = api, claude, codex
+    def __init__(self, api: ExtensionApi, claude: Path, codex: Path, managed: Path) -> None:
+        self._api, self._claude, self._codex, self._managed = api, claude, codex, managed
         self.used: dict[Path, None] = {}
         # By the folder of rules: where its patterns start, and each rule with its patterns.
         self._scoped: dict[Path, tuple[Path, list[tuple[list[str], list[Instruction]]]]] = {}
 
     async def of_user(self) -> list[Instruction]:
         config, host = self._api.config, self._api.config.home_host
-        found = await self._in_claudes_folder(host, self._claude, config.workspace, None)
+        found = await self._named(host, self._managed, "claude.md")
+        found += await self._in_claudes_folder(host, self._claude, config.workspace, None)
         codex = await self._named(host, self._codex, "agents.override.md")
         found += codex or await self._named(host, self._codex, "agents.md")
         if self._api.host.is_local and not config.ignores_project:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,6 +42,7 @@ class Place:
     is_codex: bool
     plugin: str = ""  # its name
     switched_on_by: Item | None = None
+    is_managed: bool = False  # an administrator's
 
     def of_plugin(self, name: str, root: Path, needs: Item | None) -> "Place":
         return evolve(self, folder=root, plugin=name, switched_on_by=needs)
@@ -61,6 +62,10 @@ class Place:
 
     def leave(self, source: Path, text: str, *, is_urgent: bool = False) -> None:
         self.found.append(Borrowed(Left(text, is_urgent), str(source)))
+
+    def leave_others(self, path: Path, values: Values, used: Set[str]) -> None:
+        if others := sorted(values.keys() - used):
+            self.leave(path, ", ".join(f"`{key}`" for key in others))
 
     def warn(self, text: str) -> None:
         self.found.append(Borrowed(Left(text, is_urgent=True), ""))

@@ -1,11 +1,12 @@
 """Going through every place that holds a set-up, the weakest first."""
 
-from collections.abc import Set
 from pathlib import Path
+
+from attrs import evolve
 
 from oven.errors import explain
 from oven.host import Host
-from oven_app.compat import codex_rules, hooks, plugins, prompts, rules, servers
+from oven_app.compat import codex_rules, hooks, managed, plugins, prompts, rules, servers
 from oven_app.compat.places import Place, Values
 from oven_app.config.borrowed import Borrowed
 from oven_app.config.settings import Config
@@ -22,7 +23,7 @@ class Reader:
     def __init__(self, host: Host, config: Config, homes: tuple[Path, ...], in_full: bool) -> None:
         self._host, self._config, self._in_full = host, config, in_full
         self._found: list[Borrowed] = []
-        claude, self._state_file, codex = homes
+        claude, self._state_file, codex, self._managed = homes
         self._claude, self._codex = (
             Place(config.home_host, each, config.workspace, self._found, True, each is codex)
             for each in (claude, codex)
@@ -35,6 +36,8 @@ class Reader:
         codexs = await self._places(self._codex, folders, ".codex")
         claudes = await self._places(self._claude, folders, ".claude")
         settings = [each for place in claudes for each in await self._settings(place)]
+        if self._in_full:
+            await managed.read(evolve(self._claude, folder=self._managed, is_managed=True))
         try:
             for place in codexs:
                 await self._read_codexs(place)
@@ -73,7 +76,7 @@ class Reader:
             if place.may_widen:
                 await hooks.read_hooks(place, path, values)
                 found.append((place, path, values))
-            _name_others(place, path, values, _CLAUDES_KEYS if place.may_widen else {"permissions"})
+            place.leave_others(path, values, _CLAUDES_KEYS if place.may_widen else {"permissions"})
         return found
 
     async def _read_codexs(self, place: Place) -> None:
@@ -85,7 +88,7 @@ class Reader:
         )
         if not self._in_full:
             return
-        _name_others(place, path, settings, _CODEXS_KEYS if place.is_users else {"hooks"})
+        place.leave_others(path, settings, _CODEXS_KEYS if place.is_users else {"hooks"})
         await prompts.read_skills(place, folder / "skills")
         if place.is_users:
             table = place.part(path, settings, "mcp_servers", dict)
@@ -109,8 +112,3 @@ class Reader:
             table = table | place.part(path, own, "mcpServers", dict)
             table = {name: entry for name, entry in table.items() if name not in off}
         servers.read_servers(place, path, table, self._answers)
-
-
-def _name_others(place: Place, path: Path, values: Values, used: Set[str]) -> None:
-    if others := sorted(values.keys() - used):
-        place.leave(path, ", ".join(f"`{key}`" for key in others))

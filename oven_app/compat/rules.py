@@ -117,7 +117,7 @@ def _paths(place: Place, pattern: str, restricts: bool) -> list[str]:
         return [pattern]
     top = place.folder if place.is_users else place.folder.parent
     if pattern.startswith("/"):
-        anchored = _under(place, top, pattern[1:])
+        anchored = f".{pattern}" if place.is_managed else _under(place, top, pattern[1:])
         return [anchored, pattern] if restricts else [anchored]
     name = pattern.removeprefix("./")
     if not restricts:

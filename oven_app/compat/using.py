@@ -72,7 +72,11 @@ def register(api: ExtensionApi, loader: Loader) -> None:
     if rules := api.config.borrowed(WholeCommandRule):
         api.judge(partial(_judge_whole, rules), stage=Judge.RULES)
     off = {switch.plugin for switch in api.config.borrowed(HooksOff)}
-    hooks = [h for h in api.config.borrowed(Hook) if h.is_codex or off.isdisjoint((None, h.plugin))]
+    hooks = [
+        hook
+        for hook in api.config.borrowed(Hook)
+        if hook.is_codex or hook.is_managed or off.isdisjoint((None, hook.plugin))
+    ]
     if hooks:
         hook_moments.register(api, hooks)
     if offers := api.config.borrowed(Offer):

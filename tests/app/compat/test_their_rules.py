@@ -3,8 +3,8 @@ import json
 import pytest
 
 from oven.testing import call
-from oven_app import ConfigError
-from tests.app.compat.their_files import report, trust
+from oven_app import ConfigError, compat
+from tests.app.compat.their_files import hook, report, trust, write_json
 from tests.helpers import make_repository, results_of, write
 
 
@@ -118,3 +118,22 @@ async def test_added_folders_need_trust(project):
     assert await denied(writing) == [True]
     await trust()
     assert await denied(writing) == [False]
+
+
+async def test_an_administrators_rules_and_hooks_hold_whatever_the_user_sets(
+    home, project, monkeypatch
+):
+    monkeypatch.setattr(compat, "MANAGED", etc := home / "etc")
+    write_json(etc / "managed-settings.json", permissions={"deny": ["Read(/a)"]})
+    calls = [call("file_read", path=name) for name in ("a", "b", "~/c")]
+    assert await denied(*calls[:2]) == [True, False]
+    write_json(
+        home / ".claude/settings.json", disableAllHooks=True, permissions={"allow": ["Read(~/c)"]}
+    )
+    assert await denied(*calls) == [True, False, False]
+    write_json(
+        etc / "managed-settings.d/more.json",
+        allowManagedPermissionRulesOnly=True,
+        hooks={"PreToolUse": hook("exit 2", **{"if": "Read(b)"})},
+    )
+    assert await denied(*calls) == [True, True, True]
