@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Collection
 from pathlib import Path
 from weakref import WeakKeyDictionary
 
-from oven import Agent, ToolContext, ToolResult
+from oven import Agent, History, ToolContext, ToolResult
 from oven.hooks import RunCall
 from oven.host import Host
 from oven_app import ExtensionApi, explain
@@ -49,7 +49,8 @@ class Instructions:
 
     def __init__(self, api: ExtensionApi) -> None:
         self._api = api
-        self._touched = WeakKeyDictionary[Agent, list[str]]()
+        # Not by agent, as a copy of the agent reads the files that a prompt mentions.
+        self._touched = WeakKeyDictionary[History, list[str]]()
         self._texts: dict[Path, list[Instruction]] = {}
         self._in_general: set[str] = set()
         self._general: str | None = None
@@ -74,12 +75,12 @@ class Instructions:
         if context.path:
             is_search = context.tool.subject != context.tool.path  # its path is a folder
             path = f"{context.path}/" if is_search else context.path
-            self._touched.setdefault(context.agent, []).append(path)
+            self._touched.setdefault(context.agent.history, []).append(path)
         return run(context)
 
     async def tell(self, agent: Agent) -> None:
         api = self._api
-        for path in self._touched.pop(agent, ()):
+        for path in self._touched.pop(agent.history, ()):
             sent = set(self._in_general)
             for folder in self._folders_down_to(path):
                 if (found := self._texts.get(folder)) is None:

@@ -49,6 +49,7 @@ async def test_an_override_replaces_and_a_rule_with_paths_joins_when_due(project
     assert "MARK-override" in text and "NEVER" not in text and "MARK-typed" not in text
     reading = call("file_read", path="src/x/a.py")
     assert (await sent(reading, reading))[0].count("MARK-typed") == 1
+    assert "MARK-typed" in (await sent(prompt="fix @src/x/a.py"))[0]
 
 
 async def test_an_import_reaches_no_secret_and_leaves_only_a_trusted_project(home, project):
