@@ -13,6 +13,7 @@ from oven.errors import explain
 from oven.wording import clip
 from oven_app.compat.hooks import Hook
 from oven_app.compat.places import Values
+from oven_app.compat.transcript import Transcript
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.hook_runner import HookRun, run_hook
 
@@ -39,6 +40,8 @@ async def run_hooks(
     """All at once. A command that is named twice runs once."""
     unique = list({(hook.command, hook.plugin): hook for hook in hooks}.values())
     runs: dict[int, HookRun] = {}
+    is_read = not all(hook.is_codex for hook in hooks)
+    transcript = await api.shared("transcript", partial(Transcript, api)).path() if is_read else ""
 
     async def run(index: int, hook: Hook, data: bytes) -> None:
         seconds = hook.timeout if hook.is_async else min(hook.timeout, limit)
@@ -51,7 +54,10 @@ async def run_hooks(
 
     async with trio.open_nursery() as nursery:
         for index, hook in enumerate(unique):
-            data = json.dumps(_common(api, hook) | facts(hook), default=str).encode() + b"\n"
+            data = (
+                json.dumps(_common(api, hook, transcript) | facts(hook), default=str).encode()
+                + b"\n"
+            )
             start = api.start_task if hook.is_async else nursery.start_soon
             start(partial(run, index, hook, data))
     answers = Answers()
@@ -60,10 +66,10 @@ async def run_hooks(
     return answers
 
 
-def _common(api: ExtensionApi, hook: Hook) -> Values:
+def _common(api: ExtensionApi, hook: Hook, transcript: str) -> Values:
     return {
         "session_id": api.session.id,
-        "transcript_path": "",  # oven's sessions have another format
+        "transcript_path": "" if hook.is_codex else transcript,
         "cwd": api.agent.workspace,
         "permission_mode": _MODES.get(api.state.mode, "plan"),
         "model": api.agent.provider.model,

@@ -4,7 +4,7 @@ import posixpath
 import re
 from typing import Any
 
-from oven import ToolContext, ToolResult
+from oven import ToolCall, ToolContext, ToolResult
 from oven_app.compat.places import Values
 from oven_app.safety.parts import take_apart
 from oven_app.safety.paths import resolve_pattern
@@ -29,22 +29,26 @@ _ALSO = {"Agent": ("Task",), "Edit": ("MultiEdit",)}
 _CHANGES = ("Write", "Edit")
 
 
-def _tool(context: ToolContext) -> tuple[str, dict[str, str]]:
-    name = context.tool.name
+def _tool(name: str) -> tuple[str, dict[str, str]]:
     return _TOOLS.get("file_edit" if name == "apply_patch" else name, (name, {}))
+
+
+def in_their_words(call: ToolCall) -> tuple[str, Values]:
+    name, keys = _tool(call.name)
+    return name, {keys.get(key, key): value for key, value in call.arguments.items()}
 
 
 def names_of(context: ToolContext, *, for_codex: bool) -> tuple[str, ...]:
     """The tool's name, and then the others that a matcher may use."""
-    name = _tool(context)[0]
+    name = _tool(context.tool.name)[0]
     if for_codex and name in _CHANGES:
         return ("apply_patch", *_CHANGES)
     return (name, *_ALSO.get(name, ()))
 
 
 def facts_of(context: ToolContext, *, for_codex: bool) -> Values:
-    name, keys = _tool(context)
-    given = {keys.get(key, key): value for key, value in context.call.arguments.items()}
+    name, keys = _tool(context.tool.name)
+    given = in_their_words(context.call)[1]
     if context.path and context.tool.path:
         given[keys.get(context.tool.path, context.tool.path)] = context.path
     if name == "Bash" and isinstance(seconds := given.get("timeout"), int | float):
@@ -66,7 +70,7 @@ def _as_patch(context: ToolContext, name: str, given: Values) -> str:
 
 
 def response_of(context: ToolContext, result: ToolResult, *, for_codex: bool) -> Any:
-    name = _tool(context)[0]
+    name = _tool(context.tool.name)[0]
     if name == "Bash" and not for_codex:
         return {"stdout": result.text, "stderr": "", "interrupted": False}
     if name in _CHANGES and not for_codex:
@@ -76,7 +80,7 @@ def response_of(context: ToolContext, result: ToolResult, *, for_codex: bool) ->
 
 def changes_in(context: ToolContext, updated: Values) -> Values:
     """What a hook's `updatedInput` alters, in oven's words."""
-    ours = {theirs: key for key, theirs in _tool(context)[1].items()}
+    ours = {theirs: key for key, theirs in _tool(context.tool.name)[1].items()}
     before = facts_of(context, for_codex=False)["tool_input"]
     changes = {
         ours.get(key, key): value for key, value in updated.items() if before.get(key) != value

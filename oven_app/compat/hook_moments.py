@@ -29,6 +29,7 @@ from oven_app.compat.hooks import Hook
 from oven_app.compat.places import Values
 from oven_app.events import Asked
 from oven_app.extensions.api import ExtensionApi
+from oven_app.extensions.services import SubagentReview
 from oven_app.runtime.parts import INPUT_HOOK_SECONDS
 from oven_app.safety.policy import Policy
 from oven_app.stages import Judge
@@ -129,16 +130,6 @@ class Moments:
 
         event = "PostToolUseFailure" if result.is_error else "PostToolUse"
         after = await self._fire_for(event, context, outcome)
-        if context.tool.name == "task" and not context.arguments.get("background"):
-            role = str(context.arguments.get("role", "general"))
-            ended = await self._fire(
-                "SubagentStop",
-                role,
-                agent_type=role,
-                last_assistant_message=result.text,
-                stop_hook_active=False,
-            )
-            after.blocks += ended.blocks
         if after.updated_output is not None:
             result = evolve(result, text=after.updated_output, asides=())
         notes = (
@@ -189,6 +180,18 @@ class Moments:
         agent.history.append(UserMessage.of(f"<note>A hook says: {text}</note>", Origin.NOTE))
         return True
 
+    async def objection_to(self, role: str, report: str, times: int) -> str:
+        answers = await self._fire(
+            "SubagentStop",
+            role,
+            agent_type=role,
+            last_assistant_message=report,
+            stop_hook_active=times > 0,
+        )
+        if answers.stops or not answers.blocks or times >= MAX_STOPS:
+            return ""
+        return self._api.mask("\n".join(["A hook says:", *answers.blocks]))
+
     async def on_history(self, cause: str) -> None:
         """SessionStart waits for the first request, so that it delays no start."""
         if cause == "session":
@@ -224,6 +227,7 @@ def _as_updated(context: ToolContext, answers: Answers) -> ToolContext | None:
 
 def register(api: ExtensionApi, hooks: list[Hook]) -> None:
     moments = Moments(api, hooks)
+    api.provide(SubagentReview(moments.objection_to))
     api.judge(moments.allow, stage=Judge.ALLOW)
     api.judge(moments.object_to)
     api.wrap_call(moments.around_call)

@@ -117,6 +117,12 @@ class MoreInstructions(NamedTuple):
     for_path: Callable[[str], list[Instruction]]
 
 
+class SubagentReview(NamedTuple):
+    """From compat: why a subagent must go on, given its role, report and objections so far."""
+
+    objection: Callable[[str, str, int], Awaitable[str]]
+
+
 class AddedFolders(NamedTuple):
     """From added_folders: the real paths outside the workspace that are treated like it."""
 

@@ -10,11 +10,11 @@ from oven.calls import run_calls
 from oven.continuing import whole_answer
 from oven.errors import ProviderError
 from oven.frozen import frozen
-from oven.messages import AssistantMessage, Stop, ToolResult, UserMessage
+from oven.messages import AssistantMessage, Origin, Stop, ToolResult, UserMessage
 from oven.transcript import plain_text
 from oven.wording import clip, count
 from oven_app import CallDenied, CallEnded, ConfigError, Event, ExtensionApi
-from oven_app.extensions.services import Catalog
+from oven_app.extensions.services import Catalog, SubagentReview
 from oven_app.features.subagents.roles import Role
 from oven_app.models.current import CurrentModel
 
@@ -100,6 +100,19 @@ class Work:
             await _close(provider)
 
     async def _steps(self) -> str:
+        role, times = self._role, 0
+        while True:
+            report = await self._until_report()
+            reviews = self._api.services(SubagentReview)
+            said = [await each.objection(role.name, report, times) for each in reviews]
+            if not (objection := "\n".join(filter(None, said))):
+                return report
+            if self.agent.steps >= role.max_steps:
+                return f"{report}\n{objection}"
+            self._report, times = "", times + 1
+            self.agent.history.append(UserMessage.of(f"<note>{objection}</note>", Origin.NOTE))
+
+    async def _until_report(self) -> str:
         agent, role = self.agent, self._role
         unchecked = ""
         while agent.steps < role.max_steps:

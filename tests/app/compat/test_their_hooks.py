@@ -140,3 +140,21 @@ async def test_an_untrusted_project_cannot_switch_the_users_guard_off(hooks, pro
     assert (await run(call("glob", pattern="*")))[0][0].is_error
     await trust()
     assert not (await run(call("glob", pattern="*")))[0][0].is_error
+
+
+async def test_a_hook_can_read_the_conversation(hooks, project):
+    copy = hook("""cp "$(sed 's/.*"transcript_path": "\\([^"]*\\).*/\\1/')" log""")
+    hooks(PreToolUse=copy, Stop=copy)
+    await sent(call("file_read", path="a"))
+    prompt, asked, result, answer = (
+        each["message"]["content"] for each in logged(project) if not each["isMeta"]
+    )
+    assert (prompt, asked[0]["name"], asked[0]["input"]) == ("go", "Read", {"file_path": "a"})
+    assert (result[0]["tool_use_id"], answer[0]["text"]) == (asked[0]["id"], "done")
+
+
+async def test_a_hook_sends_a_subagent_on(hooks):
+    hooks(SubagentStop=hook("""grep -q '"stop_hook_active": true' || exit 2"""))
+    task = call("task", description="x", prompt="y", role="general")
+    text, _ = await sent(task, "MARK-early", "MARK-late")
+    assert "MARK-late" in text and "MARK-early" not in text
