@@ -3,6 +3,7 @@
 from oven.errors import explain
 from oven_app.compat import hooks, rules
 from oven_app.compat.places import Place, unreadable_rules
+from oven_app.compat.prompts import Invocable
 from oven_app.config.borrowed import Borrowed, BorrowedRule
 from oven_app.storage.files import names_in
 
@@ -29,6 +30,9 @@ async def read(place: Place) -> None:
         if values.get(_ONLY_RULES) is True:
             kept = [each for each in place.found[:others] if not _allows(each)]
             place.found[:others], others = kept, len(kept)
+            for each in kept:
+                if isinstance(each.value, Invocable):
+                    each.value.rules.clear()
             place.take(None, path, "ban on other allow rules")
         place.leave_others(path, values, _KEYS)
 

@@ -4,9 +4,11 @@ import re
 from collections.abc import Collection
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from oven.errors import explain
 from oven_app.compat.places import Place
+from oven_app.compat.rules import Unusable, translate
 from oven_app.config.borrowed import BorrowedCommand, BorrowedRole, BorrowedSkill
 from oven_app.config.trust import BUILT_IN_PROMPTS
 from oven_app.project.documents import (
@@ -18,15 +20,27 @@ from oven_app.project.documents import (
     read_skill,
 )
 from oven_app.project.templates import fill_in, is_for_model, slash_name, unrestricted
+from oven_app.safety.rules import Rule
 from oven_app.storage.files import names_in
 
 # What Claude Code acts on in a command or skill, and oven does not.
-_NOT_KEPT = ("allowed_tools", "model", "effort", "context", "agent", "hooks", "paths", "shell")
+_NOT_KEPT = ("model", "effort", "context", "agent", "hooks", "paths", "shell")
 _ROLE_FIELDS = ("name", "description", "model", "tools", "allowedtools", "disallowedtools")
 # oven refuses a role with a restriction that it cannot keep.
 _ROLE_LIMITS = ("maxturns", "permissionmode", "hooks", "isolation")
-_INLINE_COMMAND = re.compile(r"(?<!\S)!`[^`\n]+`|^```!", re.MULTILINE)
+_INLINE_COMMAND = re.compile(
+    r"(?<!\S)!`([^`\n]+)`|^```![ \t]*\n(.+?)\n```", re.MULTILINE | re.DOTALL
+)
+_PLAIN = re.compile(r"[\w ./:@=,+-]*")
+_TOOL = re.compile(r"[\w*.:-]+(?:\([^()]*\))?")
 _RUN_THEM = "First run each command above that is marked with `!`, and read its output there."
+
+
+class Invocable(NamedTuple):
+    """A command or skill that is more than its text."""
+
+    rules: list[Rule]  # allowed until the turn ends
+    commands: dict[str, list[str]]  # to run first, by each prompt that is yet to be sent
 
 
 async def read_commands(place: Place, root: Path, *, only_built_in: bool = False) -> None:
@@ -43,7 +57,7 @@ async def read_commands(place: Place, root: Path, *, only_built_in: bool = False
             name,
             _description(document),
             document.line("argument_hint"),
-            partial(_filled, place, document, document.body),
+            partial(_filled, place, document, _invocable(place, document), document.body),
             is_trusted=place.is_users,
         )
         _name_unused(place, document)
@@ -75,7 +89,7 @@ async def read_skills(place: Place, root: Path) -> None:
             path,
             is_for_model(document),
             place.is_users,
-            partial(_filled, place, document),
+            partial(_filled, place, document, _invocable(place, document)),
         )
         _name_unused(place, document)
         place.take(skill, root, "skill")
@@ -124,13 +138,38 @@ def _name_unused(place: Place, document: Document, keys: Collection[str] = _NOT_
         place.leave(document.path, ", ".join(unused), is_urgent="`hooks`" in unused)
 
 
-def _filled(place: Place, document: Document, text: str, typed: str | None) -> str:
-    """Commands in the text are left to the model, so that they are judged like any other."""
+def _invocable(place: Place, document: Document) -> Invocable:
+    invocable, written = Invocable([], {}), _TOOL.findall(document.line("allowed_tools"))
+    if written and not place.is_users:
+        place.leave(document.path, "`allowed-tools`, as a project's file cannot widen rights")
+    for text in written if place.is_users else ():
+        try:
+            meant = translate(place, place.with_variables(text), restricts=False) or ()
+        except Unusable as why:
+            place.leave(document.path, f"{text!r} in `allowed-tools`: {why}")
+            continue
+        invocable.rules.extend(Rule(each.tool, each.pattern, lifts_sandbox=False) for each in meant)
+    if invocable.rules or _INLINE_COMMAND.search(document.body):
+        place.take(invocable, document.path, "")
+    return invocable
+
+
+def _filled(
+    place: Place, document: Document, invocable: Invocable, text: str, typed: str | None
+) -> str:
+    """Without `typed`, it is for a model that has asked for a skill."""
     text = place.with_variables(text).replace("${CLAUDE_SKILL_DIR}", str(document.path.parent))
-    if _INLINE_COMMAND.search(text):
-        text = f"{text}\n\n{_RUN_THEM}"
     if typed is None:
-        return text
+        return f"{text}\n\n{_RUN_THEM}" if _INLINE_COMMAND.search(text) else text
     for index, name in enumerate(re.findall(r"\w+", document.line("arguments"))):
         text = re.sub(rf"\${name}\b", f"$ARGUMENTS[{index}]", text)
-    return fill_in(text, typed, first=1 if place.is_codex else 0)
+    filled = partial(fill_in, first=1 if place.is_codex else 0)
+    # From the file's text, so that nothing that was typed or pasted becomes a command of its own.
+    written = ["".join(each) for each in _INLINE_COMMAND.findall(text)]
+    # A command has no use for the words that `fill_in` appends.
+    commands = [filled(f"{each}\0", typed).partition("\0")[0] for each in written]
+    text = filled(text, typed)
+    if commands != written and not _PLAIN.fullmatch(typed):  # the model knows how to quote it
+        text, commands = f"{text}\n\n{_RUN_THEM}", []
+    invocable.commands[text] = commands
+    return text

@@ -36,8 +36,6 @@ class Reader:
         codexs = await self._places(self._codex, folders, ".codex")
         claudes = await self._places(self._claude, folders, ".claude")
         settings = [each for place in claudes for each in await self._settings(place)]
-        if self._in_full:
-            await managed.read(evolve(self._claude, folder=self._managed, is_managed=True))
         try:
             for place in codexs:
                 await self._read_codexs(place)
@@ -52,6 +50,8 @@ class Reader:
                 await self._read_claudes_servers()
         except OSError as error:
             self._claude.warn(f"Some of another program's set-up was skipped: {explain(error)}.")
+        if self._in_full:
+            await managed.read(evolve(self._claude, folder=self._managed, is_managed=True))
         return self._found
 
     async def _places(self, users: Place, folders: list[Path], name: str) -> list[Place]:

@@ -10,6 +10,7 @@ from oven.lazy import lazy_from
 from oven.wording import count
 from oven_app.compat.hooks import Hook, HooksOff
 from oven_app.compat.places import Left
+from oven_app.compat.prompts import Invocable
 from oven_app.compat.rules import WholeCommandRule
 from oven_app.compat.servers import Offer
 from oven_app.extensions.api import ExtensionApi
@@ -21,9 +22,11 @@ from oven_app.stages import Judge
 from oven_app.state import Row
 
 if TYPE_CHECKING:
-    from oven_app.compat import hook_moments, offering
+    from oven_app.compat import hook_moments, invoking, offering
 else:
-    hook_moments, offering = lazy_from("oven_app.compat", "hook_moments offering")
+    hook_moments, invoking, offering = lazy_from(
+        "oven_app.compat", "hook_moments invoking offering"
+    )
 
 
 def _judge_whole(rules: list[WholeCommandRule], context: ToolContext, verdict: Verdict) -> Verdict:
@@ -79,5 +82,7 @@ def register(api: ExtensionApi, loader: Loader) -> None:
     ]
     if hooks:
         hook_moments.register(api, hooks)
+    if invocables := api.config.borrowed(Invocable):
+        invoking.register(api, invocables)
     if offers := api.config.borrowed(Offer):
         offering.register(api, loader, offers)

@@ -74,6 +74,7 @@ class Policy:
         self._in_force: list[tuple[Decision, Rule]] = []  # what the entries mean
         self.granted: list[Rule] = []  # `network` rules that last until the session ends
         self.granted_files: list[Rule] = []  # and `file_read` rules
+        self.granted_for_turn: list[Rule] = []  # by the command that began it
         self._knows_tools = False
         self._homes: tuple[str, str] | None = None
 
@@ -104,7 +105,10 @@ class Policy:
             is_near = decision is not Decision.RUN and "__" in tool
             return rule.names(tool) or (is_near and may_mean_mcp_tool(rule.tool, tool, self.tools))
 
-        return [rule for its, rule in self._in_force if its is decision and is_for_tool(rule)]
+        return [rule for its, rule in self._now() if its is decision and is_for_tool(rule)]
+
+    def _now(self) -> list[tuple[Decision, Rule]]:
+        return [*self._in_force, *((Decision.RUN, rule) for rule in self.granted_for_turn)]
 
     @property
     def tools(self) -> dict[str, Tool]:
@@ -192,7 +196,7 @@ class Policy:
     async def file_rules(self) -> "FileRules":
         if self._homes is None:
             self._homes = await self.host.resolve(user_home(self.host)), str(self._api.config.home)
-        rules = [*self._in_force, *((Decision.RUN, rule) for rule in self.granted_files)]
+        rules = [*self._now(), *((Decision.RUN, rule) for rule in self.granted_files)]
         resolved = await files.resolve_rules(self.host, self.workspace, self._homes, rules)
         return resolved.with_added(self.added_folders())
 

@@ -119,3 +119,26 @@ async def test_only_plugins_that_are_switched_on_count(home, project):
     assert "gone@shop, which is not installed" in await report()
     await trust()
     assert "- off:s: d" in (await sent())[0]
+
+
+async def test_a_commands_own_commands_run_first_and_through_the_gate(project):
+    write(project / ".claude/commands/go.md", "!`echo MARK-$0` !`touch a`\n$ARGUMENTS")
+    write_json(project / ".claude/settings.json", permissions={"deny": ["Bash(touch a)"]})
+    provider = ScriptedProvider(["done"] * 2)
+    async with open_app(provider=provider, mode="auto") as app:
+        await app.run(Slash("go", "x"))
+        await app.run(Slash("go", "x;>c !`touch b`"))
+    text = "\n".join(each.text for each in provider.requests[0].messages)
+    assert "\nMARK-x\n" in text and "Denied" in text
+    assert [path.name for path in project.iterdir()] == [".claude"]
+
+
+async def test_allowed_tools_last_one_turn_and_a_project_cannot_grant_them(home, project):
+    write(home / "a", "text")
+    for path in (home / ".claude/commands/mine.md", project / ".claude/commands/cloned.md"):
+        write(path, "---\nallowed-tools: Bash(git log:*), Read(~/a)\n---\nGo")
+    provider = ScriptedProvider([call("file_read", path="~/a"), "done"] * 2)
+    async with open_app(provider=provider) as app:
+        await app.run(Slash("mine"))
+        await app.run(Slash("cloned"))
+    assert [each.is_error for each in results(provider.requests[-1])] == [False, True]
