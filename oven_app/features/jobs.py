@@ -34,10 +34,18 @@ def register(api: ExtensionApi) -> None:
                 job.reported = True
                 agent.note(f"Job {job}\nIt has ended; `job` reads its output.")
 
-    def list_after_cancel(result: TurnResult) -> None:
-        if result.status == "cancelled" and jobs.running:
+    def list_running() -> None:
+        if jobs.running:
             names = ", ".join(job.name for job in jobs.running)
             api.notify(f"Still running in the background: {names}. See /jobs.")
+
+    def list_after_cancel(result: TurnResult) -> None:
+        if result.status == "cancelled":
+            list_running()
+
+    def list_after_undo(cause: str) -> None:
+        if cause == "undo":  # a job of the undone exchange can still change files
+            list_running()
 
     def choices(typed: str) -> list[Choice]:
         lines = {f"stop {job.name}": job.description for job in jobs.running}
@@ -64,6 +72,7 @@ def register(api: ExtensionApi) -> None:
     api.add_command(MoveToBackground, move_to_background)
     api.before_request(tell_the_model)
     api.after_turn(list_after_cancel)
+    api.on_history(list_after_undo)
     api.add_slash_command(
         "jobs",
         "List or stop background jobs",

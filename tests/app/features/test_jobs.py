@@ -64,6 +64,15 @@ async def test_a_cancel_leaves_jobs_running_and_says_so(project):
             assert "Still running in the background: bash-1" in (await anext(notices)).text
 
 
+async def test_an_undo_leaves_jobs_running_and_says_so(project):
+    async with app_with(project, background("serve"), "started") as app:
+        await app.prompt("go")
+        async with app.subscribe(Notice) as notices:
+            await app.send(Slash("undo"))
+            with trio.fail_after(30):
+                assert "Still running in the background: bash-1" in (await anext(notices)).text
+
+
 async def test_another_feature_can_start_a_job(project):
     def extension(api):
         job_table(api).start("watch", "the docs", lambda job: trio.sleep_forever())
