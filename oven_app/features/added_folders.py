@@ -1,6 +1,8 @@
 """`/add-dir` and `add_dirs`: further folders that are treated like the workspace."""
 
+import posixpath
 from contextlib import suppress
+from pathlib import Path
 
 from oven.frozen import frozen
 from oven.host import expand_path
@@ -9,6 +11,7 @@ from oven_app import CommandError, ConfigError, ExtensionApi, Record
 from oven_app.config.borrowed import BorrowedFolder
 from oven_app.config.settings import OPTIONS
 from oven_app.extensions.services import AddedFolders
+from oven_app.project.repository import project_folders
 from oven_app.safety.paths import CONTROL_NAMES, is_within, outermost
 from oven_app.safety.policy import Policy
 from oven_app.stages import Section
@@ -45,7 +48,7 @@ class Folders:
         api, before, self._configured = self._api, self._configured, {}
         for written in api.config.read(FolderSettings).add_dirs:
             try:
-                self._configured[written] = before.get(written) or await self._checked(written)
+                self._configured[written] = before.get(written) or await self._from_file(written)
             except CommandError as error:
                 layers = api.config.layers
                 source = next(s for s, values in layers[::-1] if _names(values, written))
@@ -54,7 +57,7 @@ class Folders:
                 api.warn(f"In {source}, under `add_dirs`: {error}")
         for written, source in api.config.borrowed(BorrowedFolder):
             try:
-                self._configured[written] = before.get(written) or await self._checked(written)
+                self._configured[written] = before.get(written) or await self._from_file(written)
             except CommandError as error:
                 api.warn(f"In {source}: {error}")
 
@@ -81,6 +84,14 @@ class Folders:
     def for_the_model(self) -> str:
         listed = some_of(self.all(), 50)
         return listed and f"The user added these folders. Use them like the workspace: {listed}"
+
+    async def _from_file(self, written: str) -> str:
+        """Worktrees share the settings, but not the folders beside the main checkout."""
+        if written.startswith("../"):
+            top, *_ = await project_folders(self._api.host, Path(self._workspace))
+            if not is_within(posixpath.normpath(f"{self._workspace}/{written}"), str(top)):
+                written = f"{self._api.config.shared_folder}/{written}"
+        return await self._checked(written)
 
     async def _checked(self, written: str) -> str:
         host, files = self._api.host, await self._api.service(Policy).file_rules()

@@ -6,7 +6,7 @@ from oven.testing import ScriptedProvider, call
 from oven_app import CommandError, ConfigError, Slash, open_app
 from tests.app.features.safety.driving import NO_SANDBOX, drive, needs_bubblewrap
 from tests.app.features.undo_support import driving, tree
-from tests.helpers import make_repository, write
+from tests.helpers import git, make_repository, write
 
 
 @pytest.fixture
@@ -107,3 +107,14 @@ async def test_some_folders_cannot_be_added(project, home, folder, problem):
     with pytest.raises(ConfigError, match=problem):
         async with open_app(provider=ScriptedProvider([]), add_dirs=[folder]):
             pass
+
+
+async def test_in_a_worktree_a_setting_still_names_the_folder_beside_the_repository(home):
+    for name in ("repo/app/a", "repo/shared/b", "lib/c", "trees/lib/d"):
+        write(home / name, "")
+    make_repository(home / "repo")
+    git("worktree", "add", "../trees/fix", cwd=home / "repo")
+    write(home / ".oven/config.toml", 'add_dirs = ["../shared", "../../lib"]')
+    async with open_app(cwd=home / "trees/fix/app", provider=ScriptedProvider([])) as app:
+        listed = (await app.send(Slash("add-dir"))).text.splitlines()[:-1]
+    assert set(listed) == {f"Added: {home}/lib", f"Added: {home}/trees/fix/shared"}
