@@ -21,7 +21,6 @@ from oven_app.project.documents import (
 from oven_app.project.repository import project_folders
 from oven_app.safety.paths import is_within, is_within_any
 from oven_app.safety.policy import Policy
-from oven_app.storage.files import names_in
 
 if TYPE_CHECKING:
     from oven.tools import globs
@@ -30,7 +29,6 @@ else:
 
 MAX_HOPS = 4  # as in Claude Code
 MAX_IMPORTS = 200  # of one file
-# Not compiled here, as each first request loads this file.
 _CODE = r"(?sm)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)|`[^`\n]*`|<!--.*?(?:-->|\Z)"
 _IMPORT = r"(?<![^\s*])@((?:\\ |[^\s#*\0])+)"
 _GLOB = r"(?:\{[^{}]*\}|[^,\s\"'\[\]])(?:\{[^{}]*\}|[^,\"'])*"
@@ -60,9 +58,6 @@ class TheirInstructions:
 
     async def in_folder(self, folder: Path, own: list[Instruction]) -> list[Instruction]:
         host, config = self._api.host, self._api.config
-        names = {name.lower() for name in await names_in(host, folder)}
-        if names.isdisjoint(("claude.md", ".claude", "claude.local.md", "agents.override.md")):
-            return own
         top = (await project_folders(host, config.workspace))[0]
         limit = None if config.project_is_trusted else top
         override = await self._named(host, folder, "agents.override.md")

@@ -37,6 +37,12 @@ async def test_each_kind_of_instruction_is_sent_once(home, project):
     assert (await sent(compat=False))[0].count("MARK-") == 1
 
 
+async def test_a_file_above_the_repository_counts_without_any_other(home):
+    write(home / "work/Claude.md", "MARK-above")
+    write(home / "work/shop/a", "")
+    assert "MARK-above" in (await sent(cwd=home / "work/shop"))[0]
+
+
 async def test_an_override_replaces_and_a_rule_with_paths_joins_when_due(project):
     write(project / "AGENTS.md", "NEVER")
     write(project / "AGENTS.override.md", "MARK-override")
