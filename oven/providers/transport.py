@@ -5,6 +5,7 @@ import ipaddress
 import os
 import socket
 import ssl
+import sys
 import time
 import urllib.request
 from collections.abc import AsyncIterable, Callable, Mapping, Sequence
@@ -221,4 +222,8 @@ def _load_tls_context(used: bool, extra_certificates: str) -> ssl.SSLContext:
                 Fault.REJECTED,
                 detail=str(error.strerror),
             ) from None
+    if sys.platform == "linux":
+        # truststore would load the system's certificates again for each connection, which takes
+        # 25 ms on the event loop. Here OpenSSL verifies, so the context that it fills once will do.
+        return context.wrap_bio(ssl.MemoryBIO(), ssl.MemoryBIO(), server_hostname="oven").context
     return context

@@ -176,8 +176,8 @@ class Checker:
             if is_asked and what not in watch.called_late:
                 watch.called_late.add(what)
                 lines.append(
-                    f"{name} is still checking {what}. Its errors will follow; "
-                    f"`{watch.found.check}` gives them now."
+                    f"{name} is still checking {what}, and may finish after you. "
+                    f"`{watch.found.check}` checks now."
                 )
             return lines
         is_partial = watch.is_partial

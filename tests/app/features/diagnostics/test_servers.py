@@ -142,7 +142,7 @@ async def test_a_late_answer_is_not_lost_nor_stale(ty, project, tmp_path, monkey
     mend = edit("shapes.py", "missing", "side")
 
     async def let_it_answer(request):
-        assert told_in(request)[0].endswith("Its errors will follow; `ty check` gives them now.]")
+        assert told_in(request)[0].endswith("may finish after you. `ty check` checks now.]")
         await trio.Path(gate).write_text("\n")
         monkeypatch.setattr(checking, "WAIT_SECONDS", 60)
         return {"reads": put("b.py", ""), "finishes": "Done.", "mends": mend}[then]
