@@ -1,7 +1,7 @@
 """The index on its way into a stand-in and back. All blocks.
 
-A hidden file reads as a mask. The stand-in's index has such files marked as not in the working
-tree, or git would show the mask as a change, and commit it.
+A hidden file reads as a mask, and a hidden folder as empty. The stand-in's index has such files
+marked as not in the working tree, or git would show a change or a deletion, and commit it.
 """
 
 import os
@@ -25,10 +25,16 @@ def with_marks(git: Plumbing, data: bytes, hidden: Collection[str]) -> tuple[byt
         disk.write(copy := f"{folder}/index", data)
         wanted = {b"H " + os.fsencode(path) for path in hidden}
         listed = git.on_index(copy, "ls-files", "-vz").split(b"\0")
-        if marked := [line[2:] for line in wanted.intersection(listed)]:
+        if marked := [line[2:] for line in listed if _is_covered(line, wanted)]:
             git.on_index(copy, "update-index", "--skip-worktree", "-z", "--stdin", given=marked)
             return disk.read(copy, 0, -1), marked
     return data, []
+
+
+def _is_covered(path: bytes, hidden: set[bytes]) -> bool:
+    while path and path not in hidden:
+        path = path.rpartition(b"/")[0]
+    return bool(path)
 
 
 def carry_index(changes: Changes, marked: list[bytes]) -> None:

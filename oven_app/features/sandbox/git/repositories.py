@@ -104,7 +104,9 @@ class Repositories:
         return sorted(outermost(filter(_is_plain, reached)), key=lambda root: root.count("/"))
 
     def _stand_ins(self, plan: Plan, findings: Findings, is_alone: bool) -> list[StandIn]:
-        stand_ins, hidden = [], self._hidden_by_folder(plan.unchanged_for_git)
+        # With folders, whose files git would take for deleted.
+        withheld = {*findings.secret, *findings.unreadable}.intersection(plan.hidden)
+        stand_ins, hidden = [], self._hidden_by_folder(sorted({*plan.unchanged_for_git, *withheld}))
         for root in self._roots(self._tops.values())[:MAX_STAND_INS]:
             is_secret = any(is_within(path, root) for path in plan.hidden)
             is_secret = is_secret or plan.hiding()(root)

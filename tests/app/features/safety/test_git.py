@@ -150,6 +150,18 @@ async def test_a_hidden_file_is_never_committed_as_its_mask(project):
     assert git("status", "-s") == " M .env\n?? app/\n"
 
 
+async def test_a_hidden_folder_is_never_committed_as_deleted(project):
+    for name in ("data/deep/b", "database"):
+        write(project / name, "one\n")
+    git("add", "-A")
+    git("commit", "-m", "Data")
+    async with drive(deny=["file_read(data/**)"]) as oven:
+        await works(oven, "echo two > database; git stash", "git stash pop", "git commit -am A")
+        await works(oven, "echo two > a; git add -A; git commit -m B")
+    assert git("diff", "--name-only", "HEAD~2") == "a\ndatabase\n"
+    assert git("status", "-s") == ""
+
+
 async def test_what_the_user_does_meanwhile_is_kept(project):
     wait = "touch started; until test -e go; do sleep .02; done"
     write(project / "mine", "")
