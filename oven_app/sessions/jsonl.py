@@ -178,6 +178,8 @@ def _summarise(folder: os.DirEntry[str]) -> SessionSummary | None:
             summary = summarise(folder.name, file.readline(_MAX_HEADER_BYTES), updated)
     except FileNotFoundError:  # deleted meanwhile
         return None
+    except OSError:  # one bad session must not hide the others
+        return summarise(folder.name, b"", 0)
     with suppress(FileNotFoundError), open(f"{folder.path}/{TITLE_FILE}", "rb") as file:
         return evolve(summary, title=file.read(_MAX_HEADER_BYTES).decode(errors="replace"))
     return summary

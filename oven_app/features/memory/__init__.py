@@ -9,6 +9,7 @@ from oven.gate import Decision, Verdict
 from oven.lazy import lazy
 from oven.libraries import difflib
 from oven_app import ExtensionApi, ManageMemory, Reply
+from oven_app.core.system_prompt import Toolset
 from oven_app.features.memory.shelf import MAX_CATALOG_CHARS, Kind, Scope, Shelf
 from oven_app.stages import Judge, Section
 
@@ -85,7 +86,6 @@ def register(api: ExtensionApi) -> None:
     is_offered: bool | None = None
 
     def offer(*, has_memories: bool) -> None:
-        """Only as the listing changes, which ends the cache anyway."""
         nonlocal is_offered
         if is_offered != has_memories:
             is_offered = has_memories
@@ -96,9 +96,11 @@ def register(api: ExtensionApi) -> None:
     # Not renewed after the model's own writes, which it sees until the history changes.
     shown: str | None = None
 
-    def renew(*_: object) -> None:
-        nonlocal shown
-        shown = None
+    is_cache_lost = False
+
+    def renew(cause: str = "") -> None:
+        nonlocal shown, is_cache_lost
+        shown, is_cache_lost = None, cause == "compaction"
 
     async def listing() -> str:
         nonlocal shown
@@ -110,7 +112,10 @@ def register(api: ExtensionApi) -> None:
         if fitting < len(lines):
             api.warn(f"Only {fitting} of {len(lines)} memories fit the prompt. See /memory.")
         shown = "\n".join([FRAME, *lines[:fitting]]) if lines else ""
-        offer(has_memories=bool(lines))
+        # A session keeps the tools that it began with for as long as its cache can be used.
+        saved = None if is_cache_lost else api.session.latest(Toolset)
+        had_them = saved and any(spec.name == "memory_read" for spec in saved.tools)
+        offer(has_memories=bool(had_them if saved else lines))
         return shown
 
     async def manage(command: ManageMemory) -> Reply:
