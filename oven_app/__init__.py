@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from oven_app.events import *
     from oven_app.extensions.api import ExtensionApi
     from oven_app.opening import open_app
+    from oven_app.replies import *
     from oven_app.runtime.bus import Subscription
     from oven_app.sessions.records import Record
     from oven_app.state import AppState, Panel, Phase, Queued, Row
@@ -25,8 +26,9 @@ if TYPE_CHECKING:
 else:
     __getattr__ = lazy_exports(
         __name__,
-        "oven oven.errors oven.events oven.messages oven.values .errors .commands .events .state "
-        ".storage.home .opening .extensions.api .runtime.bus .sessions.records .blocking .bridge",
+        "oven oven.errors oven.events oven.messages oven.values .errors .commands .replies "
+        ".events .state .storage.home .opening .extensions.api .runtime.bus .sessions.records "
+        ".blocking .bridge",
     )
 
 __all__ = [

@@ -7,7 +7,8 @@ from attrs import evolve
 
 from oven.events import Event
 from oven.schema import parse
-from oven_app.commands import Command, Prompt, TurnResult
+from oven_app.commands import Command, Prompt
+from oven_app.replies import TurnResult
 from oven_app.runtime.bus import Subscription
 from oven_app.runtime.parts import Runtime
 from oven_app.runtime.watch import Watcher

@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 from oven.events import Event
 from oven_app.app import App
 from oven_app.bridge import Bridge
-from oven_app.commands import Command, TurnResult
+from oven_app.commands import Command
+from oven_app.replies import TurnResult
 from oven_app.state import AppState
 
 T = TypeVar("T")

@@ -3,7 +3,7 @@
 from oven import Request
 from oven.events import Event
 from oven.frozen import frozen
-from oven_app.commands import TurnResult
+from oven_app.replies import TurnResult
 
 
 @frozen

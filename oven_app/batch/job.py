@@ -21,11 +21,12 @@ from oven_app.batch.patch import MOST_NAMED, take_patch
 from oven_app.batch.scratch import kept_folder, scratch_folder
 from oven_app.batch.tasks import Task
 from oven_app.batch.written import Written
-from oven_app.commands import Check, Denial, Prompt, TurnResult
+from oven_app.commands import Prompt
 from oven_app.errors import ConfigError
 from oven_app.events import TurnEnded
 from oven_app.opening import open_app
 from oven_app.project.git import environment
+from oven_app.replies import Check, Denial, TurnResult
 
 
 @frozen

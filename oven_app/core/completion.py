@@ -1,9 +1,10 @@
 """Finding slash commands: `/help` and completion."""
 
 from oven.wording import table
-from oven_app.commands import Choice, Complete, Reply
+from oven_app.commands import Complete
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Catalog, Completer
+from oven_app.replies import Choice, Reply
 from oven_app.runtime.registry import resolved
 
 

@@ -1,9 +1,10 @@
 """`/extensions` lists what was found, and `/reload` reads it all again in the same conversation."""
 
-from oven_app.commands import ListExtensions, Reply
+from oven_app.commands import ListExtensions
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.loader import Loader
+from oven_app.replies import Reply
 
 
 def register(api: ExtensionApi, loader: Loader) -> None:

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 from oven import Message
 from oven.lazy import lazy
-from oven_app.commands import GetHistory, PreviewSession, Reply, SearchSessions
+from oven_app.commands import GetHistory, PreviewSession, SearchSessions
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
+from oven_app.replies import Reply
 from oven_app.sessions import titles
 
 if TYPE_CHECKING:

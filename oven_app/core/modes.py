@@ -3,8 +3,9 @@
 from oven import Mode
 from oven.frozen import frozen
 from oven.schema import parse
-from oven_app.commands import Choice, Reply, SetMode
+from oven_app.commands import SetMode
 from oven_app.extensions.api import ExtensionApi
+from oven_app.replies import Choice, Reply
 from oven_app.stages import Section
 
 DESCRIPTIONS = {

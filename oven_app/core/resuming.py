@@ -6,9 +6,10 @@ import time
 import trio
 
 from oven.wording import count
-from oven_app.commands import Choice, PreviewSession, Reply, SearchSessions
+from oven_app.commands import PreviewSession, SearchSessions
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
+from oven_app.replies import Choice, Reply
 from oven_app.sessions import forking, titles, words
 from oven_app.sessions.branches import left_branches
 from oven_app.sessions.search import SessionSearch

@@ -9,12 +9,13 @@ import trio
 from oven import Approval, Mode, OvenError, UserMessage
 from oven.errors import explain
 from oven.schema import parse
-from oven_app.commands import Choice, Reply, SetMode, Trust
+from oven_app.commands import SetMode, Trust
 from oven_app.config import trust
 from oven_app.config.settings import Config, review_project
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.loader import Loader
+from oven_app.replies import Choice, Reply
 
 RISK = "These can run code as you, widen the agent's rights, hide output or redirect your key."
 CHOICES = (

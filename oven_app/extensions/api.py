@@ -17,11 +17,12 @@ from oven.events import Event, Notice
 from oven.tooling import as_tool
 from oven_app import stages
 from oven_app.app import App
-from oven_app.commands import Choice, Command, Reply
+from oven_app.commands import Command
 from oven_app.config.settings import Config
 from oven_app.extensions import signatures as takes
 from oven_app.extensions.containment import as_rows
 from oven_app.extensions.owner import Owner
+from oven_app.replies import Choice, Reply
 from oven_app.runtime.hosts import child_environment
 from oven_app.runtime.mailbox import PendingCommand
 from oven_app.runtime.registry import Fragment, Handler, MaybeAsync, SlashCommand

@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple, Protocol
 
 from oven import Provider, Tool, ToolContext, Usage
 from oven.host import Host
-from oven_app.commands import Choice
 from oven_app.extensions.containment import as_rows
+from oven_app.replies import Choice
 from oven_app.runtime.masking import MaskingHost
 from oven_app.runtime.registry import Fragment, Registry, SlashCommand
 from oven_app.state import Row

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from oven import Agent, AssistantMessage, ProviderError, ToolContext, UserMessage
 from oven.gate import Verdict
-from oven_app.commands import TurnResult
+from oven_app.replies import TurnResult
 from oven_app.runtime.registry import MaybeAsync
 
 OnInput = Callable[[UserMessage], MaybeAsync[UserMessage | None]]

@@ -15,10 +15,10 @@ from oven.lazy import lazy
 from oven.values import to_json
 from oven.wording import clip
 from oven_app import ConfigError
-from oven_app.commands import TurnResult
 from oven_app.config.settings import positive
 from oven_app.events import Asked
 from oven_app.extensions.api import ExtensionApi
+from oven_app.replies import TurnResult
 from oven_app.safety.policy import Policy
 from oven_app.safety.tool_names import covers, misspelt_tool
 

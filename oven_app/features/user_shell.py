@@ -16,9 +16,10 @@ from oven.messages import Origin, Text
 from oven.tools.jobs import Jobs
 from oven.tools.shell import run_command
 from oven_app import Phase
-from oven_app.commands import Reply, Shell
+from oven_app.commands import Shell
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Catalog
+from oven_app.replies import Reply
 from oven_app.stages import BeforeRequest
 
 if TYPE_CHECKING:

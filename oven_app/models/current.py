@@ -6,7 +6,7 @@ import trio
 from attrs import evolve
 
 from oven import Agent, Provider
-from oven_app.commands import Reply, SetModel
+from oven_app.commands import SetModel
 from oven_app.errors import CommandError, ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Catalog
@@ -14,6 +14,7 @@ from oven_app.models.connection import ASSUMED_WINDOW, FROM_SETTINGS, Connection
 from oven_app.models.prices import Prices
 from oven_app.models.selection import EffortChanged, ModelChoice, Selector
 from oven_app.models.settings import checked_effort
+from oven_app.replies import Reply
 from oven_app.runtime.parts import NO_MODEL, NoProvider
 
 ROOMY_WINDOW = 32_000  # tokens

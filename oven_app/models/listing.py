@@ -7,12 +7,13 @@ import trio
 from oven import OvenError
 from oven.providers import EFFORTS
 from oven.wording import table
-from oven_app.commands import Choice, Reply, SetModel
+from oven_app.commands import SetModel
 from oven_app.errors import CommandError, ConfigError
 from oven_app.models.current import CurrentModel
 from oven_app.models.discovery import list_models
 from oven_app.models.keys import Key
 from oven_app.models.sites import Site
+from oven_app.replies import Choice, Reply
 
 QUICK_SECONDS = 2
 PATIENT_SECONDS = 20

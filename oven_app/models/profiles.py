@@ -5,12 +5,13 @@ from collections.abc import MutableMapping
 from typing import Any
 
 from oven.wording import table
-from oven_app.commands import ManageProfiles, Reply
+from oven_app.commands import ManageProfiles
 from oven_app.config.editing import Change, edit_settings
 from oven_app.errors import ConfigError
 from oven_app.models.current import CurrentModel
 from oven_app.models.selection import BUILT_IN_PROFILES
 from oven_app.models.settings import Profile, Rank, checked_effort, strongest
+from oven_app.replies import Reply
 
 USAGE = "Use: /profile list | add NAME MODEL [EFFORT] | remove NAME | default NAME"
 

@@ -13,7 +13,6 @@ from oven.errors import Fault
 from oven.providers import APIS, Api
 from oven.providers.failures import WORKSPACE_HEADER
 from oven.schema import parse
-from oven_app.commands import Reply
 from oven_app.errors import CommandError, ConfigError
 from oven_app.models import listing, profiles
 from oven_app.models.connection import Connection
@@ -22,6 +21,7 @@ from oven_app.models.keys import Key
 from oven_app.models.selection import ModelChoice
 from oven_app.models.settings import Profile, ProviderSettings, checked_key, checked_url
 from oven_app.models.sites import SERVER, Site, named_site, server_site
+from oven_app.replies import Reply
 
 LOCAL = "A server on this machine (Ollama, llama.cpp, vLLM, LM Studio)"
 OTHER = "A server at another address"

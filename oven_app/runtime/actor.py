@@ -13,18 +13,9 @@ from oven import Agent, AssistantMessage, OvenError
 from oven.errors import explain, root_cause
 from oven.messages import NOTHING_SPENT
 from oven.wording import suggest
-from oven_app.commands import (
-    Cancel,
-    Command,
-    Prompt,
-    Reply,
-    Respond,
-    Shutdown,
-    Slash,
-    TakeBack,
-    TurnResult,
-)
+from oven_app.commands import Cancel, Command, Prompt, Respond, Shutdown, Slash, TakeBack
 from oven_app.errors import CommandError, ConfigError
+from oven_app.replies import Reply, TurnResult
 from oven_app.runtime.mailbox import CLOSED, Abandoned, Finished, PendingCommand
 from oven_app.runtime.parts import NoProvider, Runtime
 from oven_app.runtime.phases import TRANSITIONS, Trigger

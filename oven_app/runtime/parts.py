@@ -15,10 +15,10 @@ from oven.jsontext import dumps
 from oven.messages import NOTHING_SPENT, UserMessage
 from oven.timeouts import Timeout
 from oven.wording import count, some_of
-from oven_app.commands import Denial
 from oven_app.config.settings import Config
 from oven_app.errors import ConfigError
 from oven_app.events import Asked, HistoryChanged
+from oven_app.replies import Denial
 from oven_app.runtime.bus import Bus
 from oven_app.runtime.mailbox import Mailbox
 from oven_app.runtime.masking import text_masker

@@ -4,8 +4,9 @@ import itertools
 from collections.abc import Callable
 from typing import NamedTuple
 
-from oven_app.commands import Prompt, Shell, Slash, Steer, TurnResult
+from oven_app.commands import Prompt, Shell, Slash, Steer
 from oven_app.errors import CommandError
+from oven_app.replies import TurnResult
 from oven_app.runtime.mailbox import PendingCommand
 from oven_app.runtime.registry import Handler
 from oven_app.state import Queued

@@ -6,7 +6,8 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from typing import Any, Generic, NamedTuple, TypeAlias, TypeVar
 
 from oven import Hooks, Provider, Tool, UserMessage, hooks
-from oven_app.commands import Choice, Command, TurnResult
+from oven_app.commands import Command
+from oven_app.replies import Choice, TurnResult
 from oven_app.sessions.store import Store
 from oven_app.stages import Stage
 from oven_app.state import Row

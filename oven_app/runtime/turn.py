@@ -10,8 +10,9 @@ from attrs import evolve
 from oven import OvenError, UserMessage
 from oven.errors import explain, root_cause
 from oven.messages import NOTHING_SPENT, Origin, Text
-from oven_app.commands import Denial, Prompt, TurnResult
+from oven_app.commands import Prompt
 from oven_app.events import Cancelled, Completed, Failed, Steered, TurnStarted
+from oven_app.replies import Denial, TurnResult
 from oven_app.runtime.mailbox import PendingCommand
 from oven_app.runtime.queue import Input
 from oven_app.sessions.records import TurnOutcome

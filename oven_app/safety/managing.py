@@ -1,7 +1,7 @@
 """`/permissions`: listing, adding and removing rules."""
 
-from oven_app.commands import Reply
 from oven_app.errors import CommandError
+from oven_app.replies import Reply
 from oven_app.safety.policy import KEYS, Policy
 from oven_app.safety.rules import MalformedRule, Rule, parse_rules
 

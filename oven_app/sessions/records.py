@@ -8,8 +8,8 @@ from typing import ClassVar, NamedTuple
 from oven import Message, Usage, jsontext
 from oven.frozen import frozen
 from oven.values import Tagged, from_data, is_member, to_data
-from oven_app.commands import TurnResult
 from oven_app.errors import ConfigError
+from oven_app.replies import TurnResult
 
 FORMAT_VERSION = 1
 

@@ -29,7 +29,8 @@ def cut_off_the_world(attempts):
         path = str(arguments[0]) if arguments else what
         locates_python = what == "lstat" and sys.prefix.startswith(path)
         looks = what in ("stat", "lstat", "os.listdir")
-        finds_own = looks and (path.startswith(home) or home.startswith(path) or path in sys.path)
+        elsewhere = (*sys.path, "/etc/claude-code")  # an administrator's rules hold for any host
+        finds_own = looks and (path.startswith(home) or home.startswith(path) or path in elsewhere)
         if not (frame or path.startswith(CODE) or locates_python or finds_own):
             attempts.append((what, arguments))
             raise PermissionError(f"{what} is cut off")

@@ -4,11 +4,12 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from oven.lazy import lazy, loaded
-from oven_app.commands import Recover, Redo, Reply, Undo
+from oven_app.commands import Recover, Redo, Undo
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import ChangedFiles, UndoCoverage
 from oven_app.features.undo.hooks import UndoHooks
 from oven_app.features.undo.records import Limits
+from oven_app.replies import Reply
 from oven_app.stages import Judge
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ import trio
 
 from oven import UserMessage
 from oven.wording import count, fenced, table
-from oven_app.commands import Choice, Recover, Redo, Reply, Undo
+from oven_app.commands import Recover, Redo, Undo
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.undo import report
@@ -19,6 +19,7 @@ from oven_app.features.undo.reverser import Marks, Reverser
 from oven_app.features.undo.reversing import MAX_LISTED, Options, Outcome, files_by_group
 from oven_app.features.undo.snapshots import saving_the_session
 from oven_app.features.undo.wording import some_paths
+from oven_app.replies import Choice, Reply
 from oven_app.sessions.records import Entry
 
 _RECOVER_HINT = " /recover brings back the files that an undo replaced."

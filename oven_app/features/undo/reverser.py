@@ -6,7 +6,6 @@ from functools import partial
 from oven import OvenError, Question
 from oven.jsontext import dumps
 from oven.wording import count, fenced
-from oven_app.commands import Reply
 from oven_app.errors import CommandError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.undo import report
@@ -22,6 +21,7 @@ from oven_app.features.undo.reversing import (
     without_folders_above,
 )
 from oven_app.features.undo.wording import readable, some_paths
+from oven_app.replies import Reply
 
 NOT_LOCAL = "Files are left as they are: on this host, undo covers only the conversation."
 # The answer that loses nothing comes first, where Enter takes it.

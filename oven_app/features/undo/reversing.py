@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
 from oven.host.disk import remove_drafts_beside
-from oven_app.commands import Choice, Reply
 from oven_app.errors import CommandError
 from oven_app.features.undo import report
 from oven_app.features.undo.git_reversal import carry_out_git, plan_git
@@ -14,6 +13,7 @@ from oven_app.features.undo.planning import Plan, plan_reversal
 from oven_app.features.undo.restore import carry_out
 from oven_app.features.undo.tree import Change, is_in, parents
 from oven_app.features.undo.wording import readable, some_paths
+from oven_app.replies import Choice, Reply
 
 MAX_LISTED = 40
 _EXPIRED = "steps whose snapshots are gone"

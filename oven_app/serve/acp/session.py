@@ -12,17 +12,8 @@ import trio
 from oven import Answer, Approval, OvenError, Question, Request
 from oven.messages import Stop
 from oven_app.app import App
-from oven_app.commands import (
-    Cancel,
-    Command,
-    Prompt,
-    Reply,
-    Respond,
-    Shutdown,
-    Slash,
-    Steer,
-    TurnResult,
-)
+from oven_app.commands import Cancel, Command, Prompt, Respond, Shutdown, Slash, Steer
+from oven_app.replies import Reply, TurnResult
 from oven_app.serve.acp.content import reply_markdown
 from oven_app.serve.acp.jsonrpc import Code, RpcError
 from oven_app.serve.acp.outlet import Outlet

@@ -15,8 +15,8 @@ from oven.events import (
     ThinkingDelta,
 )
 from oven.messages import Image, Origin, Stop, Text, Thinking
-from oven_app.commands import Choice
 from oven_app.events import Lagged, TurnStarted
+from oven_app.replies import Choice
 from oven_app.serve.acp.calls import Calls, new_id
 from oven_app.serve.acp.content import text_block
 from oven_app.serve.acp.jsonrpc import Json

@@ -32,7 +32,7 @@ async def test_a_small_window_gets_a_short_request_that_keeps_a_programs_tools(p
     [request] = await requests_of(context_window=8_192, tools=[refund])
     files = {"file_read", "file_edit", "file_write"}
     assert names(request) == {"bash", *files, "tool_search", "tool_call", "refund"}
-    assert len(request.system) + len(to_json(request.tools)) < 2_500
+    assert len(request.system.replace(str(project), "")) + len(to_json(request.tools)) < 2_500
 
 
 @pytest.mark.parametrize(
