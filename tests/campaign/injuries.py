@@ -87,7 +87,8 @@ class Ward:
         before, prompts = patient.tree(), patient.count("user_message")
         self._injure(prompt, phase, self._rehearsals[phase], rng)
         if patient.count("user_message") > prompts and rng.random() < 0.3:
-            told = patient.run(["undo"]).stdout
+            # In `auto`, what a killed command wrote is uncertain. Nobody else writes here.
+            told = patient.run(["undo", "--force"]).stdout
             # What undo cannot take back, it must name.
             now = patient.tree()
             left = [name for name in _differences(now, before) if name not in told]
