@@ -104,6 +104,12 @@ def git(*arguments, **options):
     return done.stdout.decode()
 
 
+def configure_git(home):
+    write(
+        home / ".gitconfig", "[user]\nname = T\nemail = t@a.invalid\n[init]\ndefaultBranch = main"
+    )
+
+
 def make_repository(folder):
     """With one commit, of all that the folder holds."""
     folder.mkdir(exist_ok=True)

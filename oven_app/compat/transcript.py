@@ -54,7 +54,8 @@ def _entry(message: Message) -> Values:
         result = {"content": message.text, "is_error": message.is_error}
         content = [{"type": "tool_result", "tool_use_id": message.call_id, **result}]
     elif isinstance(message, AssistantMessage):
-        role, content = "assistant", [{"type": "text", "text": message.text}] * bool(message.text)
+        role = "assistant"
+        content = [{"type": "text", "text": message.text}] if message.text else []
         for call in message.calls:
             name, given = in_their_words(call)
             content.append({"type": "tool_use", "id": call.id, "name": name, "input": given})

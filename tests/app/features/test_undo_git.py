@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 import trio
 
-from tests.helpers import git, make_repository, write
+from tests.helpers import configure_git, git, make_repository, write
 
 from .safety.driving import needs_bubblewrap
 from .undo_support import driving, tree
@@ -17,9 +17,7 @@ pytestmark = pytest.mark.parametrize(
 
 @pytest.fixture(autouse=True)
 def repository(project, home):
-    write(
-        home / ".gitconfig", "[user]\nname = T\nemail = t@a.invalid\n[init]\ndefaultBranch = main"
-    )
+    configure_git(home)
     write(project / "a", "one\n")
     make_repository(project)
     git("switch", "-c", "side")

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import trio
 
-from tests.helpers import git, make_repository, write
+from tests.helpers import configure_git, git, make_repository, write
 
 from .driving import YES, drive, needs_bubblewrap
 
@@ -31,9 +31,7 @@ trio.run(main)
 
 @pytest.fixture(autouse=True)
 def repository(project, home):
-    write(
-        home / ".gitconfig", "[user]\nname = T\nemail = t@a.invalid\n[init]\ndefaultBranch = main"
-    )
+    configure_git(home)
     write(project / "a", "one\n")
     make_repository(project)
     git("commit", "--allow-empty", "-m", "Second")
