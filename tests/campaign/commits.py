@@ -22,6 +22,10 @@ class Commits(Scene):
             "branch": f"git checkout -qb {mark} && git tag t{mark}",
             "stash": f"echo s{mark} >> deep/b.txt && git stash push -qm s{mark} deep/b.txt",
         }
+        starts["tags"] = (
+            f"git tag -am note a{mark} && git notes append -m n{mark}"
+            f" && git tag t{mark} $(git commit-tree -m loose{mark} HEAD^{{tree}})"
+        )
         kind = self.rng.choice(sorted(starts))
         command = (
             f"{starts[kind]} && echo {mark} > deep/a.txt && git add deep/a.txt"
@@ -53,8 +57,15 @@ class Commits(Scene):
             found = self.git("log", "--all", "--format=%s").split()
             assert mark in found, "a commit is lost"
             assert kind != "stash" or self.git("stash", "list").count(mark) == 1, "a stash is lost"
+            self._check_refs(kind, mark)
             self.counts["commits rescued"] += mark not in self.git("log", "--format=%s").split()
         self.git("commit", "-qam", "the user's", "--allow-empty")
+
+    def _check_refs(self, kind, mark):
+        tags = {"branch": [f"t{mark}"], "tags": [f"a{mark}", f"t{mark}"]}.get(kind, [])
+        assert self.git("tag", "--list", f"*{mark}*").split() == tags, "a tag is lost"
+        if kind == "tags":
+            assert f"n{mark}" in self.git("notes", "show", f"a{mark}^{{}}"), "a note is lost"
 
     def _check_undo_of_killed(self, text, before):
         files = {name: before[name] for name in before if name.startswith("deep/")}

@@ -37,6 +37,16 @@ def repository(project, home):
     make_repository(project)
 
 
+def stand_in_after(script, project, unit=""):
+    (state := project.parent / "state").mkdir()
+    mirror = Mirror(f"{project}/.git", str(state), os.environ["PATH"])
+    mirror.bring_in({})
+    os.symlink(project / ".git", mirror.original)
+    env = os.environ | {"GIT_DIR": f"{mirror.private.root}/{unit}", "GIT_WORK_TREE": str(project)}
+    subprocess.run(["sh", "-ec", script], env=env, check=True)
+    return mirror
+
+
 def test_a_killed_ovens_lock_goes_and_no_other(project):
     assert subprocess.run([sys.executable, "-c", DYING_WITH_A_LOCK]).returncode == -9
     eventually(lambda: os.listdir(project) == ["earlier.lock"])
@@ -46,13 +56,8 @@ def test_a_killed_ovens_lock_goes_and_no_other(project):
 def test_a_commit_that_was_being_carried_over_is_neither_lost_nor_half_there(
     project, repository, file
 ):
-    (state := project.parent / "state").mkdir()
-    mirror = Mirror(f"{project}/.git", str(state), os.environ["PATH"])
-    mirror.bring_in({})
-    os.symlink(project / ".git", mirror.original)
     script = "git checkout -qb side; echo new > a; git commit -qam New; echo more > a; git stash -q"
-    env = os.environ | {"GIT_DIR": mirror.private.root, "GIT_WORK_TREE": str(project)}
-    subprocess.run(["sh", "-ec", script], env=env, check=True)
+    mirror = stand_in_after(script, project)
     replace = os.replace
 
     def replace_or_die(draft, path):
@@ -66,10 +71,38 @@ def test_a_commit_that_was_being_carried_over_is_neither_lost_nor_half_there(
         mirror.carry_over(Occasion(str(project), {}), [""])
     assert git("show", "HEAD:a") == "old"
     draft = write(project / ".git/.oven-0123456789ab.tmp", "")
-    rescuing.rescue(str(state))
+    rescuing.rescue(f"{project.parent}/state")
     assert git("log", "--format=%s", "--branches").count("New") == 1
     assert git("show", "stash:a") == "more\n" and git("stash", "list").count("\n") == 1
     assert not draft.exists()
+
+
+@pytest.mark.parametrize("last", ["true", "git pack-refs --all"])
+def test_every_kind_of_ref_is_rescued_and_the_users_stay_as_they_are(project, repository, last):
+    git("tag", "deleted")
+    git("notes", "add", "-m", "first")
+    script = f"""git tag light; git tag -am Text full; git branch side; git notes append -m second
+        loose=$(git commit-tree -m Loose HEAD^{{tree}}); git tag loose $loose; git tag taken $loose
+        git replace HEAD $loose; {last}"""
+    stand_in_after(script, project)
+    git("tag", "-d", "deleted")
+    git("tag", "taken")
+    for _ in range(2):  # a rescue can be killed too
+        rescuing.rescue(f"{project.parent}/state")
+    head, loose = git("rev-parse", "HEAD", "loose").split()
+    assert git("tag").split() == ["full", "light", "loose", f"rescued/taken-{loose[:8]}", "taken"]
+    assert git("rev-parse", "light", "full^{}", "side", "taken").split() == [head] * 4
+    assert git("notes", "show").split() == ["first", "second"]
+    assert "Loose" in git("show", "loose") and "Text" in git("show", "full")
+    assert not git("replace") and not git("for-each-ref", "refs/notes/rescued")
+
+
+def test_a_submodules_commit_is_rescued_and_an_unborn_branch_stays_so(project, repository):
+    git("init", "-q", "--bare", folder := ".git/modules/part")
+    stand_in_after("git commit -q --allow-empty -m Inner", project, "modules/part")
+    rescuing.rescue(f"{project.parent}/state")
+    found = git("--git-dir", folder, "for-each-ref", "--format=%(subject) %(refname)")
+    assert found.startswith("Inner refs/heads/rescued/") and found.count("\n") == 1
 
 
 async def test_a_killed_undo_leaves_no_draft_in_the_repository(project, repository):

@@ -11,7 +11,6 @@ from oven_app.features.sandbox.git.changes import Changes
 from oven_app.features.sandbox.git.index import carry_index
 from oven_app.features.sandbox.git.objects import carry_objects
 from oven_app.features.sandbox.git.refs import carry_refs
-from oven_app.features.sandbox.git.rescuing import noting_commits
 from oven_app.project.plumbing import GitFailed
 from oven_app.project.refs import DROPPED, OPERATIONS, keep_dropped, read_if_there, read_ref
 from oven_app.safety.git_settings import is_harmless, is_lfs_hook
@@ -53,11 +52,10 @@ def carry(changes: Changes, stored: Iterable[str], marked: list[bytes]) -> None:
                 changes.outcome.deferred.add(changes.unit + name)
         elif re.fullmatch(r"sharedindex\.[0-9a-f]+", name) and changes.before(name) is None:
             _carry_data(changes, name)
-    with noting_commits(changes):
-        carry_objects(changes, stored)
-        # A branch that was ahead of the index would have the user's next commit take it back.
-        carry_index(changes, marked)
-        carry_refs(changes)
+    carry_objects(changes, stored)
+    # A branch that was ahead of the index would have the user's next commit take it back.
+    carry_index(changes, marked)
+    carry_refs(changes)
     _carry_operations(changes)
 
 

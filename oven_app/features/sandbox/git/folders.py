@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterable, Iterator
@@ -12,6 +13,7 @@ from oven_app.project.refs import OPERATIONS, Stamp, stamp_of
 
 FOLDER: Stamp = ()
 BORROWED: Stamp = (0,)  # a folder of some other tool, which is not copied
+WORKTREE = re.compile(r"(.*/)?worktrees/[^/]+/")  # a unit that shares its objects and branches
 _COPIED = ("hooks", "info", "refs", "logs", "reftable", "rr-cache", "worktrees", "modules")
 # There can be thousands of these. git replaces them, which shows in their folder's stamp.
 _NUMEROUS = ("refs/remotes/", "refs/tags/", "logs/refs/", "rr-cache/", ".sample")

@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from oven_app.features.sandbox.git import carrying, folders, rescuing
 from oven_app.features.sandbox.git.changes import Changes, Occasion, Outcome
-from oven_app.features.sandbox.git.folders import Listing, Untrusted, list_folder, unit_of
+from oven_app.features.sandbox.git.folders import WORKTREE, Listing, Untrusted, list_folder, unit_of
 from oven_app.features.sandbox.git.index import with_marks
 from oven_app.project.plumbing import Plumbing
 from oven_app.project.refs import Stamp, read_if_there, stamp_of
@@ -20,7 +20,6 @@ from oven_app.safety.paths import is_within_any
 
 _STORED = ("objects/", "lfs/")
 _NEW_UNIT = re.compile(r"(modules/.+|worktrees/[^/]+)/HEAD")
-_WORKTREE = re.compile(r"(.*/)?worktrees/[^/]+/")
 # What belongs to one working tree. All else is shared by the worktrees of a repository.
 _CHECKOUT = re.compile(r"(?!packed-refs|config$|shallow|refs/|logs/refs/|info/exclude|hooks/).*")
 
@@ -32,11 +31,11 @@ class Mirror:
         self.original = f"{self._folder}/original"  # where commands see the real folder
         self._hidden: dict[str, Collection[str]] = {}
         self._made: set[str] = set()  # the units that commands made
+        self._record = rescuing.Record(self._folder)
         self._start_afresh()
 
     def _start_afresh(self) -> None:
         self.private = Untrusted(tempfile.mkdtemp(dir=self._folder))
-        rescuing.leave_record(Plumbing(self.real, self._search_path), self.private.root)
         self._real_listing = self._own_listing = Listing({}, {}, [])
         self._own: dict[str, Stamp] = {}  # the stand-in's entries, as far as they are dealt with
         self._base: dict[str, bytes] = {}
@@ -116,12 +115,12 @@ class Mirror:
             git = Plumbing(f"{self.real}/{unit}".rstrip("/"), self._search_path)
             if unit and f"{unit}HEAD" not in found:
                 is_alone = not os.path.exists(f"{git.folder}/modules")
-                if _WORKTREE.fullmatch(unit) and is_alone and occasion.names("worktrees/"):
+                if WORKTREE.fullmatch(unit) and is_alone and occasion.names("worktrees/"):
                     carrying.remove_worktree(git.folder)
                 elif names:
                     outcome.refused.append(f"the deletion of .git/{unit}")
                 continue
-            if _WORKTREE.fullmatch(unit):  # its `refs/heads` would be those of the repository
+            if WORKTREE.fullmatch(unit):  # its `refs/heads` would be those of the repository
                 names = {n: data for n, data in names.items() if not _is_shared(n)}
             if unit not in checkouts and unit not in new and "modules/" not in unit:
                 names = {n: data for n, data in names.items() if not _CHECKOUT.fullmatch(n)}
@@ -184,6 +183,7 @@ class Mirror:
             self._start_afresh()  # a command has left it beyond repair
             self._refresh(set(), {}, ())
             return
+        self._record.update(Plumbing(self.real, self._search_path), self.private.root, self._base)
         self._real_listing, self._own = real, own
         listing = list_folder(self.private.root, is_real=False)
         for path in own.keys() - listing.entries.keys():
@@ -271,14 +271,14 @@ class Mirror:
     def _lend_objects(self, unit: str, own: dict[str, Stamp]) -> None:
         """Git LFS finds its own store through this too."""
         path, text = f"{unit}objects/info/alternates", f"{self.original}/{unit}objects\n"
-        if not _WORKTREE.fullmatch(unit) and self.private.read(path) != os.fsencode(text):
+        if not WORKTREE.fullmatch(unit) and self.private.read(path) != os.fsencode(text):
             self.private.make_folder(f"{unit}objects/pack")
             self.private.write(path, os.fsencode(text))
             own[path] = stamp_of(f"{self.private.root}/{path}") or folders.BORROWED
 
 
 def _common(unit: str) -> str:
-    return found[1] or "" if (found := _WORKTREE.fullmatch(unit)) else unit
+    return found[1] or "" if (found := WORKTREE.fullmatch(unit)) else unit
 
 
 def _is_shared(name: str) -> bool:

@@ -14,11 +14,11 @@ from oven_app.project import refs
 from oven_app.project.refs import OBJECT_ID, STASH
 from oven_app.safety.git_commands import RENAMED
 
-_NAME = r"refs(/(?!\.)((?!\.\.|@\{)[^\x00-\x20\x7f~^:?*\[\\/])+(?<!\.lock))+(?<!\.)"
-_VALUE = re.compile(rf"{OBJECT_ID}|ref: {_NAME}")
+REF_NAME = r"refs(/(?!\.)((?!\.\.|@\{)[^\x00-\x20\x7f~^:?*\[\\/])+(?<!\.lock))+(?<!\.)"
+_VALUE = re.compile(rf"{OBJECT_ID}|ref: {REF_NAME}")
 _LOG_LINE = re.compile(rf"{OBJECT_ID} {OBJECT_ID} [^\0\n]*> \d+ [+-]\d{{4}}[^\0\n]*\n".encode())
 # git's notes on an operation that is under way.
-_PASSING = ("refs/bisect/", "refs/rewritten/", "refs/worktree/")
+PASSING = ("refs/bisect/", "refs/rewritten/", "refs/worktree/")
 
 
 class _Update(NamedTuple):
@@ -35,11 +35,6 @@ class _Update(NamedTuple):
 
 def is_about_refs(name: str) -> bool:
     return name in ("HEAD", "packed-refs") or name.startswith(("refs/", "logs/"))
-
-
-def commits_to_carry(changes: Changes) -> set[str]:
-    updates = _updates(changes) if any(map(is_about_refs, changes.files)) else []
-    return {commit for each in updates for commit in each.commits}
 
 
 def carry_refs(changes: Changes) -> None:
@@ -74,7 +69,7 @@ def _updates(changes: Changes) -> list[_Update]:
         names |= {name for name, _ in old_packed.items() ^ new_packed.items()}
     updates = []
     for name in sorted(names):
-        if name == "HEAD" or re.fullmatch(_NAME, name):
+        if name == "HEAD" or re.fullmatch(REF_NAME, name):
             old = refs.value_in(changes.before(name), old_packed, name)
             new = refs.value_in(changes.after(name), new_packed, name)
             known = set(_log(changes.before(f"logs/{name}")))
@@ -96,7 +91,7 @@ def _log(text: bytes | None) -> list[bytes]:
 
 def _objection(changes: Changes, update: _Update) -> str:
     name, old, new, lines = update
-    is_free = changes.occasion.names(name) or name.startswith(_PASSING)
+    is_free = changes.occasion.names(name) or name.startswith(PASSING)
     if not new:
         return "" if is_free and name != "HEAD" else f"the deletion of {name}"
     if not _VALUE.fullmatch(new) or name.startswith("refs/replace/"):
@@ -139,7 +134,7 @@ def _apply(changes: Changes, update: _Update, lock: refs.Lock) -> bool:
         ):
             return False
         is_logged = new and (old == new or any(line.startswith(old.encode()) for line in lines))
-        for commit in stashes or ([] if is_logged or name.startswith(_PASSING) else [old]):
+        for commit in stashes or ([] if is_logged or name.startswith(PASSING) else [old]):
             refs.keep_dropped(folder, commit, f"was {name}")
         if new and stashes:
             disk.write(f"{folder}/logs/{name}", b"".join(_log(changes.after(f"logs/{name}"))))
