@@ -14,7 +14,7 @@ from oven.errors import OvenError, ToolError, explain
 from oven.gate import NOTHING_CHANGED
 from oven.host.disk import draft_beside
 from oven.host.programs import WithoutWorkspacePrograms
-from oven.host.unchanged import ChangedMeanwhile, check_unchanged
+from oven.host.unchanged import ChangedMeanwhile, removing
 from oven.tools.drafts import Draft
 
 _WaysBack = list[tuple[Draft, Callable[[], Awaitable[object]]]]
@@ -35,8 +35,8 @@ async def save(drafts: list[Draft]) -> None:
             for draft in kept:
                 await _write(draft, ways_back)
             for draft, hidden in hidden_names.items():
-                check_unchanged(draft.path)
-                await _run(draft, "mv", draft.path, hidden)
+                with removing(draft.path):
+                    await _run(draft, "mv", draft.path, hidden)
                 ways_back.append((draft, partial(_run, draft, "mv", hidden, draft.path)))
         except Exception as error:
             outcome = await _go_back(ways_back)
@@ -71,8 +71,8 @@ async def _mode_of(draft: Draft) -> int:
 
 async def _unmake(draft: Draft, folders: list[str]) -> None:
     if await draft.context.host.stat(draft.path):
-        check_unchanged(draft.path)
-        await _run(draft, "rm", "-f", draft.path)
+        with removing(draft.path):
+            await _run(draft, "rm", "-f", draft.path)
     if folders:
         with suppress(OvenError):  # never made, or somebody has put a file there since
             await _run(draft, "rmdir", *folders)

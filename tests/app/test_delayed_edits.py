@@ -1,10 +1,12 @@
 """An edit that is held up between its read and its write, as when oven is suspended."""
 
 import os
+import subprocess
+from functools import partial
 
 import pytest
 
-from oven.host import HostWrapper, LocalHost
+from oven.host import ExecHost, HostWrapper, LocalHost
 from oven.testing import ScriptedProvider, call
 from oven_app import Undo, open_app
 from tests.helpers import write
@@ -31,9 +33,13 @@ UPDATE_A = ("*** Update File: a", "@@", "-old", "+new")
         (call("file_edit", edits=[edit("a"), edit("b")]), "b", ["a", "b"]),
         (patch(*UPDATE_A, "*** Add File: new", "+mine"), "new", ["new"]),
         (patch(*UPDATE_A, "*** Delete File: b"), "a", ["b"]),
+        (patch(*UPDATE_A[:1], "*** Move to: new", *UPDATE_A[1:]), "new", ["a"]),
     ],
 )
-async def test_a_delayed_edit_spares_what_others_saved(project, asked, before_writing, saved):
+@pytest.mark.parametrize("is_local", [True, False])
+async def test_a_delayed_edit_spares_what_others_saved(
+    project, asked, before_writing, saved, is_local
+):
     class Delayed(HostWrapper):
         async def write(self, path, data):
             if path == str(project / before_writing):
@@ -46,9 +52,12 @@ async def test_a_delayed_edit_spares_what_others_saved(project, asked, before_wr
         write(project / name, text)
     os.link(project / "linked", project.parent / "other name")
     provider = ScriptedProvider([asked, "done"], model="gpt-5.5")
-    async with open_app(provider=provider, host=Delayed(LocalHost())) as app:
+    run = partial(subprocess.run, shell=True, capture_output=True)
+    host = Delayed(LocalHost() if is_local else ExecHost(run))
+    async with open_app(provider=provider, host=host, mode="auto") as app:
         await app.prompt("go")
-        assert before_writing not in (await app.send(Undo(preview=True))).data["uncertain"]
+        if is_local:
+            assert before_writing not in (await app.send(Undo(preview=True))).data["uncertain"]
     assert "Someone else changed" in provider.requests[-1].messages[-1].text
     left = {path.name: path.read_text() for path in project.iterdir()}
     assert left == files | dict.fromkeys(saved, "theirs\n")

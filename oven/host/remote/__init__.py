@@ -49,6 +49,7 @@ class ExecHost:
     async def spawn(
         self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str]
     ) -> AsyncIterator[Process]:
+        argv = await self._files.guarded(argv)
         async with self._processes.start(argv, cwd, env, "none") as talk:
             yield talk.process
 

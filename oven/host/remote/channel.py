@@ -192,10 +192,10 @@ class _Script:
         self._token = token = os.urandom(12).hex()
         lines = [
             f"oven_token={token} oven_data=$2 {settings}",
-            _source("common"),
+            shell_source("common"),
             "answer() {",
             *(["call variables", "call command -v gzip"] if introduces else []),
-            f"oven_library={shlex.quote(_source(library))}",
+            f"oven_library={shlex.quote(shell_source(library))}",
             'eval "$oven_library"',
             *(f"call {shlex.join(map(str, call))}" for call in calls),
             "}",
@@ -242,7 +242,8 @@ def _lost(reason: str) -> OSError:
 
 
 @cache
-def _source(name: str) -> str:
+def shell_source(names: str) -> str:
     """Without comments and indentation, as it travels with every command."""
-    text = files(__package__).joinpath(f"{name}.sh").read_text("utf-8") if name else ""
+    scripts = (files(__package__).joinpath(f"{name}.sh") for name in names.split())
+    text = "".join(script.read_text("utf-8") for script in scripts)
     return re.sub(r"(?m)^\s*(#.*\n\s*)*", "", text)

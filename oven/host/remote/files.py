@@ -4,13 +4,16 @@ import errno
 import math
 import os
 import re
+from collections.abc import Sequence
+from hashlib import sha256
 
 import trio
 
 from oven.host.disk import draft_beside
 from oven.host.protocol import FileInfo, reusable_answers
-from oven.host.remote.channel import Answer, Background, Call, Channel, error_from
+from oven.host.remote.channel import Answer, Background, Call, Channel, error_from, shell_source
 from oven.host.remote.known import FOLDER, Known, Look
+from oven.host.unchanged import being_removed, changed_meanwhile, expected_contents
 
 _MAX_NAMES = 1_000  # of a folder that nobody asked to list
 _READ_BYTES = 8 * 2**20
@@ -32,6 +35,8 @@ class Files:
     async def stat(self, path: str) -> FileInfo | None:
         if isinstance(info := (await self._look(await self._known(), path)).info, OSError):
             raise info
+        if info is None:
+            expected_contents(self).setdefault(path, None)
         return info
 
     async def list_folder(self, path: str) -> list[str]:
@@ -45,6 +50,12 @@ class Files:
         return sorted(known.listings[path])
 
     async def read(self, path: str, offset: int, size: int) -> bytes:
+        data = await self._read(path, offset, size)
+        if not offset and (size < 0 or len(data) < size):
+            expected_contents(self).setdefault(path, data)
+        return data
+
+    async def _read(self, path: str, offset: int, size: int) -> bytes:
         known = await self._known()
         known.refuse_if_missing(path)
         if path in known.texts:
@@ -65,14 +76,33 @@ class Files:
     async def write(self, path: str, data: bytes) -> None:
         _check_name(path)
         known = await self._known()
-        call = ("write_file", path, len(data), draft_beside(""))
+        call = ("write_file", path, len(data), draft_beside(""), await self._expected_digest(path))
         try:
-            (await self._channel.send("files", call, data, finish=True)).checked(path)
+            answer = await self._channel.send("files unchanged", call, data, finish=True)
         finally:
             self.forget()
+        if answer.output == b"changed":
+            raise changed_meanwhile(path)
+        answer.checked(path)
+        if path in (expected := expected_contents(self)):
+            expected[path] = data
         if known.changes == self._changes - 1 and known.note_write(path, data):
             known.changes = self._changes
             known.note_answer()
+
+    async def guarded(self, argv: Sequence[str]) -> Sequence[str]:
+        """If an edit removes a file with this command, one that first looks at the file."""
+        if not (digest := await self._expected_digest(path := being_removed())):
+            return argv
+        script = f'{shell_source("common unchanged")}\nif_unchanged "$@"'
+        return ["sh", "-c", script, "sh", path, digest, str(changed_meanwhile(path)), *argv]
+
+    async def _expected_digest(self, path: str) -> str:
+        if path not in (expected := expected_contents(self)):
+            return ""
+        if (data := expected[path]) is None:
+            return "none"
+        return (await trio.to_thread.run_sync(sha256, data)).hexdigest()
 
     async def _known(self) -> Known:
         await trio.lowlevel.checkpoint()

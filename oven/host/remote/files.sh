@@ -96,14 +96,14 @@ read_file() {
   [ "$3" = 0 ] || tail -c "+$(($2 + 1))" <"$1" | head -c "$3"
 }
 
-# Saves the data, which has `$2` bytes, through a draft named `$3`.
+# Saves the data, which has `$2` bytes, through a draft named `$3`. `$4` is for `lock_unchanged`.
 write_file() {
   resolve "$1"
-  size=$2 draft=${real%/*}/$3
-  trap 'rm -f "$draft"' EXIT
+  size=$2 draft=${real%/*}/$3 expected=$4
+  trap 'rm -f "$draft"; unlock' EXIT
   trap 'exit 1' HUP INT TERM PIPE
   if [ ! -e "$real" ] && [ ! -L "$real" ]; then
-    mkdir -p "${real%/*}/" && fill_draft && mv -f "$draft" "$real"
+    mkdir -p "${real%/*}/" && fill_draft && require_unchanged && mv -f "$draft" "$real"
     exit
   fi
   require_file "$real"
@@ -111,17 +111,24 @@ write_file() {
   if [ -w "${real%/*}/" ]; then
     (umask 77 && cp -p "$real" "$draft") || [ -e "$draft" ] || exit
     fill_draft
-    [ "$(metadata "$real")" = "$(metadata "$draft")" ] && mv -f "$draft" "$real" && exit
+    old=$(metadata "$real") new=$(metadata "$draft")
+    require_unchanged
+    [ "$old" = "$new" ] && mv -f "$draft" "$real" && exit
   else
     draft=${TMPDIR:-/tmp}/$3
     umask 77
     fill_draft
+    require_unchanged
   fi
   # It has hard links, is someone else's, is a mount point or sits in a read-only folder.
   trap '' HUP INT TERM PIPE
   cat "$draft" >"$real" && exit
-  trap - EXIT
+  trap unlock EXIT
   fail "The file could not be written to its end. Its new text is in $draft"
+}
+
+require_unchanged() {
+  lock_unchanged "$real" "$expected" || { printf changed && exit 1; }
 }
 
 fill_draft() {

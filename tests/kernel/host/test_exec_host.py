@@ -1,11 +1,13 @@
 """`ExecHost` through this machine's `sh`. With `OVEN_TEST_BUSYBOX`, also in a root of only that."""
 
 import errno
+import fcntl
 import os
 import random
 import shutil
 import stat
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -13,10 +15,12 @@ import trio
 
 from oven.host import ExecHost, FileInfo, LocalHost
 from oven.host.protocol import one_moment
+from oven.host.unchanged import ChangedMeanwhile, expecting_unchanged, removing
 from oven.testing.contracts import HOST_CONTRACT
 from tests.helpers import eventually, write
 
 BUSYBOX = os.environ.get("OVEN_TEST_BUSYBOX")
+LINES = 40 if BUSYBOX else 4
 ODD_NAMES = ["it's $(x) `y`", "-n", "two\nlines\n", "*", " é 名 ", os.fsdecode(b"\xff\x81"), "a\\n"]
 
 
@@ -158,6 +162,52 @@ async def test_a_write_that_does_not_arrive_changes_nothing(fault, far, project)
         await ExecHost(run).write(f"{project}/file", random.Random(1).randbytes(200_000))
     assert {each.name: each.read_text() for each in project.iterdir()} == {"file": "kept"}
     assert list(far.scratch.iterdir()) == []
+
+
+async def test_two_hosts_that_edit_one_file_lose_no_line(far, project):
+    async def add_lines(name):
+        host, lines = ExecHost(far), [f"{name}{number}\n".encode() for number in range(LINES)]
+        while lines:
+            with one_moment(), expecting_unchanged([]), suppress(ChangedMeanwhile):
+                old = await host.read(path) if await host.stat(path) else b""
+                await host.write(path, old + lines[-1])
+                lines.pop()
+
+    path = f"{project}/new/file"
+    async with trio.open_nursery() as nursery:
+        for name in "ab":
+            nursery.start_soon(add_lines, name)
+    assert len(set(Path(path).read_text().split())) == 2 * LINES
+    assert os.listdir(project / "new") == ["file"]
+
+
+@pytest.mark.parametrize("holder", ["distant", "local"])
+async def test_an_edit_waits_for_another_ovens_and_then_sees_it(holder, host, far, project):
+    async def other_edit():
+        while not list(project.glob(".oven-*-*.tmp")):
+            await trio.sleep(0.005)
+        await trio.sleep(0.1)
+        assert (project / "file").read_text() == "old"
+        write(project / "file", "new")
+        os.close(folder) if holder == "local" else (project / ".oven-lock.tmp").unlink()
+
+    if holder == "distant":
+        write(project / ".oven-lock.tmp", "")
+    elif far("command -v flock").stdout:
+        fcntl.flock(folder := os.open(project, os.O_RDONLY), fcntl.LOCK_EX)
+    else:
+        pytest.skip("no flock")
+    path = str(write(project / "file", "old"))
+    with expecting_unchanged([]):
+        await host.read(path)
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(other_edit)
+            with pytest.raises(ChangedMeanwhile):
+                await host.write(path, b"mine")
+        with removing(path):
+            async with host.spawn(["rm", path], cwd="/", env=host.environ) as process:
+                assert b"Someone else changed" in (await finish(process))[0]
+    assert {each.name: each.read_text() for each in project.iterdir()} == {"file": "new"}
 
 
 async def test_answers_are_reused_only_within_a_moment(host, far, project, mock_clock):
