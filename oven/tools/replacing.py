@@ -11,7 +11,7 @@ from typing import NamedTuple
 from oven.errors import ToolError
 from oven.tools.diffs import LineMatcher
 from oven.tools.drafts import NoMatch
-from oven.tools.text import RAW_BYTE, line_break, shown, split_lines, unspelled
+from oven.tools.text import RAW_BYTE, has_raw_bytes, line_break, shown, split_lines, unspelled
 from oven.tools.typography import keep_typography, plain
 
 MAX_PLACES = 100_000
@@ -31,7 +31,7 @@ def replace(text: str, old: str, new: str, everywhere: bool) -> Replaced:
         raise ToolError("`old_string` is blank. Quote the text to replace, or use file_write.")
     if old == new:
         raise ToolError("`old_string` and `new_string` are the same, so nothing would change.")
-    if RAW_BYTE.search(text):
+    if has_raw_bytes(text):
         old, new = in_unknown_encoding(text, old, new)
     separator = line_break(text)
     if "\r" in old and old in text:  # the model knows the endings, and may mean to change them
@@ -130,9 +130,13 @@ def _find_loosely(text: str, old: str) -> tuple[tuple[int, int], Callable[[str],
     return (start, end if old.endswith("\n") else end - len(ending_of(found[-1]))), indent
 
 
+def loosest(line: str) -> str:
+    """As the loosest match compares it."""
+    return plain(line).strip()
+
+
 def stripped(lines: list[str]) -> list[str]:
-    """As the loosest match compares them."""
-    return [plain(line).strip() for line in lines]
+    return list(map(loosest, lines))
 
 
 def _indent(line: str) -> str:

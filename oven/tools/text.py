@@ -50,6 +50,14 @@ def is_notebook(path: str) -> bool:
     return path.lower().endswith(".ipynb")
 
 
+def has_raw_bytes(text: str) -> bool:
+    """Encoding is many times faster than a search, and this is asked for each edit."""
+    try:
+        return not (text.isascii() or text.encode())
+    except UnicodeEncodeError:
+        return bool(RAW_BYTE.search(text))
+
+
 def shown(text: str) -> str:
     r"""For the model and the screen: a byte that is not UTF-8 is spelled like \xe9."""
     return RAW_BYTE.sub(lambda byte: f"\\x{ord(byte[0]) - 0xDC00:02x}", text)

@@ -1,14 +1,18 @@
 """Making each part of a patch in the drafts of its files."""
 
 import posixpath
+from weakref import WeakKeyDictionary
 
 from oven import ToolContext
 from oven.errors import ToolError
 from oven.host import expand_path
-from oven.tools.drafts import Drafts, off_the_loop
+from oven.tools.drafts import Draft, Drafts, off_the_loop
 from oven.tools.text import whole_characters
 from oven.tools.writing import draft_write
 from oven_app.features.apply_patch.hunks import Place, patch
+from oven_app.features.apply_patch.lines import Lines
+
+_lines_of = WeakKeyDictionary[Draft, Lines]()
 
 
 async def draft_part(context: ToolContext, drafts: Drafts) -> None:
@@ -29,7 +33,11 @@ async def _update(context: ToolContext, drafts: Drafts) -> None:
         start = draft.next_line if hunk["hunk"] > 1 else 0
         old, new = hunk["old_string"], whole_characters(hunk["new_string"])
         place = Place(start, hunk["below"], hunk["below_again"], hunk["at_end"])
-        draft.text, draft.next_line, doubt = patch(draft.text or "", old, new, place)
+        lines = _lines_of.get(draft)
+        if lines is None or lines.text is not draft.text:
+            lines = _lines_of[draft] = Lines(draft.text or "")
+        draft.next_line, doubt = patch(lines, old, new, place)
+        draft.text = lines.text
         if doubt:
             draft.remarks.append(doubt)
             draft.is_guessed = True

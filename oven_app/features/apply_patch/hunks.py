@@ -1,20 +1,22 @@
 """Finding a hunk, which has no line numbers, and putting its new lines there."""
 
 from collections.abc import Callable
+from itertools import chain
 from typing import NamedTuple
 
 from oven.errors import ToolError
 from oven.tools import replacing
 from oven.tools.drafts import NoMatch
-from oven.tools.text import RAW_BYTE, line_break, split_lines
+from oven.tools.text import has_raw_bytes, split_lines
 from oven.tools.typography import plain
+from oven_app.features.apply_patch.lines import Form, Lines
 
 # Ever looser ways to compare lines, and what to tell the model of each.
-_FORMS: tuple[tuple[Callable[[str], str], str], ...] = (
+_FORMS: tuple[tuple[Form, str], ...] = (
     (lambda line: line.rstrip("\r\n"), ""),
     (str.rstrip, ""),
     (lambda line: plain(line).rstrip(), replacing.OTHER_TYPOGRAPHY),
-    (lambda line: plain(line).strip(), replacing.OTHER_WHITESPACE),
+    (replacing.loosest, replacing.OTHER_WHITESPACE),
 )
 
 
@@ -28,20 +30,15 @@ class Place(NamedTuple):
 
 
 class Patched(NamedTuple):
-    text: str
     next_line: int
     doubt: str  # a sentence, if the model may not have meant this
 
 
-def patch(text: str, old: str, new: str, place: Place) -> Patched:
+def patch(lines: Lines, old: str, new: str, place: Place) -> Patched:
     """Takes the first match from the hunk's place on, or else the only one in the file."""
-    if not text.isascii() and RAW_BYTE.search(text):  # `isascii` needs no scan
-        old, new = replacing.in_unknown_encoding(text, old, new)
-    lines, wanted = split_lines(text), split_lines(old, "\n")
-    ending = (replacing.ending_of(lines[0]) if lines else "") or line_break(text)
-    lacks_ending = bool(lines) and not replacing.ending_of(lines[-1])
-    if lacks_ending:
-        lines[-1] += ending
+    if has_raw_bytes(lines.text):
+        old, new = replacing.in_unknown_encoding(lines.text, old, new)
+    wanted = split_lines(old, "\n")
     try:
         place = place._replace(start=_start(lines, place))
     except NoMatch:
@@ -50,38 +47,44 @@ def patch(text: str, old: str, new: str, place: Place) -> Patched:
     if wanted:
         at, doubt = _find(lines, wanted, place)
     else:
-        at, doubt = place.start + 1 if place.below and not place.at_end else len(lines), ""
-    found = lines[at : at + len(wanted)]
+        at, doubt = place.start + 1 if place.below and not place.at_end else len(lines.all), ""
+    found = lines.all[at : at + len(wanted)]
     indent: Callable[[str], str] | None = replacing.unchanged
     if doubt == replacing.OTHER_WHITESPACE:
-        indent = replacing.reindenter(wanted, found, lines)
+        indent = replacing.reindenter(wanted, found, lines.all)
     if indent is None:
         raise _not_found(lines, wanted)
     if found:
-        middle = replacing.merge(found, old, new, ending, indent)
+        middle = replacing.merge(found, old, new, lines.ending, indent)
     else:
-        middle = new.replace("\n", ending)
-    text = "".join([*lines[:at], middle, *lines[at + len(wanted) :]])
-    text = text.removesuffix(replacing.ending_of(text)) if lacks_ending else text
-    return Patched(text, at + new.count("\n"), doubt)
+        middle = new.replace("\n", lines.ending)
+    lines.replace(at, at + len(wanted), middle)
+    return Patched(at + new.count("\n"), doubt)
 
 
-def _start(lines: list[str], place: Place) -> int:
-    bare = replacing.stripped(lines) if place.below else []
+def _start(lines: Lines, place: Place) -> int:
     at = earliest = place.start
     for wanted in replacing.stripped(place.below):
-        hits = [n for n, line in enumerate(bare) if line == wanted]
-        hits = hits or [n for n, line in enumerate(bare) if line.startswith(wanted)]
-        if not hits:
-            excerpt = replacing.nearest(lines, [wanted])
-            raise NoMatch("The line after @@ is not in the file.", excerpt)
-        at = next((n for n in hits if n >= earliest), hits[-1])
+        at = _line_of(lines, wanted, earliest)
         earliest = at + 1
     return max(at, place.start) if place.below_again else at
 
 
-def _find(lines: list[str], wanted: list[str], place: Place) -> tuple[int, str]:
-    last = max(len(lines) - len(wanted), 0)
+def _line_of(lines: Lines, wanted: str, earliest: int) -> int:
+    """The next line that is that text, or else the last. Failing both, one that begins with it."""
+    for at in lines.find([wanted], replacing.loosest, earliest):
+        return at
+    if hits := list(lines.find([wanted], replacing.loosest, 0)):
+        return hits[-1]
+    bare = lines.in_form(replacing.loosest)
+    for at in chain(range(earliest, len(bare)), reversed(range(len(bare)))):
+        if bare[at].startswith(wanted):
+            return at
+    raise NoMatch("The line after @@ is not in the file.", replacing.nearest(lines.all, [wanted]))
+
+
+def _find(lines: Lines, wanted: list[str], place: Place) -> tuple[int, str]:
+    last = max(len(lines.all) - len(wanted), 0)
     places, doubt = _matches(lines, wanted, last) if place.at_end else ([], "")
     if places:
         return places[0], doubt
@@ -103,14 +106,12 @@ def _find(lines: list[str], wanted: list[str], place: Place) -> tuple[int, str]:
     return places[0], doubt
 
 
-def _matches(lines: list[str], wanted: list[str], start: int) -> tuple[list[int], str]:
+def _matches(lines: Lines, wanted: list[str], start: int) -> tuple[list[int], str]:
     for form, doubt in _FORMS:
-        have, want = list(map(form, lines[start:])), list(map(form, wanted))
-        firsts = (n for n, line in enumerate(have) if line == want[0])
-        if places := [start + n for n in firsts if have[n : n + len(want)] == want]:
+        if places := list(lines.find(wanted, form, start)):
             return places, doubt
     return [], ""
 
 
-def _not_found(lines: list[str], wanted: list[str]) -> ToolError:
-    return NoMatch("The hunk's lines are not in the file.", replacing.nearest(lines, wanted))
+def _not_found(lines: Lines, wanted: list[str]) -> ToolError:
+    return NoMatch("The hunk's lines are not in the file.", replacing.nearest(lines.all, wanted))
