@@ -1,6 +1,6 @@
 """A second checkout of a repository to work in, and bringing its changes to the main one.
 
-Nothing here removes a worktree or a branch, or changes a file in a worktree.
+Nothing here removes a worktree or a branch that was ever in use, or changes a file in one.
 """
 
 import os
@@ -141,11 +141,24 @@ async def _add(here: Path, top: Path, name: str) -> str:
     place = [str(top), name] if known else ["-b", name, str(top)]
     try:
         with trio.CancelScope(shield=True):
-            await _git(here, "worktree", "add", "--quiet", *place)
+            await _git(here, "worktree", "add", "--quiet", "--no-checkout", *place)
+        await _check_out(here, top, new_branch="" if known else name)
     except GitError as error:
         raise ConfigError(f"Could not make the worktree {name}. {error}") from None
     is_changed = await _git(here, "status", "--porcelain", "--ignore-submodules")
     return f" Uncommitted changes stay in {here}." if is_changed else ""
+
+
+async def _check_out(here: Path, top: Path, new_branch: str) -> None:
+    """The slow part, which can be cancelled. A worktree that lacks files must not stay."""
+    try:
+        await _git(top, "reset", "--hard", "--quiet", "--no-recurse-submodules")
+    except BaseException:
+        with trio.CancelScope(shield=True), suppress(GitError):
+            await _git(here, "worktree", "remove", "--force", top)
+            if new_branch:
+                await _git(here, "branch", "-D", new_branch)
+        raise
 
 
 def _top_of(folder: str) -> Path:

@@ -4,13 +4,14 @@ import os
 import shutil
 
 import pytest
+import trio
 
 from oven.testing import ScriptedProvider
-from oven_app import ManageMemory, OvenError, Slash, Trust, open_app
+from oven_app import Cancel, ManageMemory, OvenError, Slash, Trust, open_app
 from oven_app.storage.files import workspace_key
 from tests.app.features.safety.driving import ALWAYS, NO_SANDBOX, drive
 from tests.app.features.undo_support import tree
-from tests.helpers import git, make_repository, write
+from tests.helpers import eventually, git, make_repository, write
 
 
 async def slash(folder, name, arguments=""):
@@ -86,6 +87,22 @@ async def test_changes_are_applied_whole_or_not_at_all_and_stay_in_the_worktree(
     write(side / "a.txt", "three\n")
     assert "1 file " in (await slash(side, "worktree", "--apply")).text
     assert (project / "a.txt").read_text() == "three\n"
+
+
+async def test_a_cancelled_checkout_leaves_nothing(project, tmp_path):
+    write(project / ".gitattributes", "*.txt filter=slow")
+    write(project / "a.txt", "one\n")
+    make_repository(project)
+    began = tmp_path / "began"
+    # It holds the checkout up for as long as git lives.
+    wait = f"exec 2>&-; touch {began}; while kill -0 $PPID; do sleep 0.05; done"
+    git("config", "filter.slow.smudge", wait, cwd=project)
+    async with open_app(provider=ScriptedProvider([])) as app, trio.open_nursery() as nursery:
+        nursery.start_soon(app.run, Slash("worktree", "side"))
+        await trio.to_thread.run_sync(eventually, began.exists)
+        await app.send(Cancel())
+    assert not (project.parent / "project.worktrees/side").exists()
+    assert "side" not in git("branch", cwd=project) + git("worktree", "list", cwd=project)
 
 
 async def test_a_git_that_lies_in_the_project_is_not_run(project, side, monkeypatch):
