@@ -136,9 +136,13 @@ class Connection:
     async def recall_window(self) -> None:
         """From the cache. A local server is asked anew: a restart may have changed it."""
         if self._wants_window and not self.is_local:
-            match await cache.recall(self._api.config.home, *self._window_key):
-                case {"tokens": int(tokens), "source": str(source)}:
-                    self.window = Window(tokens, source)
+            self.window = await self.last_window()
+
+    async def last_window(self) -> Window:
+        match await cache.recall(self._api.config.home, *self._window_key):
+            case {"tokens": int(tokens), "source": str(source)}:
+                return Window(tokens, source)
+        return UNKNOWN_WINDOW
 
     def warm_up(self) -> None:
         """Look up price and window early. Asks no hosted server and runs no key command."""
@@ -221,7 +225,7 @@ class Connection:
             self.window = window
             if self._api.agent.provider is self:
                 self._api.update_state(context_window=window.tokens)
-            if not self.is_local:
+            if window != await self.last_window():
                 await cache.remember(self._api.config.home, window._asdict(), *self._window_key)
 
     def _begin_listing(self, even_if_local: bool = False) -> None:

@@ -132,10 +132,11 @@ class CurrentModel:
         provider = self.provider_for(choice)
         if isinstance(provider, Connection):
             await provider.recall_window()
+        shown = await self._last_window(provider) if api.agent.history.messages else 0
         self._record(choice)
         self._in_use.choice, self._in_use.provider = choice, provider
         api.use_provider(provider)
-        api.update_state(context_window=self.window.tokens)
+        api.update_state(context_window=self.window.tokens or shown)
         self.show_plan()
         if before and before.name == choice.name and before.effort != choice.effort:
             api.publish(EffortChanged(choice.effort))
@@ -192,6 +193,12 @@ class CurrentModel:
             text += f", effort {choice.effort}" if choice.effort else ""
             text += f" (profile {choice.profile})" if choice.profile else ""
         return text
+
+    async def _last_window(self, provider: Provider) -> int:
+        """Only to be shown: many a local server tells its window only once it has answered."""
+        if isinstance(provider, Connection) and not provider.window.tokens:
+            return (await provider.last_window()).tokens
+        return 0
 
     def _is_connected_to(self, choice: ModelChoice) -> bool:
         """Whether a new connection, made with the present settings, would be the same."""

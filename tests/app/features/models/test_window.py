@@ -41,6 +41,15 @@ async def test_a_local_server_is_asked_before_its_model_is_loaded_and_after(serv
     assert early.received_at < server.requests[0].received_at < late.received_at
 
 
+async def test_a_resumed_session_shows_the_window_that_a_local_server_had(serve, env, home):
+    env(**serve(window=50_000).env())
+    async with open_app() as app:
+        await window_after_a_turn(app)
+        await trio.to_thread.run_sync(eventually, lambda: any(home.glob(".oven/cache/*/*.json")))
+    async with open_app(continue_latest=True) as app:
+        assert app.state.context_window == 50_000 and app.state.context_tokens
+
+
 async def test_the_setting_comes_first(serve, env):
     server = serve(window=50_000)
     env(**server.env(), OVEN_CONTEXT_WINDOW="20000")
