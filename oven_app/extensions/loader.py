@@ -35,6 +35,8 @@ log = logging.getLogger(__name__)
 
 _OWN = ("core", "built-in")
 
+_FEATURES_NOW_IN_THE_CORE = ("prefix", "help")  # of 0.1.0, and under other names now
+
 
 @frozen
 class LoaderSettings:
@@ -143,7 +145,8 @@ class Loader:
         names = {source.name.lower() for source in every if source.origin != "core"}
         for name in sorted(disabled - names):
             missing = f"is not there.{suggest(name, names)}"
-            problem = "cannot be switched off." if name in self.core else missing
+            is_core = name in self.core or name in _FEATURES_NOW_IN_THE_CORE
+            problem = "cannot be switched off." if is_core else missing
             self._runtime.warn(f"`disabled` names {name}, which {problem}")
 
         def skipped(source: Source) -> Extension | None:

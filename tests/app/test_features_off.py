@@ -48,6 +48,7 @@ async def test_the_rest_works_without(project, feature):
 async def test_the_core_stays_on(project):
     async with open_app(provider=ScriptedProvider([])) as app:
         core = [each["name"] for each in await offers(app) if each["origin"] == "core"]
+    core += ["prefix", "help"]  # what 0.1.0 called two of them
     provider = ScriptedProvider(["Done."])
     async with open_app(provider=provider, mode="ask", disabled=core) as app:
         await app.prompt("Go.")
