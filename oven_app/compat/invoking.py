@@ -1,15 +1,13 @@
 """What follows when a command or skill is called: its `!` commands, and `allowed-tools`."""
 
-from attrs import evolve
-
-from oven import Agent, ToolCall, ToolContext, ToolResult, UserMessage
+from oven import Agent, ToolContext, ToolResult, UserMessage
 from oven.gate import Decision
 from oven.hooks import RunCall
-from oven.invoke import Invocation
 from oven.messages import Origin
 from oven.wording import as_data
 from oven_app.compat.prompts import Invocable
 from oven_app.extensions.api import ExtensionApi
+from oven_app.extensions.unseen_calls import call_unseen
 from oven_app.safety.policy import Policy
 from oven_app.safety.rules import matches
 from oven_app.stages import BeforeRequest
@@ -50,9 +48,9 @@ def register(api: ExtensionApi, invocables: list[Invocable]) -> None:
         for number, command in enumerate(dict.fromkeys(due.pop(agent, ()))):
             output = "Not run, as there are too many."
             if number < MAX_COMMANDS:
-                call = ToolCall(f"inline-{number}", "bash", {"command": command})
-                # Front ends expect the events of a call only after a reply that makes it.
-                result = await Invocation(evolve(agent, emit=lambda _: None), call).run()
+                result = await call_unseen(
+                    agent, "bash", {"command": command}, call_id=f"inline-{number}", ask=agent.ask
+                )
                 api.notify(f"{'Failed' if result.is_error else 'Ran'}: {command}")
                 output = as_data(result.text)
             notes.append(f"$ {command}\n{output}")

@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from oven import Agent, History, ToolCall, UserMessage
-from oven.invoke import Invocation
+from oven import Agent, History, UserMessage
 from oven.messages import Origin, Text
 from oven.tools.definitions import definitions_in
 from oven.wording import as_data, file_block, some_of
 from oven_app import ExtensionApi
+from oven_app.extensions.unseen_calls import call_unseen
 from oven_app.features.first_look.ranking import MAX_PIECE_LINES, Index, Piece
 from oven_app.features.first_look.terms import NAME
 
@@ -79,16 +79,16 @@ def _is_meant(piece: Piece, body: str, names: list[str], ranked: list[Piece]) ->
 
 async def show(api: ExtensionApi, choice: Choice) -> None:
     """Whatever is shown or named is read as the model would read it, so that guards hold."""
-    reader, shown = evolve(api.agent, ask=None, emit=lambda event: None), {}
+    shown = {}
     for path, ranges in choice.lines.items():
         in_order = sorted(filter(None, ranges), key=lambda each: each.start)
-        if pages := [page for lines in in_order if (page := await _read(reader, path, lines))]:
+        if pages := [page for lines in in_order if (page := await _read(api.agent, path, lines))]:
             shown[path] = "\n…\n".join(pages)
     places: dict[str, list[str]] = {}
     for piece in choice.places:
         places.setdefault(piece.path, []).append(piece.definition.label)
     # A file that is only named brings neither its folder's instructions nor a language server.
-    trier = evolve(reader, history=History(), read_only=True)
+    trier = evolve(api.agent, history=History(), read_only=True)
     rows = [
         f"{path}: {', '.join(labels)}"
         for path, labels in places.items()
@@ -109,5 +109,5 @@ async def _read(reader: Agent, path: str, lines: range) -> str | None:
     # A project may have a folder named `~`.
     written = f"./{path}" if path.startswith("~") else path
     arguments = {"path": written, "offset": lines.start, "limit": len(lines)}
-    result = await Invocation(reader, ToolCall("first_look", "file_read", arguments)).run()
+    result = await call_unseen(reader, "file_read", arguments, call_id="first_look")
     return None if result.is_error else result.for_people

@@ -7,11 +7,11 @@ from collections.abc import Mapping
 import trio
 from attrs import evolve
 
-from oven import Answer, Request, ToolCall, ToolResult, UserMessage
-from oven.invoke import Invocation
+from oven import Answer, Request, ToolResult, UserMessage
 from oven.messages import Part
 from oven.wording import as_data
 from oven_app import CommandError, ExtensionApi, Origin, Prompt, Text
+from oven_app.extensions.unseen_calls import call_unseen
 from oven_app.features.mcp.catalog import RemotePrompt
 from oven_app.features.mcp.content import read_blocks
 from oven_app.features.mcp.server import Server
@@ -94,5 +94,5 @@ async def _read(api: ExtensionApi, server: Server, uri: str) -> ToolResult:
         return Answer()
 
     tool = resource_reader(server)
-    reader = evolve(api.agent, tools=[tool], ask=approve, emit=lambda _: None)
-    return await Invocation(reader, ToolCall("mention", tool.name, {"uri": uri})).run()
+    reader = evolve(api.agent, tools=[tool])
+    return await call_unseen(reader, tool.name, {"uri": uri}, call_id="mention", ask=approve)

@@ -13,15 +13,15 @@ from typing import NamedTuple
 
 from attrs import evolve
 
-from oven import Answer, Approval, Request, ToolCall, ToolContext, ToolResult, UserMessage
+from oven import Answer, Approval, Request, ToolContext, ToolResult, UserMessage
 from oven.asking import Ask
 from oven.gate import RUN, Decision, Verdict
 from oven.host import expand_path
-from oven.invoke import Invocation
 from oven.messages import Part
 from oven.wording import file_block
 from oven_app import CallDenied, Event, ExtensionApi, Origin, Text
 from oven_app.commands import MENTION_SIGN, UNSPACED
+from oven_app.extensions.unseen_calls import call_unseen
 
 MAX_CANDIDATES = 1_000
 MAX_FILES = 20
@@ -113,8 +113,10 @@ async def _read(api: ExtensionApi, path: str, *, is_own: bool, ask: Ask | None) 
     hooks = api.agent.hooks
     if is_own:
         hooks = evolve(hooks, judge=(_wherever_it_is, *hooks.judge))
-    reader = evolve(api.agent, read_only=True, hooks=hooks, ask=answer, emit=events.append)
-    result = await Invocation(reader, ToolCall("mention", "file_read", {"path": path})).run()
+    reader = evolve(api.agent, read_only=True, hooks=hooks)
+    result = await call_unseen(
+        reader, "file_read", {"path": path}, call_id="mention", ask=answer, emit=events.append
+    )
     if refused:
         why_not = f"{refused[0].reason} That needs approval. The model can ask to read it."
         return _Reading(result, "" if ask else why_not, lacks_approval=True)

@@ -4,11 +4,9 @@ import re
 import shlex
 from typing import NamedTuple
 
-from attrs import evolve
-
-from oven import Agent, ToolCall
-from oven.invoke import Invocation
+from oven import Agent
 from oven.wording import as_data, clip, some_of
+from oven_app.extensions.unseen_calls import call_unseen
 from oven_app.features.receipt.outcomes import is_check
 from oven_app.filtering.lines import without_colour
 from oven_app.safety.parts import Part, take_apart
@@ -46,10 +44,8 @@ async def compare(agent: Agent, run: FailedRun, compared: set[str]) -> str:
         return ""
     compared.update(failed)
     arguments = {"command": script, "baseline": True, "timeout": MAX_SECONDS}
-    call = ToolCall(
-        "old_failures", "bash", arguments | ({"workdir": run.workdir} if run.workdir else {})
-    )
-    result = await Invocation(evolve(agent, ask=None, emit=lambda event: None), call).run()
+    arguments |= {"workdir": run.workdir} if run.workdir else {}
+    result = await call_unseen(agent, "bash", arguments, call_id="old_failures")
     before = failed_tests(result.text)
     if not (old := [name for name in failed if name in before]):
         return ""
