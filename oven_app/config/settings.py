@@ -19,6 +19,7 @@ from oven_app.errors import ConfigError
 from oven_app.project.repository import main_checkout
 from oven_app.storage.files import read_small_text
 from oven_app.storage.home import local_home
+from oven_app.storage.moved_projects import follow_move
 
 T = TypeVar("T")
 
@@ -154,6 +155,8 @@ async def load_config(
         config.warnings.append(_ON_ANOTHER_HOST)
     if host.is_local:
         config.shared_folder = Path(await run_batched(main_checkout, str(workspace)))
+        if news := await run_batched(follow_move, home, config.shared_folder):
+            config.warnings.append(news)
     shared = await run_batched(main_checkout, str(trust_as)) if trust_as else config.shared_folder
     config.trust_as = list(dict.fromkeys([workspace, trust_as or workspace, Path(shared)]))
     config.borrow, config.all_borrowed = borrow, await borrow(host, config, True) if borrow else []

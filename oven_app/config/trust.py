@@ -14,6 +14,7 @@ from oven.host import Host, disk
 from oven.wording import some_of
 from oven_app.config.tree import read_tree
 from oven_app.storage.files import decode_text, workspace_key, write_atomically
+from oven_app.storage.moved_projects import note_place
 
 SETTINGS_FILE = ".oven/config.toml"
 # Beside the settings, these can run code, widen rights, hide output or redirect a key.
@@ -190,6 +191,7 @@ def save_decision(home: Path, folders: Sequence[Path], review: Review, trusted: 
     decision = "trusted" if trusted else "refused"
     record = {"workspace": str(workspace), "decision": decision, "digests": review.digests}
     write_atomically(_record(home, workspace), json.dumps(record, indent=1).encode())
+    note_place(home, workspace)
     if workspace != own:
         _record(home, own).unlink(missing_ok=True)
 

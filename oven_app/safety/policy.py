@@ -20,6 +20,7 @@ from oven_app.extensions.services import AddedFolders, Catalog, Confinement, Und
 from oven_app.safety.rules import MalformedRule, Rule, parse_rules
 from oven_app.safety.tool_names import may_mean_mcp_tool
 from oven_app.storage.files import workspace_key
+from oven_app.storage.moved_projects import note_place
 
 if TYPE_CHECKING:
     from oven_app.config import editing
@@ -194,6 +195,8 @@ class Policy:
         await self.load()  # names the file if a change by hand has broken it
         self._refuse_dead([Entry(key, rule, "the new rule") for rule in rules] if key else [])
         await editing.edit_settings(self.files[0], partial(change, key))
+        config = self._api.config
+        await trio.to_thread.run_sync(note_place, config.home, config.shared_folder)
         for file in self.files[1:]:
             if any(entry.source == str(file) and entry.rule in rules for entry in self.entries):
                 await editing.edit_settings(file, partial(change, None))

@@ -12,6 +12,7 @@ from oven import ToolError, jsontext
 from oven_app import ExtensionApi
 from oven_app.project.documents import BadDocument, Document, read_folder
 from oven_app.storage.files import workspace_key, write_atomically
+from oven_app.storage.moved_projects import note_place
 
 Scope = Literal["workspace", "user"]
 Kind = Literal["fact", "preference"]
@@ -98,6 +99,9 @@ class Shelf:
                 f"updated: {today}\n---\n{body.strip()}\n"
             )
             await trio.to_thread.run_sync(write_atomically, path, text.encode(errors="replace"))
+        if scope == "workspace":
+            config = self._api.config
+            await trio.to_thread.run_sync(note_place, config.home, config.shared_folder)
         return text
 
     async def forget(self, scope: str, memory_id: str) -> None:

@@ -10,9 +10,9 @@ import time
 from collections.abc import Callable, Collection
 from typing import NamedTuple
 
+from oven.host.creation_time import is_only_name_of_older_file
 from oven.host.disk import remove_drafts_beside
 from oven_app.features.undo.baseline import Baseline, Survey
-from oven_app.features.undo.creation_time import is_only_name_of_older_file
 from oven_app.features.undo.gaps import AFTER_KILL, MOVED_IN, NOT_WATCHED
 from oven_app.features.undo.git import Git
 from oven_app.features.undo.kill_time import KillTimeRecorder

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from attrs import field, frozen
 
-from oven_app.features.undo.creation_time import creation_time
+from oven.host.creation_time import creation_time
 
 
 class Stamp(NamedTuple):
