@@ -15,11 +15,11 @@ from oven.schema import InvalidValue, fields_of, parse_fields
 from oven.wording import suggest
 from oven_app.config import restrictions, trust
 from oven_app.config.borrowed import Borrowed
+from oven_app.config.moved_projects import follow_move
 from oven_app.errors import ConfigError
 from oven_app.project.repository import main_checkout
 from oven_app.storage.files import read_small_text
 from oven_app.storage.home import local_home
-from oven_app.storage.moved_projects import follow_move
 
 T = TypeVar("T")
 

@@ -12,9 +12,9 @@ from oven.errors import explain
 from oven.gate import NARROWEST_FIRST
 from oven.host import Host, disk
 from oven.wording import some_of
+from oven_app.config.moved_projects import note_place
 from oven_app.config.tree import read_tree
 from oven_app.storage.files import decode_text, workspace_key, write_atomically
-from oven_app.storage.moved_projects import note_place
 
 SETTINGS_FILE = ".oven/config.toml"
 # Beside the settings, these can run code, widen rights, hide output or redirect a key.

@@ -13,6 +13,7 @@ from oven.gate import Decision
 from oven.host.protocol import user_home
 from oven.lazy import lazy
 from oven_app.config.borrowed import BorrowedRule, WholeCommandRule
+from oven_app.config.moved_projects import note_place
 from oven_app.config.settings import OPTIONS, Config, Layer, read_layer
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
@@ -20,7 +21,6 @@ from oven_app.extensions.services import AddedFolders, Catalog, Confinement, Und
 from oven_app.safety.rules import MalformedRule, Rule, parse_rules
 from oven_app.safety.tool_names import may_mean_mcp_tool
 from oven_app.storage.files import workspace_key
-from oven_app.storage.moved_projects import note_place
 
 if TYPE_CHECKING:
     from oven_app.config import editing

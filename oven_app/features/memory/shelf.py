@@ -10,9 +10,9 @@ import trio
 
 from oven import ToolError, jsontext
 from oven_app import ExtensionApi
+from oven_app.config.moved_projects import note_place
 from oven_app.project.documents import BadDocument, Document, read_folder
 from oven_app.storage.files import workspace_key, write_atomically
-from oven_app.storage.moved_projects import note_place
 
 Scope = Literal["workspace", "user"]
 Kind = Literal["fact", "preference"]
