@@ -11,6 +11,7 @@ from oven_app.features.undo.git_state import (
     ENTRY,
     NOT_OURS,
     POSITION,
+    REF_FOLDERS,
     STASH_LOG,
     GitChange,
     Repository,
@@ -89,7 +90,7 @@ def _left(here: str, there: str, why: str) -> GitPlan:
 
 
 def _with(changes: list[GitChange]) -> str:
-    kinds = {"index": ENTRY, "branches": "refs/heads/", "tags": "refs/tags/", "stash": STASH}
+    kinds = {"index": ENTRY, **REF_FOLDERS, "stash": STASH}
     found = [
         kind for kind, start in kinds.items() if any(c.name.startswith(start) for c in changes)
     ]

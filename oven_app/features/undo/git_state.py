@@ -20,7 +20,8 @@ POSITION = "@"  # where HEAD was, in words; noted even for a step that did not m
 NOT_OURS = "?"  # somebody else may have had a part in the step's changes
 ENTRY = "index:"  # before a path
 STASH_LOG = f"logs/{STASH}"
-_NOTES = (
+REF_FOLDERS = {"branches": "refs/heads/", "tags": "refs/tags/", "notes": "refs/notes/"}
+_MARKS = (
     *("MERGE_HEAD", "MERGE_MSG", "MERGE_MODE", "MERGE_AUTOSTASH", "SQUASH_MSG", "AUTO_MERGE"),
     *("CHERRY_PICK_HEAD", "REVERT_HEAD", "REBASE_HEAD"),
 )
@@ -57,15 +58,15 @@ class Repository:
             return self._state
         own, common = self.folders[0], self.folders[-1]
         watched = (own, common, f"{common}/refs", self.path_of(STASH_LOG), f"{own}/HEAD")
-        stamps, names = {p: stamp_of(p) for p in watched}, ["HEAD", STASH, STASH_LOG, *_NOTES]
-        for top in ("refs/heads", "refs/tags", *OPERATIONS):
+        stamps, names = {p: stamp_of(p) for p in watched}, ["HEAD", STASH, STASH_LOG, *_MARKS]
+        for top in (*map(os.path.dirname, REF_FOLDERS.values()), *OPERATIONS):
             for folder, _, files in os.walk(self.path_of(top)):
                 stamps[folder], inside = stamp_of(folder), top + folder[len(self.path_of(top)) :]
                 names += (f"{inside}/{file}" for file in files if not file.endswith(".lock"))
         state = {
             name: value.encode()
             for name, value in refs.packed_refs(common).items()
-            if name.startswith(("refs/heads/", "refs/tags/", STASH))
+            if name.startswith((*REF_FOLDERS.values(), STASH))
         }
         for name in names:
             if (data := read_if_there(self.path_of(name))) is not None:

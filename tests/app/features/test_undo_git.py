@@ -39,6 +39,7 @@ def state():
     "commands",
     [
         ["git switch -c new/x; git add .; git commit -m X; git tag v1", "git branch -m renamed"],
+        ["git notes add -m Seen"],
         ["git merge side && git branch -d side", "git add staged"],
         ["echo two > a; git commit -am Two", "git rebase side"],
         ["echo two > a; git commit -am Two; git merge side"],
