@@ -48,6 +48,7 @@ class _Plan:
 
     def __init__(self, kind: Any, kw_only: bool) -> None:
         self.kind, self._kw_only, self._made = kind, kw_only, 0
+        self._shape: _Shape | None = None
 
     def list_fields(self) -> None:
         options: dict[str, Any] = {"auto_attribs": True, "frozen": True, "collect_by_mro": True}
@@ -71,34 +72,45 @@ class _Plan:
     def initialise(self, instance: Any, /, *arguments: Any, **keywords: Any) -> None:
         """What attrs would compile, for the usual fields and the right arguments."""
         self._made += 1
-        fields = self.kind.__attrs_attrs__
-        given = _bound(fields, arguments, keywords) if self._made <= MADE_BEFORE_BUILDING else None
+        shape = self._shape = self._shape or _Shape(self.kind)
+        given = shape.bind(arguments, keywords) if self._made <= MADE_BEFORE_BUILDING else None
         if given is None or hasattr(instance, "__attrs_post_init__"):
             self.kind.__init__(instance, *arguments, **keywords)  # reading it builds the class
             return
-        for field in fields:
-            value = given.get(field.name, field.default)
+        values = vars(instance)
+        values.update(shape.defaults, **given)
+        for field in shape.computed:
+            value = values[field.name]
             if field.name not in given and isinstance(value, _FACTORY):
                 value = value.factory(instance) if value.takes_self else value.factory()
-            vars(instance)[field.name] = field.converter(value) if field.converter else value
-        for field in fields:
-            if field.validator:
-                field.validator(instance, field, getattr(instance, field.name))
+            values[field.name] = field.converter(value) if field.converter else value
+        for field in shape.validated:
+            field.validator(instance, field, values[field.name])
 
 
-def _bound(fields: _Fields, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-    """The arguments by name. None if they do not fit, or if a field is out of the ordinary."""
-    names = [field.name for field in fields if not field.kw_only]
-    given = dict(zip(names, arguments, strict=False), **keywords)
-    unused = len(arguments) + len(keywords)
-    for field in fields:
-        if not field.init or field.alias != field.name or type(field.converter) is attrs.Converter:
-            return None
-        if field.name in given:
-            unused -= 1
-        elif field.default is attrs.NOTHING:
-            return None
-    return None if unused else given
+class _Shape:
+    """A class's fields, sorted by what making a value has to do for them."""
+
+    def __init__(self, kind: Any) -> None:
+        fields = kind.__attrs_attrs__
+        self.defaults = {field.name: field.default for field in fields}
+        self.computed = [f for f in fields if f.converter or isinstance(f.default, _FACTORY)]
+        self.validated = [field for field in fields if field.validator]
+        self._positions = [field.name for field in fields if not field.kw_only]
+        self._required = {field.name for field in fields if field.default is attrs.NOTHING}
+        self._is_usual = all(
+            field.init
+            and field.alias == field.name
+            and type(field.converter) is not attrs.Converter
+            for field in fields
+        )
+
+    def bind(self, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> dict[str, Any] | None:
+        """The arguments by name. None if they do not fit, or if a field is out of the ordinary."""
+        given = dict(zip(self._positions, arguments, strict=False), **keywords)
+        fits = self._required <= given.keys() <= self.defaults.keys()
+        is_all = len(given) == len(arguments) + len(keywords)
+        return given if self._is_usual and fits and is_all else None
 
 
 class _Pending:

@@ -3,7 +3,6 @@
 import re
 import time
 from collections.abc import Mapping
-from email import utils
 from typing import TYPE_CHECKING, Any
 
 from oven import jsontext
@@ -12,9 +11,11 @@ from oven.lazy import lazy
 from oven.providers.endpoint import Endpoint
 
 if TYPE_CHECKING:
+    from email import utils
+
     from oven.providers import complaints
 else:
-    complaints = lazy("oven.providers.complaints")
+    complaints, utils = lazy("oven.providers.complaints"), lazy("email.utils")
 
 MANY_RETRIES = 8  # about two minutes, to outlast an overload
 FEW_RETRIES = 2
@@ -219,8 +220,9 @@ def _retry_after(headers: Mapping[str, str]) -> float | None:
     for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
         if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", value := headers.get(name, "")):
             return float(value) * unit
+    if not (date := headers.get("retry-after")):
+        return None
     try:
-        date = utils.parsedate_to_datetime(headers.get("retry-after", ""))
-        return max(0.0, date.timestamp() - time.time())
+        return max(0.0, utils.parsedate_to_datetime(date).timestamp() - time.time())
     except ValueError:
         return None

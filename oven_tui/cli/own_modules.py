@@ -13,12 +13,14 @@ from importlib.util import MAGIC_NUMBER, cache_from_source
 from types import CodeType
 
 _PACKAGES = ("oven.", "oven_app.", "oven_tui.")
+_BYTECODE_ENDING = os.path.basename(cache_from_source("any.py")).removeprefix("any")
 
 
 class _Loader(SourceFileLoader):
     def __init__(self, name: str, path: str, source: os.stat_result) -> None:
         super().__init__(name, path)
-        self.cached = cache_from_source(path)
+        folder, _, stem = path.removesuffix(".py").rpartition("/")
+        self.cached = f"{folder}/__pycache__/{stem}{_BYTECODE_ENDING}"
         # As in PEP 552: no flags, then the time and size of the source that was compiled.
         words = (0, int(source.st_mtime) & 0xFFFFFFFF, source.st_size)
         self._header = MAGIC_NUMBER + b"".join([word.to_bytes(4, "little") for word in words])
@@ -55,5 +57,5 @@ class _Finder:
 
 
 def take_short_way() -> None:
-    if _Finder not in sys.meta_path:
+    if _Finder not in sys.meta_path and not sys.pycache_prefix:
         sys.meta_path.insert(0, _Finder)
