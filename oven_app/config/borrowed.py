@@ -2,9 +2,10 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from oven.host import Host
+from oven.tuples import NamedTuple
 from oven_app.config.trust import Item
 
 

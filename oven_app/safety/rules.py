@@ -4,9 +4,9 @@ import re
 import shlex
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
-from typing import NamedTuple
 
 from oven import OvenError
+from oven.tuples import NamedTuple
 
 MAX_RULE_CHARS = 4_000
 FILE_READERS = ("file_read", "grep", "glob")
