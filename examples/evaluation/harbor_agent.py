@@ -3,6 +3,7 @@
 PYTHONPATH=examples/evaluation harbor run --path TASKS --agent harbor_agent:Oven --model MODEL
 """
 
+import math
 from importlib import metadata
 from tempfile import TemporaryDirectory
 
@@ -52,7 +53,7 @@ class Oven(BaseAgent):
         folder = (await execute("pwd")).stdout.strip()
         with TemporaryDirectory() as home:  # so that none of your own set-up counts in the score
             async with open_asyncio_app(
-                host=ExecHost(execute),
+                host=ExecHost(execute, lease=math.inf),  # its servers are left for the verifier
                 cwd=folder,
                 home=home,
                 compat=False,

@@ -6,10 +6,12 @@ import getpass
 import os
 import runpy
 import shlex
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 from contextlib import aclosing
 from functools import partial
 from pathlib import Path
@@ -26,6 +28,8 @@ from tests.helpers import eventually, results, results_of, write
 
 EXAMPLES = Path(__file__).parents[2] / "examples/hosts"
 SSHD = os.environ.get("OVEN_TEST_SSHD")
+DOCKERD = os.environ.get("OVEN_TEST_DOCKERD")
+BUSYBOX = os.environ.get("OVEN_TEST_BUSYBOX")
 
 
 def run(command):
@@ -138,6 +142,14 @@ def run_example(name, project, monkeypatch, *where):
     return example
 
 
+async def check_contract(host, project):
+    for number, check in enumerate(HOST_CONTRACT):
+        (folder := project / str(number)).mkdir()
+        await check(host, str(folder))
+    await host.write(f"{project}/large", data := os.urandom(1_000_000))
+    assert await host.read(f"{project}/large") == data
+
+
 def test_the_docker_example(project, tmp_path, monkeypatch, capsys):
     # docker exec [OPTIONS] CONTAINER COMMAND [ARG...]
     docker = '#!/bin/sh\n[ "$1 $2" = "exec box" ] && shift 2 && exec env -i PATH="$PATH" "$@"'
@@ -145,6 +157,85 @@ def test_the_docker_example(project, tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
     run_example("in_docker.py", project, monkeypatch, "box")
     assert capsys.readouterr().out == "Done.\n"
+
+
+def docker(*arguments):
+    return subprocess.check_output(["docker", *arguments], text=True)
+
+
+@pytest.fixture
+def container(project, monkeypatch):
+    """Of only busybox, in an engine of the test's own that has no network."""
+    if not (DOCKERD and BUSYBOX):
+        pytest.skip("set OVEN_TEST_DOCKERD and OVEN_TEST_BUSYBOX")
+    with tempfile.TemporaryDirectory() as name:  # a socket's path must be short
+        top = Path(name)
+        monkeypatch.setenv("DOCKER_HOST", f"unix://{top}/socket")
+        write(top / "settings.json", f'{{"deprecated-key-path": "{top}/key.json"}}')
+        # What the engine puts in /run and /opt stays private, and its containers within our limits.
+        argv = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child", "sh", "-c"]
+        argv += ['mount -t tmpfs none /run && mount -t tmpfs none /opt && "$@"', "sh", DOCKERD]
+        argv += [f"--host=unix://{top}/socket", f"--config-file={top}/settings.json"]
+        argv += [f"--data-root={top}/data", "--storage-driver=vfs", "--cgroup-parent=."]
+        argv += ["--bridge=none", "--iptables=false", "--ip-forward=false", "--ip-masq=false"]
+        (top / "image/tmp").mkdir(parents=True)
+        (top / "image/bin").mkdir()
+        shutil.copy(BUSYBOX, top / "image/bin/busybox")
+        for program in set(subprocess.getoutput(f"{BUSYBOX} --list").split()) - {"busybox"}:
+            (top / "image/bin" / program).symlink_to("busybox")
+        with subprocess.Popen(argv) as engine:
+            try:
+                eventually(lambda: (top / "socket").exists() or engine.poll() is not None)
+                docker("import", shutil.make_archive(f"{top}/image", "tar", top / "image"), "box")
+                options = ["--detach", "--network=none", f"--volume={project}:{project}"]
+                docker("run", "--name=box", *options, "box", "sleep", "3600")
+                yield "box"
+            finally:
+                subprocess.run(["docker", "rm", "--force", "box"], capture_output=True)
+                engine.kill()
+
+
+OWNER = """
+import subprocess, trio
+from oven.host import ExecHost
+
+async def main():
+    docker = ["docker", "exec", "box", "sh", "-c"]
+    host = ExecHost(lambda line: subprocess.run([*docker, line], capture_output=True), lease=3)
+    command = "setsid sleep 601 & echo; sleep 602"
+    async with host.spawn(["sh", "-c", command], cwd="/", env={}) as process:
+        print(await process.read(), flush=True)
+        await process.wait()
+
+trio.run(main)
+"""
+
+
+def test_the_docker_example_in_a_real_container(container, project, monkeypatch, capsys):
+    def running():
+        rows = docker("exec", container, "ps", "-o", "stat,args").splitlines()[1:]
+        return [row.split(None, 1)[1] for row in rows if row[0] != "Z" and " ps " not in row]
+
+    host = run_example("in_docker.py", project, monkeypatch, container)["host"]
+    assert capsys.readouterr().out == "Done.\n"
+    trio.run(check_contract, host, project)
+    with subprocess.Popen([sys.executable, "-c", OWNER], stdout=subprocess.PIPE) as owner:
+        owner.stdout.readline()
+        assert {"sleep 601", "sleep 602"} <= set(running())
+        owner.kill()
+    eventually(lambda: running() == ["sleep 3600"])
+    assert docker("exec", container, "ls", "-A", "/tmp").split() == [project.parts[2]]
+
+    async def lose_the_supervisor():  # which stays as a zombie, since `sleep` collects nobody
+        command = 'kill -KILL "-$(cat /tmp/$OVEN_PROCESS/supervisor)"'
+        with trio.fail_after(40), pytest.raises(OSError, match="that watched it was killed"):
+            async with host.spawn(["sh", "-c", command], cwd="/", env={}) as process:
+                await process.wait()
+
+    trio.run(lose_the_supervisor)
+    docker("kill", container)
+    with pytest.raises(ConnectionError, match=r"did not answer \(.*is not running"):
+        trio.run(host.stat, "/")
 
 
 @pytest.fixture
@@ -180,11 +271,7 @@ def test_the_ssh_example(ssh_options, project, tmp_path, monkeypatch, capsys):
     assert host.environ["SSH_CONNECTION"].startswith("127.0.0.1 ")
 
     async def check_all():
-        for number, check in enumerate(HOST_CONTRACT):
-            (folder := project / str(number)).mkdir()
-            await check(host, str(folder))
-        await host.write(f"{project}/large", data := os.urandom(1_000_000))
-        assert await host.read(f"{project}/large") == data
+        await check_contract(host, project)
         os.kill(int((tmp_path / "pid").read_text()), signal.SIGKILL)
         subprocess.run(["ssh", "-Oexit", *ssh_options], capture_output=True)
         with pytest.raises(ConnectionError, match=r"did not answer \(.*Connection (refused|reset)"):

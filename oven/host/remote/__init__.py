@@ -7,6 +7,7 @@ from oven.calling import run_on_any_loop
 from oven.host.protocol import FileInfo, Process, Talk
 from oven.host.remote.channel import Channel, Run
 from oven.host.remote.files import Files
+from oven.host.remote.leases import LEASE_SECONDS
 from oven.host.remote.processes import Processes
 
 
@@ -15,15 +16,23 @@ class ExecHost:
 
     It may be plain or async, and may be called again before it has returned. It returns text,
     bytes or an object with `stdout`. No command is longer than `max_command`, and one that has not
-    returned after `timeout` seconds counts as a lost connection.
+    returned after `timeout` seconds counts as a lost connection. A process over there ends by
+    itself when it has heard nothing from this program for `lease` seconds.
     """
 
     is_local = False
 
-    def __init__(self, run: Run, *, max_command: int = 100_000, timeout: float = 120) -> None:
+    def __init__(
+        self,
+        run: Run,
+        *,
+        max_command: int = 100_000,
+        timeout: float = 120,
+        lease: float = LEASE_SECONDS,
+    ) -> None:
         self._channel = Channel(run, max_command, timeout)
         self._files = Files(self._channel)
-        self._processes = Processes(self._channel, on_news=self._files.forget)
+        self._processes = Processes(self._channel, lease, on_news=self._files.forget)
 
     @property
     def environ(self) -> Mapping[str, str]:

@@ -1,6 +1,7 @@
 """Processes on the other side. A short command takes one round trip; a long one is fetched from."""
 
 import errno
+import math
 import os
 import re
 import signal
@@ -8,12 +9,14 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from typing import Any, Literal
+from weakref import WeakSet
 
 import trio
 from trio.abc import ReceiveStream, SendStream
 
 from oven.host.protocol import Talk
 from oven.host.remote.channel import CLEANUP_SECONDS, Answer, Background, Call, Channel
+from oven.host.remote.leases import LEASE_SECONDS, Lease, is_released
 
 Streams = Literal["none", "input", "replies"]
 
@@ -27,12 +30,15 @@ _ANY_SHELL = ["sh", "-c", 'command -v bash >/dev/null && exec bash "$@"; exec sh
 class _Stream:
     """What a process writes to one pipe."""
 
-    def __init__(self, channel: Channel, name: str, stream: str, on_news: Callable[[], None]):
+    def __init__(
+        self, channel: Channel, name: str, stream: str, on_news: Callable[[], None], patience: float
+    ) -> None:
         self._channel, self._name, self._stream, self._on_news = channel, name, stream, on_news
+        self._patience = patience  # with a lost connection, in seconds
         self._segment = self._offset = 0
         self._fetching: Background[list[Answer]] | None = None
         self.unread = b""
-        self.has_ended = False
+        self.has_ended = self.is_released = False
 
     def next_fetch(self, naps: int, exit_is_known: bool) -> Call:
         place = (self._name, self._stream, self._segment, self._offset)
@@ -41,7 +47,7 @@ class _Stream:
     async def fetch(self, exit_is_known: bool, naps: int = _TEN_SECONDS) -> None:
         if not self._fetching:
             call = self.next_fetch(naps, exit_is_known)
-            self._fetching = Background(partial(self._channel.ask, "processes", [call]))
+            self._fetching = Background(partial(self._ask_patiently, call))
         fetching = self._fetching
         try:
             [answer] = await fetching.result()
@@ -54,6 +60,17 @@ class _Stream:
             self._fetching = None
             self.take(answer)
 
+    async def _ask_patiently(self, fetch: Call) -> list[Answer]:
+        """A fetch changes nothing, so it can be repeated until the connection is back."""
+        deadline, pause = trio.current_time() + self._patience, 0.1
+        while True:
+            try:
+                return await self._channel.ask("processes", [fetch])
+            except ConnectionError:
+                if trio.current_time() >= deadline:
+                    raise
+            await trio.sleep(pause := min(pause * 2, self._patience / 30))
+
     def take(self, answer: Answer) -> None:
         self._on_news()
         if answer.failed:
@@ -63,7 +80,7 @@ class _Stream:
         self._offset += len(data)
         if state == b"next":
             self._segment, self._offset = self._segment + 1, 0
-        self.has_ended = state == b"ended"
+        self.has_ended, self.is_released = state == b"ended", is_released(answer)
 
     def give_up(self) -> None:
         self.has_ended = True
@@ -162,8 +179,11 @@ class _Replies(ReceiveStream):
 
 
 class Processes:
-    def __init__(self, channel: Channel, on_news: Callable[[], None]) -> None:
-        self._channel, self._on_news = channel, on_news
+    def __init__(self, channel: Channel, lease: float, on_news: Callable[[], None]) -> None:
+        if not lease >= 1:
+            raise ValueError("`lease` must be at least 1 second, or `math.inf` for none.")
+        self._channel, self._lease_seconds, self._on_news = channel, lease, on_news
+        self._leases = WeakSet[Lease]()
         self._open: set[_Stream] = set()
         self._has_started_any = False
 
@@ -173,8 +193,9 @@ class Processes:
     ) -> AsyncIterator[Talk]:
         channel, name = self._channel, self._channel.new_name()
         call = self._start_call(name, argv, cwd, env, streams)
+        patience = min(self._lease_seconds, LEASE_SECONDS)
         output, replies = (
-            _Stream(channel, name, each, self._on_news) for each in ("output", "replies")
+            _Stream(channel, name, each, self._on_news, patience) for each in ("output", "replies")
         )
         process = _Process(output, name)
         first_fetch = output.next_fetch(_HALF_A_SECOND if streams == "none" else 0, False)
@@ -182,11 +203,13 @@ class Processes:
         starting = Background(partial(channel.ask, "processes", [call, first_fetch]))
         self._has_started_any, is_refused = True, False
         self._open |= {output, replies}
+        self._leases.add(lease := Lease(channel, name, self._lease_seconds))
 
         async def end(how: str) -> None:
             with suppress(OSError):
                 await starting.result()
-            await channel.ask("processes", [(how, name)])
+            if is_released((await channel.ask("processes", [(how, name)]))[0]):
+                lease.end()
 
         try:
             started, fetched = await starting.result()
@@ -202,14 +225,17 @@ class Processes:
             has_left_files = streams != "none" and output.has_ended
             output.give_up()
             replies.give_up()
+            lease.is_in_use = False
+            if is_running or is_refused or output.is_released:
+                lease.end()  # so the process ends even if the connection is lost now
             if is_running or has_left_files:
-                await self._finish(
-                    Background(partial(end, "end" if is_running else "drop_scratch"))
-                )
+                await self._finish(Background(partial(end, "end" if is_running else "release")))
 
     async def aclose(self) -> None:
         for stream in self._open:
             stream.give_up()
+        for lease in self._leases:
+            lease.is_over = True  # not `end`, as its task may be on another event loop
         if self._has_started_any:
             ask = partial(self._channel.ask, "processes", [("end", self._channel.name)])
             await self._finish(Background(ask))
@@ -234,4 +260,5 @@ class Processes:
         if any(b"\0" in os.fsencode(word) for word in (cwd, *pairs, *program)):
             raise ValueError("embedded null byte")
         path = changed.get("PATH", "")
-        return ("start", name, cwd, streams, path, program[0], *unset, *pairs, *program)
+        lease = math.ceil(self._lease_seconds) if math.isfinite(self._lease_seconds) else 0
+        return ("start", name, cwd, streams, path, program[0], lease, *unset, *pairs, *program)

@@ -8,18 +8,18 @@ has_setsid() {
 }
 
 # Takes the process's name, its folder, "none", "input" or "replies", its search path if that is
-# not the usual one, the program, and the arguments for `env`.
+# not the usual one, the program, the seconds of its lease or 0, and the arguments for `env`.
 start() {
-  oven_name=$1 oven_talk=$3
+  oven_name=$1 oven_talk=$3 oven_lease=$6
   [ -d "$2" ] || fail 'No such folder'
   cd -P -- "$2" 2>/dev/null || fail 'Permission denied'
   (find_program "$4" "$5") || exit
-  shift 5
+  shift 6
   (make_scratch "$oven_name" && cd "$scratch" && mkdir output replies &&
     { [ "$oven_talk" = none ] || mkfifo input hold; }) || exit
   oven_folder=${TMPDIR:-/tmp}/$oven_name
   set -- sh -c "$oven_library"'
-    supervise "$@"' sh "$oven_folder" "$oven_talk" "$@"
+    supervise "$@"' sh "$oven_folder" "$oven_talk" "$oven_lease" "$@"
   if has_setsid; then
     setsid setsid "$@" # the second one leads a group, and so it forks
   else
@@ -45,7 +45,8 @@ find_program() {
 
 supervise() {
   oven_folder=$1 oven_talk=$2
-  shift 2
+  [ "$3" = 0 ] || watch_lease "$3" &
+  shift 3
   echo $$ >"$oven_folder/supervisor"
   oven_input=/dev/null
   if [ "$oven_talk" != none ]; then
@@ -60,6 +61,33 @@ supervise() {
     run "$@" 9>&1
   fi | spool output
   [ "$oven_talk" = none ] || echo >&6
+  wait
+}
+
+# Ends the process once its owner has been silent for `$1` seconds. It counts them rather than read
+# the clock, so the time that a container is paused does not count.
+watch_lease() {
+  silent=0
+  while sleep 1 && [ -d "$oven_folder" ]; do
+    [ ! -s "$oven_folder/renewed" ] || { true >"$oven_folder/renewed"; silent=0; }
+    [ $((silent += 1)) -le "$1" ] || end "${oven_folder##*/}"
+  done
+}
+
+renew() {
+  echo >"${TMPDIR:-/tmp}/$1/renewed"
+}
+
+# Removes the files of a process and says so among the errors, unless a descendant is left.
+release() {
+  folder=${TMPDIR:-/tmp}/$1
+  if [ -d "$folder" ]; then
+    [ -e "$folder/output/ended" ] || return 0
+    true >"$folder/group"
+    [ -z "$(members "$1")" ] || return 0
+    drop_scratch "$1" 2>/dev/null || drop_scratch "$1"
+  fi
+  echo released >&2
 }
 
 # Descriptor 9 is the output. Descendants inherit it even when they redirect their own, so the
@@ -99,7 +127,9 @@ spool() {
 # Takes the process's name, a stream, a segment, an offset, the most naps to wait for output, and
 # whether the exit is known. Prints "next", "ended" or "open" on a line, then the new bytes.
 fetch() {
-  cd "${TMPDIR:-/tmp}/$1/$2" 2>/dev/null || fail 'Its files in the temporary folder are gone'
+  cd "${TMPDIR:-/tmp}/$1/$2" 2>/dev/null ||
+    fail 'Its lease ran out, or its files in the temporary folder were removed.'
+  renew "$1" 2>/dev/null
   [ "$3" = 0 ] || rm -f $(($3 - 1))
   naps=0 grace=0 state=open
   while [ -e ../supervisor ]; do
@@ -114,11 +144,16 @@ fetch() {
     naps=$((naps + 1))
   done
   read -r supervisor <../supervisor
-  [ $state != open ] || kill -0 "$supervisor" 2>/dev/null || [ -e ended ] ||
+  [ $state != open ] || is_alive "$supervisor" || [ -e ended ] ||
     fail 'The process that watched it was killed'
   echo $state
   [ ! -e "$3" ] || tail -c "+$(($4 + 1))" "$3"
-  [ $state != ended ] || [ -e ../input ] || drop_scratch "$1"
+  [ $state != ended ] || [ -e ../input ] || release "$1"
+}
+
+# In a container whose first process collects no orphans, the dead stay as zombies.
+is_alive() {
+  { read -r _ _ condition _ <"/proc/$1/stat"; kill -0 "$1"; } 2>/dev/null && [ "$condition" != Z ]
 }
 
 send() {

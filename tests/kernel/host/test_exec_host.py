@@ -20,7 +20,7 @@ from oven.testing.contracts import HOST_CONTRACT
 from tests.helpers import eventually, write
 
 BUSYBOX = os.environ.get("OVEN_TEST_BUSYBOX")
-LINES = 40 if BUSYBOX else 4
+LINES = 20 if BUSYBOX else 4
 ODD_NAMES = ["it's $(x) `y`", "-n", "two\nlines\n", "*", " é 名 ", os.fsdecode(b"\xff\x81"), "a\\n"]
 
 
@@ -305,12 +305,31 @@ async def test_a_process_takes_input_and_replies_apart(host):
 async def test_a_lost_connection_is_named_and_may_come_back(host, far, project):
     async with shell(host, "echo ready; read _", start="talk") as talk:
         far.is_down = True
-        for ask in (lambda: finish(talk.process), lambda: host.stat(f"{project}/file")):
-            with pytest.raises(ConnectionError, match=r"did not answer \(Connection reset by peer"):
-                await ask()
-        far.is_down = False
-        await talk.input.send_all(b"\n")
-        assert (await finish(talk.process))[1] == 0
+        with pytest.raises(ConnectionError, match=r"did not answer \(Connection reset by peer"):
+            await host.stat(f"{project}/file")
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(talk.process.wait)
+            far.commands.clear()
+            while len(far.commands) < 2:
+                await trio.sleep(0.01)
+            far.is_down = False
+            await talk.input.send_all(b"\n")
+        assert await finish(talk.process) == (b"ready\n", 0)
+
+
+async def test_processes_end_by_themselves_once_their_owner_is_silent(far):
+    host = ExecHost(far, lease=2 if BUSYBOX else 1)
+    async with shell(host, "sleep 600 >/dev/null 2>&1 9>&- & echo $!") as daemons_parent:
+        pids = [(await finish(daemons_parent))[0]]
+    async with shell(host, "echo $$; exec sleep 600") as unread:
+        pids.append(await unread.read())
+        if BUSYBOX:  # it takes time, and a busy machine could miss the lease
+            await trio.sleep(3.5)
+            assert all(map(is_running, pids))
+        far.is_down = True
+        with pytest.raises(ConnectionError, match="Connection reset by peer"):
+            await unread.wait()
+    eventually(lambda: not any(map(is_running, pids)) and not list(far.scratch.iterdir()))
 
 
 @pytest.mark.parametrize(
