@@ -10,6 +10,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 _MOVED_OR_MADE_OR_DELETED = 0x40 | 0x80 | 0x100 | 0x200
+_WRITTEN_OR_CLOSED = 0x2 | 0x8  # a write through a mapping shows only when that ends
 _ATTRIBUTES, _OVERFLOW, _GONE, _IS_FOLDER = 0x4, 0x4000, 0x8000, 0x40000000
 _ONLY_REAL_FOLDERS = 0x01000000 | 0x02000000
 _EVENT = struct.Struct("iIII")
@@ -29,7 +30,7 @@ class Change(NamedTuple):
 class Watcher:
     """Raises `OSError` where there is no inotify."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, with_writes: bool = False) -> None:
         if sys.platform != "linux":
             raise OSError("inotify needs Linux")
         with open("/proc/sys/fs/inotify/max_user_watches") as limit:
@@ -44,12 +45,14 @@ class Watcher:
             raise OSError("no inotify instance is left")
         weakref.finalize(self, os.close, self._descriptor).atexit = False
         self._folders: dict[int, str] = {}
+        self._events = _MOVED_OR_MADE_OR_DELETED | _ATTRIBUTES
+        self._events |= _WRITTEN_OR_CLOSED if with_writes else 0
 
     def watch(self, folder: str, device: int) -> int | None:
         """The watch's number; None if the folder cannot be watched."""
         if device in self._remote or len(self._folders) >= self._room:
             return None
-        events = _MOVED_OR_MADE_OR_DELETED | _ATTRIBUTES | _ONLY_REAL_FOLDERS
+        events = self._events | _ONLY_REAL_FOLDERS
         number: int = self._libc.inotify_add_watch(self._descriptor, os.fsencode(folder), events)
         if number < 0:
             return None

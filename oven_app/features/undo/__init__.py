@@ -38,7 +38,7 @@ def register(api: ExtensionApi) -> None:
     )
     api.judge(hooks.judge, stage=Judge.UNDO)
     api.wrap_call(hooks.record_call)
-    api.after_turn(lambda _: hooks.forget_obstacles())
+    api.after_turn(lambda _: hooks.end_turn())
     api.on_history(lambda _: hooks.release(keep=api.session))
     api.on_close(hooks.release, lasting=True)
 

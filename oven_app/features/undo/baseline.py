@@ -2,18 +2,19 @@
 
 import time
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from oven_app.features.undo.digests import Digests
 from oven_app.features.undo.git import Git
 from oven_app.features.undo.records import MB, Limits
-from oven_app.features.undo.scan import NoSnapshot, Scanner, StopCheck, is_small
+from oven_app.features.undo.reported import ANY, ReportedChanges
+from oven_app.features.undo.scan import NoSnapshot, Scanner, StopCheck, is_slow_to_list, is_small
 from oven_app.features.undo.store import SnapshotStore
 from oven_app.features.undo.tree import Change, Listing, Stamp, Tree, Version, parents
 
-# A file written this shortly before it was read could be written again under the same stamp.
-_TICK_NS = 20_000_000
-_COARSE_TICK_NS = 2_000_000_000  # where times are kept in whole seconds
 _UNSURE = Stamp(0, 0, 0, 0, 0)
+
+Scope = Literal["given", "reported", "all"]  # which paths a survey looked at
 
 
 class Survey(NamedTuple):
@@ -24,6 +25,14 @@ class Survey(NamedTuple):
     versions: dict[str, Version]  # of those that exist
     left_out: set[str]
     started: int
+    scope: Scope
+    reported: set[str]
+
+    def was_unreported(self, change: Change) -> bool:
+        """Only a write in place can be."""
+        path, before, after = change
+        is_in_place = before and after and before.inode == after.inode and not after.is_folder
+        return bool(is_in_place) and path not in self.reported
 
 
 class Baseline:
@@ -31,7 +40,10 @@ class Baseline:
         self, tree: Tree, git: Git, store: SnapshotStore, limits: Limits, own: set[str]
     ) -> None:
         self._tree, self._git, self._store = tree, git, store
-        self._scanner = Scanner(tree, git, limits.undo_max_files)
+        self.reports = ReportedChanges(tree)
+        self.trusts_reports = False  # to cover all that has happened since the last survey
+        self._scanner = Scanner(tree, git, limits.undo_max_files, self.reports.watch)
+        self.digests = Digests(tree)
         self._room = limits.undo_max_mb * MB / 4  # for the copies that one survey makes
         self._own = own
         self.versions = store.baseline()
@@ -46,18 +58,29 @@ class Baseline:
         return not self._tree.is_outside(path) and self.left_out.isdisjoint(parents(path))
 
     def survey(
-        self, paths: Collection[str] | None, check_stop: StopCheck, *, or_fail: bool
+        self,
+        paths: Collection[str] | None,
+        check_stop: StopCheck,
+        *,
+        or_fail: bool,
+        likely: Collection[str] | None = None,
     ) -> Survey:
         """Look at these paths, or at everything, and copy what is new.
 
+        With `likely`, those paths and the reported ones may stand in for everything.
         What there is no room for is marked as unsaved, unless `or_fail`.
         """
         started = time.time_ns()
         found: Listing = {}
         left_out = self.left_out
+        scope: Scope = "given"
+        reported = set[str]()
         if paths is None:
-            identities = {self.versions[path].identity for path in left_out & self.versions.keys()}
-            found, left_out = self._scanner.scan(self._stamps, left_out, identities, check_stop)
+            scope, reported = "reported", self.reports.take()
+            paths = None if likely is None else self._suspects({*reported, *likely})
+            self.trusts_reports = False  # until this is accepted, as the reports are used up
+        if paths is None:
+            scope, (found, left_out) = "all", self._scan(check_stop)
             paths = self._stamps.keys() - found.keys()
         known = self._stamps.get
         stamps: dict[str, Stamp | None] = {p: s for p, s in found.items() if s != known(p)}
@@ -77,15 +100,35 @@ class Baseline:
         changes = [Change(path, self.versions.get(path), versions.get(path)) for path in stamps]
         changes = [c for c in changes if c.before != c.after and c.path not in dropped]
         self._store.update_baseline({path: versions.get(path) for path in stamps})
-        return Survey(changes, stamps, versions, left_out, started)
+        reported |= self.reports.peek()
+        return Survey(changes, stamps, versions, left_out, started, scope, reported)
+
+    def _scan(self, check_stop: StopCheck) -> tuple[Listing, set[str]]:
+        identities = {self.versions[path].identity for path in self.left_out & self.versions.keys()}
+        self.reports.begin_listing(is_worth_it=is_slow_to_list(len(self._stamps)))
+        found = self._scanner.scan(self._stamps, self.left_out, identities, check_stop)
+        self.reports.end_listing()
+        return found
+
+    def _suspects(self, paths: set[str]) -> set[str] | None:
+        """These and what else needs a look; None if only a scan will do."""
+        if not self.trusts_reports or ANY in paths:
+            return None
+        paths = set(filter(self.watches, paths))
+        if self._scanner.is_needed_for(paths, self._stamps):
+            return None
+        unsure = {path for path, stamp in self._stamps.items() if stamp is _UNSURE}
+        return paths | unsure | (self.left_out & self.versions.keys())
 
     def accept(self, survey: Survey) -> None:
         """Once the survey is safely in the store."""
         self.left_out = survey.left_out
+        if survey.scope == "all":
+            self.digests.forget()
+        self.trusts_reports |= survey.scope != "given" and self.reports.watches_all
         for path, stamp in survey.stamps.items():
             if stamp:
-                tick = _TICK_NS if stamp.changed % 1_000_000_000 else _COARSE_TICK_NS
-                self._stamps[path] = stamp if stamp.changed + tick < survey.started else _UNSURE
+                self._stamps[path] = stamp if stamp.is_settled_at(survey.started) else _UNSURE
                 self.versions[path] = survey.versions[path]
             else:
                 del self._stamps[path], self.versions[path]
@@ -153,10 +196,7 @@ class Baseline:
         """The files whose exact bytes git holds. Filters keep its index from telling that."""
         if not (stored_as := self._git.object_folders()):
             return {}
-        versions: dict[str, Version] = {}
-        for path, stamp in stamps.items():
-            check_stop()
-            versions[path] = self._tree.read(path, stamp)[0]
+        versions = self.digests.of(stamps, check_stop)
         held = self._git.holds({version.digest for version in versions.values()} - {""})
         self._stored_as = stored_as | self._stored_as
         self._in_git |= held

@@ -67,9 +67,12 @@ class UndoHooks:
                 except OvenError as error:
                     self._api.warn(f"Undo could not tidy up, because {error}.")
 
-    def forget_obstacles(self) -> None:
-        for current in self._open.values():
-            current.forget_obstacles()
+    async def end_turn(self) -> None:
+        for current in list(self._open.values()):
+            try:
+                await current.end_turn()
+            except OvenError as error:
+                self._not_recorded(current, error)
 
     async def judge(self, context: ToolContext, verdict: Verdict) -> Verdict:
         if context.agent.rights is not Mode.AGENT or context.tool.capability is Capability.EXTERNAL:

@@ -72,6 +72,7 @@ class Journal:
             self.listings.catch_up()
             self.tree.added = added
             self.git.add_folders(added)
+            self.listings.list_all_next_time()
             self.listings.overlook_changes()
 
     def catch_up(self, steps: Collection[str] | None = None) -> None:
@@ -105,11 +106,13 @@ class Journal:
             try:
                 self._settle()
             finally:
-                self.listings.end(step, exit_code)
+                is_unchecked = self.listings.end(step, exit_code)
                 with self.store.transaction():
                     self._note_git(step)
         if leaves_job:
             self.listings.follow_job(step)
+        elif is_unchecked:
+            self.listings.check_later(step)
 
     def end_job(self, step: str) -> None:
         if step in self.listings.jobs:
@@ -191,6 +194,7 @@ class Journal:
                 self.end_announced(step)
             for step in list(self.listings.jobs):
                 self.end(step)
+            self.listings.check()
             self._close_ended_steps()  # to an open step without a baseline, every file looks new
             with self.store.transaction():
                 self.store.drop_baseline()
@@ -200,6 +204,7 @@ class Journal:
     def abandon(self) -> None:
         self.is_closed = True
         self._writes.abandon()
+        self.listings.reports.close()
         for watch in self._watches.values():
             watch.close()
         self._kill_time.stop()

@@ -3,6 +3,10 @@
 The disk is compared with the baseline whenever a step begins or ends. With no step open, a
 difference is the user's. Otherwise it goes to an open step, as uncertain unless the step names it.
 A step that leaves a job running stays open until the job ends, and names nothing meanwhile.
+
+In a large workspace, only the paths that Linux reports are compared. The latest such step is then
+*unchecked*: it stays open in the store, and gets the writes that nobody reported, as uncertain. A
+full listing ends that, at the latest when the turn ends.
 """
 
 import os
@@ -12,7 +16,7 @@ from typing import NamedTuple
 
 from oven.host.creation_time import is_only_name_of_older_file
 from oven.host.disk import remove_drafts_beside
-from oven_app.features.undo.baseline import Baseline, Survey
+from oven_app.features.undo.baseline import Baseline, Scope, Survey
 from oven_app.features.undo.gaps import AFTER_KILL, MOVED_IN, NOT_WATCHED
 from oven_app.features.undo.git import Git
 from oven_app.features.undo.kill_time import KillTimeRecorder
@@ -55,7 +59,9 @@ class Listings:
     def start_afresh(self) -> None:
         self._open: dict[str, _Open] = {}
         self.jobs: set[str] = set()  # the open steps whose calls have returned
+        self._unchecked = ""
         self._baseline = Baseline(self._tree, self._git, self._store, self._limits, self._own)
+        self.digests, self.reports = self._baseline.digests, self._baseline.reports
 
     @property
     def has_baseline(self) -> bool:
@@ -65,10 +71,10 @@ class Listings:
     def has_open_call(self) -> bool:
         return bool(self._open.keys() - self.jobs)
 
-    def prepare(self, check_stop: StopCheck) -> list[str]:
+    def prepare(self, check_stop: StopCheck, likely: Collection[str] | None = None) -> list[str]:
         """Take a snapshot of everything, or raise `NoSnapshot`. Returns what it leaves out."""
         self._baseline.recheck_git_objects()
-        self._sync(None, self._timed(check_stop), or_fail=True)
+        self._sync(None, self._timed(check_stop), or_fail=True, likely=likely)
         return [f"{folder}/" for folder in self.left_out()]
 
     def left_out(self) -> list[str]:
@@ -96,7 +102,7 @@ class Listings:
             if file:
                 self._sync(paths, check_stop)
             else:
-                left_out = self.prepare(check_stop)
+                left_out = self.prepare(check_stop, named.writes)
             self._kill_time.start()
             with self._store.transaction():
                 self._store.open_step(step, paths, named.to_text())
@@ -109,11 +115,14 @@ class Listings:
             raise
         self._open[step] = _Open(paths, named, watches)
 
-    def end(self, step: str, exit_code: int | None = None) -> None:
+    def end(self, step: str, exit_code: int | None = None) -> bool:
+        """Whether the step has yet to be checked by a full listing."""
+        paths, named, _ = self._open[step]
         if exit_code is not None:
-            self._open[step].named.note_exit(exit_code)
+            named.note_exit(exit_code)
+        likely = None if step in self.jobs else named.writes  # no turn may follow a job's end
         try:
-            self._sync_at_end(self._open[step].paths or None)
+            return self._sync_at_end(paths or None, likely=likely) == "reported"
         finally:
             self.jobs.discard(step)
             _stop(self._open.pop(step).watches)
@@ -125,9 +134,29 @@ class Listings:
         self.jobs.add(step)
         self._open[step] = _Open([], Named(), {})
 
+    def check_later(self, step: str) -> None:
+        """Opens a step again that has just ended. It takes over from the earlier one."""
+        with self._store.transaction():
+            self._store.close_step(self._unchecked)
+            self._store.open_step(step, [])
+        self._unchecked = step
+
+    def check(self) -> None:
+        if self._unchecked:
+            self._sync_at_end(None)
+
+    def end_turn(self) -> None:
+        try:
+            self.check()
+        finally:
+            self.list_all_next_time()  # unreported writes between turns are the user's
+
+    def list_all_next_time(self) -> None:
+        self._baseline.trusts_reports = False
+
     def catch_up(self, steps: Collection[str] | None = None) -> None:
-        """Record what has changed while any job ran, or one of these steps."""
-        if self.jobs if steps is None else self.jobs.intersection(steps):
+        """Record what has changed while any step was open, or one of these jobs."""
+        if (self.jobs or self._unchecked) if steps is None else self.jobs.intersection(steps):
             self._sync_at_end(None)
 
     def overlook_changes(self) -> None:
@@ -145,7 +174,8 @@ class Listings:
     def before_announced(self, path: str) -> None:
         """What an open step has done to the file so far comes before the write that is to come."""
         is_listed = self._baseline.watches(path)
-        if any(path in step.paths if step.paths else is_listed for step in self._open.values()):
+        is_open = (path in step.paths if step.paths else is_listed for step in self._open.values())
+        if any(is_open) or (is_listed and self._unchecked):
             self._sync([path], lambda: None)
         for step in self._open.values():
             if (watch := step.watches.get(path)) and not watch.writes_to_come:
@@ -153,7 +183,7 @@ class Listings:
 
     def accept(self, change: Change) -> None:
         """A change that is recorded already must not be found again."""
-        if self._open:
+        if self._open or self._unchecked:
             self._baseline.take_in(change)
 
     def finish_killed(self, steps: dict[str, list[str]], killed_at: int) -> None:
@@ -189,9 +219,14 @@ class Listings:
 
         return check_time_too
 
-    def _sync_at_end(self, paths: Collection[str] | None, until: int | None = None) -> None:
+    def _sync_at_end(
+        self,
+        paths: Collection[str] | None,
+        until: int | None = None,
+        likely: Collection[str] | None = None,
+    ) -> Scope:
         try:
-            self._sync(paths, self._timed(lambda: None), until=until)
+            return self._sync(paths, self._timed(lambda: None), until=until, likely=likely)
         except NoSnapshot as obstacle:
             # The step added too much to list. Its changes to older files can still be saved.
             self._sync(paths or list(self._baseline.versions), lambda: None, until=until)
@@ -200,6 +235,9 @@ class Listings:
                     self._store.add_gap(
                         step, "", f"new files were not recorded, because {obstacle}"
                     )
+            if not paths:
+                self._note_checked()
+            return "given"
 
     def _sync(
         self,
@@ -208,18 +246,31 @@ class Listings:
         *,
         or_fail: bool = False,
         until: int | None = None,
-    ) -> None:
+        likely: Collection[str] | None = None,
+    ) -> Scope:
         with self._store.transaction():
-            survey = self._baseline.survey(paths, check_stop, or_fail=or_fail)
-            if self._open and survey.changes:
+            survey = self._baseline.survey(paths, check_stop, or_fail=or_fail, likely=likely)
+            if (self._open or self._unchecked) and survey.changes:
                 self._attribute(survey, until)
         self._baseline.accept(survey)
+        if survey.scope == "all":
+            self._note_checked()
+        return survey.scope
+
+    def _note_checked(self) -> None:
+        if self._unchecked:
+            with self._store.transaction():
+                self._store.close_step(self._unchecked)
+            self._unchecked = ""
 
     def _attribute(self, survey: Survey, until: int | None) -> None:
         moved_in, named_by = self._moved_in(survey), self._named_by(survey.changes)
         kept: list[Change] = []
         for change in survey.changes:
-            if not (step := named_by.get(change.path) or self._latest_that_could_make(change)):
+            step = named_by.get(change.path) or self._latest_that_could_make(change)
+            if not step and survey.was_unreported(change) and self._is_free(change.path):
+                step = self._unchecked
+            if not step:
                 continue
             if until is not None and self._tree.changed_after(change.path, until):
                 self._store.add_gap(step, change.path, AFTER_KILL)
@@ -248,8 +299,11 @@ class Listings:
         steps = sorted(self._open.items(), key=lambda each: each[0] not in self.jobs)[::-1]
         return next((step for step, each in steps if self._could_make(each, change)), None)
 
+    def _is_free(self, path: str) -> bool:
+        return path not in self._own and not self._is_announced(path)
+
     def _could_make(self, step: _Open, change: Change) -> bool:
-        if change.path in self._own or self._is_announced(change.path):
+        if not self._is_free(change.path):
             return False
         if step.paths:
             return change.path in step.paths

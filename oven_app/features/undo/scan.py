@@ -24,13 +24,20 @@ def is_small(stamps: Collection[Stamp]) -> bool:
     return is_little(len(stamps), sum(stamp.size for stamp in stamps))
 
 
+def is_slow_to_list(files: int) -> bool:
+    return files > 3 * SMALL_FILES
+
+
 def is_little(files: int, size: int) -> bool:
     return files <= SMALL_FILES and size <= SMALL_BYTES
 
 
 class Scanner:
-    def __init__(self, tree: Tree, git: Git, max_files: int) -> None:
+    def __init__(
+        self, tree: Tree, git: Git, max_files: int, before_folder: Callable[[str], None]
+    ) -> None:
         self._tree, self._git, self._max_files = tree, git, max_files
+        self._before_folder = before_folder
 
     def scan(
         self, seen: Listing, left_out: set[str], identities: set[str], check_stop: StopCheck
@@ -44,6 +51,18 @@ class Scanner:
         except _MuchIsNew:
             return self._walk(set(left_out), identities, check_stop, None)
 
+    def is_needed_for(self, paths: Collection[str], seen: Listing) -> bool:
+        """Whether a look at just these paths could miss something, or pass a limit."""
+        if not is_little(len(paths), 0) or len(seen) + len(paths) > self._max_files:
+            return True
+        try:
+            now = {path: stamp for path in paths if (stamp := self._tree.stamp(path))}
+        except OSError:
+            return True
+        stamps = (*now.values(), *filter(None, map(seen.get, paths)))
+        new = [stamp for path, stamp in now.items() if path not in seen]
+        return any(stamp.is_folder for stamp in stamps) or not is_small(new)
+
     def _walk(
         self, left_out: set[str], identities: set[str], check_stop: StopCheck, seen: Listing | None
     ) -> tuple[Listing, set[str]]:
@@ -55,6 +74,7 @@ class Scanner:
             below: list[str] = []
             for folder in level:
                 check_stop()
+                self._before_folder(folder)
                 try:
                     entries = self._tree.entries(folder)
                 except OSError:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 import trio
@@ -49,6 +50,7 @@ class Snapshots:
         self._journal: Journal | None = None
         self._lock = trio.StrictFIFOLock()
         self._slow_tries = 0
+        self._reading: trio.CancelScope | None = None
         self._is_from_earlier_turn = False
 
     @property
@@ -67,12 +69,25 @@ class Snapshots:
             try:
                 large, unreadable = await self._run(self._first_snapshot)
             except OvenError as obstacle:
-                self.obstacle = str(obstacle)
+                self._meet(obstacle)
                 return
             self.is_prepared = True
             for what, paths in (("is too large", large), ("it cannot read", unreadable)):
                 if paths:
                     self._api.notify(f"Undo does not cover what {what}: {some_paths(paths)}.")
+
+    def _meet(self, obstacle: OvenError) -> None:
+        self.obstacle = str(obstacle)
+        if self._journal and self._journal.listings.digests.unread and not self._reading:
+            self._reading = trio.CancelScope()
+            self._api.start_task(partial(self._read_on, self._journal, self._reading), lasting=True)
+
+    async def _read_on(self, j: "Journal", scope: trio.CancelScope) -> None:
+        """What took too long goes on beside the session, which has undo again after that."""
+        with scope:
+            await trio.to_thread.run_sync(j.listings.digests.read_on, check_cancelled)
+            self.obstacle, self.is_prepared, self._slow_tries = "", False, 0
+        self._reading = None
 
     def _first_snapshot(self, j: "Journal") -> tuple[list[str], list[str]]:
         try:
@@ -99,11 +114,14 @@ class Snapshots:
             return await self.use(look) if self.is_prepared else []
         return []
 
-    def forget_obstacles(self) -> None:
+    async def end_turn(self) -> None:
         """An obstacle may be gone by the next turn. Look again then, unless looking stays slow."""
         self.fault, self._is_from_earlier_turn = "", True
-        if self.obstacle and self._slow_tries < _MAX_SLOW_TRIES:
+        if self.obstacle and self._slow_tries < _MAX_SLOW_TRIES and not self._reading:
             self.obstacle, self.is_prepared = "", False
+        if self._journal and self._journal.listings.reports.is_on:
+            with trio.CancelScope(shield=True):
+                await self.use(lambda j: j.listings.end_turn())
 
     async def begin(self, start: "Callable[[Journal, str], T]") -> tuple[str, T]:
         """A new step that needs no snapshot of the whole workspace, and what `start` returns."""
@@ -121,7 +139,7 @@ class Snapshots:
         try:
             return (await begin(lambda j, step: j.begin(step, file, named, check_cancelled)))[0]
         except OvenError as error:
-            self.obstacle = str(error)
+            self._meet(error)
             raise
 
     async def _begin(self, start: "Callable[[Journal, str], T]") -> tuple[str, T]:
@@ -135,6 +153,8 @@ class Snapshots:
             self._session.append(Checkpoint(step, self._api.agent.workspace, gap))
 
     async def close(self) -> None:
+        if self._reading:
+            self._reading.cancel()
         if self._journal:
             is_stored = self.is_stored  # an unsaved session takes its folder with it
             with trio.CancelScope(shield=True):

@@ -10,6 +10,10 @@ from attrs import field, frozen
 
 from oven.host.creation_time import creation_time
 
+# A file written this shortly before it was read could be written again under the same stamp.
+_TICK_NS = 20_000_000
+_COARSE_TICK_NS = 2_000_000_000  # where times are kept in whole seconds
+
 
 class Stamp(NamedTuple):
     """While this stays the same, so does the content."""
@@ -23,6 +27,10 @@ class Stamp(NamedTuple):
     @property
     def is_folder(self) -> bool:
         return stat.S_ISDIR(self.mode)
+
+    def is_settled_at(self, moment: int) -> bool:
+        tick = _TICK_NS if self.changed % 1_000_000_000 else _COARSE_TICK_NS
+        return self.changed + tick < moment
 
 
 @frozen

@@ -1,0 +1,122 @@
+"""A workspace so large that undo goes by what Linux reports, and reads in the background."""
+
+import mmap
+import os
+import sys
+import threading
+from unittest.mock import patch
+
+import pytest
+import trio
+import trio.testing
+
+from oven import OvenError
+from oven.testing import call
+from oven_app.features.undo import scan
+from oven_app.features.undo.digests import Digests
+from oven_app.features.undo.tree import Tree
+from tests.helpers import make_repository, write
+
+from .undo_support import driving, sh, tree
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs inotify")
+
+
+@pytest.fixture(autouse=True)
+def large(project, monkeypatch):
+    monkeypatch.setattr(scan, "SMALL_FILES", 10)
+    for number in range(40):
+        write(project / f"d{number % 4}/f{number}", f"{number}\n")
+
+
+def after(action, command):
+    """The user does something while the model thinks of the command."""
+    return lambda request: (action(), sh(command))[1]
+
+
+async def test_further_commands_cost_no_listing_and_the_users_saves_stay(project):
+    expected = tree(project)
+
+    def save():
+        write(project / "d1/f1", "the user's")
+        write(project / "d1/new", "the user's")
+        expected.update({path: tree(project)[path] for path in ("d1/f1", "d1/new")})
+
+    async with driving() as oven:
+        await oven.turn("touch d0/f0")
+        with patch.object(
+            scan.Scanner, "scan", autospec=True, side_effect=scan.Scanner.scan
+        ) as spy:
+            await oven.turn(
+                "echo a >> d0/f0",
+                after(save, "rm d2/f2; echo b > made"),
+                "mv d3/f3 d0/moved; chmod +x d0/f4",
+            )
+            await oven.slash("diff")
+            assert spy.call_count == 2  # as the turn begins and ends
+        await oven.slash("undo")
+    assert tree(project) == expected
+
+
+@pytest.mark.parametrize(
+    "commands",
+    [
+        ["mkdir -p new/deep; touch new/deep/a", "touch new/deep/b", "rm new/deep/a"],
+        ["mv d0 d9", "echo a >> d9/f0", "rm -r d1"],
+        ["cp -al . ../twin", "echo a >> ../twin/d0/f0", "touch made"],
+        ["cp -al . ../twin; echo a >> ../twin/d0/f0", "rm d0/f0"],
+        [
+            "cp -al . ../twin; echo a >> ../twin/d0/f0",
+            call("file_read", path="d0/f0"),
+            call("file_write", path="d0/f0", content="b"),
+        ],
+        ['mv "$PWD" ../away; mkdir "$PWD"'],
+    ],
+)
+async def test_no_write_is_missed(project, commands):
+    before = tree(project)
+    async with driving() as oven:
+        await oven.turn("touch d0/f0", *commands)
+        assert tree(project) != before
+        await oven.slash("undo --force")
+    assert tree(project) == before
+
+
+async def test_an_unreported_write_is_uncertain_in_a_turn_and_the_users_between_two(project):
+    with open(project / "d0/f0", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+        async with driving() as oven:
+            await oven.turn("touch one")
+            await trio.sleep(0.03)  # or the file is read again anyway
+            mapped[:1] = b"x"
+            await oven.turn("touch two")
+            assert (await oven.slash("undo")).data["files"] == ["two"]
+            os.link(project / "d1/f1", twin := project.parent / "twin")
+            await trio.sleep(0.03)
+            await oven.turn("touch three", after(lambda: twin.write_text("y"), "touch four"))
+            with pytest.raises(OvenError, match="d1/f1"):
+                await oven.slash("undo")
+
+
+async def test_a_first_snapshot_that_takes_too_long_goes_on_and_is_then_used(project):
+    make_repository(project)
+    read, read_on, has_read, clock = Tree.read, Digests.read_on, threading.Event(), [0]
+
+    def slowly(*arguments):
+        clock[0] += 1
+        return read(*arguments)
+
+    await trio.sleep(0.03)
+    with (
+        patch("oven_app.features.undo.listings.time", monotonic=lambda: clock[0]),
+        patch.object(Tree, "read", slowly),
+        patch.object(Digests, "read_on", lambda *given: (read_on(*given), has_read.set())),
+    ):
+        async with driving(undo_max_seconds=12) as oven:
+            await oven.turn("touch uncovered")
+            assert "takes over 12 s" in oven.app.state.warnings[-1]
+            assert await trio.to_thread.run_sync(has_read.wait, 30)
+            await trio.testing.wait_all_threads_completed()
+            before = tree(project)
+            await oven.turn("rm -r d0")
+            await oven.slash("undo")
+    assert tree(project) == before
