@@ -109,7 +109,7 @@ async def open_app(
         )
         cleanup.push_async_callback(runtime.aclose)
         loader = Loader(runtime, extensions, read_config)
-        loader.core = _core(loader) | (_coding_core(loader) if builtins else {})
+        loader.core = _core(loader, session_key) | (_coding_core(loader) if builtins else {})
         cleanup.push_async_callback(loader.unload)
         await loader.load()
         for tool in tools:
@@ -146,11 +146,11 @@ async def open_app(
         raise failure
 
 
-def _core(loader: Loader) -> dict[str, Register]:
+def _core(loader: Loader, session_key: str | None) -> dict[str, Register]:
     """In the order of loading: each may use the services of those before it."""
     return {
         "secrets": secrets.register,
-        "permissions": safety.register,
+        "permissions": partial(safety.register, session_key=session_key),
         "models": models.register,
         "modes": modes.register,
         "system_prompt": system_prompt.register,

@@ -21,6 +21,7 @@ from oven_app.runtime.user_requests import answer_of, new_request_id, not_waitin
 from oven_app.sessions.waiting import (
     CallReached,
     Exchange,
+    TurnKept,
     Unfinished,
     WaitEnded,
     Waiting,
@@ -82,6 +83,9 @@ class LastingRequests(Progress):
                 await self._runtime.session.sync()
 
     def ended(self, call: ToolCall) -> None:
+        turn = self._runtime.turn
+        if turn and self._has_asked and call.id in self._running and self._waiting_step():
+            self._runtime.session.append(TurnKept(dict(turn.kept)))
         self._running.discard(call.id)
         if self._closing and not self._running:
             self._closing.cancel()

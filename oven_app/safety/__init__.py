@@ -16,8 +16,8 @@ else:
     judging, managing = lazy("oven_app.safety.judging"), lazy("oven_app.safety.managing")
 
 
-async def register(api: ExtensionApi) -> None:
-    policy = api.shared("permissions", lambda: Policy(api))
+async def register(api: ExtensionApi, session_key: str | None = None) -> None:
+    policy = api.shared("permissions", lambda: Policy(api, session_key))
     api.provide(policy)
     await policy.load()
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, MutableMapping, Sequence
 from functools import cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import trio
@@ -27,11 +28,13 @@ if TYPE_CHECKING:
     from oven_app.safety import dead_rules, files, spellings, survey
     from oven_app.safety.files import FileRules
     from oven_app.safety.survey import Findings, Survey
+    from oven_app.sessions import titles
 else:
     files, survey = lazy("oven_app.safety.files"), lazy("oven_app.safety.survey")
     spellings = lazy("oven_app.safety.spellings")
     dead_rules = lazy("oven_app.safety.dead_rules")
     editing = lazy("oven_app.config.editing")
+    titles = lazy("oven_app.sessions.titles")
 
 KEYS = {"deny": Decision.DENY, "ask": Decision.ASK, "allow": Decision.RUN}
 
@@ -71,7 +74,7 @@ def is_builtin_bash(tool: Tool) -> bool:
 
 
 class Policy:
-    def __init__(self, api: ExtensionApi) -> None:
+    def __init__(self, api: ExtensionApi, session_key: str | None = None) -> None:
         self._api = api
         self.host, self.workspace = api.host, str(api.config.workspace)
         folders = dict.fromkeys([str(api.config.shared_folder), self.workspace])
@@ -79,6 +82,10 @@ class Policy:
         # A blank agent's tools are its own, whatever their names, and so are its saved rules.
         saved_in = api.config.home / "permissions" / ("blank" if api.config.is_blank else "")
         self.files = [saved_in / f"{workspace_key(folder)}.toml" for folder in folders]
+        self._files_of_all: list[Path] = []  # they count, but this app cannot change them
+        if isinstance(session_key, str):  # one user must not answer for another
+            self._files_of_all = self.files
+            self.files = [saved_in / "by-key" / titles.id_of_key(session_key) / self.files[0].name]
         self.entries: list[Entry] = []
         self._in_force: list[tuple[Decision, Rule]] = []  # what the entries mean
         self.granted: list[Rule] = []  # `network` rules that last until the session ends
@@ -134,7 +141,8 @@ class Policy:
     async def load(self) -> None:
         config = self._api.config
         config.read(RuleSettings)  # claims the keys
-        layers = [*config.layers, *[await read_layer(config.home_host, f) for f in self.files]]
+        saved = [await read_layer(config.home_host, f) for f in (*self._files_of_all, *self.files)]
+        layers = [*config.layers, *saved]
         entries = [entry for layer in layers for entry in self._entries_of(layer)]
         if self._knows_tools:
             self._refuse_dead([entry for entry in entries if entry not in self.entries])

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from attrs import evolve
+
 from oven import Answer, AssistantMessage, Mode, Request, ToolCall, ToolResult, Usage, UserMessage
 from oven.frozen import frozen
 from oven.tuples import NamedTuple
@@ -51,6 +53,14 @@ class CallReached(Record):
     result: ToolResult | None = None
 
 
+@frozen
+class TurnKept(Record):
+    """`Waiting.kept`, as it is after a call that ran beside the request."""
+
+    rewinds = True
+    kept: dict[str, Any]
+
+
 class Unfinished(NamedTuple):
     """The last step of a session, if it has asked the user."""
 
@@ -69,10 +79,13 @@ def unfinished_step(branch: Sequence[Entry]) -> Unfinished | None:
     """Looks no further back than the last reply or input."""
     waiting, calls, answered = None, list[ToolCall](), set[str]()
     reached: dict[str, ToolResult | None] = {}
+    kept: dict[str, Any] | None = None
     for _, _, value in reversed(branch):
         match value:
+            case TurnKept():
+                kept = kept or value.kept
             case Waiting():
-                waiting = waiting or value
+                waiting = waiting or evolve(value, kept=kept or value.kept)
             case WaitEnded() if not waiting:
                 break
             case CallReached(call_id, result):

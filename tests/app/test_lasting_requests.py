@@ -12,6 +12,7 @@ from oven_app import (
     AssistantMessage,
     CallStarted,
     Cancel,
+    Check,
     CommandError,
     Compact,
     ConfigError,
@@ -25,6 +26,7 @@ from oven_app import (
     SessionInUse,
     SetMode,
     Shutdown,
+    Slash,
     ToolContext,
     ToolResult,
     Undo,
@@ -241,6 +243,61 @@ async def test_the_turn_keeps_its_changes(shop, disabled):
     async with shop.open("Done.", disabled=disabled) as app:
         result = await app.resume(Respond(asked.id, allow=False))
     assert [(change.path, change.kind) for change in result.changes] == [("notes.txt", "added")]
+
+
+CHECK = call("bash", command="make test")
+EDIT = call("file_write", path="a.py", content="x = 1")
+
+
+@pytest.mark.parametrize(
+    ("disabled", "before", "after", "is_stale"),
+    [
+        ([], [CHECK, EDIT], [], True),
+        (["undo"], [EDIT, CHECK], [], False),
+        (["undo"], [EDIT, CHECK], [EDIT], True),
+    ],
+)
+async def test_the_turn_keeps_its_checks(shop, project, disabled, before, after, is_stale):
+    write(project / "Makefile", "test:\n\t@echo 1 passed")
+    options = {"disabled": disabled, "mode": "auto", "ask": ["refund"]}
+    asked = await shop.leave_waiting(*before, REFUND, killed=True, **options)
+    async with shop.open(*after, "Done.", "Done.", **options) as app:
+        result = await app.resume(Respond(asked.id, allow=False))
+    assert result.checks == (Check("make test", "passed", stale=is_stale),)
+    assert [change.path for change in result.changes] == ["a.py"]
+
+
+async def test_the_turn_keeps_what_a_command_did_while_the_request_waited(shop, project):
+    write(project / "Makefile", "test:\n\t@echo x > a.py; echo 1 passed")
+    options = {"mode": "auto", "ask": ["refund"]}
+    script = [[call("task", prompt="check", description="check"), REFUND], CHECK, "Checked."]
+    asked = await shop.leave_waiting(*script, when=lambda: shop.has_saved("turn_kept"), **options)
+    async with shop.open("Done.", **options) as app:
+        result = await app.resume(Respond(asked.id, allow=False))
+    assert result.checks == (Check("make test", "passed"),)
+    assert [change.path for change in result.changes] == ["a.py"]
+
+
+@pytest.mark.parametrize("builtins", [False, True])
+async def test_one_users_always_is_no_answer_for_another(shop, builtins):
+    asked = await shop.leave_waiting(REFUND, builtins=builtins)
+    async with shop.open("Done.", builtins=builtins) as app:
+        await app.resume(Respond(asked.id, always=True))
+    for key in ("ann", "bob", None):
+        shop.ran.clear()
+        options = {"session_key": key, "attended": False, "builtins": builtins}
+        async with shop.open(REFUND, "Done.", **options) as app:
+            await app.prompt("again")
+        assert shop.ran == (["refund 1"] if key == "ann" else [])
+
+
+async def test_the_rules_saved_for_the_workspace_hold_for_every_key(shop):
+    async with shop.open(session_key=None) as app:
+        await app.send(Slash("permissions", "deny refund"))
+    for key in ("ann", "bob"):
+        async with shop.open(REFUND, "Done.", session_key=key) as app:
+            await app.send(Slash("permissions", "allow refund"))
+            assert len((await app.prompt("go")).denials) == 1
 
 
 async def test_the_turn_keeps_its_budget(shop):

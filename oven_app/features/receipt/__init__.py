@@ -9,6 +9,7 @@ from oven.messages import Stop
 from oven_app import ExtensionApi
 from oven_app.models.current import CurrentModel
 from oven_app.runtime.turn import Turn
+from oven_app.stages import BeforeRequest
 
 if TYPE_CHECKING:
     from oven_app.features.receipt import claims, insisting, ledger, reminding
@@ -18,7 +19,7 @@ else:
     ledger = lazy("oven_app.features.receipt.ledger")
     reminding = lazy("oven_app.features.receipt.reminding")
 
-_WRITTEN = "written files"
+_KEPT = "receipt"
 
 
 def register(api: ExtensionApi) -> None:
@@ -28,7 +29,7 @@ def register(api: ExtensionApi) -> None:
     async def ledger_of(turn: Turn) -> "ledger.Ledger":
         await loaded(ledger)
         if turn.id not in ledgers:
-            ledgers[turn.id] = ledger.Ledger(api, turn.kept.setdefault(_WRITTEN, {}))
+            ledgers[turn.id] = ledger.Ledger(api, turn.kept.setdefault(_KEPT, {}))
             turn.finishers.append(ledgers[turn.id].add_receipt)
         return ledgers[turn.id]
 
@@ -39,7 +40,7 @@ def register(api: ExtensionApi) -> None:
 
     async def take_up(agent: Agent) -> None:
         """A turn that goes on after a restart may make no further call."""
-        if api.turn and api.turn.kept.get(_WRITTEN):
+        if api.turn and _KEPT in api.turn.kept:
             await ledger_of(api.turn)
 
     async def tell_of_old_failures(agent: Agent) -> None:
@@ -65,15 +66,15 @@ def register(api: ExtensionApi) -> None:
 
     async def note_claim(agent: Agent, reply: AssistantMessage) -> bool:
         if agent.is_main and api.turn and claims.claims_own_fix(reply.text):
-            (await ledger_of(api.turn)).has_claimed_fix = True
+            (await ledger_of(api.turn)).facts["has_claimed_fix"] = True
         return False
 
     async def remind(agent: Agent, reply: AssistantMessage) -> bool:
         kept = ledgers.get(api.turn.id) if api.turn and agent.is_main else None
-        if not kept or kept.has_reminded:
+        if not kept or kept.facts["has_reminded"]:
             return False
         if reminder := await reminding.reminder(api, kept, reply):
-            kept.has_reminded = True
+            kept.facts["has_reminded"] = True
             agent.note(reminder)
         return bool(reminder)
 
@@ -82,7 +83,7 @@ def register(api: ExtensionApi) -> None:
         api.agent.expects_call = False
 
     api.wrap_call(record, order=-1)  # outside undo, which by then knows what the call changed
-    api.before_request(take_up)
+    api.before_request(take_up, stage=BeforeRequest.RECORD)  # before a limit can end the turn
     api.before_request(tell_of_old_failures)
     api.before_request(expect_edit)
     api.after_reply(ask_for_edit, order=-2)  # before the hooks that look at a reply's calls

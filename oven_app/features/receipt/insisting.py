@@ -45,7 +45,7 @@ async def owes_edit(api: ExtensionApi, ledger: Ledger) -> bool:
     changes, checks, _ = await ledger.summary()
     if checks and checks[-1].outcome == "failed" and not checks[-1].stale:
         return True
-    return not changes and (ledger.knows_all or not ledger.has_run_program)
+    return not changes and (ledger.knows_all or not ledger.facts["has_run_program"])
 
 
 async def with_the_edit_meant(

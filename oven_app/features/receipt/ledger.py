@@ -1,9 +1,11 @@
 """The changes and checks of one turn, by any of its agents."""
 
+import os
 import re
 import stat
 from contextlib import suppress
-from typing import Any, NamedTuple
+from hashlib import sha256
+from typing import Any, NamedTuple, TypedDict, cast
 
 import trio
 from attrs import evolve
@@ -30,26 +32,35 @@ class State(NamedTuple):
     """Of a file that the turn has changed."""
 
     change: Change
-    version: object  # differs whenever the file does
+    version: str  # differs whenever the file does
+
+
+_Code = dict[str, str]  # a version for each changed file that could be checked, by its shown path
+
+
+class Facts(TypedDict):
+    """JSON, as it lasts through a restart."""
+
+    written: dict[str, tuple[str, str]]  # by file tools, for when undo cannot say: kind and version
+    checks: dict[str, tuple[Outcome, str]]  # by masked command, with a digest of the code it saw
+    last_checked: _Code
+    has_run_program: bool
+    has_reminded: bool
+    has_claimed_fix: bool
 
 
 class Ledger:
-    def __init__(self, api: ExtensionApi, kinds: dict[str, Any]) -> None:
-        """`kinds` has each written path's kind of change, and lasts through a restart."""
+    def __init__(self, api: ExtensionApi, kept: dict[str, Any]) -> None:
         self._api, self._workspace = api, api.agent.workspace
         self._undo = api.services(ChangedFiles) if api.host.is_local else []
-        self._kinds = kinds
-        self._written = {  # by file tools, for when undo cannot say
-            path: State(self._change(path, kind != "added", kind != "deleted"), object())
-            for path, kind in kinds.items()
-        }
-        self._checks: dict[str, tuple[Outcome, dict[str, State]]] = {}
+        if not kept:
+            kept.update(written={}, checks={}, last_checked={})
+            kept.update(has_run_program=False, has_reminded=False, has_claimed_fix=False)
+        self.facts = cast(Facts, kept)
+        self._written = self.facts["written"]
         self._failed_run: FailedRun | None = None  # of the latest step
         self._compared: set[str] = set()
         self.knows_all = bool(self._undo)
-        self.has_run_program = False
-        self.has_reminded = False
-        self.has_claimed_fix = False
         self.times_insisted = 0
 
     async def record(self, context: ToolContext, run: RunCall) -> ToolResult:
@@ -68,7 +79,7 @@ class Ledger:
 
     async def tell_of_old_failures(self, agent: Agent) -> None:
         run, self._failed_run = self._failed_run, None
-        if not (run and self._api.services(Baseline) and _code_changed({}, await self._files())):
+        if not (run and self._api.services(Baseline) and _code_of(await self._files())):
             return
         if found := await compare(agent, run, self._compared):
             agent.note(found)
@@ -79,13 +90,12 @@ class Ledger:
         result = await run(context)
         if not result.is_error:
             earlier = self._written.get(path)
-            was_there = earlier.change.kind != "added" if earlier else was_there
+            was_there = earlier[0] != "added" if earlier else was_there
             is_there = bool(self._undo) or await self._is_there(path)
             self._written.pop(path, None)
-            self._kinds.pop(path, None)
             if was_there or is_there:
-                self._written[path] = State(self._change(path, was_there, is_there), object())
-                self._kinds[path] = self._written[path].change.kind
+                kind = self._change(path, was_there, is_there).kind
+                self._written[path] = kind, os.urandom(8).hex()
         return result
 
     async def _is_there(self, path: str) -> bool:
@@ -96,13 +106,15 @@ class Ledger:
     async def _record_command(self, command: str, result: ToolResult) -> Outcome | None:
         is_required = any(each.command == command for each in self._api.services(RequiredCheck))
         runs_program, outcome = await run_alone(read_command, command, result)
-        self.has_run_program |= runs_program
+        self.facts["has_run_program"] |= runs_program
         if is_required and "exit_code" in result.details and outcome != "skipped":
             outcome = "failed" if result.is_error else "passed"
         if outcome:
-            files = await self._files()
-            self._checks.pop(command, None)
-            self._checks = dict([*self._checks.items(), (command, (outcome, files))][-MAX_CHECKS:])
+            code = self.facts["last_checked"] = _code_of(await self._files())
+            checks, shown = self.facts["checks"], self._api.mask(command)
+            checks.pop(shown, None)
+            checks[shown] = outcome, _digest(code)
+            self.facts["checks"] = dict([*checks.items()][-MAX_CHECKS:])
         return outcome
 
     async def _files(self) -> dict[str, State]:
@@ -113,13 +125,18 @@ class Ledger:
                 self.knows_all = False
             else:
                 return {
-                    path: State(self._change(path, _is_file(before), _is_file(after), sure), after)
+                    path: State(
+                        self._change(path, _is_file(before), _is_file(after), sure), str(after)
+                    )
                     for path, before, after, sure, is_built in changes
                     if (_is_file(before) or _is_file(after))
                     and not is_generated(path, self._workspace)
                     and (path in self._written or not is_built)
                 }
-        return dict(self._written)
+        return {
+            path: State(self._change(path, kind != "added", kind != "deleted"), version)
+            for path, (kind, version) in self._written.items()
+        }
 
     def _change(self, path: str, was_there: bool, is_there: bool, is_sure: bool = True) -> Change:
         shown = path.removeprefix(f"{self._workspace}/").encode(errors="replace").decode()
@@ -130,17 +147,19 @@ class Ledger:
     async def summary(self) -> tuple[tuple[Change, ...], tuple[Check, ...], list[str]]:
         """With the files that could be checked, and were changed after the last check."""
         now = await self._files()
-        checks, unchecked = [], _code_changed({}, now)
-        for command, (outcome, then) in self._checks.items():
-            unchecked = _code_changed(then, now)
-            checks.append(Check(self._api.mask(command), outcome, stale=bool(unchecked)))
-        return tuple(now[path].change for path in sorted(now)), tuple(checks), unchecked
+        code, then = _code_of(now), self.facts["last_checked"]
+        unchecked = sorted(path for path in then | code if then.get(path) != code.get(path))
+        checks = tuple(
+            Check(self._api.mask(command), outcome, stale=seen != _digest(code))
+            for command, (outcome, seen) in self.facts["checks"].items()
+        )
+        return tuple(now[path].change for path in sorted(now)), checks, unchecked
 
     async def add_receipt(self, result: TurnResult) -> TurnResult:
         changes, checks, unchecked = await self.summary()
-        is_partial = self.has_run_program and not self.knows_all
+        is_partial = self.facts["has_run_program"] and not self.knows_all
         line = receipt_line(changes, checks, has_code=bool(unchecked), is_partial=is_partial)
-        if not line and not is_partial and self.has_claimed_fix:
+        if not line and not is_partial and self.facts["has_claimed_fix"]:
             line = NOTHING_DONE
         return evolve(result, changes=changes, checks=checks, receipt=line)
 
@@ -149,12 +168,14 @@ def _is_file(version: FileVersion | None) -> bool:
     return version is not None and not stat.S_ISDIR(version.mode)
 
 
-def _seen(files: dict[str, State], path: str) -> object:
+def _code_of(files: dict[str, State]) -> _Code:
     """Doubt about who changed a file is no change to it."""
-    return (files[path].change.kind, files[path].version) if path in files else None
+    return {
+        change.path: f"{change.kind} {version}"
+        for change, version in files.values()
+        if change.path[0] != "/" and not _PROSE.fullmatch(change.path)
+    }
 
 
-def _code_changed(then: dict[str, State], now: dict[str, State]) -> list[str]:
-    states = then | now
-    paths = (states[path].change.path for path in states if _seen(then, path) != _seen(now, path))
-    return sorted(path for path in paths if path[0] != "/" and not _PROSE.fullmatch(path))
+def _digest(code: _Code) -> str:
+    return sha256(ascii(sorted(code.items())).encode()).hexdigest()[:16]

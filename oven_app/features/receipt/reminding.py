@@ -29,7 +29,7 @@ async def reminder(api: ExtensionApi, ledger: Ledger, reply: AssistantMessage) -
                 f"No file has changed, and {named(checks[-1])} failed. If you meant to change "
                 "one, do it with a tool and check again. Otherwise say that it still fails."
             )
-    elif unchecked and not ledger.has_run_program and (tests := await _test_commands(api)):
+    elif unchecked and not ledger.facts["has_run_program"] and (tests := await _test_commands(api)):
         return f"You changed {files} and ran nothing. Check it, as with `{tests[0]}`, {_THEN}"
     return ""
 

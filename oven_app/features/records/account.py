@@ -19,7 +19,7 @@ Data = dict[str, Any]
 
 # These make up requests and snapshots, and say nothing about how a run went.
 _PLUMBING = {"system_prompt", "toolset", "cleared", "checkpoint", "reversal"}
-_OF_WAITING = {"waiting", "wait_ended", "call_reached"}
+_OF_WAITING = {"waiting", "wait_ended", "call_reached", "turn_kept"}
 _MAX_ERROR_CHARS = 300
 
 
