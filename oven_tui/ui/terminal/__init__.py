@@ -33,7 +33,9 @@ from oven_tui.ui.terminal.field import Field
 from oven_tui.ui.terminal.keyboard import Keyboard
 from oven_tui.ui.terminal.live_area import LiveArea
 from oven_tui.ui.terminal.output import FrameOutput
+from oven_tui.ui.terminal.painter import Painter
 from oven_tui.ui.terminal.reports import ASK_FOR_BACKGROUND, Reports
+from oven_tui.ui.terminal.rows import Rows
 from oven_tui.ui.terminal.scrollback import Scrollback
 from oven_tui.ui.terminal.window import Window
 
@@ -64,6 +66,11 @@ class _InlineApplication(Application[int]):
         """The stock handler would erase before the terminal's rewrapping is allowed for."""
         self.invalidate()
 
+    @property
+    def is_resting(self) -> bool:
+        """It has the screen, and no frame of its own is due."""
+        return self.is_running and not (self.invalidated or self._running_in_terminal)
+
 
 def _colour_depth() -> ColorDepth | None:
     if os.environ.get("NO_COLOR"):
@@ -83,6 +90,8 @@ class Terminal:
         self.composer = Composer()
         self._area = LiveArea(self.composer.field)
         self._drawn_at: Size | None = None
+        self._laid_out_for: object = None
+        self._is_repaint_due = False
         output = FrameOutput.from_pty(sys.stdout, os.environ.get("TERM"), enable_bell=False)
         assert isinstance(output, FrameOutput)
         self._output = output
@@ -92,7 +101,7 @@ class Terminal:
         self.keyboard = Keyboard(reports, self.window.claim)
         in_front = DynamicKeyBindings(lambda: (self.dialogs[-1] if self.dialogs else self).keys)
         self.app = _InlineApplication(
-            Layout(self._area, focused_element=self._area.input),
+            Layout(self._area.input),
             key_bindings=merge_key_bindings([self.global_keys, in_front]),
             color_depth=_colour_depth(),
             include_default_pygments_style=False,
@@ -104,10 +113,12 @@ class Terminal:
             input=self.keyboard,
             output=output,
         )
+        self.app.renderer = self._painter = Painter(self.app.renderer.style, output)
+        self._rows = self._new_rows()
         self.app.ttimeoutlen, self.app.timeoutlen = ESCAPE_SECONDS, CHORD_SECONDS
         self.app.key_processor.before_key_press += self._focus
         self.app.key_processor.after_key_press += self._focus
-        self.scrollback = Scrollback(self.app)
+        self.scrollback = Scrollback(self.app, self.redraw)
         self.global_keys.add("c-c")(lambda _: self.quit(Exit.CANCELLED))
         self.global_keys.add("c-z")(lambda _: self.app.suspend_to_background())
 
@@ -156,12 +167,16 @@ class Terminal:
         self.scrollback.print(look(what, self.width), group)
 
     def set_vi_mode(self, is_on: bool) -> None:
+        if is_on == (self.app.editing_mode is EditingMode.VI):
+            return
         self.app.editing_mode = EditingMode.VI if is_on else EditingMode.EMACS
         # The cursor's shape is what shows whether vi is inserting.
         self.app.cursor = to_cursor_shape_config(ModalCursorShapeConfig() if is_on else None)
 
     def redraw(self) -> None:
-        self.app.invalidate()
+        if self.app.loop and not self._is_repaint_due:
+            self._is_repaint_due = True
+            self.app.loop.call_soon(self._repaint)
 
     def hold_keys(self, event: KeyPressEvent) -> None:
         """This key, and those typed after it, are pressed again by `release_keys`."""
@@ -178,35 +193,60 @@ class Terminal:
 
     def _set_background(self, colour: theme.Colour) -> None:
         self.scrollback.set_background(colour)
-        self._area.is_tinted = True
-        self.redraw()
+        self._area.is_tinted, self._rows = True, self._new_rows()
+        self.app.invalidate()
+
+    def _new_rows(self) -> Rows:
+        return Rows(self._output, self._painter.style, self.app.color_depth)
 
     def _fail(self, _: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
         if (error := context.get("exception")) and self.app.is_running and not self.app.is_done:
             self.app.exit(exception=error)
 
+    @property
+    def _field(self) -> Field:
+        return (self.dialogs[-1] if self.dialogs else self.composer).field
+
     def _focus(self, _: object) -> None:
-        self._area.focus((self.dialogs[-1] if self.dialogs else self.composer).field)
+        self._area.focus(self._field)
+
+    def _field_state(self) -> object:
+        return self._field, self._field.buffer.document, self._output.get_size()
+
+    def _repaint(self) -> None:
+        """A frame without prompt_toolkit, if the field is as that last laid it out."""
+        self._is_repaint_due = False
+        if self._field_state() != self._laid_out_for:
+            self.app.invalidate()
+        elif self.app.is_resting:
+            self._compose()
+            self._painter.render(self.app, self.app.layout)
+            self._end_frame(self.app)
 
     def _begin_frame(self, _: object) -> None:
+        self._focus(None)
+        self._laid_out_for = self._field_state()
+        self._area.lay_out_field(self.width, self.height)
+        self._compose()
+
+    def _compose(self) -> None:
         self._output.is_held = True
         self._output.write_raw(self._early.erasure())
         size = self._output.get_size()
         was_resized, self._drawn_at = self._drawn_at not in (None, size), size
         if was_resized:
-            self._output.cursor_up(self._rows_gained(size.columns))
-        has_shrunk = self._arrange()  # first, as `before_frame` may print
-        if has_shrunk or was_resized or self.scrollback.waiting:
-            self._output.write_raw("\r")
-            self.app.renderer.erase()
+            self._painter.allow_for_rewrapping(size.columns)
+        self._arrange()  # first, as `before_frame` may print
+        if was_resized or self.scrollback.waiting:
+            self._painter.wipe()
             self.scrollback.write()
 
-    def _arrange(self) -> bool:
+    def _arrange(self) -> None:
         above, below = [*self.before_frame, *self.above], self.below
         if self.dialogs:
             above, below = [*above, self.dialogs[-1].above], [self.dialogs[-1].below, *below]
-        self._focus(None)
-        return self._area.arrange(self._lines(above), self._lines(below), self.width, self.height)
+        lines = self._lines(above), self._lines(below)
+        self._painter.frame = self._area.arrange(self._rows, *lines, self.width, self.height)
 
     def _end_frame(self, _: object) -> None:
         self._output.is_held = False
@@ -221,19 +261,3 @@ class Terminal:
             except Exception as error:
                 lines += notes.unshowable(error, width)
         return lines
-
-    def _rows_gained(self, columns: int) -> int:
-        """How far the cursor has moved from the top of the live area as its rows rewrapped."""
-        renderer = self.app.renderer
-        if not (screen := renderer.last_rendered_screen):
-            return 0
-        cursor = renderer._cursor_pos
-        has_style: dict[str, bool] = renderer._style_string_has_style or {}
-        last_cells = (
-            max(
-                (x for x, cell in row.items() if cell.char != " " or has_style[cell.style]),
-                default=0,
-            )
-            for row in (screen.data_buffer[y] for y in range(cursor.y))
-        )
-        return sum(x // columns for x in last_cells) + cursor.x // columns

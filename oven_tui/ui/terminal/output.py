@@ -2,7 +2,9 @@
 
 from contextlib import suppress
 
+from prompt_toolkit.output import ColorDepth
 from prompt_toolkit.output.vt100 import Vt100_Output
+from prompt_toolkit.styles import Attrs
 
 
 class FrameOutput(Vt100_Output):
@@ -14,6 +16,9 @@ class FrameOutput(Vt100_Output):
     def responds_to_cpr(self) -> bool:
         """Never ask where the cursor is: a late answer would be taken for typing."""
         return False
+
+    def code_of(self, attributes: Attrs, depth: ColorDepth) -> str:
+        return self._escape_code_caches[depth][attributes]
 
     def erase_down(self) -> None:
         """From the second column: erased from its corner, tmux copies the screen to history."""

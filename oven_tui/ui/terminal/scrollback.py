@@ -1,6 +1,6 @@
 """Finished output. It is printed once, above the live area, and then is the terminal's."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import groupby
 from operator import itemgetter
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 class Scrollback:
     """A blank line separates blocks, unless they follow each other in one `group`."""
 
-    def __init__(self, app: Application[int]) -> None:
-        self._app = app
+    def __init__(self, app: Application[int], redraw: Callable[[], None]) -> None:
+        self._app, self._redraw = app, redraw
         self.waiting: list[Line] = []
         self.held: list[Line] = []  # shown live, as they may yet be replaced
         self.links: Links | None = None
@@ -46,7 +46,7 @@ class Scrollback:
             self.settle()
             self.waiting += self.spaced(lines, group)
             self._last_group = group
-            self._app.invalidate()
+            self._redraw()
 
     def end_group(self) -> None:
         self._last_group = None

@@ -91,6 +91,22 @@ def test_an_error_ends_in_a_message_on_a_restored_terminal(open_ui):
     assert_restored(ui)
 
 
+def test_a_draft_and_its_cursor_stay_while_the_rows_above_grow_and_shrink(open_ui):
+    lines = ["**長い行** " * 12, "short", "| a | 表 |", "|---|---|", "| 1 | 2 |", "", "End."]
+    rest = Stall(Say("\n".join(lines), delta_size=3), after=30)
+    ui, _ = open_ui([rest], "go", columns=40)
+    ui.wait_for("長い行")
+    ui.type("下書き ok\x1b[D")
+    ui.wait_for_draft("下書き o")
+    rest.release()
+    ui.wait_for("End.")
+    ui.wait_until_gone("to stop")
+    assert ui.draft == "下書き o"
+    shown = ui.transcript.partition("› go")[2].partition("End.")[0]
+    assert "".join(shown.split()) == "長い行" * 12 + "shorta表───12"
+    assert [ui.transcript.count(text) for text in ("› 下書き ok", "test-model")] == [1, 1]
+
+
 @pytest.mark.skipif(not shutil.which("tmux"), reason="pyte does not rewrap lines; tmux does")
 def test_narrowing_the_window_leaves_no_ghosts(project):
     words = "a streamed line that is long enough to wrap when the window narrows " * 2
