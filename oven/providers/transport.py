@@ -1,4 +1,4 @@
-"""HTTP. The only module that knows httpx; slow to import, so it is loaded on first use."""
+"""HTTP, through httpx and its core. Slow to import, so it is loaded on first use."""
 
 import base64
 import ipaddress
@@ -10,7 +10,7 @@ import urllib.request
 from collections.abc import AsyncIterable, Callable, Mapping, Sequence
 from typing import cast
 
-import httpcore  # noqa: F401  httpx would import it later, on the event loop
+import httpcore
 import httpx
 import trio
 
@@ -18,9 +18,12 @@ from oven.errors import Fault
 from oven.providers.endpoint import is_sendable_header
 from oven.providers.failures import MANY_RETRIES, Failure
 from oven.providers.tls import tls_context
+from oven.providers.wire import Dialler, Read, Wire
 
 CONNECT_TIMEOUT = 10.0
 KEEP_ALIVE = 90.0
+_UNREACHED = (httpcore.ConnectError, httpcore.ConnectTimeout, httpcore.ProxyError)
+_TROUBLES = (*_UNREACHED, httpcore.NetworkError, httpcore.ProtocolError, OSError)
 
 # Given the status and the headers, returns what takes each piece of the body.
 Receiver = Callable[[int, Mapping[str, str]], Callable[[bytes], None]]
@@ -31,18 +34,24 @@ Pause = Callable[[float, int], float]
 class Connections:
     """Requests to one URL. Redirects are never followed and no cookies are kept.
 
-    Each request in flight has a pool of its own, as a shared one slows down quadratically.
+    It holds the connections of httpx's core itself, as a pool of them slows down quadratically.
     Making this object reads certificates, so do it off the event loop.
     With `addresses`, only those are dialled, and nobody but a proxy looks the name up.
     """
 
     def __init__(self, url: str, addresses: Sequence[str] | None = None) -> None:
         self._url = _parse(url)
-        self._proxy = proxy_for(self._url)
-        self._addresses = None if self._proxy else addresses
-        self._tls = tls_context(self._url.scheme)
-        self._idle: list[httpx.AsyncHTTPTransport] = []
-        self._headers = {"user-agent": "oven", "accept-encoding": "identity"}
+        self._target = _core_url(self._url)
+        self._proxy = proxy = proxy_for(self._url)
+        self._maker = httpcore.AsyncConnectionPool(
+            tls_context(self._url.scheme),
+            proxy and httpcore.Proxy(_core_url(proxy.url), proxy.raw_auth, None, proxy.ssl_context),
+            keepalive_expiry=KEEP_ALIVE,
+            network_backend=Dialler(None if proxy else addresses),
+        )
+        self._idle: list[httpcore.AsyncConnectionInterface] = []
+        host = self._url.netloc.decode()
+        self._headers = {"host": host, "user-agent": "oven", "accept-encoding": "identity"}
         if self._url.userinfo:
             login = f"{self._url.username}:{self._url.password}".encode()
             self._headers["authorization"] = f"Basic {base64.b64encode(login).decode()}"
@@ -56,52 +65,46 @@ class Connections:
         pause: Pause | None = None,
     ) -> None:
         """Raises `Failure`, or what the receiver raised. Only connecting has a time limit."""
+        fields = self._headers | {name.lower(): value for name, value in headers.items()}
         for name, value in headers.items():
             if not is_sendable_header(name, value):
                 summary = f"cannot be sent its {name!r} header, which has a forbidden character"
                 raise Failure(summary, "Copy the key or header again.", Fault.AUTH)
-        request = httpx.Request(
+        if body is not None:
+            fields["content-length"] = str(len(body))
+        request = httpcore.Request(
             method,
-            self._url,
-            headers={**self._headers, **headers},
+            self._target,
+            headers=[(name.encode(), value.encode()) for name, value in fields.items()],
             content=body,
             extensions={"timeout": {"connect": CONNECT_TIMEOUT}},
         )
-        pool = self._idle.pop() if self._idle else self._new_pool()
+        connection, is_reusable = await self._take(), False
         try:
-            response = await self._send(pool, request)
-            try:
-                consume = receiver(response.status_code, response.headers)
-                await _drain(response, consume, pause)
-            finally:
-                await response.aclose()
-        except (httpx.TransportError, OSError) as error:
+            response = await connection.handle_async_request(request)
+            consume = receiver(response.status, httpx.Headers(response.headers))
+            await _drain(response, consume, pause)
+            await response.aclose()
+            is_reusable = connection.is_available()
+        except _TROUBLES as error:
             raise self._explain(error) from None
         finally:
-            self._idle.append(pool)
-
-    async def _send(self, pool: httpx.AsyncHTTPTransport, request: httpx.Request) -> httpx.Response:
-        if self._addresses is None:
-            return await pool.handle_async_request(request)
-        failure: Exception = httpx.ConnectError("unknown host")
-        request.extensions["sni_hostname"] = self._url.raw_host.decode()
-        for address in self._addresses:
-            request.url = self._url.copy_with(host=address)  # the Host header stays
-            try:
-                return await pool.handle_async_request(request)
-            except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-                failure = error
-        raise failure
+            if is_reusable:
+                self._idle.append(connection)
+            else:
+                await _close(connection)
 
     async def aclose(self) -> None:
-        with trio.CancelScope(shield=True):
-            while self._idle:
-                await self._idle.pop().aclose()
+        while self._idle:
+            await _close(self._idle.pop())
 
-    def _new_pool(self) -> httpx.AsyncHTTPTransport:
-        limits = httpx.Limits(keepalive_expiry=KEEP_ALIVE)
+    async def _take(self) -> httpcore.AsyncConnectionInterface:
+        while self._idle:
+            if not (connection := self._idle.pop()).has_expired():
+                return connection
+            await _close(connection)
         try:
-            return httpx.AsyncHTTPTransport(verify=self._tls, proxy=self._proxy, limits=limits)
+            return self._maker.create_connection(self._target.origin)
         except ImportError:
             advice = "Install the socksio package, or use an HTTP proxy."
             raise Failure("is behind a SOCKS proxy", advice, Fault.REJECTED) from None
@@ -125,9 +128,9 @@ class Connections:
                 detail = "connection refused"
             elif isinstance(cause, socket.gaierror):
                 detail = "unknown host"
-            elif isinstance(cause, httpx.ConnectTimeout):
+            elif isinstance(cause, httpcore.ConnectTimeout):
                 detail = f"no connection within {CONNECT_TIMEOUT:g} s"
-        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
+        if isinstance(error, _UNREACHED):
             return Failure(f"cannot be reached {where}", advice, detail=detail)
         return Failure(f"lost its connection {where}", detail=detail, retries=MANY_RETRIES)
 
@@ -141,17 +144,16 @@ def causes_of(error: BaseException) -> list[BaseException]:
 
 
 async def _drain(
-    response: httpx.Response, consume: Callable[[bytes], None], pause: Pause | None
+    response: httpcore.Response, consume: Callable[[bytes], None], pause: Pause | None
 ) -> None:
     """Hands on all the chunks of one read together, which costs little more than one of them.
 
-    httpx does not tell which chunk is the last that it has, so this steps in as it reads again.
+    httpcore does not tell which chunk is the last that it has, so this steps in as it reads again.
     An error raised there also unwinds its nested generators, which leaving the loop would strand.
     """
-    wire = response.extensions["network_stream"]
+    wire: Wire = response.extensions["network_stream"]
     is_plain = wire.get_extra_info("ssl_object") is None  # TLS gives one record a read
-    read, chunks = wire.read, list[bytes]()
-    waited, took_all = 0.0, False
+    chunks, waited, took_all = list[bytes](), 0.0, False
 
     def hand_on() -> None:
         data = b"".join(chunks)
@@ -159,26 +161,37 @@ async def _drain(
         if data:
             consume(data)
 
-    async def hand_on_and_read(max_bytes: int, timeout: float | None = None) -> bytes:
+    async def hand_on_and_read(read: Read, max_bytes: int) -> bytes:
         nonlocal waited, took_all
         gathered = len(chunks) if took_all else 0
         hand_on()
         if pause and (seconds := pause(waited, gathered)):
             await trio.sleep(seconds)
         began = time.monotonic()
-        data: bytes = await read(max_bytes, timeout)
+        data = await read(max_bytes)
         is_behind = len(data) == max_bytes
         waited = 0 if is_behind else time.monotonic() - began
         took_all = is_plain and not is_behind
         return data
 
-    wire.read = hand_on_and_read
+    wire.around_read = hand_on_and_read
     try:
         async for chunk in cast("AsyncIterable[bytes]", response.stream):
             chunks.append(chunk)
     finally:
-        del wire.read
+        wire.around_read = None
         hand_on()
+
+
+async def _close(connection: httpcore.AsyncConnectionInterface) -> None:
+    with trio.CancelScope(shield=True):
+        await connection.aclose()
+
+
+def _core_url(url: httpx.URL) -> httpcore.URL:
+    return httpcore.URL(
+        scheme=url.raw_scheme, host=url.raw_host, port=url.port, target=url.raw_path
+    )
 
 
 def _parse(text: str) -> httpx.URL:
