@@ -27,6 +27,7 @@ from oven.messages import (
 )
 from oven.progress import Progress
 from oven.provider import ModelRequest, Provider, Sampling
+from oven.timeouts import keeping_the_timer
 from oven.tooling import Tool
 
 if TYPE_CHECKING:
@@ -73,17 +74,21 @@ class Agent:
         return Mode.ASK if self.read_only else self.gate.rights
 
     def hides(self, tool: Tool) -> bool:
+        if tool.hidden_from and tool.hidden_from(self):
+            return True
         return any(hide(self, tool) for hide in self.hooks.hide_tool)
 
     def visible_tools(self) -> tuple[ToolSpec, ...]:
         """Sorted, so that the order of registration cannot break the provider's cache."""
         rights = self.rights
         tools = [tool for tool in self.tools if offers(rights, tool.capability)]
+        tools = [tool for tool in tools if not (tool.hidden_from and tool.hidden_from(self))]
         for hide in self.hooks.hide_tool:
             tools = [tool for tool in tools if not hide(self, tool)]
         replaced = {name for tool in tools for name in tool.replaces}
-        specs = {tool.name: self.declare(tool) for tool in tools if tool.name not in replaced}
-        return tuple(spec for name in sorted(specs) if (spec := specs[name]))
+        named = {tool.spec.name: tool for tool in tools}
+        specs = (self.declare(named[name]) for name in sorted(named.keys() - replaced))
+        return tuple(filter(None, specs))
 
     def note(self, text: str, topic: str = "") -> None:
         """Tell the model something. A note that repeats the last on its topic is dropped."""
@@ -96,6 +101,10 @@ class Agent:
         if prompt is not None:
             self.history.append(UserMessage.of(prompt))
         self.steps = 0
+        with keeping_the_timer():
+            return await self._take_steps()
+
+    async def _take_steps(self) -> AssistantMessage:
         while True:
             await self.step()
             reply = self.history.messages[-1]  # a result, unless the step ended in an answer
@@ -150,11 +159,11 @@ class Agent:
         if not reply.calls:
             return reply
         tools = {tool.name: tool for tool in self.tools}
-        parts = (
+        parts = tuple(
             call_repair.repair(each, tools) if type(each) is ToolCall else each
             for each in reply.parts
         )
-        return evolve(reply, parts=tuple(parts))
+        return evolve(reply, parts=parts)
 
     async def _request(self) -> AssistantMessage:
         while True:

@@ -6,6 +6,7 @@ model's order. A call only ever waits for earlier ones, so nothing can deadlock.
 """
 
 from contextlib import AsyncExitStack
+from functools import partial
 from typing import TYPE_CHECKING
 
 import trio
@@ -21,23 +22,23 @@ if TYPE_CHECKING:
 
 class _Slot:
     def __init__(self, agent: "Agent", call: ToolCall, previous: "_Slot | None") -> None:
-        self.invocation = Invocation(agent, call, self._wait_for_turn_to_ask)
+        self.invocation = Invocation(agent, call, partial(_wait_for_turn_to_ask, previous))
         self.previous = previous
         self.result = agent.progress.known_result(call)
         self.done_asking = trio.Event()
         self.done = trio.Event()
 
-    async def _wait_for_turn_to_ask(self) -> None:
-        earlier = self.previous
-        while earlier:
-            if not earlier.done_asking.is_set():
-                await earlier.done_asking.wait()
-            earlier = earlier.previous
-
     async def run(self) -> None:
         self.result = self.result or await self.invocation.run(cleared=self.done_asking.set)
         self.done_asking.set()
         self.done.set()
+
+
+async def _wait_for_turn_to_ask(earlier: _Slot | None) -> None:
+    while earlier:
+        if not earlier.done_asking.is_set():
+            await earlier.done_asking.wait()
+        earlier = earlier.previous
 
 
 async def run_calls(agent: "Agent", calls: list[ToolCall]) -> None:

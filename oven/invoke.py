@@ -86,7 +86,7 @@ class Invocation:
         except Exception as error:
             result = failed_result(self.call.name, error)
         text = clip(result.text, MAX_RESULT_CHARS) if result.text.strip() else "(no output)"
-        return evolve(result, text=text)
+        return result if text is result.text else evolve(result, text=text)
 
     def cancelled(self) -> ToolResult:
         return cancelled(self.call.id, had_begun=self._started_at is not None)
@@ -229,8 +229,8 @@ async def _through_wrappers(context: ToolContext, run: RunCall) -> ToolResult:
         return failed_result(context.tool.name, error)
 
 
-async def _wrapped(wrap: WrapCall, inner: RunCall, context: ToolContext) -> ToolResult:
-    return await wrap(context, inner)
+def _wrapped(wrap: WrapCall, inner: RunCall, context: ToolContext) -> Awaitable[ToolResult]:
+    return wrap(context, inner)
 
 
 async def _run_tool(context: ToolContext) -> ToolResult:

@@ -12,7 +12,7 @@ from types import TracebackType
 
 import trio
 
-_NAPS = 10  # a limit is slept off in parts, and a part that ends late is not counted
+_PARTS = 10  # a limit is slept off in parts, and a part that ends late is not counted
 _LATE_SECONDS = 0.25
 
 
@@ -22,8 +22,8 @@ class Timeout:
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds
         self._deadline = math.inf
-        self._scope, self._nap = trio.CancelScope(), trio.CancelScope()
-        self._left = False
+        self._began = self._due = -math.inf  # of the current part
+        self._scope = trio.CancelScope()
         self._clock: Clock | None = None
 
     @property
@@ -34,16 +34,20 @@ class Timeout:
     def restart(self, seconds: float) -> None:
         """Allow this long from now. Cheap enough to call for every piece of a stream."""
         self._seconds, self._deadline = seconds, trio.current_time() + seconds
-        if self._deadline < self._nap.deadline:
-            self._nap.deadline = self._deadline
+        if self._deadline < self._due:
+            self._due = self._deadline
+            self._timer.wake_by(self._due)
 
     def __enter__(self) -> "Timeout":
         self.restart(self._seconds)
         self._clock = _clock.get()
         if self._clock:
             self._clock._add(self)
-        # Not in a nursery, which would wrap the block's errors in a group.
-        trio.lowlevel.spawn_system_task(self._count_down, trio.current_time())
+        if not (timer := _timer.get()):
+            _timer.set(timer := _Timer())
+        self._timer = timer
+        self._begin_part(trio.current_time())
+        timer.add(self)
         self._scope.__enter__()
         return self
 
@@ -53,21 +57,65 @@ class Timeout:
         error: BaseException | None,
         traceback: TracebackType | None,
     ) -> bool:
-        self._left = True
         if self._clock:
             del self._clock._time_left[self]
-        self._nap.cancel()
+        self._timer.remove(self)
         return bool(self._scope.__exit__(kind, error, traceback))
 
-    async def _count_down(self, now: float) -> None:
-        while not self._left and now < self._deadline:
-            began, part = now, max(self._seconds / _NAPS, _LATE_SECONDS)
-            with trio.move_on_at(min(self._deadline, began + part)) as self._nap:
+    def _begin_part(self, now: float) -> None:
+        self._began = now
+        self._due = min(self._deadline, now + max(self._seconds / _PARTS, _LATE_SECONDS))
+
+    def _end_part(self, now: float) -> None:
+        if now > self._due + _LATE_SECONDS:
+            self._deadline += now - self._began
+        if now < self._deadline:
+            self._begin_part(now)
+        else:
+            self._due = math.inf
+            self._scope.cancel()
+
+
+class _Timer:
+    """One task counts down all limits, for as long as there is one. Most end long before that."""
+
+    def __init__(self) -> None:
+        self._limits: dict[Timeout, None] = {}
+        self._nap = trio.CancelScope()
+        self._is_running = False
+
+    def add(self, limit: Timeout) -> None:
+        self._limits[limit] = None
+        self.wake_by(limit._due)
+        if not self._is_running:
+            self._is_running = True
+            trio.lowlevel.spawn_system_task(self._run)  # a nursery would wrap errors in a group
+
+    def remove(self, limit: Timeout) -> None:
+        del self._limits[limit]
+        if not self._limits:
+            self._nap.cancel()
+
+    def wake_by(self, due: float) -> None:
+        if due < self._nap.deadline:
+            self._nap.deadline = due
+
+    async def _run(self) -> None:
+        while self._limits:
+            with trio.move_on_at(min(limit._due for limit in self._limits)) as self._nap:
                 await trio.sleep_forever()
             now = trio.current_time()
-            if now > self._nap.deadline + _LATE_SECONDS:
-                self._deadline += now - began
-        self._scope.cancel()
+            for limit in self._limits:
+                if limit._due <= now:
+                    limit._end_part(now)
+        self._is_running = False
+
+
+@contextmanager
+def keeping_the_timer() -> Iterator[None]:
+    """Around many short limits, for each of which the timer's task would start and end."""
+    with Timeout(math.inf):
+        yield
 
 
 class Clock:
@@ -105,3 +153,4 @@ class Clock:
 
 
 _clock = ContextVar[Clock | None]("oven.clock", default=None)
+_timer = trio.lowlevel.RunVar[_Timer | None]("timer", default=None)

@@ -85,6 +85,8 @@ class Tool:
     parts: Parts | None = None
     # The tools that the model is not told of while it is told of this one. They still work.
     replaces: tuple[str, ...] = ()
+    # Whether an agent neither sees nor may call it. Asked at every step, so it must be quick.
+    hidden_from: Callable[["Agent"], bool] | None = None
 
     @property
     def name(self) -> str:

@@ -5,10 +5,12 @@ features, the extensions.
 """
 
 from enum import Enum
+from functools import cache
 
 
 class Stage(Enum):
     @property
+    @cache
     def rank(self) -> int:
         """Negative before the stage `DEFAULT`, positive after it."""
         names = list(type(self).__members__)

@@ -6,6 +6,8 @@ from enum import IntEnum
 import oven_app  # its names load when they are used
 from oven_tui.standard_streams import say
 
+_LARGE_REQUEST_BYTES = 2**21
+
 
 class Exit(IntEnum):
     COMPLETED = 0
@@ -19,6 +21,9 @@ def end_of_start_up() -> None:
     """Turns the garbage collector on again, but exempts what exists. That speeds up exit too."""
     gc.freeze()
     gc.enable()
+    # glibc maps new pages for a block that is larger than any it has freed, as each request's body
+    # would be. Freeing a large one now makes it reuse pages instead.
+    bytes(_LARGE_REQUEST_BYTES)
 
 
 def complain(error: BaseException) -> Exit:

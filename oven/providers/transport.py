@@ -42,12 +42,12 @@ class Connections:
     def __init__(self, url: str, addresses: Sequence[str] | None = None) -> None:
         self._url = _parse(url)
         self._target = _core_url(self._url)
-        self._proxy = proxy = proxy_for(self._url)
+        self._proxy = proxy_for(self._url)
         self._maker = httpcore.AsyncConnectionPool(
             tls_context(self._url.scheme),
-            proxy and httpcore.Proxy(_core_url(proxy.url), proxy.raw_auth, None, proxy.ssl_context),
+            _core_proxy(self._proxy) if self._proxy else None,
             keepalive_expiry=KEEP_ALIVE,
-            network_backend=Dialler(None if proxy else addresses),
+            network_backend=Dialler(None if self._proxy else addresses),
         )
         self._idle: list[httpcore.AsyncConnectionInterface] = []
         host = self._url.netloc.decode()
@@ -186,6 +186,10 @@ async def _drain(
 async def _close(connection: httpcore.AsyncConnectionInterface) -> None:
     with trio.CancelScope(shield=True):
         await connection.aclose()
+
+
+def _core_proxy(proxy: httpx.Proxy) -> httpcore.Proxy:
+    return httpcore.Proxy(_core_url(proxy.url), proxy.raw_auth, ssl_context=proxy.ssl_context)
 
 
 def _core_url(url: httpx.URL) -> httpcore.URL:

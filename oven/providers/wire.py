@@ -7,26 +7,29 @@ from typing import Any
 
 import httpcore
 
+_WORTH_COPYING = 2**16  # bytes
+
 Read = Callable[[int], Awaitable[bytes]]
 
 
 class Wire(httpcore.AsyncNetworkStream):
-    """Sends a request's head and body together, once the answer is wanted."""
+    """Sends a request's head and a short body together, once the answer is wanted."""
 
     def __init__(self, stream: httpcore.AsyncNetworkStream) -> None:
         self.around_read: Callable[[Read, int], Awaitable[bytes]] | None = None
         self._stream = stream
-        self._unsent: list[bytes] = []
+        self._unsent = b""
 
     async def write(self, buffer: bytes, timeout: float | None = None) -> None:
-        self._unsent.append(buffer)
+        if len(buffer) < _WORTH_COPYING:
+            self._unsent += buffer
+        else:
+            await self._flush()
+            await self._stream.write(buffer, timeout)
 
     async def read(self, max_bytes: int, timeout: float | None = None) -> bytes:
-        if self._unsent:
-            data, self._unsent = b"".join(self._unsent), []
-            with suppress(httpcore.WriteError):  # a server that hangs up early may have said why
-                await self._stream.write(data, timeout)
-            del data
+        with suppress(httpcore.WriteError):  # a server that hangs up early may have said why
+            await self._flush()
         if self.around_read:
             return await self.around_read(self._stream.read, max_bytes)
         return await self._stream.read(max_bytes, timeout)
@@ -44,6 +47,11 @@ class Wire(httpcore.AsyncNetworkStream):
 
     def get_extra_info(self, info: str) -> Any:
         return self._stream.get_extra_info(info)
+
+    async def _flush(self) -> None:
+        if self._unsent:
+            data, self._unsent = self._unsent, b""
+            await self._stream.write(data)
 
 
 class Dialler(httpcore.AsyncNetworkBackend):

@@ -52,41 +52,43 @@ class Page:
 
     def feed(self, data: bytes) -> None:
         text = self._decoder.decode(data.removeprefix(self._mark))
-        self._mark, start = b"", 0
+        self._mark = b""
         if self._number < self._first and (
             self._number + (breaks := text.count(self._separator)) < self._first
         ):
             self._number += breaks
             self._line = text.rpartition(self._separator)[2][:1]
-            return
-        while start < len(text) and not self.full:
-            end = text.find(self._separator, start)
-            stop = len(text) if end < 0 else end
+        elif not self.full:
+            # One line more than fits tells that the page is full.
+            wanted = self._first + self._limit + 1 - self._number
+            *lines, rest = (self._line + text).split(self._separator, wanted)
             # Two more than are shown: one for a CR, and one to tell that the line goes on.
-            self._line += text[start : min(stop, start + MAX_LINE_CHARS + 2 - len(self._line))]
-            if end < 0:
-                break
-            self._end_line()
-            start = end + 1
+            self._line = rest[: MAX_LINE_CHARS + 2]
+            self._add(lines)
 
-    def _end_line(self) -> None:
-        line, self._line = self._line.removesuffix("\r"), ""
-        if self._number >= self._first:
-            row = _row(self._number, line)
-            self._room -= len(row) + 1
-            if self._room < 0 or len(self._rows) == self._limit:
+    def _add(self, lines: list[str]) -> None:
+        skipped = min(max(self._first - self._number, 0), len(lines))
+        number, last, room = self._number + skipped, self._first + self._limit - 1, self._room
+        for line in lines[skipped:]:
+            line = line.removesuffix("\r")
+            is_long = len(line) > MAX_LINE_CHARS
+            row = _row(number, line) if is_long else f"{number}\t{line}"
+            room -= len(row) + 1
+            if room < 0 or number > last:
                 self.full = True
-                return
+                break
             self._rows.append(row)
-            self._cut |= len(line) > MAX_LINE_CHARS
-        self._number += 1
+            self._cut |= is_long
+            number += 1
+        self._number, self._room = number, room
 
     def finish(self) -> int:
         """How many lines it has passed."""
         if not self.full:
             self._line += self._decoder.decode(b"", final=True)
             if self._line:
-                self._end_line()
+                self._add([self._line])
+                self._line = ""
         return self._number - 1
 
     def result(self, details: dict[str, str]) -> ToolResult:

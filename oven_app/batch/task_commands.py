@@ -19,7 +19,7 @@ from oven_app.stages import WrapCall
 
 SECONDS = 1_800
 # Undo would take the set-up for the model's work, and the filter would store the check's output.
-_NEEDED = {WrapCall.MASK.rank, WrapCall.CONFINE.rank}
+_NEEDED = {WrapCall.MASK, WrapCall.CONFINE}
 
 
 class TaskCommands:
@@ -52,8 +52,7 @@ class TaskCommands:
 
     def _agent(self, name: str) -> Agent:
         hooks = self._api.agent.hooks
-        wrappers = cast("Slots[Wrapper]", hooks.wrap_call).entries
-        needed = [wrap for (rank, _), _, wrap in wrappers if rank in _NEEDED]
+        needed = cast("Slots[Wrapper]", hooks.wrap_call).in_stages(*_NEEDED)
         return self._api.new_agent(name, hooks=evolve(hooks, wrap_call=needed))
 
 

@@ -87,7 +87,8 @@ class Config:
         fields = fields_of(kind)
         merged: dict[str, Any] = {}
         for layer in self.layers:
-            merged = _merge(merged, {k: v for k, v in layer.values.items() if k in fields})
+            if not layer.values.keys().isdisjoint(fields):
+                merged = _merge(merged, {k: v for k, v in layer.values.items() if k in fields})
         try:
             return kind(**parse_fields(merged, fields))
         except InvalidValue as error:

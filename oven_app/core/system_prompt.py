@@ -61,12 +61,11 @@ class RequestPrefix:
             self._prepare_tools(agent)
 
     async def _prepare_system_prompt(self, agent: Agent) -> None:
-        current = self._rendered = {
-            name: (await render()).strip()
-            if live or name not in self._rendered
-            else self._rendered[name]
-            for name, render, live in self._api.service(Catalog).fragments()
-        }
+        catalog, earlier = self._api.service(Catalog), self._rendered
+        fragments = catalog.fragments()
+        due = [each for each in fragments if each.live or each.name not in earlier]
+        texts = earlier | await catalog.render(due)
+        current = self._rendered = {each.name: texts[each.name] for each in fragments}
         saved = self._api.session.latest(SystemPrompt)
         if not saved or self._is_for_another_agent(saved):
             saved = SystemPrompt({name: text for name, text in current.items() if text})

@@ -162,11 +162,7 @@ class ExtensionApi:
         It is rendered again after a resume or reload, or, if `live`, before every request.
         """
         render = self._contain.hook(text if callable(text) else lambda: text, str, str)
-
-        async def masked() -> str:
-            return self.mask(await render())
-
-        self._owner.add("fragments", Fragment(name, masked, live), stage, order)
+        self._owner.add("fragments", Fragment(name, render, live), stage, order)
 
     def add_provider(self, name: str, make: Callable[[str], Provider]) -> None:
         """Serve `--model name/id`. `make` gets the id."""

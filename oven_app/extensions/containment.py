@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from oven import AssistantMessage, OvenError, ToolContext, ToolResult, UserMessage
 from oven.errors import explain, root_cause
@@ -33,11 +33,9 @@ def _last_argument(*arguments: T) -> T:
     return arguments[-1]
 
 
-def _checked(result: T, kind: Any) -> T:
-    if not isinstance(result, kind):
-        expected = getattr(kind, "__name__", kind)
-        raise TypeError(f"a hook returned {type(result).__name__}, not {expected}")
-    return result
+def _refuse(result: object, kind: Any) -> NoReturn:
+    expected = getattr(kind, "__name__", kind)
+    raise TypeError(f"a hook returned {type(result).__name__}, not {expected}")
 
 
 class Containment:
@@ -91,10 +89,8 @@ class Containment:
 
             try:
                 result: Any = wrap(context, watched)
-                checked: ToolResult = _checked(
-                    await result if is_awaitable(result) else result, ToolResult
-                )
-                return checked
+                result = await result if is_awaitable(result) else result
+                return result if isinstance(result, ToolResult) else _refuse(result, ToolResult)
             except FAULTS as error:
                 if isinstance(cause := root_cause(error), OvenError) or cause in from_inside:
                     raise
@@ -183,7 +179,7 @@ class _Hook(_Contained):
             result = self._function(*arguments)
             if result is not None and is_awaitable(result):
                 result = await result
-            return result if self._returns is object else _checked(result, self._returns)
+            return result if isinstance(result, self._returns) else _refuse(result, self._returns)
         except FAULTS as error:
             if isinstance(root_cause(error), OvenError):
                 raise

@@ -5,6 +5,7 @@ import itertools
 import re
 import sys
 from collections.abc import Callable
+from functools import cache
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
@@ -36,7 +37,7 @@ class Code(NamedTuple):
 async def load_code(host: Host, source: Source, current: Code | None) -> Code:
     """`current` itself, if nothing has changed."""
     if source.origin == "built-in":
-        return current or Code(importlib.import_module(source.place).register)
+        return current or _built_in(source.place)
     if source.function:
         return current or Code(source.function)
     if source.origin == "installed":
@@ -50,6 +51,11 @@ async def load_code(host: Host, source: Source, current: Code | None) -> Code:
     if current and current.stamp == files:
         return current
     return await trio.to_thread.run_sync(_Snapshot(root, files).load)
+
+
+@cache
+def _built_in(module: str) -> Code:
+    return Code(importlib.import_module(module).register)
 
 
 class _Snapshot:

@@ -68,7 +68,7 @@ class Loader:
         self._runtime = runtime
         self._given = given
         self._read_config = read_config
-        runtime.registry.services.add(self, Catalog(runtime.registry))
+        runtime.registry.services.add(self, Catalog(runtime.registry, runtime.masker))
 
     async def load(self, earlier: Config | None = None) -> None:
         """All or nothing where a setting or a guard is at fault; else each extension for itself.

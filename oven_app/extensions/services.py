@@ -4,7 +4,7 @@ The core provides `Catalog`, `Jobs`, `Policy`, `KnownKeys`, `CurrentModel` and `
 come from features, which may be switched off, so ask for them with `api.services`.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -160,8 +160,8 @@ class DiscardedUsage(NamedTuple):
 class Catalog:
     """What all features and extensions have added, to read only."""
 
-    def __init__(self, registry: Registry) -> None:
-        self._registry = registry
+    def __init__(self, registry: Registry, masker: Callable[[], Callable[[str], str]]) -> None:
+        self._registry, self._masker = registry, masker
 
     def deferred_tools(self) -> dict[str, Tool]:
         return {tool.name: tool for tool in self._registry.deferred_tools}
@@ -171,6 +171,12 @@ class Catalog:
 
     def fragments(self) -> list[Fragment]:
         return list(self._registry.fragments)
+
+    async def render(self, fragments: Iterable[Fragment]) -> dict[str, str]:
+        """Their texts by name, with secrets masked."""
+        texts = {each.name: await each.render() for each in fragments}
+        mask = self._masker()
+        return {name: text and mask(text).strip() for name, text in texts.items()}
 
     def providers(self) -> dict[str, Callable[[str], Provider]]:
         return dict(self._registry.providers)

@@ -86,7 +86,7 @@ class Finishing:
 
     def as_tool(self) -> Tool:
         # No argument stands for the call, as an answer that is not sent must not be shown.
-        @tool(Capability.READ, exclusive=True, subject="none")
+        @tool(Capability.READ, exclusive=True, subject="none", hidden_from=_only_reads)
         async def finish(context: ToolContext, answer: str) -> ToolResult:
             """Put this last in the reply that has your final edits and check (joined by && only).
             If they all succeed, the turn ends with this answer, which saves a step. If not, you get
@@ -100,6 +100,10 @@ class Finishing:
             return ToolResult("", details={"hidden": True}).with_asides(said)
 
         return finish
+
+
+def _only_reads(agent: Agent) -> bool:
+    return agent.rights is Mode.ASK
 
 
 def _doubt_about(context: ToolContext, result: ToolResult) -> str:
@@ -135,9 +139,7 @@ def _fault_in(name: str, result: ToolResult) -> str:
 
 def register(api: ExtensionApi) -> None:
     finishing = Finishing()
-    own = finishing.as_tool()
-    api.add_tool(own)
-    api.hide_tools(lambda agent, each: each is own and agent.rights is Mode.ASK)
+    api.add_tool(finishing.as_tool())
     api.around_calls(finishing.around_calls, order=-_FAR)
     api.wrap_call(finishing.outside_hooks, order=-_FAR)
     api.wrap_call(finishing.inside_hooks, stage=WrapCall.CONFINE, order=_FAR)

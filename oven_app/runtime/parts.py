@@ -1,6 +1,7 @@
 """The parts of one app, and the few operations that touch several of them."""
 
 import logging
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
@@ -95,6 +96,7 @@ class Runtime:
         self.shared: dict[str, Any] = {}
         self._own_providers: list[Provider] = []
         self._masked_secrets: set[str] | None = None
+        self._mask: Callable[[str], str] = str
         self.agent = Agent(
             provider=provider or NoProvider(),
             host=host,
@@ -118,15 +120,18 @@ class Runtime:
             self.bus.publish(Notice(text, "warning"))
 
     def mask(self, text: str) -> str:
-        """The parts of the system prompt come here at every step, mostly unchanged."""
-        if not text:
-            return text
+        return text and self.masker()(text)
+
+    def masker(self) -> Callable[[str], str]:
+        """For the secrets known now. Parts of the system prompt come at every step, unchanged."""
         if (secrets := self.registry.secret_values()) != self._masked_secrets:
+            anew = text_masker(secrets).mask
+            remembering = lru_cache(_REMEMBERED_TEXTS)(anew)
             self._masked_secrets = secrets
-            self._mask = lru_cache(_REMEMBERED_TEXTS)(text_masker(secrets).mask)
-        return (
-            self._mask(text) if len(text) <= _REMEMBERED_CHARS else text_masker(secrets).mask(text)
-        )
+            self._mask = lambda text: (remembering if len(text) <= _REMEMBERED_CHARS else anew)(
+                text
+            )
+        return self._mask
 
     def masked(self, request: Request) -> Request:
         if isinstance(request, Approval):

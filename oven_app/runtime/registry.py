@@ -2,7 +2,6 @@
 
 import bisect
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from operator import itemgetter
 from typing import Any, Generic, TypeAlias, TypeGuard, TypeVar
 
 from oven import Hooks, Provider, Tool, UserMessage, hooks
@@ -16,12 +15,10 @@ from oven_app.state import Row
 T = TypeVar("T")
 MaybeAsync: TypeAlias = T | Awaitable[T]
 
-_PLACE, _ITEM = itemgetter(0), itemgetter(2)
-
 
 def is_awaitable(value: object) -> TypeGuard[Awaitable[Any]]:
     """Several times faster than `inspect.isawaitable`, and it is asked of every hook's result."""
-    return hasattr(type(value), "__await__")
+    return hasattr(value, "__await__") and not isinstance(value, type)
 
 
 async def resolved(value: MaybeAsync[T]) -> T:
@@ -44,7 +41,7 @@ class SlashCommand(NamedTuple):
 
 class Fragment(NamedTuple):
     name: str
-    render: Callable[[], Awaitable[str]]
+    render: Callable[[], Awaitable[str]]  # not masked: see `Catalog.render`
     live: bool
 
 
@@ -52,32 +49,48 @@ class Slots(Generic[T]):
     """Items by their stage, then their `order`, and among equals by age."""
 
     def __init__(self) -> None:
-        self.entries: list[tuple[tuple[int, int], object, T]] = []
-        self._items: tuple[T, ...] | None = ()  # None after a change
+        # Side by side, as a tuple for each of an app's 250 items would burden the collector.
+        self._places: list[tuple[int, int]] = []
+        self._owners: list[object] = []
+        self._values: list[T] = []
+        self._items: tuple[T, ...] | None = ()  # to iterate over; None after a change
 
     def add(self, owner: object, item: T, stage: Stage | None = None, order: int = 0) -> None:
         place = stage.rank if stage else 0, order
-        bisect.insort(self.entries, (place, owner, item), key=_PLACE)
+        at = bisect.bisect(self._places, place)
+        self._places.insert(at, place)
+        self._owners.insert(at, owner)
+        self._values.insert(at, item)
         self._items = None
 
     def owned_by(self, owner: object) -> list[T]:
-        return [item for _, its_owner, item in self.entries if its_owner is owner]
+        return [self._values[at] for at in self._indexes_of(owner)]
+
+    def in_stages(self, *stages: Stage) -> list[T]:
+        ranks = {stage.rank for stage in stages}
+        return [item for (rank, _), item in zip(self._places, self, strict=True) if rank in ranks]
 
     def drop(self, owner: object, matches: Callable[[T], bool] | None = None) -> None:
-        self.entries = [
-            e for e in self.entries if e[1] is not owner or (matches and not matches(e[2]))
-        ]
+        for at in reversed(self._indexes_of(owner)):
+            if not matches or matches(self._values[at]):
+                del self._places[at], self._owners[at], self._values[at]
         self._items = None
 
-    def rank(self, places: dict[object, int]) -> None:
-        last = len(places)
-        self.entries.sort(key=lambda entry: (entry[0], places.get(entry[1], last)))
+    def rank(self, ranks: dict[object, int]) -> None:
+        ranked = (ranks.get(owner, len(ranks)) for owner in self._owners)
+        keys = list(zip(self._places, ranked, strict=True))
+        order = sorted(range(len(keys)), key=keys.__getitem__)
+        self._owners = [self._owners[at] for at in order]
+        self._values = [self._values[at] for at in order]
         self._items = None
 
     def __iter__(self) -> Iterator[T]:
         if self._items is None:
-            self._items = tuple(map(_ITEM, self.entries))
+            self._items = tuple(self._values)
         return iter(self._items)
+
+    def _indexes_of(self, owner: object) -> list[int]:
+        return [at for at, its_owner in enumerate(self._owners) if its_owner is owner]
 
 
 class Services(Slots[object]):

@@ -151,7 +151,7 @@ async def test_a_hundred_reloads_leave_no_duplicate_and_no_leak(extension):
         gc.collect()
         objects = gc.get_objects()
         return {
-            "slots": sum(len(o.entries) for o in objects if type(o).__name__ == "Slots"),
+            "slots": sum(len([*o]) for o in objects if type(o).__name__ == "Slots"),
             "tasks": trio.lowlevel.current_statistics().tasks_living,
             "importers": len(sys.meta_path),
             "modules": sum(name.startswith("oven_extension") for name in sys.modules),

@@ -2,7 +2,9 @@
 
 import re
 
-from oven import Agent, Tool
+from attrs import evolve
+
+from oven import Agent
 from oven.tools.files import file_edit, file_write
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.apply_patch.tool import apply_patch
@@ -11,10 +13,8 @@ from oven_app.models.connection import model_behind
 _TRAINED_ON_PATCHES = r"(?i)(^|[/.])(gpt-(4\.1|[5-9]|[12]\d)|codex-)"
 
 
-def _hides(agent: Agent, tool: Tool) -> bool:
+def _is_hidden_from(agent: Agent) -> bool:
     """A patch is no way around a file tool that was hidden, taken away or replaced."""
-    if tool is not apply_patch:
-        return False
     if not re.search(_TRAINED_ON_PATCHES, model_behind(agent.provider)):
         return True
     tools = {each.name: each for each in agent.tools}
@@ -24,5 +24,4 @@ def _hides(agent: Agent, tool: Tool) -> bool:
 
 
 def register(api: ExtensionApi) -> None:
-    api.add_tool(apply_patch)
-    api.hide_tools(_hides)
+    api.add_tool(evolve(apply_patch, hidden_from=_is_hidden_from))

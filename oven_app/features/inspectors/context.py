@@ -38,8 +38,8 @@ async def _fragments(api: ExtensionApi) -> dict[str, str]:
     """As the session began with them or, before its first request, as it would."""
     if saved := api.session.latest(SystemPrompt):
         return saved.fragments
-    fragments = api.service(Catalog).fragments()
-    rendered = {name: (await render()).strip() for name, render, _ in fragments}
+    catalog = api.service(Catalog)
+    rendered = await catalog.render(catalog.fragments())
     return {name: text for name, text in rendered.items() if text}
 
 

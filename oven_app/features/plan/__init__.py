@@ -1,5 +1,7 @@
 """Plan mode: the model changes nothing until the user has approved its plan."""
 
+from attrs import evolve
+
 from oven import Agent, Capability, Mode, Question, Tool, ToolContext, ToolError, ToolResult, tool
 from oven.frozen import frozen
 from oven_app import ExtensionApi, Prompt, Record, Reply, SetMode, Steer, TurnResult
@@ -37,9 +39,8 @@ class Planner:
         offer = "offer the plan with plan_submit" if self._api.attended else "answer with the plan"
         return PLANNING.format(offer=offer)
 
-    def hides(self, agent: Agent, tool: Tool) -> bool:
-        is_mine = tool.name in ("todo_write", "plan_submit")
-        return is_mine and not (agent.is_main and self._gate.mode is Mode.PLAN)
+    def is_not_planning(self, agent: Agent) -> bool:
+        return not (agent.is_main and self._gate.mode is Mode.PLAN)
 
     def on_history(self, cause: str) -> None:
         # An approval was given for one conversation as it stood.
@@ -105,9 +106,8 @@ class Planner:
 
 def register(api: ExtensionApi) -> None:
     planner = Planner(api)
-    api.add_tool(planner.checklist.as_tool())
-    api.add_tool(planner.submit_tool())
-    api.hide_tools(planner.hides)
+    for own in (planner.checklist.as_tool(), planner.submit_tool()):
+        api.add_tool(evolve(own, hidden_from=planner.is_not_planning))
     api.add_fragment("plan", planner.instructions, stage=Section.SESSION, live=True)
     api.before_request(planner.remind)
     api.on_input(planner.checklist.hide_if_done)

@@ -159,11 +159,12 @@ class Work:
 
     async def _system_prompt(self) -> str:
         ending = "call of `report`" if self._role.read_only else "last message"
-        fragments = self._api.service(Catalog).fragments()
+        catalog = self._api.service(Catalog)
+        fragments = catalog.fragments()
         if not self._role.may_use("skill_read"):
             fragments = [each for each in fragments if each.name != "skills"]
-        shared = [await each.render() for each in fragments if each.name in SHARED_FRAGMENTS]
-        sections = [BRIEF.format(ending=ending), self._role.instructions, *shared]
+        shared = await catalog.render(each for each in fragments if each.name in SHARED_FRAGMENTS)
+        sections = [BRIEF.format(ending=ending), self._role.instructions, *shared.values()]
         return "\n\n".join(filter(None, sections))
 
     def _so_far(self, reason: Exception) -> str:

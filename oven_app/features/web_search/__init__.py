@@ -88,7 +88,7 @@ def register(api: ExtensionApi) -> None:
             can_search = _FORMATS_THAT_SEARCH.get(vendor) == site.preset.api
         return agent.provider if can_search else None
 
-    @tool(Capability.EXTERNAL)
+    @tool(Capability.EXTERNAL, hidden_from=lambda agent: not engine_for(agent))
     async def web_search(context: ToolContext, query: str) -> ToolResult:
         """Search the web."""
         if not query.strip():
@@ -122,6 +122,5 @@ def register(api: ExtensionApi) -> None:
         return verdict if objection.decision is Decision.RUN else objection
 
     api.add_tool(web_search)
-    api.hide_tools(lambda agent, candidate: is_ours(candidate) and not engine_for(agent))
     api.judge(allow, stage=Judge.ALLOW)
     api.judge(restrict, stage=Judge.RULES, order=1)
