@@ -50,6 +50,10 @@ class AsyncioApp:
     ) -> AsyncIterator[Kind | Asked | TurnEnded | Lagged]:
         return _Iterator(self, Backlog.of_events(self._app.stream(command, *kinds)))
 
+    def stream_text(self, prompt: str | Prompt | Respond | Resume) -> AsyncIterator[str]:
+        text = self._app.stream_text(prompt)
+        return _Iterator(self, Backlog(text.wait, text.take_waiting))
+
     def watch(self) -> AsyncIterator[AppState]:
         return _Iterator(self, Backlog.of_states(self._app))
 

@@ -17,8 +17,9 @@ from oven_app.runtime.watch import Watcher
 from oven_app.state import AppState
 
 if TYPE_CHECKING:
-    from oven_app.runtime import turn_stream
+    from oven_app.runtime import text_stream, turn_stream
 else:
+    text_stream = lazy("oven_app.runtime.text_stream")
     turn_stream = lazy("oven_app.runtime.turn_stream")
 
 T = TypeVar("T")
@@ -45,6 +46,11 @@ class App:
     ) -> Subscription[Kind | Asked | TurnEnded | Lagged]:
         """Sends the command, and gives its turn's events until that ends or needs a `Respond`."""
         return turn_stream.TurnStream(self._runtime, command, kinds)
+
+    def stream_text(self, prompt: str | Prompt | Respond | Resume) -> "text_stream.TextStream":
+        """Like `stream`, but only the words of the answer. Raises `OvenError` if the turn fails."""
+        command = Prompt(prompt) if isinstance(prompt, str) else prompt
+        return text_stream.TextStream(self.stream(command, *text_stream.KINDS))
 
     async def send(self, command: Command[T, Any]) -> T:
         """Returns the command's reply, or raises an `OvenError`. Does not wait for a turn."""

@@ -47,6 +47,10 @@ class BlockingApp:
     ) -> Iterator[Kind | Asked | TurnEnded | Lagged]:
         return self._iterate(Backlog.of_events(self._app.stream(command, *kinds)))
 
+    def stream_text(self, prompt: str | Prompt | Respond | Resume) -> Iterator[str]:
+        text = self._app.stream_text(prompt)
+        return self._iterate(Backlog(text.wait, text.take_waiting))
+
     def watch(self) -> Iterator[AppState]:
         return self._iterate(Backlog.of_states(self._app))
 

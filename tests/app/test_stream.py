@@ -9,6 +9,7 @@ from oven_app import (
     Asked,
     CommandError,
     Completed,
+    OvenError,
     Prompt,
     Respond,
     TextDelta,
@@ -17,7 +18,9 @@ from oven_app import (
     tool,
 )
 from oven_app.aio import open_asyncio_app
+from tests.app.features.served import settings_for
 from tests.helpers import until
+from tests.servers import Cut, ModelServer, Refuse, Say
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -81,3 +84,38 @@ async def test_a_prompt_behind_a_request_does_not_wait_in_silence():
         await app.send(Prompt("1"))
         request = (await until(app, lambda state: state.request)).request
         assert [event.request for event in await streamed(app, Prompt("2"))] == [request]
+
+
+async def test_the_text_has_a_paragraph_for_each_reply_of_the_main_agent():
+    script = [["Asking.", call("task", prompt="look", description="look")], "Found it.", "Done."]
+    async with open_app(provider=ScriptedProvider(script)) as app:
+        assert "".join([text async for text in app.stream_text("go")]) == "Asking.\n\nDone."
+
+
+def test_the_text_stops_at_a_request_also_from_asyncio():
+    async def main():
+        async with open_asyncio_app(**options(call("pay"), "Paid.")) as app:
+            assert [text async for text in app.stream_text("go")] == []
+            answer = Respond(app.state.request.id)
+            assert "".join([text async for text in app.stream_text(answer)]) == "Paid."
+
+    asyncio.run(main())
+
+
+@pytest.mark.parametrize(
+    ("retry", "expected"),
+    [("One two three.", "One two three."), ("One more.", "One two\n\nOne more.")],
+)
+def test_the_text_of_a_broken_stream_is_not_repeated_and_a_failure_raises(retry, expected):
+    script = [
+        Cut(Say("One two", delta_size=2), after=-3),
+        Say(retry, delta_size=3),
+        Refuse(403, "banned"),
+    ]
+    with (
+        ModelServer(script) as server,
+        open_blocking_app(builtins=False, **settings_for(server)) as app,
+    ):
+        assert "".join(app.stream_text("go")) == expected
+        with pytest.raises(OvenError, match="banned"):
+            list(app.stream_text("again"))
