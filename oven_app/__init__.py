@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from oven.events import *
     from oven.messages import Image, Origin, Text, Thinking
     from oven.values import from_data, to_data, to_json
+    from oven_app.aio import AsyncioApp, open_asyncio_app
     from oven_app.app import App
     from oven_app.blocking import BlockingApp, open_blocking_app
     from oven_app.bridge import Bridge
@@ -28,12 +29,13 @@ else:
         __name__,
         "oven oven.errors oven.events oven.messages oven.values .errors .commands .replies "
         ".events .state .storage.home .opening .extensions.api .runtime.bus .sessions.records "
-        ".blocking .bridge",
+        ".blocking .bridge .aio",
     )
 
 __all__ = [
     # Opening an app
     "open_app", "open_blocking_app", "App", "BlockingApp", "Bridge", "Subscription", "local_home",
+    "open_asyncio_app", "AsyncioApp",
     # Commands and replies
     "Command", "Prompt", "Steer", "TakeBack", "Cancel", "Respond", "SetMode", "SetModel", "Undo",
     "Redo", "Recover", "Compact", "Shell", "Slash", "Complete", "GetHistory", "ListExtensions",

@@ -1,4 +1,4 @@
-"""`App` for asyncio programs. Not imported by `oven_app`, as asyncio is slow to load."""
+"""`App` for asyncio programs. `oven_app` imports it only on use, as asyncio is slow to load."""
 
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import ExitStack, asynccontextmanager

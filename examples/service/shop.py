@@ -11,8 +11,7 @@ from collections.abc import AsyncIterator
 from fastapi import FastAPI
 from fastapi.responses import StreamingResponse
 
-from oven_app import OvenError, Prompt, Respond, TextDelta, to_json, tool
-from oven_app.aio import open_asyncio_app
+from oven_app import OvenError, Prompt, Respond, TextDelta, open_asyncio_app, to_json, tool
 
 api = FastAPI()
 
