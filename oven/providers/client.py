@@ -166,23 +166,31 @@ class HttpProvider:
         stream.finish()
 
 
-async def get_json(endpoint: Endpoint, url: str, timeout: float = 10.0) -> Any:
+async def get_json(
+    endpoint: Endpoint, url: str, timeout: float = 10.0, *, missing_ok: bool = False
+) -> Any:
     """GET a document, such as a list of models, with the endpoint's key. There is no retry.
 
     `url` is a whole URL, or a path under the base URL. Only the endpoint's own server gets the key.
+    With `missing_ok`, a 404 gives None, which spares a probe the reading of the server's words.
     """
     url = endpoint.url(url) if url.startswith("/") else url
     at_home = url.split("/")[:3] == endpoint.url("/").split("/")[:3]
     try:
         if at_home:
-            return await request_json_at(endpoint, url, timeout=timeout)
-        return await request_json(url, {}, timeout=timeout)
+            return await request_json_at(endpoint, url, timeout=timeout, missing_ok=missing_ok)
+        return await request_json(url, {}, timeout=timeout, missing_ok=missing_ok)
     except Failure as failure:
         raise failure.as_meant_by(endpoint).report(endpoint) from None
 
 
 async def request_json_at(
-    endpoint: Endpoint, url: str, document: object = None, *, timeout: float
+    endpoint: Endpoint,
+    url: str,
+    document: object = None,
+    *,
+    timeout: float,
+    missing_ok: bool = False,
 ) -> Any:
     """`request_json` with the endpoint's key or credentials."""
     method, body = _method_and_body(document)
@@ -190,21 +198,28 @@ async def request_json_at(
         return await send_with(
             endpoint.credentials,
             Outgoing(method, url, endpoint.request_headers(), body),
-            partial(request_json, url, document=document, timeout=timeout),
+            partial(request_json, url, document=document, timeout=timeout, missing_ok=missing_ok),
         )
     except Failure as failure:
         if failure.status == 401 and (other := endpoint.with_next_key_header()):
-            return await request_json_at(other, url, document, timeout=timeout)
+            return await request_json_at(
+                other, url, document, timeout=timeout, missing_ok=missing_ok
+            )
         raise
 
 
 async def request_json(
-    url: str, headers: Mapping[str, str], document: object = None, *, timeout: float
+    url: str,
+    headers: Mapping[str, str],
+    document: object = None,
+    *,
+    timeout: float,
+    missing_ok: bool = False,
 ) -> Any:
     """GET, or POST a document. Raises `Failure`, and follows no redirect."""
     method, sent = _method_and_body(document)
     headers = {"content-type": "application/json", **headers} if sent else headers
-    return await _request(Outgoing(method, url, headers, sent), timeout)
+    return await _request(Outgoing(method, url, headers, sent), timeout, missing_ok=missing_ok)
 
 
 async def post_form(url: str, form: Mapping[str, str], *, timeout: float) -> Any:
@@ -214,7 +229,9 @@ async def post_form(url: str, form: Mapping[str, str], *, timeout: float) -> Any
     return await _request(request, timeout, if_empty=b"null")
 
 
-async def _request(request: Outgoing, timeout: float, if_empty: bytes = b"") -> Any:
+async def _request(
+    request: Outgoing, timeout: float, *, if_empty: bytes = b"", missing_ok: bool = False
+) -> Any:
     body, answer = bytearray(), list[tuple[int, Mapping[str, str]]]()
 
     def keep(chunk: bytes) -> None:
@@ -238,6 +255,8 @@ async def _request(request: Outgoing, timeout: float, if_empty: bytes = b"") -> 
     if status == 200:
         with suppress(ValueError):
             return jsontext.loads(bytes(body) or if_empty)
+    if status == 404 and missing_ok:
+        return None
     raise from_response(status, received, bytes(body))
 
 

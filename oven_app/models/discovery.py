@@ -46,7 +46,7 @@ async def find_window(site: Site, endpoint: Endpoint) -> int:
         places += [(_url(site, source, endpoint), source) for source in sources]
     for url, source in places:
         try:
-            entries = _entries(await get_json(endpoint, url), source.listing)
+            entries = _entries(await get_json(endpoint, url, missing_ok=True), source.listing)
         except ProviderError:
             continue
         names = (endpoint.wire_model, f"{endpoint.wire_model}:latest")
@@ -63,8 +63,9 @@ async def takes_tools(site: Site, endpoint: Endpoint) -> bool:
     """llama.cpp says whether its chat template has a place for tools and calls. Others refuse."""
     if site.like and site.like.name != "llamacpp":
         return True
+    url = _url(site, _PROPERTIES, endpoint)
     try:
-        properties = await get_json(endpoint, _url(site, _PROPERTIES, endpoint), PROBE_SECONDS)
+        properties = await get_json(endpoint, url, PROBE_SECONDS, missing_ok=True)
     except ProviderError:
         return True
     match properties:

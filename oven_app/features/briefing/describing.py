@@ -22,7 +22,7 @@ _NAMES_CHARS = 280
 _CHANGES_CHARS = 160
 _NAME_CHARS = 80
 _MAX_SORTED = 200  # each name costs a `stat`
-_RARELY_NEEDED = r"(?i)licen[cs]e|copying|code_of|.*\.(png|jpe?g|gif|svg|egg-info)$"
+_RARELY_NEEDED = r"licen[cs]e|copying|code_of|.*\.(png|jpe?g|gif|svg|egg-info)$"
 
 
 async def describe(api: ExtensionApi) -> str:
@@ -84,7 +84,8 @@ async def _folders_first(host: Host, folder: str, names: list[str]) -> list[str]
         for name in names[:_MAX_SORTED]:
             nursery.start_soon(look_at, name)
     first = sorted(
-        names[:_MAX_SORTED], key=lambda n: (bool(re.match(_RARELY_NEEDED, n)), n not in folders)
+        names[:_MAX_SORTED],
+        key=lambda n: (bool(re.match(_RARELY_NEEDED, n.lower())), n not in folders),
     )
     return [f"{name}/" if name in folders else name for name in first] + names[_MAX_SORTED:]
 

@@ -172,6 +172,7 @@ async def test_listings_are_fetched_with_the_key():
         listing = await get_json(endpoint, f"{server.url}/v1/models")
         with pytest.raises(ProviderError, match="404"):
             await get_json(endpoint, "/nothing")
+        assert await get_json(endpoint, "/nothing", missing_ok=True) is None
     assert listing["data"][0]["max_model_len"] == 4096
     assert server.lookups[0].headers["authorization"] == f"Bearer {KEY}"
 
