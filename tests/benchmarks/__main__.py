@@ -29,6 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     option("--install", action="store_true", help="install the pinned peers there, and stop")
     option("--only", metavar="A,B", help="run only these contenders, such as oven,bare,pi")
     option("--runs", type=int, default=3, metavar="N", help="runs of each (default: 3)")
+    option("--cases", default="", metavar="REGEX", help="of scaling, such as 'pdf.* (ui|rpc)'")
     arguments = parser.parse_args()
     arguments.names = [name.replace("-", "_") for name in arguments.names] or known
     if unknown := [name for name in arguments.names if name not in known]:
@@ -53,7 +54,9 @@ def main() -> int:
         return peers.install(arguments.peers)
     isolation.restart_in_network_namespace()
     with tempfile.TemporaryDirectory(prefix="oven-benchmarks-") as scratch:
-        bench = Bench(arguments.contenders, arguments.runs, Path(scratch).resolve())
+        bench = Bench(
+            arguments.contenders, arguments.runs, Path(scratch).resolve(), arguments.cases
+        )
         for name in arguments.names:
             importlib.import_module(f"{__package__}.{name}").run(bench)
     return 0 if bench.all_well else 1

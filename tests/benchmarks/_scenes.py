@@ -1,5 +1,6 @@
 """What `scaling` plays: each function fills a scene with so much of one kind of input."""
 
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,6 +32,10 @@ total_{0} = sum(item["price"] for item in cart)
 """
 
 
+class Unavailable(Exception):
+    """The scene needs something that this machine lacks."""
+
+
 @dataclass
 class Scene:
     """A home, a workspace, and the turn to be played in them."""
@@ -42,6 +47,10 @@ class Scene:
     session: str | None = None
     mode: str = "auto"
     variables: dict[str, str] = field(default_factory=dict)
+    end: str = END  # what the user must be shown
+    evidence: str = ""  # what the model must be sent, which shows that the feature was at work
+    counts_children: bool = True
+    cleanup: ExitStack = field(default_factory=ExitStack)
 
     @property
     def store(self) -> JsonlStore:
@@ -53,6 +62,15 @@ class Scene:
 
     def first_calls(self, *calls: Call) -> None:
         self.replies.insert(0, Say(calls=list(calls)))
+
+    def steps(self, *calls: Call) -> None:
+        self.replies[:0] = [Say(calls=[call]) for call in calls]
+
+    def command(self, line: str, end: str) -> None:
+        self.prompt, self.end, self.replies = line, end, []
+
+    def configure(self, settings: str) -> None:
+        write(self.home / ".oven/config.toml", settings)
 
 
 def reply_lines(scene: Scene, count: int) -> None:
@@ -139,11 +157,6 @@ def files_in_a_commit(scene: Scene, count: int) -> None:
         Call("bash", {"command": "sed -i s/sum/max/ *.py && git commit -qam Change"}),
         Call("bash", {"command": "grep -q sum part_0.py", "baseline": True}),
     )
-
-
-def files_to_look_at(scene: Scene, count: int) -> None:
-    _modules(scene, count)
-    scene.prompt = "Why is total_0 wrong for an empty cart?"
 
 
 def definitions(scene: Scene, count: int) -> None:

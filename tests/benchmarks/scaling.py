@@ -5,123 +5,97 @@ is taken from the other two, so that start-up cannot hide what grows. A differen
 explain is rounded up, so the ratio of a very cheap case is lower than the true one.
 """
 
-import json
 import os
-import resource
-import subprocess
+import re
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import trio
 
-from oven import UserMessage
 from oven.host import LocalHost
-from oven.testing import ScriptedProvider, call
-from oven_app import Prompt, Slash, open_app
-from tests.servers import Say
-from tests.tui.ui.pseudo_terminal import ENTER, pasted
+from oven.testing import ScriptedProvider
+from oven_app import Prompt, open_app
 
+from . import _feature_scenes as features
 from . import _scenes as scenes
-from ._scenes import END, Scene
-from .harness import Bench, Contender, Failed, Setting, expect
-from .harness.on_terminal import running_ui
-from .harness.replay import ReplayServer
+from ._front_ends import acp, print_mode, python, rpc, rpc_at_once, served, ui
+from ._scenes import END, Scene, Unavailable
+from .harness import Bench, Contender, Failed
 
 MAX_RATIO = 15  # ten, and what noise and colder caches add to it
 NOISE_SECONDS = 0.1  # a smaller difference between two runs counts as this much
 
+Make = Callable[[Scene, int], None]
+Timed = Callable[[Scene, int], float]
 
-# Front ends in a process of their own. Each plays the scene's turn and gives its processor time.
-
-
-def _children_seconds() -> float:
-    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-
-
-def _start(scene: Scene, oven: Contender, setting: Setting, *arguments: str) -> subprocess.Popen:
-    return subprocess.Popen(
-        [oven.program, *arguments],
-        env=oven.environment(setting) | scene.variables,
-        cwd=scene.workspace,
-        text=True,
-        **dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE),
-    )
-
-
-def _to_the_end(process: subprocess.Popen, given: str, wanted: str) -> float:
-    before = _children_seconds()
-    output, errors = process.communicate(given)
-    expect(process.returncode == 0 and wanted in output, f"{output[-300:]} {errors[-300:]}")
-    return _children_seconds() - before
-
-
-def ui(scene: Scene, oven: Contender, setting: Setting) -> float:
-    with running_ui(oven, setting, scene.workspace, *scene.flags) as running:
-        running.seconds_to_first_echo()
-        running.terminal.type(pasted(scene.prompt), ENTER)
-        running.wait_for(END)
-        running.terminal.wait_until_gone("to stop")
-        return running.cpu_seconds()
-
-
-def print_mode(scene: Scene, oven: Contender, setting: Setting) -> float:
-    return _to_the_end(_start(scene, oven, setting, *scene.flags, "-p", "Go."), scene.prompt, END)
-
-
-def rpc(scene: Scene, oven: Contender, setting: Setting) -> float:
-    line = json.dumps({"type": "prompt", "text": scene.prompt, "wait": True})
-    return _to_the_end(_start(scene, oven, setting, "rpc", *scene.flags), line, END)
-
-
-def rpc_at_once(scene: Scene, oven: Contender, setting: Setting) -> float:
-    """A prompt for each reply, all sent before the first is answered."""
-    line = json.dumps({"type": "prompt", "text": scene.prompt}) + "\n"
-    return _to_the_end(_start(scene, oven, setting, "rpc"), line * len(scene.replies), END)
-
-
-def acp(scene: Scene, oven: Contender, setting: Setting) -> float:
-    process = _start(scene, oven, setting, "acp", "--mode", scene.mode)
-
-    def ask(method: str, **params: object) -> dict:
-        request = {"jsonrpc": "2.0", "id": method, "method": method, "params": params}
-        print(json.dumps(request), file=process.stdin, flush=True)
-        reply = next(line for line in map(json.loads, process.stdout) if line.get("id") == method)
-        expect("result" in reply, str(reply))
-        return reply["result"]
-
-    ask("initialize", protocolVersion=1)
-    method = "session/load" if scene.session else "session/new"
-    session = ask(method, cwd=str(scene.workspace), sessionId=scene.session)["sessionId"]
-    ask("session/prompt", sessionId=session, prompt=[{"type": "text", "text": scene.prompt}])
-    return _to_the_end(process, "", "")
+# What makes each input, and its small size.
+SMALL: dict[Make, int] = {
+    scenes.reply_lines: 1_000,
+    scenes.pasted_kb: 500,
+    scenes.reads_in_a_reply: 100,
+    scenes.writes_in_a_reply: 50,
+    scenes.memories_and_skills: 50,
+    scenes.session_mb: 5,
+    scenes.files_in_an_edit: 50,
+    scenes.files_in_a_patch: 50,
+    scenes.files_in_a_commit: 200,
+    scenes.definitions: 3_000,
+    features.files_to_look_at: 60,
+    features.checked_edits: 5,
+    features.old_failures: 200,
+    features.files_with_ty: 100,
+    features.files_with_pyright: 100,
+    features.files_with_tsserver: 100,
+    features.files_with_gopls: 100,
+    features.hunks_in_a_file: 50,
+    features.edits_in_a_file: 50,
+    features.lines_to_correct: 500,
+    features.lines_in_a_text_call: 500,
+    features.folder_entries: 2_000,
+    features.files_to_grep: 100,
+    features.pdf_pages: 200,
+    features.notebook_cells: 200,
+    features.megapixels: 3,
+    features.lines_from_a_job: 20_000,
+    features.lines_with_tokens: 20_000,
+    features.web_searches: 10,
+    features.proxied_requests: 200,
+    features.proxied_mb: 100,
+    features.tunnelled_mb: 100,
+    features.files_to_undo: 50,
+    features.files_to_redo: 50,
+    features.files_in_a_worktree: 50,
+    features.files_in_an_added_folder: 200,
+    features.export: 5,
+    features.rewind: 5,
+    features.show: 5,
+    features.fork: 5,
+    features.branches: 5,
+    features.rename: 5,
+    features.session_mb_recall: 5,
+    features.sessions_to_list: 300,
+    features.claude_rules_and_commands: 50,
+    features.steps: 20,
+    features.traced_steps: 20,
+    features.traced_steps_with_content: 20,
+}
+NOT_IN_AN_EDITOR = (features.fork, features.branches)
 
 
-def _served(front_end: Callable[..., float], oven: Contender, scene: Scene, size: int) -> float:
-    # A turn that stops with unchecked edits is asked once more.
-    with ReplayServer(oven.api, [*scene.replies, Say(END)], lambda: None) as server:
-        seconds = front_end(scene, oven, Setting(server.url, scene.home))
-        expect(len(server.received_at) >= len(scene.replies), "the turn was not played through")
-        return seconds
+# What only a program can do. It runs in this process, on an open app.
 
 
-# Work in this process, on an open app.
-
-
-def _in_python(work: Callable, scene: Scene, size: int) -> float:
+def _in_this_process(work: Callable, scene: Scene, size: int) -> float:
     def answer(request):
-        asked = request.messages[-1]
-        if isinstance(asked, UserMessage) and asked.text == "recall":
-            return call("recall", query="from 20.")
-        return "word " * 1000 if getattr(asked, "text", "") == "talk" else END
+        return "word " * 1000 if getattr(request.messages[-1], "text", "") == "talk" else END
 
     async def run() -> None:
         host = LocalHost(environ={"PATH": os.environ["PATH"], "HOME": str(scene.home)})
-        keywords = {"cwd": scene.workspace, "session": scene.session, "mode": "auto"}
+        keywords = {"cwd": scene.workspace, "mode": "auto"}
         async with open_app(**keywords, host=host, provider=ScriptedProvider(answer)) as app:
             await work(app, size)
         await host.aclose()
@@ -129,18 +103,6 @@ def _in_python(work: Callable, scene: Scene, size: int) -> float:
     start = time.process_time()
     trio.run(run)
     return time.process_time() - start
-
-
-def slash(*names: str) -> Callable:
-    async def work(app, size: int) -> None:
-        for name in names:
-            await app.run(Slash(name))
-
-    return work
-
-
-async def recall(app, size: int) -> None:
-    expect((await app.prompt("recall")).text == END, "the turn failed")
 
 
 async def observers(app, count: int) -> None:
@@ -161,66 +123,32 @@ async def prompt_at_once(app, count: int) -> None:
             nursery.start_soon(app.run, Prompt(f"Task {number}"))
 
 
-Case = tuple[str, str, int, Callable[[Scene, int], None], Callable[[Scene, int], float]]
-
-
-def _cases(oven: Contender) -> Iterator[Case]:
+def _cases(oven: Contender) -> Iterator[tuple[str, str, int, Make, Timed]]:
     """The input, the way in, the small size, what makes the input, and what is timed."""
-    for make, small in [
-        (scenes.reply_lines, 1_000),
-        (scenes.pasted_kb, 500),
-        (scenes.reads_in_a_reply, 100),
-        (scenes.writes_in_a_reply, 50),
-        (scenes.memories_and_skills, 50),
-        (scenes.session_mb, 5),
-        (scenes.files_in_an_edit, 50),
-    ]:
-        for way in (ui, print_mode, rpc, acp):
-            yield make.__name__, way.__name__, small, make, partial(_served, way, oven)
-    for make, small, way in [
-        (scenes.files_in_a_patch, 50, print_mode),
-        (scenes.files_in_a_commit, 200, ui),
-        (scenes.files_in_a_commit, 200, acp),
-        (scenes.files_to_look_at, 140, rpc),
-        (scenes.definitions, 3_000, print_mode),
-    ]:
-        yield make.__name__, way.__name__, small, make, partial(_served, way, oven)
-    yield "queued_prompts", "rpc", 100, scenes.queued_prompts, partial(_served, rpc_at_once, oven)
-    for make, small, names in [
-        (scenes.session_mb, 5, ("undo", "redo")),
-        (scenes.session_mb, 5, ("rewind",)),
-        (scenes.session_mb, 5, ("export",)),
-        (scenes.session_mb, 5, ("show",)),
-        (scenes.sessions, 300, ("resume",)),
-        (scenes.sessions, 300, ("sessions",)),
-        (scenes.memories_and_skills, 50, ("memory", "help", "reload")),
-    ]:
-        way = " ".join(f"/{name}" for name in names)
-        yield make.__name__, way, small, make, partial(_in_python, slash(*names))
-    yield "session_mb", "recall", 5, scenes.session_mb, partial(_in_python, recall)
-    yield (
-        "queued_prompts",
-        "Python",
-        100,
-        scenes.queued_prompts,
-        partial(_in_python, prompt_at_once),
-    )
-    yield "observers", "Python", 10, lambda *_: None, partial(_in_python, observers)
+
+    def through(way: Callable) -> Timed:
+        return lambda scene, size: served(way, oven, scene)
+
+    for make, small in SMALL.items():
+        for way in (ui, print_mode, python, rpc, acp):
+            if not (way is acp and make in NOT_IN_AN_EDITOR):
+                yield make.__name__, way.__name__, small, make, through(way)
+    queued = scenes.queued_prompts
+    yield "queued_prompts", "rpc", 100, queued, through(rpc_at_once)
+    yield "queued_prompts", "python", 100, queued, partial(_in_this_process, prompt_at_once)
+    yield "observers", "python", 10, lambda *_: None, partial(_in_this_process, observers)
 
 
-def _measure(scratch: Path, make: Callable, timed: Callable, size: int) -> float:
+def _measure(scratch: Path, make: Make, timed: Timed, size: int) -> float:
     with tempfile.TemporaryDirectory(dir=scratch) as folder:
         scene = Scene(Path(folder, "home"), Path(folder, "workspace"))
+        # So that no paste is refused and no history is compacted.
+        scene.variables["OVEN_CONTEXT_WINDOW"] = str(10**9)
         scene.home.mkdir()
         scene.workspace.mkdir()
-        make(scene, size)
-        return timed(scene, size)
-
-
-def _with_room(oven: Contender) -> Contender:
-    """So that no paste is refused and no history is compacted."""
-    room = {"OVEN_CONTEXT_WINDOW": str(10**9)}
-    return replace(oven, configure=lambda setting: oven.configure(setting) | room)
+        with scene.cleanup:
+            make(scene, size)
+            return timed(scene, size)
 
 
 def run(bench: Bench) -> None:
@@ -228,19 +156,24 @@ def run(bench: Bench) -> None:
     if sys.platform != "linux" or not oven:
         return
     print("\nScaling: processor seconds of one run")
-    print(f"  {'input':22}{'through':24}{'size':>7}{'least':>8}{'size':>8}{'10x':>8}{'ratio':>8}")
+    print(f"  {'input':28}{'through':12}{'size':>7}{'least':>8}{'size':>8}{'10x':>8}{'ratio':>8}")
     worst = 0.0
-    for name, way, size, make, timed in _cases(_with_room(oven)):
+    for name, way, size, make, timed in _cases(oven):
+        if not re.search(bench.cases, f"{name} {way}"):
+            continue
+        label = f"{name:28}{way:12}".replace("_", " ")
         measure = partial(_measure, bench.scratch, make, timed)
         try:
             # The least goes last, when all is imported and compiled.
             large, small, least = map(measure, (size * 10, size, 1))
+        except Unavailable as reason:
+            print(f"  {label}skipped, as {reason}")
+            continue
         except Failed as failure:
             bench.verdict(False, f"{name} through {way} failed: {failure}")
             continue
         ratio = max(large - least, NOISE_SECONDS) / max(small - least, NOISE_SECONDS)
         worst = max(worst, ratio)
-        label = f"{name:22}{way:24}".replace("_", " ")
         print(f"  {label}{size:7,}{least:8.2f}{small:8.2f}{large:8.2f}{ratio:8.1f}", flush=True)
     claim = f"ten times the input costs at most {worst:.1f}x; the target is at most {MAX_RATIO}x"
     bench.verdict(worst <= MAX_RATIO, claim)

@@ -101,10 +101,10 @@ class Connection:
 class LoopbackServer:
     """Subclasses implement `respond`. What it raises is raised again when the server closes."""
 
-    def __init__(self) -> None:
-        self._listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+    def __init__(self, address: str = "127.0.0.1") -> None:
+        self._listener = socket.create_server((address, 0), backlog=1024)
         self._address = self._listener.getsockname()
-        self.url = f"http://127.0.0.1:{self._address[1]}"
+        self.url = f"http://{address}:{self._address[1]}"
         self._closing = False
         self._clients: list[tuple[Connection, threading.Thread]] = []
         self._errors: list[Exception] = []

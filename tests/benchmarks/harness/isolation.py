@@ -7,10 +7,19 @@ import subprocess
 import sys
 
 _RESTARTED = "OVEN_BENCHMARKS_RESTARTED"
+_OWN_ADDRESS = "10.0.0.1"
 
 
 def is_isolated() -> bool:
     return [name for _, name in socket.if_nameindex()] == ["lo"]
+
+
+def own_address() -> str | None:
+    """One that is not loopback by its number, and yet leads only here. None outside a namespace."""
+    if _RESTARTED not in os.environ or not is_isolated():
+        return None
+    subprocess.run(["ip", "address", "replace", f"{_OWN_ADDRESS}/32", "dev", "lo"], check=True)
+    return _OWN_ADDRESS
 
 
 def restart_in_network_namespace() -> None:

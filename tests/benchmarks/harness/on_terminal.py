@@ -36,6 +36,14 @@ def skip_first_run_questions(contender: Contender, setting: Setting, workspace: 
             config.write(f'\n[projects."{workspace}"]\ntrust_level = "trusted"\n')
 
 
+def cpu_seconds_of(process: Path, *, with_children: bool = True) -> float:
+    """User and system time, also of the children that it has reaped. 0 if it is gone."""
+    with contextlib.suppress(OSError):
+        ticks = (process / "stat").read_text().rpartition(")")[2].split()[11:15]
+        return sum(map(int, ticks if with_children else ticks[:2])) / os.sysconf("SC_CLK_TCK")
+    return 0
+
+
 class RunningUi:
     def __init__(self, terminal: PseudoTerminal, mark: str, spawned_at: float) -> None:
         self.terminal, self._mark, self._spawned_at = terminal, mark, spawned_at
@@ -63,14 +71,7 @@ class RunningUi:
         return found
 
     def cpu_seconds(self) -> float:
-        ticks = 0
-        for folder in self.processes():
-            with contextlib.suppress(OSError):
-                # User and system time, of the process and of the children that it has reaped.
-                ticks += sum(
-                    map(int, (folder / "stat").read_text().rpartition(")")[2].split()[11:15])
-                )
-        return ticks / os.sysconf("SC_CLK_TCK")
+        return sum(map(cpu_seconds_of, self.processes()))
 
     def resident_bytes(self) -> int:
         total = 0
