@@ -1,8 +1,9 @@
 """The definitions in a source file. Slow to import and to run: use it from a worker thread."""
 
 import re
+import threading
 import time
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -45,7 +46,15 @@ class Definition(NamedTuple):
         return f"{self.name} {self.first}-{self.last}"
 
 
-_cached: dict[tuple[Grammar, bytes], list[Definition]] = {}
+class _Parsed:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()  # the calls of a reply often want the same file at once
+        self.definitions: list[Definition] | None = None
+
+
+@lru_cache(_MAX_CACHED_FILES)
+def _parsed(grammar: Grammar, digest: bytes) -> _Parsed:
+    return _Parsed()
 
 
 def definitions_in(path: str, text: str) -> list[Definition]:
@@ -55,12 +64,11 @@ def definitions_in(path: str, text: str) -> list[Definition]:
     if not grammar or len(text) > longest:
         return []
     source = (_EXPORT_MACRO.sub(r"\1", text) if grammar is CPP else text).encode(errors="replace")
-    key = grammar, sha256(source).digest()
-    if (found := _cached.get(key)) is None:
-        if len(_cached) >= _MAX_CACHED_FILES:
-            _cached.clear()
-        found = _cached[key] = _parse(grammar, source)
-    return found
+    parsed = _parsed(grammar, sha256(source).digest())
+    with parsed.lock:
+        if parsed.definitions is None:
+            parsed.definitions = _parse(grammar, source)
+        return parsed.definitions
 
 
 def innermost(definitions: list[Definition], line: int) -> Definition | None:
@@ -76,9 +84,10 @@ def _load(grammar: Grammar) -> tuple[Language, Query]:
 def _parse(grammar: Grammar, source: bytes) -> list[Definition]:
     language, query = _load(grammar)
     deadline = time.thread_time() + _MAX_SECONDS
+    earliest = time.monotonic() + _MAX_SECONDS  # this clock is read without a system call
 
     def is_late(*_: object) -> bool:
-        return time.thread_time() > deadline
+        return time.monotonic() > earliest and time.thread_time() > deadline
 
     # Fed in pieces, since the event loop can take its turn only while Python code runs.
     tree = Parser(language).parse(
