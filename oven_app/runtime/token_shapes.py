@@ -98,7 +98,9 @@ def _rests() -> dict[str, str]:
 
 @cache
 def _token(start: str, rest: str) -> re.Pattern[str]:
-    return re.compile(rf"{_START}({re.escape(start)}{rest})(?![A-Za-z0-9])", re.ASCII)
+    """It looks back only after its first letters, which the search can then skip to."""
+    first = re.escape(start)
+    return re.compile(rf"({first}(?<={_START}{first}){rest})(?![A-Za-z0-9])", re.ASCII)
 
 
 @cache
