@@ -4,6 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 from oven import OvenError
 from oven.tuples import NamedTuple
@@ -45,16 +46,15 @@ class Rule(NamedTuple):
 
     def matches_command(self, words: Sequence[str]) -> bool:
         """Word for word. A last ` *` stands for any further words, or none."""
-        wanted, command = shlex.split(self.pattern), _BETWEEN_WORDS.join(words)
-        forms = [wanted, wanted[:-1]] if wanted[-1] == "*" else [wanted]
-        return any(matches(command, _BETWEEN_WORDS.join(form)) for form in forms)
+        command = _BETWEEN_WORDS.join(words)
+        return any(matches(command, form) for form in _command_forms(self.pattern))
 
     def may_match_command(self, words: Sequence[str]) -> bool:
         """Whether some value of the unknown words could make it match."""
         if UNKNOWN not in words:
             return False
         known = _BETWEEN_WORDS.join([*words[: words.index(UNKNOWN)], ""])
-        wanted, star, _ = _BETWEEN_WORDS.join(shlex.split(self.pattern)).partition("*")
+        wanted, star, _ = _command_forms(self.pattern)[0].partition("*")
         return (wanted + _BETWEEN_WORDS).startswith(known) or bool(
             star and known.startswith(wanted)
         )
@@ -63,8 +63,18 @@ class Rule(NamedTuple):
         return matches(host, self.pattern.lower().rstrip("."))
 
 
+@lru_cache(10_000)
+def _command_forms(pattern: str) -> list[str]:
+    """Remembered, as every rule is tried on each part of every command."""
+    wanted = shlex.split(pattern)
+    forms = [wanted, wanted[:-1]] if wanted[-1] == "*" else [wanted]
+    return [_BETWEEN_WORDS.join(form) for form in forms]
+
+
 def matches(text: str, pattern: str) -> bool:
     """Only `*` is special."""
+    if not text.startswith(pattern.partition("*")[0]):  # most end here, and are never compiled
+        return False
     return fnmatchcase(text, pattern.replace("[", "[[]").replace("?", "[?]"))
 
 
