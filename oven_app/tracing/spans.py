@@ -1,9 +1,10 @@
 """The spans `invoke_agent`, `chat` and `execute_tool`."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import trio
 from opentelemetry import trace
@@ -14,9 +15,10 @@ from oven.errors import explain, root_cause
 from oven.events import Delta, Retrying
 from oven.hooks import Tracer
 from oven.jsontext import dumps
-from oven.messages import NOTHING_SPENT
+from oven.messages import NOTHING_SPENT, Message
 from oven.values import map_texts
 from oven_app.extensions.api import ExtensionApi
+from oven_app.extensions.services import Catalog
 from oven_app.replies import TurnResult
 from oven_app.tracing import content
 
@@ -43,6 +45,9 @@ class SpanTracer(Tracer):
         self._api, self._name, self._has_content = api, name, has_content
         self._tracer = trace.get_tracer("oven", tracer_provider=provider)
         self._spent: dict[Agent, Usage] = {}  # by each agent that is running
+        # Of each agent's last request, by id. A message is held so that its id stays its own.
+        self._written = WeakKeyDictionary[Agent, dict[int, tuple[Message, str]]]()
+        self._secrets: set[str] = set()  # that those were masked for
 
     @contextmanager
     def run(self, agent: Agent, name: str, prompt: str) -> Tracing:
@@ -88,11 +93,13 @@ class SpanTracer(Tracer):
 
             inputs: dict[str, Callable[[], object]] = {
                 "gen_ai.system_instructions": lambda: content.text(request.system),
-                "gen_ai.input.messages": lambda: [*map(content.message, request.messages)],
                 "gen_ai.tool.definitions": lambda: [*map(content.definition, request.tools)],
             }
             for key, value in inputs.items():
                 self._add_content(span, key, value)
+            if self._has_content and span.is_recording():
+                conversation = self._conversation(agent, request.messages)
+                span.set_attribute("gen_ai.input.messages", conversation)
             yield note
 
     @contextmanager
@@ -181,6 +188,19 @@ class SpanTracer(Tracer):
         if self._has_content and span.is_recording():
             value = self._masked(make())
             span.set_attribute(key, value if isinstance(value, str) else dumps(value).decode())
+
+    def _conversation(self, agent: Agent, messages: Sequence[Message]) -> str:
+        """Each request repeats the one before it, so a message is masked and written only once."""
+        if (secrets := self._api.service(Catalog).secrets()) != self._secrets:
+            self._secrets = set(secrets)
+            self._written.clear()
+        known = self._written.get(agent, {})
+        written = [
+            known.get(id(each)) or (each, dumps(self._masked(content.message(each))).decode())
+            for each in messages
+        ]
+        self._written[agent] = {id(pair[0]): pair for pair in written}
+        return f"[{','.join(text for _, text in written)}]"
 
     def _masked(self, value: Any) -> Any:
         """Text by text: in JSON, an escape could hide a secret from the mask."""

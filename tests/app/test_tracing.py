@@ -127,6 +127,18 @@ async def test_errors_are_typed_and_words_are_recorded_only_if_asked(
         assert json.loads(failed[0].attributes["gen_ai.tool.call.arguments"]) == {"path": "private"}
 
 
+async def test_a_secret_that_is_learnt_later_is_masked_in_earlier_messages(traces):
+    secrets = []
+    options = traces.options(["One.", "Two."], content=True)
+    options["extensions"].append(lambda api: api.add_secrets(lambda: secrets))
+    async with open_app(**options) as app:
+        await app.prompt("The word is swordfish.")
+        secrets.append("swordfish")
+        await app.prompt("Again.")
+    sent = [span.attributes["gen_ai.input.messages"] for span in traces.named("chat m")]
+    assert ["swordfish" in each for each in sent] == [True, False]
+
+
 async def test_a_cancel_ends_every_span_without_an_error(traces):
     async def wait() -> None:
         """Wait."""
