@@ -30,6 +30,7 @@ def parse_arguments() -> argparse.Namespace:
     option("--only", metavar="A,B", help="run only these contenders, such as oven,bare,pi")
     option("--runs", type=int, default=3, metavar="N", help="runs of each (default: 3)")
     option("--cases", default="", metavar="REGEX", help="of scaling, such as 'pdf.* (ui|rpc)'")
+    option("--repository", type=Path, metavar="DIR", help="for large_repository, which clones it")
     arguments = parser.parse_args()
     arguments.names = [name.replace("-", "_") for name in arguments.names] or known
     if unknown := [name for name in arguments.names if name not in known]:
@@ -54,9 +55,8 @@ def main() -> int:
         return peers.install(arguments.peers)
     isolation.restart_in_network_namespace()
     with tempfile.TemporaryDirectory(prefix="oven-benchmarks-") as scratch:
-        bench = Bench(
-            arguments.contenders, arguments.runs, Path(scratch).resolve(), arguments.cases
-        )
+        bench = Bench(arguments.contenders, arguments.runs, Path(scratch).resolve())
+        bench.cases, bench.repository = arguments.cases, arguments.repository
         for name in arguments.names:
             importlib.import_module(f"{__package__}.{name}").run(bench)
     return 0 if bench.all_well else 1

@@ -60,11 +60,6 @@ def _marked_file(scene: Scene, count: int) -> list[str]:
     return marks
 
 
-def _confined(scene: Scene) -> None:
-    write(scene.home / ".gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
-    scene.mode = "agent"
-
-
 def earlier_turn(scene: Scene, *calls, then: tuple = ()) -> None:
     """Played here, untimed. The scene goes on with its session."""
 
@@ -96,7 +91,7 @@ def checked_edits(scene: Scene, count: int) -> None:
     """Then `check`, `finish` and the receipt."""
     names = _real_files(scene, count)
     make_repository(scene.workspace)
-    _confined(scene)
+    scene.confine()
     scene.configure('check = "true"')
     change = {"old_string": "import ", "new_string": "import  ", "replace_all": True}
     scene.steps(*(Call("file_edit", {"path": name} | change) for name in names))
@@ -110,8 +105,8 @@ def old_failures(scene: Scene, count: int) -> None:
     write(scene.workspace / "log", "".join(log))
     write(scene.workspace / "pytest", "#!/bin/sh\ncat log; exit 1\n").chmod(0o755)
     make_repository(scene.workspace)
-    _confined(scene)
-    change = Call("file_write", {"path": "a.txt", "content": "new\n"})
+    scene.confine()
+    change = Call("file_write", {"path": "a.c", "content": "int new;\n"})
     scene.steps(change, *[Call("bash", {"command": "./pytest"})] * 2)
     scene.evidence = "without this turn's changes"
 
@@ -123,7 +118,8 @@ def _type_errors(scene: Scene, name: str, path: str, result: str, program: str =
         raise Unavailable(f"{program or name} is not on the path")
     if name in ("ty", "pyright"):  # the project's own comes first
         (scene.workspace / ".venv/bin").mkdir(parents=True)
-        (scene.workspace / ".venv/bin" / Path(found).name).symlink_to(found)
+        put = shutil.copy if name == "ty" else os.symlink  # the sandbox may not show this checkout
+        put(found, scene.workspace / ".venv/bin" / Path(found).name)
     values = [result, *(f"{result} + {number}" for number in range(EDITS - 1)), '"text"']
     edits = [{"old_string": old, "new_string": new} for old, new in pairwise(values)]
     settle = Call("bash", {"command": "sleep 3"})  # as a model takes its time
@@ -221,7 +217,10 @@ def notebook_cells(scene: Scene, count: int) -> None:
     lines = [f"{line}\n" for line in _real_lines(count * 10)]
     cells = [
         {
-            "cell_type": "code", "id": f"c{n}", "metadata": {}, "execution_count": n,
+            "cell_type": "code",
+            "id": f"c{n}",
+            "metadata": {},
+            "execution_count": n,
             "source": [*lines[n * 10 : n * 10 + 10], f"limit_{n} = 1"],
             "outputs": [{"output_type": "stream", "name": "stdout", "text": [f"{n}\n"]}],
         }
@@ -242,11 +241,11 @@ def megapixels(scene: Scene, count: int) -> None:
 
 def lines_from_a_job(scene: Scene, count: int) -> None:
     write(scene.workspace / "log", "\n".join(_real_lines(count)) + "\n")
-    _confined(scene)
+    scene.confine()
     command = "cat log; echo Listening; read word; cat log; echo got $word; read word"
     scene.steps(
         Call("bash", {"command": command, "until": "^Listening"}),
-        Call("job", {"name": "job1", "action": "write", "input": "it", "until": r"got \w+t$"}),
+        Call("job", {"name": "bash-1", "action": "write", "input": "it", "until": r"got \w+t$"}),
     )
     scene.evidence = "got it"
 
@@ -283,7 +282,7 @@ def _fetches(scene: Scene, body: bytes, count: int, options: str = "") -> None:
     if not (address := own_address()) or not shutil.which("curl"):
         raise Unavailable("it needs curl and a network namespace")
     site = scene.cleanup.enter_context(_Site(body, address))
-    _confined(scene)
+    scene.confine()
     scene.configure(f'allow = ["network({address})"]')
     command = f"curl -sS {options} '{site.url}/[1-{count}]' | wc -c"
     scene.steps(Call("bash", {"command": command}))
@@ -309,19 +308,19 @@ def tunnelled_mb(scene: Scene, count: int) -> None:
 def _committed_change(scene: Scene, count: int, *then) -> None:
     _real_files(scene, count)
     make_repository(scene.workspace)
-    _confined(scene)
+    scene.confine()
     command = "sed -i s/import/IMPORT/ */*.py && git commit -qam Change"
     earlier_turn(scene, call("bash", command=command), then=then)
 
 
 def files_to_undo(scene: Scene, count: int) -> None:
     _committed_change(scene, count)
-    scene.command("/undo", "Undid")
+    scene.command("/undo", "Took git back")
 
 
 def files_to_redo(scene: Scene, count: int) -> None:
     _committed_change(scene, count, Slash("undo"))
-    scene.command("/redo", "Redid")
+    scene.command("/redo", "To get back what")
 
 
 def files_in_a_worktree(scene: Scene, count: int) -> None:
@@ -337,7 +336,7 @@ def files_in_a_worktree(scene: Scene, count: int) -> None:
 def files_in_an_added_folder(scene: Scene, count: int) -> None:
     _real_files(scene, count)
     added, scene.workspace = scene.workspace, write(scene.home / "main/a.txt", "").parent
-    _confined(scene)
+    scene.confine()
     scene.configure(f'add_dirs = ["{added}"]')
     scene.steps(
         *(Call("bash", {"command": f"echo {n} > {added}/new; echo $((9*91))"}) for n in "12")
@@ -355,8 +354,8 @@ def _on_a_session(line: str, end: str):
 
 
 export = _on_a_session("/export", "Exported")
-rewind = _on_a_session("/rewind 1 conversation", "Rewound")
-show = _on_a_session("/show", "module_")
+rewind = _on_a_session("/rewind 1 conversation", "Went back")
+show = _on_a_session("/show", "Records")
 fork = _on_a_session("/fork", "now a fork")
 branches = _on_a_session("/branches", "which branch")
 rename = _on_a_session("/rename cart", "cart")
@@ -383,7 +382,7 @@ def claude_rules_and_commands(scene: Scene, count: int) -> None:
     for number in range(count):
         text = f"---\ndescription: Part {number}\n---\nWork on $ARGUMENTS.\n"
         write(scene.home / f".claude/commands/part{number}.md", text)
-    _confined(scene)
+    scene.confine()
     scene.steps(*(Call("bash", {"command": f"tool0 push {n} && ls"}) for n in range(10)))
     scene.evidence = "Denied."
 

@@ -121,6 +121,9 @@ def acp(scene: Scene, oven: Contender, setting: Setting) -> float:
         return _to_the_end(scene, process, "", "")
 
 
+FRONT_ENDS = (ui, print_mode, python, rpc, acp)
+
+
 def served(front_end: FrontEnd, oven: Contender, scene: Scene) -> float:
     # A turn that stops with unchecked edits is asked once more, and so is one with late errors.
     replies = [*scene.replies, Say(END), Say(END)]
@@ -132,6 +135,5 @@ def served(front_end: FrontEnd, oven: Contender, scene: Scene) -> float:
     expect(len(server.received_at) >= len(scene.replies), "the turn was not played through")
     if scene.evidence:
         sent = server.last.raw.decode()
-        results = sent.partition('"tools":')[0][-600:]
-        expect(scene.evidence in sent, f"the model was not sent {scene.evidence!r}: {results}")
+        expect(scene.evidence in sent, f"the model was not sent {scene.evidence!r}: {sent[-600:]}")
     return seconds

@@ -69,6 +69,10 @@ class Scene:
     def command(self, line: str, end: str) -> None:
         self.prompt, self.end, self.replies = line, end, []
 
+    def confine(self) -> None:
+        write(self.home / ".gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
+        self.mode = "agent"
+
     def configure(self, settings: str) -> None:
         write(self.home / ".oven/config.toml", settings)
 
@@ -151,8 +155,7 @@ def files_in_a_commit(scene: Scene, count: int) -> None:
     """A confined command changes and commits them, and another runs on them as they were."""
     _modules(scene, count)
     make_repository(scene.workspace)
-    write(scene.home / ".gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
-    scene.mode = "agent"
+    scene.confine()
     scene.first_calls(
         Call("bash", {"command": "sed -i s/sum/max/ *.py && git commit -qam Change"}),
         Call("bash", {"command": "grep -q sum part_0.py", "baseline": True}),

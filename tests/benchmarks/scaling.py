@@ -22,7 +22,7 @@ from oven_app import Prompt, open_app
 
 from . import _feature_scenes as features
 from . import _scenes as scenes
-from ._front_ends import acp, print_mode, python, rpc, rpc_at_once, served, ui
+from ._front_ends import FRONT_ENDS, acp, rpc_at_once, served
 from ._scenes import END, Scene, Unavailable
 from .harness import Bench, Contender, Failed
 
@@ -60,10 +60,10 @@ SMALL: dict[Make, int] = {
     features.pdf_pages: 200,
     features.notebook_cells: 200,
     features.megapixels: 3,
-    features.lines_from_a_job: 20_000,
-    features.lines_with_tokens: 20_000,
+    features.lines_from_a_job: 5_000,
+    features.lines_with_tokens: 5_000,
     features.web_searches: 10,
-    features.proxied_requests: 200,
+    features.proxied_requests: 100,
     features.proxied_mb: 100,
     features.tunnelled_mb: 100,
     features.files_to_undo: 50,
@@ -130,7 +130,7 @@ def _cases(oven: Contender) -> Iterator[tuple[str, str, int, Make, Timed]]:
         return lambda scene, size: served(way, oven, scene)
 
     for make, small in SMALL.items():
-        for way in (ui, print_mode, python, rpc, acp):
+        for way in FRONT_ENDS:
             if not (way is acp and make in NOT_IN_AN_EDITOR):
                 yield make.__name__, way.__name__, small, make, through(way)
     queued = scenes.queued_prompts

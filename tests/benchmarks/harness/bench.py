@@ -30,11 +30,10 @@ WARM_UP = Workload("warm-up", _use_each_tool)
 
 
 class Bench:
-    def __init__(
-        self, contenders: Sequence[Contender], runs: int, scratch: Path, cases: str = ""
-    ) -> None:
+    def __init__(self, contenders: Sequence[Contender], runs: int, scratch: Path) -> None:
         self.runs = runs
-        self.cases = cases  # a pattern for those of `scaling` to run
+        self.cases = ""  # a pattern: which scenes to play, and through which front ends
+        self.repository: Path | None = None
         self.scratch = scratch  # removed at the end
         self.all_well = True
         self._contenders = [contender for contender in contenders if _can_run(contender)]

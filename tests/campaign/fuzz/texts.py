@@ -7,6 +7,7 @@ from oven import ToolError, loose_json
 from oven.providers.text_calls import find_calls
 from oven.tools.notebooks import Notebook
 from oven_app.features.apply_patch.hunks import Place, patch
+from oven_app.features.apply_patch.lines import Lines
 from oven_app.features.apply_patch.syntax import split_patch
 from oven_app.features.first_look.terms import MAX_TERMS, terms_of
 
@@ -47,12 +48,12 @@ PROMPT = "Fix `parse_header()` in HttpClient: the Content-Type of get_url(x) is 
 
 
 def apply_patch(written, source=SOURCE):
-    start = 0
+    lines, start = Lines(source), 0
     for _, part in split_patch(written):
         if "hunk" in part:
             place = Place(start, part["below"], part["below_again"], part["at_end"])
-            source, start, _ = patch(source, part["old_string"], part["new_string"], place)
-    return source
+            start, _ = patch(lines, part["old_string"], part["new_string"], place)
+    return lines.text
 
 
 def patches(rng):
