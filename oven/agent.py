@@ -1,7 +1,7 @@
 """The loop: ask the model, run the calls it asks for, repeat."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import trio
 from attrs import Factory, define, evolve, field
@@ -57,6 +57,7 @@ class Agent:
     emit: Emit = lambda event: None
     ask: Ask | None = None  # None where nobody can answer
     rewrite_lock: trio.StrictFIFOLock = Factory(trio.StrictFIFOLock)  # shared with subagents
+    deps: Any = None  # the program's own, for its tools and hooks
     id: str = ""  # empty for the main agent
     read_only: bool = False
     cache_key: str = ""

@@ -12,6 +12,7 @@ from oven.asking import Ask
 from oven.calling import call_function
 from oven.errors import OvenError, ToolError, explain
 from oven.frozen import frozen
+from oven.generics import Deps, Generic
 from oven.host import Host
 from oven.messages import ToolCall, ToolResult, ToolSpec
 from oven.schema import Field, UnusableType, fields_of, object_schema, parse_fields
@@ -31,7 +32,7 @@ class Capability(StrEnum):
 
 
 @frozen
-class ToolContext:
+class ToolContext(Generic[Deps]):
     """One call on its way to a tool. A wrapper may pass on a changed copy."""
 
     agent: "Agent"
@@ -43,6 +44,12 @@ class ToolContext:
     ask: Ask  # raises ToolError where nobody can answer
     progress: Callable[[str], None]  # live output for front ends
     part_of: ToolCall | None = None  # the model's own call, if this is only a part of it
+
+    @property
+    def deps(self) -> Deps:
+        """What the program gave as `deps`. Its type goes in brackets: `ToolContext[User]`."""
+        deps: Deps = self.agent.deps
+        return deps
 
     @property
     def names(self) -> tuple[str, ...]:

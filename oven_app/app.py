@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from attrs import evolve
 
+from oven.generics import NONE, Kind, Output, TypeForm
 from oven.lazy import lazy
 from oven.schema import parse
 from oven_app.commands import Command, Prompt, Respond, Resume
 from oven_app.events import Asked, Lagged, TurnEnded
-from oven_app.generics import NONE, Kind, Output, TypeForm
 from oven_app.replies import TurnResult
 from oven_app.runtime.bus import Subscription
 from oven_app.runtime.parts import Runtime

@@ -4,12 +4,12 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
+from oven.generics import NONE, Kind, Output, TypeForm
 from oven_app.app import App
 from oven_app.bridge import Backlog, Bridge, with_keywords_of
 from oven_app.commands import Command, Prompt, Respond, Resume
 from oven_app.errors import CommandError
 from oven_app.events import Asked, Lagged, TurnEnded
-from oven_app.generics import NONE, Kind, Output, TypeForm
 from oven_app.opening import open_app
 from oven_app.replies import TurnResult
 from oven_app.state import AppState

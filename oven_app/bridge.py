@@ -9,8 +9,8 @@ from typing import Any, Generic, ParamSpec, TypeVar, cast
 import trio
 
 from oven.calling import adapt_function
+from oven.generics import Kind
 from oven_app.app import App
-from oven_app.generics import Kind
 from oven_app.opening import open_app
 from oven_app.runtime.bus import Subscription
 from oven_app.runtime.contexts import with_variables_of

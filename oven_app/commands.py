@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from oven import Mode
 from oven.frozen import frozen
+from oven.generics import Generic, Ran, Sent
 from oven.messages import Image, Message
 from oven.values import Tagged
-from oven_app.generics import Generic, Ran, Sent
 from oven_app.replies import Reply, TurnResult
 
 # Thai, Chinese, Japanese and their punctuation are in this range, and put no space around a name.

@@ -58,6 +58,7 @@ async def open_app(
     system: str | None = None,
     builtins: bool = True,
     tools: Sequence[Tool | Callable[..., Any]] = (),
+    deps: object = None,
     extensions: Sequence[Given] = (),
     provider: Provider | None = None,
     host: Host | None = None,
@@ -77,6 +78,7 @@ async def open_app(
     `trust_as` names the project that `cwd` is a checkout of: trust in it counts here, if all that
     needs trust is the same. `session` is an id or a name. With `fork`, a copy of that session, or
     of the latest, goes on. `session_key` is any text: its session is resumed, or else begun.
+    Tools get `deps` as it is, in `ToolContext.deps`.
     `system` replaces the coding prompt. With `builtins=False` the agent
     has only that text and the given `tools` and `extensions`.
     """
@@ -107,6 +109,7 @@ async def open_app(
             on_request=on_request,
             attended=attended,
         )
+        runtime.agent.deps = deps
         cleanup.push_async_callback(runtime.aclose)
         loader = Loader(runtime, extensions, read_config)
         loader.core = _core(loader, session_key) | (_coding_core(loader) if builtins else {})

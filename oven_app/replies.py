@@ -5,9 +5,9 @@ from typing import Any, Literal
 from oven import LimitReached, Usage
 from oven.errors import explain, root_cause
 from oven.frozen import frozen
+from oven.generics import NONE, Generic, Held
 from oven.messages import NOTHING_SPENT
 from oven_app.errors import ConfigError
-from oven_app.generics import NONE, Generic, Held
 
 
 @frozen

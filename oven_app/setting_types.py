@@ -54,6 +54,7 @@ class Settings(TypedDict, total=False):
     set_aside_results: bool | None
     temperature: float | None
     top_p: float | None
+    tracing: bool | None
     undo_max_file_mb: float | None
     undo_max_files: int | None
     undo_max_mb: float | None

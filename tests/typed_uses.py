@@ -23,6 +23,7 @@ from oven_app import (
     SetMode,
     Steer,
     TextDelta,
+    ToolContext,
     TurnEnded,
     TurnResult,
     open_app,
@@ -38,6 +39,11 @@ class Review:
 
 async def approve(request: Request) -> bool:
     return isinstance(request, Approval)
+
+
+def rate(context: ToolContext[Review]) -> int:
+    print(context.deps.stars)  # type: ignore[attr-defined]
+    return context.deps.score
 
 
 def count(request: Request) -> int:

@@ -18,7 +18,9 @@ from oven_app.storage.files import names_in
 ENTRY_POINT_GROUP = "oven.extensions"
 _FEATURES_FOLDER = str(Path(__file__).parents[1] / "features")
 # What any agent needs. A blank one has no other feature.
-_FOR_ANY_AGENT = "budget caching compaction fallback log loops records repair sampling step_limit"
+_FOR_ANY_AGENT = (
+    "budget caching compaction fallback log loops records repair sampling step_limit traces"
+)
 
 Register = Callable[[Any], Any]
 Given = Register | str | os.PathLike[str]

@@ -9,8 +9,8 @@ import trio
 from attrs import evolve
 
 from oven.events import Delta, Event
+from oven.generics import Generic, Kind
 from oven_app.events import Lagged
-from oven_app.generics import Generic, Kind
 
 # How far behind an observer may fall before its backlog is replaced by `Lagged`.
 MAX_BACKLOG_EVENTS = 10_000

@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 from oven.events import Event
+from oven.generics import Kind
 from oven_app.commands import Prompt, Respond, Resume
 from oven_app.errors import CommandError
 from oven_app.events import Asked, TurnEnded
-from oven_app.generics import Kind
 from oven_app.runtime.bus import Subscription
 from oven_app.runtime.mailbox import CLOSED, PendingCommand
 

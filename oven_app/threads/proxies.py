@@ -49,7 +49,8 @@ class Lent(_Proxy):
     __slots__ = ()
 
     def __getattr__(self, name: str) -> Any:
-        return self._crossing.lend(getattr(self._target, name))
+        value = getattr(self._target, name)
+        return value if name == "deps" else self._crossing.lend(value)  # that is the program's
 
     def __setattr__(self, name: str, value: object) -> None:
         setattr(self._target, name, self._crossing.adopt(value))

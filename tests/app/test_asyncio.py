@@ -288,3 +288,22 @@ async def test_anyio_does_not_spin_while_a_cancelled_block_closes(project):
                     0.03, lambda: cancels.append(task.cancelling())
                 )
     assert cancels[0] < 5
+
+
+@in_asyncio
+async def test_tools_get_the_programs_deps_as_they_are(project):
+    class Database:
+        async def name(self):
+            return "ann" if asyncio.get_running_loop() is loop else "elsewhere"
+
+    async def whoami(context: ToolContext[Database]) -> str:
+        return await context.deps.name()
+
+    def is_ours(context: ToolContext) -> bool:
+        return context.deps is database
+
+    loop, database = asyncio.get_running_loop(), Database()
+    for function, expected in ((whoami, "ann"), (is_ours, "true")):
+        model = echoing(call(function.__name__))
+        async with open_asyncio_app(provider=model, tools=[function], deps=database) as app:
+            assert (await app.prompt("go")).text == expected

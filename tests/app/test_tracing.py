@@ -199,3 +199,13 @@ def test_other_callers_and_their_tools_are_in_the_trace(caller, traces):
             app.prompt("go")
     turn = ["chat m", {f"execute_tool {look_up.__name__}": ["query"]}, "chat m"]
     assert traces.tree() == [{"request": [{"invoke_agent shop": turn}]}]
+
+
+@pytest.mark.parametrize("builtins", [True, False])
+async def test_the_setting_traces_to_the_global_provider(traces, monkeypatch, builtins):
+    monkeypatch.setattr("opentelemetry.trace.get_tracer_provider", lambda: traces.provider)
+    for is_on in (False, True):
+        model = ScriptedProvider(["done"], model="xai/m")
+        async with open_app(provider=model, tracing=is_on, builtins=builtins) as app:
+            await app.prompt("go")
+    assert traces.tree() == [{"invoke_agent oven": ["chat m"]}]

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     Sent = TypeVar("Sent", covariant=True, default=Any)  # what `send` returns for a command
     Ran = TypeVar("Ran", covariant=True, default=Sent)  # and what `run` returns
     Held = TypeVar("Held", covariant=True, default=Any)  # a result's `output`
+    Deps = TypeVar("Deps", covariant=True, default=Any)  # what a program gives its tools
     Output = TypeVar("Output", default=None)
     Kind = TypeVar("Kind", bound=Event, covariant=True, default=Event)
 else:
@@ -30,4 +31,4 @@ else:
             return cls
 
     TypeForm = Generic
-    Sent = Ran = Held = Output = Kind = Any
+    Sent = Ran = Held = Deps = Output = Kind = Any
