@@ -15,7 +15,7 @@ from oven.errors import explain, root_cause
 from oven.events import Delta, Retrying
 from oven.hooks import Tracer
 from oven.jsontext import dumps
-from oven.messages import NOTHING_SPENT, Message
+from oven.messages import NOTHING_SPENT
 from oven.values import map_texts
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import Catalog
@@ -45,8 +45,8 @@ class SpanTracer(Tracer):
         self._api, self._name, self._has_content = api, name, has_content
         self._tracer = trace.get_tracer("oven", tracer_provider=provider)
         self._spent: dict[Agent, Usage] = {}  # by each agent that is running
-        # Of each agent's last request, by id. A message is held so that its id stays its own.
-        self._written = WeakKeyDictionary[Agent, dict[int, tuple[Message, str]]]()
+        # Of each agent's last request, by id. An item is held so that its id stays its own.
+        self._written = WeakKeyDictionary[Agent, dict[int, tuple[object, str]]]()
         self._secrets: set[str] = set()  # that those were masked for
 
     @contextmanager
@@ -91,15 +91,8 @@ class SpanTracer(Tracer):
                 elif isinstance(news, AssistantMessage):
                     self._note_reply(span, agent, news)
 
-            inputs: dict[str, Callable[[], object]] = {
-                "gen_ai.system_instructions": lambda: content.text(request.system),
-                "gen_ai.tool.definitions": lambda: [*map(content.definition, request.tools)],
-            }
-            for key, value in inputs.items():
-                self._add_content(span, key, value)
             if self._has_content and span.is_recording():
-                conversation = self._conversation(agent, request.messages)
-                span.set_attribute("gen_ai.input.messages", conversation)
+                span.set_attributes(self._inputs_of(agent, request))
             yield note
 
     @contextmanager
@@ -189,18 +182,26 @@ class SpanTracer(Tracer):
             value = self._masked(make())
             span.set_attribute(key, value if isinstance(value, str) else dumps(value).decode())
 
-    def _conversation(self, agent: Agent, messages: Sequence[Message]) -> str:
-        """Each request repeats the one before it, so a message is masked and written only once."""
+    def _inputs_of(self, agent: Agent, request: ModelRequest) -> dict[str, str]:
+        """Each request repeats the one before it, so an item is masked and written only once."""
         if (secrets := self._api.service(Catalog).secrets()) != self._secrets:
             self._secrets = set(secrets)
             self._written.clear()
-        known = self._written.get(agent, {})
-        written = [
-            known.get(id(each)) or (each, dumps(self._masked(content.message(each))).decode())
-            for each in messages
-        ]
-        self._written[agent] = {id(pair[0]): pair for pair in written}
-        return f"[{','.join(text for _, text in written)}]"
+        before = self._written.get(agent, {})
+        now = self._written[agent] = {}
+
+        def listed(items: Sequence[Any], as_data: Callable[[Any], object]) -> str:
+            for item in items:
+                known = before.get(id(item))
+                now[id(item)] = known or (item, dumps(self._masked(as_data(item))).decode())
+            return f"[{','.join(now[id(item)][1] for item in items)}]"
+
+        system = self._masked(content.text(request.system))
+        return {
+            "gen_ai.system_instructions": dumps(system).decode(),
+            "gen_ai.input.messages": listed(request.messages, content.message),
+            "gen_ai.tool.definitions": listed(request.tools, content.definition),
+        }
 
     def _masked(self, value: Any) -> Any:
         """Text by text: in JSON, an escape could hide a secret from the mask."""

@@ -358,7 +358,7 @@ rewind = _on_a_session("/rewind 1 conversation", "Went back")
 show = _on_a_session("/show", "Records")
 fork = _on_a_session("/fork", "now a fork")
 branches = _on_a_session("/branches", "which branch")
-rename = _on_a_session("/rename cart", "cart")
+rename = _on_a_session("/rename cart", "now called")
 
 
 def session_mb_recall(scene: Scene, count: int) -> None:
