@@ -16,9 +16,23 @@ _CHUNK_BYTES = 65_536
 
 def resolve(path: str) -> str:
     try:
-        return os.path.realpath(path)
+        return path if _is_real(path) else os.path.realpath(path)
     except ValueError:
         raise OSError(errno.EINVAL, "Not a valid file name", ascii(path)) from None
+
+
+def _is_real(path: str) -> bool:
+    """Most paths are, and Linux can confirm that in a fraction of `realpath`'s time."""
+    if sys.platform != "linux":
+        return False
+    try:
+        descriptor = os.open(path, os.O_PATH)
+        try:
+            return os.readlink(f"/proc/self/fd/{descriptor}") == path
+        finally:
+            os.close(descriptor)
+    except OSError:
+        return False
 
 
 def describe(path: str) -> FileInfo | None:

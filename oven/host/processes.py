@@ -3,16 +3,27 @@
 import fcntl
 import os
 import select
+import signal
 import subprocess
 import sys
 import termios
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    ExitStack,
+    asynccontextmanager,
+    contextmanager,
+    suppress,
+)
 from contextvars import ContextVar
+from typing import Any, TypeVar
 
 import trio
 
 from oven.host import tree
+
+T = TypeVar("T")
 
 _CHUNK_BYTES = 65_536
 # How long a descendant may outlast its command without counting as left running.
@@ -26,6 +37,21 @@ Start = Callable[[], "subprocess.Popen[bytes]"]
 process_starter: "ContextVar[Callable[[Start], subprocess.Popen[bytes]] | None]" = ContextVar(
     "oven.process_starter", default=None
 )
+# A process starts with these blocked.
+blocked_signals = ContextVar[Collection[int]]("oven.blocked_signals", default=())
+
+
+@asynccontextmanager
+async def started_with(
+    spawning: AbstractAsyncContextManager[T], *settings: tuple[ContextVar[Any], object]
+) -> AsyncIterator[T]:
+    """Sets variables for the start alone, as a job leaves the block in another task."""
+    async with AsyncExitStack() as stack:
+        with ExitStack() as starting:
+            for variable, value in settings:
+                starting.callback(variable.reset, variable.set(value))
+            process = await stack.enter_async_context(spawning)
+        yield process
 
 
 class LocalProcess:
@@ -44,19 +70,22 @@ class LocalProcess:
             # Descendants inherit this one even when they redirect their output.
             self._lifeline, lifeline = _pipe(our_ends, child_ends)
             self.pipe_trace = f"{lifeline}:{os.fstat(lifeline).st_ino}"
-            stdin, stdout = stdio or (subprocess.DEVNULL, None)
+            # Opened here, as a starter may have to examine each file that its thread opens.
+            stdin, stdout = stdio or (_no_input(child_ends), None)
+            blocked = blocked_signals.get()
 
             def start() -> subprocess.Popen[bytes]:
-                return subprocess.Popen(
-                    argv,
-                    stdin=stdin,
-                    stdout=output if stdout is None else stdout,
-                    stderr=output,
-                    pass_fds=[lifeline],
-                    cwd=cwd,
-                    env=env,
-                    start_new_session=True,
-                )
+                with _blocking(blocked):
+                    return subprocess.Popen(
+                        argv,
+                        stdin=stdin,
+                        stdout=output if stdout is None else stdout,
+                        stderr=output,
+                        pass_fds=[lifeline],
+                        cwd=cwd,
+                        env=env,
+                        start_new_session=True,
+                    )
 
             # Not on a worker thread: those retire when idle, and Linux then kills a child that
             # asked to die with its parent, as sandboxes do.
@@ -161,6 +190,20 @@ class LocalProcess:
             self._on_session_end()
         self._watched = in_session or list(found)
         return bool(found)
+
+
+@contextmanager
+def _blocking(signals: Collection[int]) -> Iterator[None]:
+    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, signals)
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
+
+
+def _no_input(closing: ExitStack) -> int:
+    closing.callback(os.close, descriptor := os.open(os.devnull, os.O_RDWR))
+    return descriptor
 
 
 def _pipe(readers: ExitStack, writers: ExitStack) -> tuple[int, int]:

@@ -7,7 +7,7 @@ import re
 import sys
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
-from functools import partial
+from functools import lru_cache, partial
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Annotated, TypeVar
 
@@ -245,10 +245,8 @@ def command_environment(environ: Mapping[str, str], cwd: str) -> dict[str, str]:
     env = {**environ, **_NO_INTERACTION}
     if sys.prefix == sys.base_prefix:
         return env
-    venv = PurePath(os.path.realpath(sys.prefix))
-    if venv.is_relative_to(cwd) or PurePath(cwd).is_relative_to(venv.parent):
-        return env  # the project's own
-    spellings = {sys.prefix, str(venv)}
+    if not (spellings := _foreign_environment(sys.prefix, cwd)):
+        return env
     if env.get("VIRTUAL_ENV", "").rstrip("/") in spellings:
         del env["VIRTUAL_ENV"]
         env.pop("VIRTUAL_ENV_PROMPT", None)
@@ -256,3 +254,11 @@ def command_environment(environ: Mapping[str, str], cwd: str) -> dict[str, str]:
         own = {f"{spelling}/bin" for spelling in spellings}
         env["PATH"] = ":".join(part for part in env["PATH"].split(":") if part not in own)
     return env
+
+
+@lru_cache(8)
+def _foreign_environment(prefix: str, cwd: str) -> tuple[str, ...]:
+    """Its spellings; none if it is the project's own."""
+    venv = PurePath(os.path.realpath(prefix))
+    is_own = venv.is_relative_to(cwd) or PurePath(cwd).is_relative_to(venv.parent)
+    return () if is_own else (prefix, str(venv))

@@ -2,21 +2,17 @@
 
 import shlex
 
-import trio
 from attrs import evolve
 
 from oven import ToolContext
 from oven.gate import Decision, Verdict
 from oven.tools.shell import working_folder
 from oven_app.safety.approving import approve
-from oven_app.safety.parts import take_apart
+from oven_app.safety.parts import examine, take_apart
 from oven_app.safety.path_expansion import TooManyPaths
 from oven_app.safety.policy import Policy
 from oven_app.safety.shell_call import ShellCall
 from oven_app.safety.shell_denials import by_command_rules, objections_to
-
-# Longer scripts are parsed on a thread.
-_QUICK_CHARS = 300
 
 
 async def judge_command(policy: Policy, context: ToolContext, verdict: Verdict) -> Verdict:
@@ -31,10 +27,7 @@ async def judge_command(policy: Policy, context: ToolContext, verdict: Verdict) 
 async def _judge_script(
     policy: Policy, context: ToolContext, verdict: Verdict, text: str
 ) -> Verdict:
-    is_quick = len(text) <= _QUICK_CHARS
-    script, parts = (
-        take_apart(text) if is_quick else await trio.to_thread.run_sync(take_apart, text)
-    )
+    script, parts = await examine(take_apart, text)
     is_confined = await policy.confines(context)
     call = ShellCall(policy, await policy.file_rules(), context, script, parts, is_confined)
     try:

@@ -2,14 +2,18 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+from oven.host.thread_batch import run_alone
 from oven_app.safety.rules import UNKNOWN
 from oven_app.safety.shell import MAX_PARTS, MAX_SCRIPT_BYTES, Script, Word, parse_script
 
+T = TypeVar("T")
+
 MAX_NESTING = 10
+_QUICK_CHARS = 300
 # Programs that run the rest of their arguments, each with its options that take a value.
 _WRAPPERS = {
     "env": ("-u",),
@@ -72,6 +76,11 @@ class Part(NamedTuple):
 
     def __str__(self) -> str:
         return " ".join(self.assignments + self.values).replace(UNKNOWN, "…")[:200]
+
+
+async def examine(look: Callable[[str], T], text: str) -> T:
+    """`look` parses the text. For a short one, that costs less than handing it to a thread."""
+    return look(text) if len(text) <= _QUICK_CHARS else await run_alone(look, text)
 
 
 @lru_cache(4)

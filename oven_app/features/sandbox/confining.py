@@ -14,6 +14,7 @@ from oven import Mode, ToolContext, ToolError, ToolResult
 from oven.gate import Verdict
 from oven.hooks import RunCall
 from oven.host import Host, HostWrapper, Process, expand_path
+from oven.host.processes import blocked_signals, started_with
 from oven.host.programs import search_path
 from oven.host.thread_batch import run_alone
 from oven.lazy import lazy
@@ -192,8 +193,9 @@ class Sandbox:
         if records and plan.writable:  # or nobody could say that those writes do not last
             plan = plan._replace(scratch=home.scratch_folders(files))
         look = partial(self.planner.search_writable, files)
-        async with self.git.command(context, plan, findings, look) as git:
-            confine = await backend.prepare(git.plan)
+        with_git = self.git.command(context, plan, findings, look, backend.begin_preparing)
+        async with with_git as (git, finish_preparing):
+            confine = await finish_preparing()
             host = git.watching(context.host)
             if records and plan.writable:
                 host = recorder.RecordingHost(host, git.trail)
@@ -205,7 +207,7 @@ class Sandbox:
         if result.details.get("exit_code") is None:
             return result
         command = context.arguments["command"]
-        withheld = self._withheld(context.host.environ)
+        withheld = partial(self._withheld, context.host.environ)
         note = await self.grants.note(context, result, files, self.planner, plan, withheld)
         note = note or blame_sandbox(command, result, files, is_read_only=is_read_only)
         return with_notes(result, note or blame_refusal(command, result, backend.refusal))
@@ -263,4 +265,5 @@ class _ConfiningHost(HostWrapper):
         env |= {**self._backend.variables, "TMPDIR": self._backend.temporary}
         ports = list(map(int, env.pop(OPEN_PORTS, "").split()))
         confined = self._backend.with_ports(self._confine(argv, cwd), ports)
-        return self.inner.spawn(confined, cwd=cwd, env=env)
+        spawning = self.inner.spawn(confined, cwd=cwd, env=env)
+        return started_with(spawning, (blocked_signals, self._backend.blocked_signals))

@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 
 import trio
 
@@ -46,7 +46,7 @@ class Grants:
         files: FileRules,
         planner: Planner,
         plan: Plan,
-        withheld: set[str],
+        withheld: Callable[[], set[str]],
     ) -> str:
         """For the result of a command; empty if it missed nothing."""
         command, output, failed = context.arguments["command"], edges_of(result), result.is_error
@@ -56,7 +56,7 @@ class Grants:
         def causes() -> tuple[list[str], list[str]]:
             said = own_words(command, output, may_have_failed=may_have_failed(command, result))
             paths = hidden_causes(command, said, plan, files.user_home, failed=failed)
-            return paths, withheld_causes(command, said, withheld, failed=failed)
+            return paths, withheld_causes(command, said, withheld(), failed=failed)
 
         paths, variables = await trio.to_thread.run_sync(causes)
         if not (paths or variables):

@@ -2,6 +2,7 @@
 
 import os
 
+from oven.host import disk
 from oven_app.safety.files import FileRules
 from oven_app.safety.paths import CREDENTIALS, SYSTEM_SECRETS, is_within, parents
 
@@ -22,7 +23,7 @@ def may_be_writable(files: FileRules) -> bool:
 
 def private_folders(files: FileRules) -> list[str]:
     """The home folders, apart from one that the user chose to work in. Blocks."""
-    homes = {os.path.realpath(path) for path in (files.user_home, *_HOMES) if os.path.isdir(path)}
+    homes = {disk.resolve(path) for path in (files.user_home, *_HOMES) if os.path.isdir(path)}
     return sorted(path for path in homes - {"/"} if not is_within(path, files.workspace))
 
 

@@ -1,7 +1,8 @@
 """What a sandbox is asked to do, and what a back end for one system must offer."""
 
 import socket
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from functools import partial
 from typing import NamedTuple, Protocol
 
 import trio
@@ -90,6 +91,7 @@ class Backend(Protocol):
     name: str
     limits: str = ""  # for the user: what it cannot do
     refusal: str = ""  # for the model: what "Operation not permitted" may mean in it
+    blocked_signals: Collection[int] = ()  # a confined command is to start with these blocked
     temporary: str
     loopback: Loopback
     stand_in_folder: str  # out of commands' reach; empty if it cannot put one folder for another
@@ -97,6 +99,10 @@ class Backend(Protocol):
     layers: Mapping[str, str]  # for each cache, the folder that holds the commands' changes to it
 
     async def prepare(self, plan: Plan) -> Confine: ...
+
+    def begin_preparing(self, plan: Plan) -> Callable[[], Awaitable[Confine]]:
+        """For a caller that is on a thread anyway. Blocks, and returns the rest of `prepare`."""
+        return partial(self.prepare, plan)
 
     def with_ports(self, confined: list[str], ports: Sequence[int]) -> list[str]:
         """Lets a confined command reach these ports of a localhost that is not private."""

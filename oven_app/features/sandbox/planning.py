@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from oven.gate import Decision
+from oven.host import disk
 from oven_app.features.sandbox import Options, git, home
 from oven_app.features.sandbox.plan import Plan
 from oven_app.features.sandbox.toolchains import Toolchains, find_toolchains
@@ -50,14 +51,14 @@ class Planner:
         # A command can make links that point anywhere, so following one may only take rights away.
         withheld = findings.secret + findings.unreadable
         named = [*home.secrets(files), *options.hidden, *_named_by_rules(files, writing=False)]
-        secrets = {os.path.realpath(path) for path in named if os.path.exists(path)}
+        secrets = {disk.resolve(path) for path in named if os.path.exists(path)}
         closed = secrets - {*readable}
         logins = (path for path in toolchains.redacted if not self._is_released(files, path))
         secrets = {*secrets, *_real(withheld), *logins} - {*readable}
 
         guarded = [*findings.unwritable, *findings.control, *git.linked_paths(findings.control)]
         guarded += _named_by_rules(files, writing=True)
-        protected = [path for path in map(os.path.realpath, guarded) if path not in secrets]
+        protected = [path for path in map(disk.resolve, guarded) if path not in secrets]
         covered = [path for path in closed if is_within_any(path, writable)]
         protected = [
             p for p in protected if is_within_any(p, writable) and not is_within_any(p, covered)
@@ -131,12 +132,12 @@ def _real(found: Iterable[str]) -> Iterator[str]:
         if not os.path.islink(path):
             yield path
         elif os.path.exists(path):
-            yield os.path.realpath(path)
+            yield disk.resolve(path)
 
 
 def _unmoved(paths: Iterable[str]) -> list[str]:
     """Leaves out those that a command has replaced with a link."""
-    return [path for path in paths if os.path.realpath(path) == path]
+    return [path for path in paths if disk.resolve(path) == path]
 
 
 def _allowed_by_rules(files: FileRules, added: Sequence[str]) -> Iterator[str]:

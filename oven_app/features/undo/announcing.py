@@ -92,6 +92,8 @@ class AnnouncingHost(HostWrapper):
         finally:
             with trio.CancelScope(shield=True):
                 try:
-                    await snapshots.use(lambda j: j.after_tool_write(step, changing, written))
+                    await snapshots.use_briefly(
+                        lambda j: j.after_tool_write(step, changing, written)
+                    )
                 except OvenError as error:
                     self._not_recorded(error)

@@ -41,7 +41,7 @@ async def _since(
             break
         if isinstance(value, Checkpoint) and value.step:
             steps.add(value.step)
-    return await hooks.current().use(partial(_changes_of, steps)) if steps else []
+    return await hooks.current().use_briefly(partial(_changes_of, steps)) if steps else []
 
 
 def _changes_of(steps: set[str], journal: Journal) -> list[FileChange]:

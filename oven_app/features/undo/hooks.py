@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable
 from functools import partial
-from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 import trio
@@ -12,23 +11,24 @@ from attrs import evolve
 from oven import Capability, Mode, OvenError, Tool, ToolContext, ToolResult
 from oven.gate import Decision, Verdict
 from oven.hooks import RunCall
-from oven.host.thread_batch import run_alone
-from oven.lazy import lazy
+from oven.lazy import lazy, loaded
 from oven.tools.jobs import Job, Jobs
 from oven_app.core.jobs import RecordedJobs
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import WriteRecorder
 from oven_app.features.undo.records import MB, Limits
+from oven_app.safety.paths import is_within
 from oven_app.safety.policy import Policy, is_builtin_bash
 from oven_app.sessions.session import Session
 
 if TYPE_CHECKING:
     from oven_app.features.undo import announcing, naming, snapshots
     from oven_app.features.undo.journal import Journal
-    from oven_app.safety import programs
+    from oven_app.safety import parts, programs
 else:
     announcing = lazy("oven_app.features.undo.announcing")
     naming = lazy("oven_app.features.undo.naming")
+    parts = lazy("oven_app.safety.parts")
     programs = lazy("oven_app.safety.programs")
     snapshots = lazy("oven_app.features.undo.snapshots")
 
@@ -41,7 +41,7 @@ class UndoHooks:
     def __init__(self, api: ExtensionApi) -> None:
         self.limits = Limits()
         self._last_parsed = "", True  # `judge` and `record_call` both ask about each command
-        self._api = api
+        self._api, self._home = api, ""
         self._open: dict[Session, snapshots.Snapshots] = {}
         self._policy = api.service(Policy)
 
@@ -177,12 +177,14 @@ class UndoHooks:
         if context.agent.rights is Mode.ASK and await self._policy.confines(context):
             return False
         if (command := context.arguments["command"]) != self._last_parsed[0]:
-            self._last_parsed = command, await run_alone(_only_reads, command)
+            only_reads = (await loaded(programs)).command_only_reads
+            self._last_parsed = command, await parts.examine(only_reads, command)
         return not self._last_parsed[1]
 
     async def _obstacle_to(self, context: ToolContext) -> str:
-        home = await self._api.host.resolve(self._api.host.environ.get("HOME") or os.sep)
-        if PurePath(home).is_relative_to(self._api.agent.workspace):
+        host = self._api.host
+        self._home = self._home or await host.resolve(host.environ.get("HOME") or os.sep)
+        if is_within(self._home, self._api.agent.workspace):
             return _HOME
         current = self.current()
         if file := _named_file(context):
@@ -212,7 +214,7 @@ class UndoHooks:
     async def _end(self, current: "snapshots.Snapshots", end: "Callable[[Journal], None]") -> None:
         with trio.CancelScope(shield=True):
             try:
-                await current.use(end)
+                await current.use_briefly(end)
             except OvenError as error:
                 self._not_recorded(current, error)
 
@@ -229,10 +231,6 @@ def _writes_through_host(tool: Tool) -> bool:
 def _started(jobs: Jobs, earlier: set[Job]) -> list[Job]:
     """From the table, as a call that is cancelled may leave a job too."""
     return [job for job in jobs if job not in earlier and job.name.startswith("bash-")]
-
-
-def _only_reads(command: str) -> bool:
-    return programs.command_only_reads(command)
 
 
 def _named_file(context: ToolContext) -> str | None:

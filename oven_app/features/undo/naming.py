@@ -6,14 +6,12 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import pairwise, takewhile
 
-import trio
-
 from oven import ToolContext
 from oven.tools.shell import working_folder
 from oven_app.features.undo.named import Named, Proof
 from oven_app.safety import git_commands, programs
 from oven_app.safety.git_commands import COMMITTING
-from oven_app.safety.parts import Part, take_apart
+from oven_app.safety.parts import Part, examine, take_apart
 from oven_app.safety.path_expansion import PathExpander, TooManyPaths
 from oven_app.safety.paths import is_within_any
 from oven_app.safety.policy import is_builtin_bash
@@ -45,7 +43,7 @@ async def named_by(context: ToolContext, added: tuple[str, ...]) -> Named:
             named.modes += named.writes
         return named
     command = context.arguments["command"]
-    script, parts = await trio.to_thread.run_sync(take_apart, command)
+    script, parts = await examine(take_apart, command)
     if any(map(git_commands.writes, parts)):
         named.commits = sum(git_commands.action_of(part)[0] in COMMITTING for part in parts)
     expander = PathExpander(context.host, await working_folder(context), parts)

@@ -1,16 +1,18 @@
 """One session's journal, as the event loop sees it: opened when first needed, used on a thread."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, TypeVar, cast
 
 import trio
 from trio.from_thread import check_cancelled
+from trio.to_thread import run_sync
 
 from oven import OvenError
 from oven.errors import explain
 from oven.host.programs import search_path
+from oven.host.thread_batch import run_alone
 from oven.lazy import lazy
 from oven_app.extensions.api import ExtensionApi
 from oven_app.features.undo.records import Checkpoint, Limits, new_step
@@ -28,6 +30,7 @@ else:
     sqlite3 = lazy("sqlite3")
 
 T = TypeVar("T")
+Runner = Callable[..., Awaitable[object]]  # of a function on a thread
 
 _SLOW_SECONDS = 1
 _MAX_SLOW_TRIES = 2  # the first may only have met a cold disk or a busy machine
@@ -61,6 +64,11 @@ class Snapshots:
         async with self._lock:
             return await self._run(work)
 
+    async def use_briefly(self, work: "Callable[[Journal], T]") -> T:
+        """Quicker, for work that is short as a rule and does not use `trio.from_thread`."""
+        async with self._lock:
+            return await self._run(work, run_alone)
+
     async def prepare(self) -> None:
         """Take the first snapshot of the whole workspace, or find the obstacle to it."""
         async with self._lock:
@@ -85,7 +93,7 @@ class Snapshots:
     async def _read_on(self, j: "Journal", scope: trio.CancelScope) -> None:
         """What took too long goes on beside the session, which has undo again after that."""
         with scope:
-            await trio.to_thread.run_sync(j.listings.digests.read_on, check_cancelled)
+            await run_sync(j.listings.digests.read_on, check_cancelled)
             self.obstacle, self.is_prepared, self._slow_tries = "", False, 0
         self._reading = None
 
@@ -123,12 +131,14 @@ class Snapshots:
             with trio.CancelScope(shield=True):
                 await self.use(lambda j: j.listings.end_turn())
 
-    async def begin(self, start: "Callable[[Journal, str], T]") -> tuple[str, T]:
+    async def begin(
+        self, start: "Callable[[Journal, str], T]", run: Runner = run_alone
+    ) -> tuple[str, T]:
         """A new step that needs no snapshot of the whole workspace, and what `start` returns."""
         if self.fault:
             raise KnownFault(self.fault)
         try:
-            return await self._begin(start)
+            return await self._begin(start, run)
         except OvenError as error:
             self.fault = str(error)
             raise
@@ -137,16 +147,19 @@ class Snapshots:
         """Returns a step that covers this file, or all."""
         begin = self.begin if file else self._begin
         try:
-            return (await begin(lambda j, step: j.begin(step, file, named, check_cancelled)))[0]
+            step, _ = await begin(
+                lambda j, new: j.begin(new, file, named, check_cancelled), run_sync
+            )
         except OvenError as error:
             self._meet(error)
             raise
+        return step
 
-    async def _begin(self, start: "Callable[[Journal, str], T]") -> tuple[str, T]:
+    async def _begin(self, start: "Callable[[Journal, str], T]", run: Runner) -> tuple[str, T]:
         async with self._lock:
             with saving_the_session():
                 self.record(step := new_step())
-            return step, await self._run(lambda j: start(j, step))
+            return step, await self._run(lambda j: start(j, step), run)
 
     def record(self, step: str = "", gap: str = "") -> None:
         if self._session is self._api.session:  # a background subagent may outlast its session
@@ -160,9 +173,9 @@ class Snapshots:
             with trio.CancelScope(shield=True):
                 await self.use(lambda j: j.close() if is_stored else j.abandon())
 
-    async def _run(self, work: "Callable[[Journal], T]") -> T:
+    async def _run(self, work: "Callable[[Journal], T]", run: Runner = run_sync) -> T:
         added = self._api.service(Policy).added_folders()
-        return await trio.to_thread.run_sync(self._on_thread, work, added)
+        return cast(T, await run(self._on_thread, work, added))
 
     def _on_thread(self, work: "Callable[[Journal], T]", added: tuple[str, ...]) -> T:
         api = self._api

@@ -1,8 +1,9 @@
 """The back end for Linux."""
 
 import os
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, closing
+from functools import partial
 
 import trio
 
@@ -34,15 +35,18 @@ class Bubblewrap(Backend):
         self._space, self._holder = space, holder
         self.stand_in_folder = space.folder
         self.temporary, self.variables = space.temporary, space.cache_variables
-        self.loopback = space.loopback
+        self.loopback, self.blocked_signals = space.loopback, space.blocked_signals
         views = space.cache_views.items()
         self.layers = {real: f"{os.path.dirname(view)}/changes" for real, view in views}
         self._views = Views(space)
         self._last: tuple[Plan, set[str], Mounts] | None = None
 
     async def prepare(self, plan: Plan) -> Confine:
-        mounts, stamp = await run_alone(self._mounts, plan, abandon_on_cancel=True)
-        return await self._views.confine(mounts, stamp)
+        finish = await run_alone(self.begin_preparing, plan, abandon_on_cancel=True)
+        return await finish()
+
+    def begin_preparing(self, plan: Plan) -> Callable[[], Awaitable[Confine]]:
+        return partial(self._views.confine, *self._mounts(plan))
 
     async def prepare_on_layers(self, plan: Plan, layers: Sequence[str]) -> Confine:
         mounts, _ = await run_alone(self._mounts, plan, abandon_on_cancel=True)

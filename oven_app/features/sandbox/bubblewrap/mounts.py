@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from oven.host import disk
 from oven_app.features.sandbox.bubblewrap.namespaces import Namespaces
 from oven_app.features.sandbox.plan import TEMPORARY, Plan
 from oven_app.safety.paths import is_within, is_within_any, outermost, parents
@@ -101,7 +102,7 @@ def host_sockets(plan: Plan) -> set[str]:
     with open("/proc/net/unix", "rb") as table:
         rows = (line.rstrip(b"\n").split(None, 7) for line in table)
         paths = {os.fsdecode(row[7]) for row in rows if len(row) == 8 and row[7][:1] == b"/"}
-    real = map(os.path.realpath, filter(os.path.exists, paths))
+    real = map(disk.resolve, filter(os.path.exists, paths))
     # Most come and go where commands do not look, and would have the mounts worked out anew.
     shown = [*plan.shown, *plan.needed]
     near = (p for p in real if not p.startswith(_INSIDE_SHARED) or is_within_any(p, shown))

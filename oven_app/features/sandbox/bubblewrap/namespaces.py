@@ -8,6 +8,7 @@ of another, or of the idle process, through /proc.
 import os
 import re
 import shutil
+import signal
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import NamedTuple
@@ -115,7 +116,7 @@ class Namespaces:
         self.loopback = PrivateLoopback(self._nsenter, self._pid)
         self.loopback.start()
         env = shutil.which("env", path=SYSTEM_PATH)
-        if env and (await self.run([env, "--ignore-signal=TERM", "true"]))[0] == 0:
+        if env and (await self.run([env, "--default-signal=TERM", "true"]))[0] == 0:
             self._env = env
         _, output = await self._run_script(_OVERLAY, list(self._caches))
         for folder, cache in self._caches.items():
@@ -144,14 +145,23 @@ class Namespaces:
         """The commands' /proc."""
         return f"/proc/{self._pid}/root/proc"
 
-    def enter(self, argv: Sequence[str], view: str = "") -> list[str]:
-        """`argv` starts with the rights of the shared namespaces, and must drop them."""
-        if not self._env:
-            return self._joined(argv, view)
-        # nsenter must outlive its child and reap it. Left to a slow process 1, as containers
-        # have, the dead child would keep the namespaces from closing.
-        joined = self._joined([self._env, "--default-signal=TERM", *argv], view)
-        return [self._env, "--ignore-signal=TERM", *joined]
+    def enter(self, argv: Sequence[str], view: str = "", parent: Sequence[str] = ()) -> list[str]:
+        """`argv` starts with the rights of the shared namespaces, and must drop them.
+
+        `parent` forks and waits in place of nsenter. Commands' process table does not show it.
+        """
+        unblock = [self._env, "--default-signal=TERM"] if self._env else []
+        forking = ["--no-fork", *parent] if parent else []
+        return self._joined([*forking, *unblock, *argv], view)
+
+    @property
+    def blocked_signals(self) -> list[int]:
+        """For the start of what `enter` returns, which must outlive its child and reap it.
+
+        Left to a slow process 1, as containers have, the dead child would keep the namespaces
+        from closing.
+        """
+        return [signal.SIGTERM] if self._env else []
 
     def _joined(self, argv: Sequence[str], view: str = "") -> list[str]:
         spaces = ["--user", f"--mount={view}" if view else "--mount", "--net", "--pid", "--ipc"]

@@ -9,7 +9,7 @@ import select
 import shutil
 import weakref
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache
 
@@ -56,12 +56,15 @@ class View:
         return self._stamp is not None
 
 
+Entrance = Callable[[Namespaces, View, Sequence[str], str], list[str]]
+
+
 class Views:
     def __init__(self, space: Namespaces) -> None:
         self._space, self._lock = space, trio.Lock()
         # An outdated one stays a while, as a command that is starting may be about to enter it.
         self._recent: deque[View] = deque(maxlen=_KEPT)
-        self._entrances: list[Confine] | None = None  # the one that works, if any does
+        self._entrances: list[Entrance] | None = None  # the one that works, if any does
 
     async def confine(self, mounts: Mounts, stamp: object) -> Confine:
         """`stamp` is from `mounted_files`."""
@@ -73,7 +76,7 @@ class Views:
                 self._entrances = await self._find_entrance(view)
         if not (entrances := self._entrances):
             return lambda argv, cwd: space.confine([*mounts.all_arguments, "--chdir", cwd], argv)
-        return lambda argv, cwd: space.enter(entrances[0](argv, cwd), view.path)
+        return lambda argv, cwd: entrances[0](space, view, argv, cwd)
 
     async def _view(self, mounts: Mounts, stamp: object) -> View:
         for view in self._recent:
@@ -110,26 +113,27 @@ class Views:
         if code:
             raise _failure(output)
 
-    async def _find_entrance(self, view: View) -> list[Confine]:
+    async def _find_entrance(self, view: View) -> list[Entrance]:
         for entrance in (_by_unshare, _by_bwrap):
-            probe = self._space.enter(entrance(["true"], "/"), view.path)
+            probe = entrance(self._space, view, ["true"], "/")
             if (await self._space.run(probe))[0] == 0:
                 return [entrance]
         return []
 
 
-def _by_unshare(argv: Sequence[str], cwd: str) -> list[str]:
+def _by_unshare(space: Namespaces, view: View, argv: Sequence[str], cwd: str) -> list[str]:
     user, group = os.getuid(), os.getgid()
     identity = [f"--map-user={user}", f"--map-group={group}"] if user or group else ["-r"]
-    # This locks nothing. It turns a death by a signal into an exit code, which nsenter passes on.
-    waiting = [system_program("flock"), "--unlock", "--close", "/dev/null"]
-    return [system_program("unshare"), *identity, "--wd", cwd, "--", *waiting, *argv]
+    # This locks nothing. Unlike nsenter, it does not stop or dump core along with its child.
+    parent = [system_program("flock"), "--unlock", "--close", "/dev/null"]
+    unshare = [system_program("unshare"), *identity, "--wd", cwd, "--"]
+    return space.enter([*unshare, *argv], view.path, parent)
 
 
-def _by_bwrap(argv: Sequence[str], cwd: str) -> list[str]:
+def _by_bwrap(space: Namespaces, view: View, argv: Sequence[str], cwd: str) -> list[str]:
     """Slower, but AppArmor may allow user namespaces to bubblewrap alone."""
     options = [*own_identity(), "--dev-bind", "/", "/", "--chdir", cwd]
-    return [system_program("bwrap"), *options, "--", *argv]
+    return space.enter([system_program("bwrap"), *options, "--", *argv], view.path)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
+from typing import TypeVar
 
 import trio
 from attrs import Factory, define
@@ -17,6 +18,8 @@ from oven_app.features.sandbox.git.repositories import Report, Repositories
 from oven_app.features.sandbox.git.trail import Trail
 from oven_app.features.sandbox.plan import Plan
 from oven_app.safety.survey import Findings
+
+T = TypeVar("T")
 
 # So that a job's commits show, and a long command's stash outlives a killed oven.
 _SECONDS_BETWEEN_LOOKS = 1
@@ -40,23 +43,29 @@ class GitCommands:
 
     @asynccontextmanager
     async def command(
-        self, context: ToolContext, plan: Plan, findings: Findings, look: Callable[[], Findings]
-    ) -> AsyncIterator["Command"]:
-        """`look` searches the workspace again, and blocks."""
+        self,
+        context: ToolContext,
+        plan: Plan,
+        findings: Findings,
+        look: Callable[[], Findings],
+        then: Callable[[Plan], T],
+    ) -> AsyncIterator[tuple["Command", T]]:
+        """`look` searches the workspace again, and `then` gets the final plan. Both block."""
         command = Command(self, plan, Trail(plan), look if plan.writable else None)
         is_alone = not self._running
 
-        def prepare() -> None:
+        def prepare() -> T:
             command.intent = intent_of(context.arguments["command"])
             frees_links = command.intent.removes_checkout
             command.plan = self.repositories.prepare(
                 plan, findings, is_alone=is_alone, frees_links=frees_links
             )
             command.trail = Trail(command.plan)
+            return then(command.plan)
 
         self._running.add(command)
         try:
-            await run_alone(prepare)
+            prepared = await run_alone(prepare)
         except BaseException:
             self._running.discard(command)
             raise
@@ -64,7 +73,7 @@ class GitCommands:
             self._is_watching = True
             self.api.start_task(self._watch, lasting=True)
         try:
-            yield command
+            yield command, prepared
         finally:
             command.has_returned = True
             command.note = await self.settle(command)

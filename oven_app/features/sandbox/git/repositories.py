@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from oven import OvenError
 from oven.errors import explain
+from oven.host import disk
 from oven.host.programs import search_path
 from oven_app.features.sandbox.git.changes import Occasion
 from oven_app.features.sandbox.git.hooks import HOOK_FOLDERS, History, HookFolder
@@ -37,12 +38,12 @@ class Repositories:
         self._search_path = search_path(environ, workspace)
         self._lock = threading.Lock()
         # Looked up before any command has run, as one could point `.git` at another project.
-        self._home = os.path.realpath(environ.get("HOME", "/"))
+        self._home = disk.resolve(environ.get("HOME", "/"))
         top = repository_around(workspace)
         self.top = top = None if top != workspace and is_within(self._home, top or "/") else top
         self._around = [f"{top}/.git"] if top else []
         self._writable: list[str] = []
-        self._own_folders = [os.path.realpath(f) for f in git_folders(top)] if top else []
+        self._own_folders = [disk.resolve(f) for f in git_folders(top)] if top else []
         self._vetted = Vetted(workspace, self._may_change, self._search_path)
         self._mirrors: dict[Identity | None, Mirror] = {}
         self._hook_folders: dict[tuple[str, Identity | None], HookFolder] = {}
@@ -79,7 +80,7 @@ class Repositories:
             if is_alone:
                 obeyed = (path for each in settings for path in each.obeyed)
                 self._vetted.trust(gits, findings.heads, filter(self._may_change, obeyed))
-            self._tops = {os.path.realpath(git_folders(top)[0]): top for top in tops}
+            self._tops = {disk.resolve(git_folders(top)[0]): top for top in tops}
             stand_ins = self._stand_ins(plan, findings, is_alone) if self._state else []
             plan = with_their_files(plan, settings, self._home)
             if self._state and plan.writable:
@@ -100,7 +101,7 @@ class Repositories:
         return list(dict.fromkeys([*self._around, *found, *sorted(self._submodules)]))
 
     def _roots(self, tops: Collection[str]) -> list[str]:
-        commons = {os.path.realpath(git_folders(top)[-1]) for top in tops}
+        commons = {disk.resolve(git_folders(top)[-1]) for top in tops}
         reached = (c for c in commons if self._may_change(c) or c in self._own_folders)
         return sorted(outermost(filter(_is_plain, reached)), key=lambda root: root.count("/"))
 
@@ -198,7 +199,7 @@ class Repositories:
 
     def _carry_hooks(self, report: Report) -> None:
         for (path, identity), folder in self._hook_folders.items():
-            if identity_of(path) == identity and os.path.realpath(path) == path:
+            if identity_of(path) == identity and disk.resolve(path) == path:
                 with _noting_failure(report, "A change of git's hooks is not saved"):
                     if undone := list(folder.carry_over()):
                         shown = os.path.relpath(os.path.commonpath(undone), self._workspace)
@@ -229,7 +230,7 @@ class Repositories:
 
     def _is_inside(self, git: str) -> bool:
         folder = os.path.dirname(git)
-        return self._may_change(git) and os.path.realpath(folder) == folder
+        return self._may_change(git) and disk.resolve(folder) == folder
 
 
 @contextmanager
@@ -257,7 +258,7 @@ def _unit(folder: str, root: str) -> str:
 def _finds(mirror: Mirror, key: Identity | None, findings: Findings | None) -> bool:
     """A command may have moved the real folder, and put another in its place."""
     for path in (mirror.real, *(findings.control if findings else ())):
-        if identity_of(path) == key and os.path.realpath(path) == path:
+        if identity_of(path) == key and disk.resolve(path) == path:
             mirror.real = path
             return True
     return False

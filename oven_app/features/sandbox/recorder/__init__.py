@@ -7,7 +7,7 @@ import io
 import threading
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import CancelledError, Future
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from subprocess import Popen
@@ -17,7 +17,7 @@ import trio
 from oven import ToolContext, ToolResult
 from oven.host import Host, HostWrapper, Process
 from oven.host.forks import keep_from_forks
-from oven.host.processes import process_starter
+from oven.host.processes import process_starter, started_with
 from oven_app.extensions.services import Write, WriteObserver
 from oven_app.features.sandbox.recorder import seccomp
 from oven_app.features.sandbox.recorder.listener import listen
@@ -39,18 +39,16 @@ class RecordingHost(HostWrapper):
     async def spawn(
         self, argv: Sequence[str], *, cwd: str, env: Mapping[str, str]
     ) -> AsyncIterator[Process]:
-        finished = threading.Event()
-        async with AsyncExitStack() as stack:
-            stack.callback(finished.set)
-            # A job leaves this block in another task, so the variables are reset before the yield.
-            joined = _observers.set(observers := (*_observers.get(), self._observer))
-            token = process_starter.set(partial(_start_filtered, observers, finished))
-            try:
-                process = await stack.enter_async_context(self.inner.spawn(argv, cwd=cwd, env=env))
-            finally:
-                process_starter.reset(token)
-                _observers.reset(joined)
-            yield process
+        finished, observers = threading.Event(), (*_observers.get(), self._observer)
+        starter = partial(_start_filtered, observers, finished)
+        spawning = self.inner.spawn(argv, cwd=cwd, env=env)
+        try:
+            async with started_with(
+                spawning, (_observers, observers), (process_starter, starter)
+            ) as process:
+                yield process
+        finally:
+            finished.set()
 
 
 def _start_filtered(

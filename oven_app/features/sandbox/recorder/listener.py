@@ -64,7 +64,7 @@ def _is_set_up_call(waiting: seccomp.Notification) -> bool:
     """Entering the sandbox takes several, and they are not worth a closer look."""
     with suppress(OSError):
         program = os.readlink(f"/proc/{waiting.thread}/exe")
-        is_entering = program.endswith(("/bwrap", "/unshare"))
+        is_entering = program.endswith(("/bwrap", "/flock", "/unshare"))
         return is_entering or os.path.exists(f"/proc/self/task/{waiting.thread}")
     return False
 

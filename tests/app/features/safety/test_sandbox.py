@@ -351,3 +351,9 @@ async def test_the_doctor_says_whether_there_is_a_sandbox(project, home, monkeyp
         await oven.expect("asks" if broken else "runs", "touch x")
     assert row.status == ("pending" if broken else "completed")
     assert ("bwrap: no permission" in row.text) == broken
+
+
+async def test_a_command_finds_no_program_of_the_entrance_and_takes_signals_as_usual():
+    async with drive() as oven:
+        assert "flock" not in (await oven.bash("cat /proc/[0-9]*/comm")).text
+        assert (await oven.bash("kill $$; sleep 9")).details["exit_code"] == 143
