@@ -7,6 +7,8 @@ from attrs import field
 from oven.frozen import frozen
 from oven.values import Tagged
 
+NOBODY_TO_ASK = "Nobody can answer in this run. Go on without it, or say what you need."
+
 
 @frozen
 class Request(Tagged):
@@ -45,6 +47,11 @@ class Answer:
     text: str = ""
     always: bool = False
     session: bool = False  # allow the offered rule until the session ends
+
+    @property
+    def is_from_nobody(self) -> bool:
+        """A front end that has lost its user refuses with these words."""
+        return not self.allow and self.text == NOBODY_TO_ASK
 
 
 Ask = Callable[[Request], Awaitable[Answer]]

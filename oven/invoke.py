@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import trio
 from attrs import evolve
 
-from oven.asking import Answer, Approval, Request
+from oven.asking import NOBODY_TO_ASK, Answer, Approval, Request
 from oven.calling import call_function
 from oven.errors import BadCall, LimitReached, OvenError, ToolError, explain, root_cause
 from oven.events import CallDenied, CallStarted, OutputDelta
@@ -32,7 +32,6 @@ ASK_INSTEAD = "Do not try it another way; ask what they want instead."
 MAX_RESULT_CHARS = 40_000
 MAX_PARTS = 500
 MAX_VALUES_ON_THE_LOOP = 500  # checking more would hold up every other session and the UI
-NOBODY_TO_ASK = "Nobody can answer in this run. Go on without it, or say what you need."
 
 
 class Invocation:

@@ -6,7 +6,7 @@ from contextlib import suppress
 import trio
 
 from oven import OvenError
-from oven.invoke import NOBODY_TO_ASK
+from oven.asking import NOBODY_TO_ASK
 from oven.schema import parse
 from oven_app import App, Cancel, Phase, Respond, Resume, Shutdown, explain, to_json
 from oven_app.serve.lines import Lines, Receive

@@ -76,15 +76,18 @@ class Grants:
         wanted, fact = {*paths, *variables}, _describe(files, paths, variables)
         if not (rules or variables):
             return fact
+        ways = [f"--allow {shlex.quote(rules)}"] if rules else []
+        ways += ["the setting `sandbox.variables`"] if variables else []
+        unasked = f"{fact} Nobody can answer in this run. To grant it: {' and '.join(ways)}."
         if not context.agent.ask:
-            ways = [f"--allow {shlex.quote(rules)}"] if rules else []
-            ways += ["the setting `sandbox.variables`"] if variables else []
-            return f"{fact} Nobody can answer in this run. To grant it: {' and '.join(ways)}."
+            return unasked
         if wanted <= self._refused:
             return f"{fact} The user said no to that before."
         reason = f"It failed. {fact} Yes lets commands read that for this session."
         command, always = context.arguments["command"], "" if variables else rules
         answer = await context.ask(Approval("bash", command, reason, "", always, context.call.id))
+        if answer.is_from_nobody:
+            return unasked
         if not answer.allow:
             self._refused |= wanted
             return f"{fact} The user said no. {answer.text or 'Do not try it another way.'}"

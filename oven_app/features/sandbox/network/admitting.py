@@ -9,7 +9,6 @@ from attrs import evolve
 from oven import Approval, Mode, OvenError
 from oven.events import CallDenied
 from oven.gate import Decision
-from oven.invoke import NOBODY_TO_ASK
 from oven.wording import clip
 from oven_app.features.sandbox.network.caller import Caller
 from oven_app.safety import hosts
@@ -116,7 +115,7 @@ class Admission:
             elif may_last and answer.session:
                 self._policy.granted.append(rule)
             return
-        if answer and answer.text != NOBODY_TO_ASK:
+        if answer and not answer.is_from_nobody:
             why = f"The user said no. {answer.text or 'Do not try it another way.'}"
         else:
             flag = f" The user can allow it with --allow '{rule}'." if may_last else ""
