@@ -174,6 +174,8 @@ async def test_yarn_finds_the_proxy_and_a_folder_for_its_packages(home, monkeypa
         cache = "${YARN_GLOBAL_FOLDER:-~/.yarn/berry}/cache"
         assert not (await oven.bash(f"mkdir -p {cache} && touch {cache}/new.zip")).is_error
         assert not (await oven.bash('test "$YARN_HTTPS_PROXY" = "${HTTPS_PROXY:?}"')).is_error
+        # Yarn 1 warns that there is no internet unless it finds a further address.
+        assert "127.0.0.2" in (await oven.bash("cat /proc/net/fib_trie")).text
     assert not (real / "new.zip").exists()
 
 
