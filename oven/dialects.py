@@ -7,9 +7,7 @@ import json
 import re
 import shlex
 from collections.abc import Container
-from typing import Any
-
-from oven.tuples import NamedTuple
+from typing import Any, NamedTuple
 
 
 def _table(**names: str) -> dict[str, frozenset[str]]:

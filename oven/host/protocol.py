@@ -6,11 +6,9 @@ import posixpath
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager
 from contextvars import ContextVar
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from trio.abc import ReceiveStream, SendStream
-
-from oven.tuples import NamedTuple
 
 
 class FileInfo(NamedTuple):

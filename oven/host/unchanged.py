@@ -9,9 +9,9 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import NamedTuple
 
 from oven.errors import ToolError
-from oven.tuples import NamedTuple
 
 _Stamp = tuple[int, int, int] | None
 Contents = dict[str, bytes | None]  # by path; None stands for no file

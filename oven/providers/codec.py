@@ -10,7 +10,7 @@ import weakref
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from attrs import evolve
 
@@ -34,7 +34,6 @@ from oven.provider import ModelRequest, Sampling
 from oven.providers.endpoint import Endpoint, Quirks
 from oven.providers.reply import Decoder, Json
 from oven.providers.turns import first_tools, has_content, net_change, tool_changes, turns
-from oven.tuples import NamedTuple
 
 if TYPE_CHECKING:
     from oven.providers import complaints

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Mapping
-from typing import Any, Literal, Protocol, get_args
+from typing import Any, Literal, NamedTuple, Protocol, get_args
 from urllib.parse import urlsplit
 
 from attrs import Factory, evolve, field
 
 from oven.errors import Fault
 from oven.frozen import frozen
-from oven.tuples import NamedTuple
 
 Api = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
 APIS: tuple[Api, ...] = get_args(Api)

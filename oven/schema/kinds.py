@@ -6,14 +6,13 @@ from collections.abc import Callable
 from enum import Enum
 from functools import partial
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Literal, NamedTuple, Union, get_args, get_origin, get_type_hints
 from weakref import WeakKeyDictionary
 
 import attrs
 
 from oven.errors import OvenError
 from oven.frozen import is_unbuilt
-from oven.tuples import NamedTuple
 
 UNIONS = (Union, UnionType)
 TABLES = (dict, abc.Mapping)

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from oven.host import Host
-from oven.tuples import NamedTuple
 from oven_app.config.trust import Item
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from attrs import Attribute
 
@@ -12,7 +12,6 @@ from oven.host import Host, LocalHost
 from oven.host.thread_batch import run_batched
 from oven.libraries import tomllib
 from oven.schema import InvalidValue, fields_of, parse_fields
-from oven.tuples import NamedTuple
 from oven.wording import suggest
 from oven_app.config import restrictions, trust
 from oven_app.config.borrowed import Borrowed

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 from oven import OvenError
 from oven.host import Host
-from oven.tuples import NamedTuple
 
 MAX_ENTRIES = 5_000
 MAX_BYTES = 50_000_000

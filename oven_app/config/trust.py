@@ -5,13 +5,12 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from oven import Mode, OvenError
 from oven.errors import explain
 from oven.gate import NARROWEST_FIRST
 from oven.host import Host, disk
-from oven.tuples import NamedTuple
 from oven.wording import some_of
 from oven_app.config.moved_projects import note_place
 from oven_app.config.tree import read_tree

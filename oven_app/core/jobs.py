@@ -6,7 +6,7 @@ Jobs outlast a reload and end with the app.
 from collections.abc import Callable
 from contextvars import ContextVar
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 from oven import ToolContext, ToolResult
@@ -15,7 +15,6 @@ from oven.hooks import RunCall
 from oven.lazy import lazy, loaded
 from oven.tools.job_actions import is_typing
 from oven.tools.jobs import Job, Jobs
-from oven.tuples import NamedTuple
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import WriteRecorder
 from oven_app.safety.policy import Policy, is_builtin_bash

@@ -9,13 +9,13 @@ from functools import cache
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
+from typing import NamedTuple
 
 import trio
 
 from oven import OvenError
 from oven.host import Host
 from oven.libraries import pkgutil
-from oven.tuples import NamedTuple
 from oven_app.config.tree import read_tree
 from oven_app.extensions.sources import Register, Source
 

@@ -3,7 +3,7 @@
 import logging
 import traceback
 from collections.abc import Awaitable, Callable, Sequence
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import trio
 
@@ -12,7 +12,6 @@ from oven.frozen import frozen
 from oven.host import Host
 from oven.host.thread_batch import run_batched
 from oven.lazy import lazy
-from oven.tuples import NamedTuple
 from oven.values import remember_classes
 from oven.wording import suggest
 from oven_app.config.settings import Config

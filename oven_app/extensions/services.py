@@ -6,11 +6,10 @@ come from features, which may be switched off, so ask for them with `api.service
 
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from oven import Provider, Tool, ToolContext, Usage
 from oven.host import Host
-from oven.tuples import NamedTuple
 from oven_app.extensions.containment import as_rows
 from oven_app.replies import Choice
 from oven_app.runtime.masking import MaskingHost

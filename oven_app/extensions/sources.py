@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from oven.host import Host, expand_path
 from oven.libraries import metadata
-from oven.tuples import NamedTuple
 from oven_app.config.settings import Config
 from oven_app.errors import ConfigError
 from oven_app.storage.files import names_in

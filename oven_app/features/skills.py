@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from oven import Capability, ToolContext, ToolError, tool
 from oven.gate import RUN, Decision, Verdict
 from oven.host import Host
-from oven.tuples import NamedTuple
 from oven_app import ExtensionApi, Prompt, explain
 from oven_app.config.borrowed import BorrowedCommand, BorrowedSkill
 from oven_app.extensions.services import CommandFile

@@ -1,7 +1,7 @@
 """A model at a site. What is slow, its key, window and price, is found when first needed."""
 
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import trio
 from attrs import evolve
@@ -12,7 +12,6 @@ from oven.events import Delta, Emit, Event
 from oven.lazy import lazy
 from oven.providers import Endpoint, connect
 from oven.providers.failures import SHORT_WAIT
-from oven.tuples import NamedTuple
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.models import discovery

@@ -4,7 +4,7 @@ import os
 import re
 from contextlib import aclosing
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
 from attrs import evolve
@@ -14,7 +14,6 @@ from oven.host.programs import search_path
 from oven.lazy import lazy
 from oven.providers.endpoint import Credentials, Endpoint
 from oven.timeouts import Timeout
-from oven.tuples import NamedTuple
 from oven_app.config.settings import read_toml
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi

@@ -2,7 +2,7 @@
 
 import math
 import time
-from typing import Any
+from typing import Any, NamedTuple
 
 import trio
 from attrs import Factory, evolve
@@ -10,7 +10,6 @@ from attrs import Factory, evolve
 from oven import Agent, AssistantMessage, Usage
 from oven.frozen import frozen
 from oven.schema import Field, InvalidValue, parse_fields
-from oven.tuples import NamedTuple
 from oven_app.errors import ConfigError
 from oven_app.extensions.api import ExtensionApi
 from oven_app.extensions.services import DiscardedUsage

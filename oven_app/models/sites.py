@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from collections.abc import Mapping
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from attrs import evolve
@@ -11,7 +12,6 @@ from oven.providers import Api, Endpoint
 from oven.providers.endpoint import is_sendable_header
 from oven.providers.presets import PRESETS, Preset
 from oven.providers.routes import Route
-from oven.tuples import NamedTuple
 from oven_app.config.settings import Config
 from oven_app.errors import ConfigError
 from oven_app.models.settings import ProviderSettings, checked_key, checked_url

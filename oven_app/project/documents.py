@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import trio
 
@@ -13,7 +13,6 @@ from oven import OvenError, jsontext
 from oven.errors import explain
 from oven.host import Host
 from oven.libraries import yaml
-from oven.tuples import NamedTuple
 from oven_app.storage.files import decode_text, names_in
 
 T = TypeVar("T")

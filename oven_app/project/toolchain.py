@@ -3,10 +3,10 @@
 import re
 from collections.abc import Collection
 from contextlib import suppress
+from typing import NamedTuple
 
 from oven import OvenError, jsontext
 from oven.host import Host
-from oven.tuples import NamedTuple
 from oven_app.storage.files import read_small_text
 
 _ENVIRONMENTS = (".venv", "venv", "env", ".env")

@@ -3,11 +3,10 @@
 import math
 from collections.abc import Callable
 from contextvars import copy_context
-from typing import Any
+from typing import Any, NamedTuple
 
 import trio
 
-from oven.tuples import NamedTuple
 from oven_app.commands import Command, Resume, Shutdown
 from oven_app.errors import CommandError
 

@@ -2,8 +2,8 @@
 
 import itertools
 from collections.abc import Callable
+from typing import NamedTuple
 
-from oven.tuples import NamedTuple
 from oven_app.commands import Prompt, Shell, Slash, Steer
 from oven_app.errors import CommandError
 from oven_app.replies import TurnResult

@@ -2,10 +2,9 @@
 
 import bisect
 from collections.abc import Awaitable, Callable, Iterable, Iterator
-from typing import Any, Generic, TypeAlias, TypeGuard, TypeVar
+from typing import Any, Generic, NamedTuple, TypeAlias, TypeGuard, TypeVar
 
 from oven import Hooks, Provider, Tool, UserMessage, hooks
-from oven.tuples import NamedTuple
 from oven_app.commands import Command
 from oven_app.replies import Choice, TurnResult
 from oven_app.sessions.store import Store

@@ -2,10 +2,10 @@
 
 import posixpath
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from oven.gate import Decision, Verdict
 from oven.host import Host, expand_path
-from oven.tuples import NamedTuple
 from oven_app.project.repository import repository_around
 from oven_app.safety.paths import (
     CONTROL_NAMES,

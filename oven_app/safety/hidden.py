@@ -1,8 +1,8 @@
 """Which files oven's own notes to the model must not name or quote."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
-from oven.tuples import NamedTuple
 from oven_app.extensions.api import ExtensionApi
 from oven_app.safety.files import FileRules
 

@@ -4,9 +4,9 @@ import posixpath
 import re
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from oven.host import Host, disk, expand_path
-from oven.tuples import NamedTuple
 
 # Under the user's home folder.
 CREDENTIALS = (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, MutableMapping, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import trio
 
@@ -13,7 +13,6 @@ from oven.frozen import frozen
 from oven.gate import Decision
 from oven.host.protocol import user_home
 from oven.lazy import lazy
-from oven.tuples import NamedTuple
 from oven_app.config.borrowed import BorrowedRule, WholeCommandRule
 from oven_app.config.moved_projects import note_place
 from oven_app.config.settings import OPTIONS, Config, Layer, read_layer

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from typing import NamedTuple
 
 from oven import OvenError
-from oven.tuples import NamedTuple
 
 MAX_RULE_CHARS = 4_000
 FILE_READERS = ("file_read", "grep", "glob")

@@ -3,11 +3,10 @@
 import time
 from codecs import BOM_UTF8
 from collections.abc import Callable, Iterable, Iterator
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from oven import Message, Usage, jsontext
 from oven.frozen import frozen
-from oven.tuples import NamedTuple
 from oven.values import Tagged, from_data, is_member, to_json
 from oven_app.errors import ConfigError
 from oven_app.replies import TurnResult

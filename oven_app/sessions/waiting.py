@@ -1,13 +1,12 @@
 """What a session holds of a turn that waits for the user, and reading that back."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from attrs import evolve
 
 from oven import Answer, AssistantMessage, Mode, Request, ToolCall, ToolResult, Usage, UserMessage
 from oven.frozen import frozen
-from oven.tuples import NamedTuple
 from oven_app.replies import Denial
 from oven_app.sessions.records import Entry, Record
 

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import NamedTuple
 
-from oven.tuples import NamedTuple
 from oven_app.errors import ConfigError
 
 

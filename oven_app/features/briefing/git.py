@@ -7,13 +7,13 @@ that this could make it start: a file monitor, filters, hooks, submodules and fe
 import os
 import re
 from pathlib import Path
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import trio
 
 from oven.host import Host, LocalHost
 from oven.host.programs import search_path
-from oven.tuples import NamedTuple
 from oven_app.project.repository import git_folder_on, project_folders, read_head, tracks_very_many
 
 _MAX_OUTPUT_BYTES = 1_000_000

@@ -3,10 +3,10 @@
 import posixpath
 import stat
 from contextlib import suppress
+from typing import NamedTuple
 
 from oven import Capability, ToolContext, ToolResult
 from oven.hooks import RunCall
-from oven.tuples import NamedTuple
 from oven_app import ExtensionApi
 from oven_app.extensions.services import ChangedFiles, FileVersion
 from oven_app.project.generated import DEPENDENCIES, GENERATED

@@ -1,14 +1,13 @@
 """MCP servers. This file runs at every start; the rest loads once there is a server."""
 
 import shlex
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from attrs import Factory
 
 from oven import OvenError
 from oven.frozen import frozen
 from oven.lazy import lazy_from, loaded
-from oven.tuples import NamedTuple
 from oven_app import Choice, ConfigError, ExtensionApi, ManageMcp, Reply, explain
 from oven_app.config.borrowed import BorrowedServer
 from oven_app.config.restrictions import why_misplaced

@@ -4,12 +4,11 @@ import re
 import time
 from functools import partial
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import trio
 
 from oven import ToolError, jsontext
-from oven.tuples import NamedTuple
 from oven_app import ExtensionApi
 from oven_app.config.moved_projects import note_place
 from oven_app.project.documents import BadDocument, Document, read_folder

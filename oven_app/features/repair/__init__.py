@@ -8,7 +8,7 @@ refused.
 """
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 from oven import Agent, AssistantMessage, Message, ProviderError
@@ -16,7 +16,6 @@ from oven.errors import Fault
 from oven.lazy import lazy
 from oven.messages import Stop, Text
 from oven.providers.failures import FLAGGED
-from oven.tuples import NamedTuple
 from oven_app import ExtensionApi, TurnResult
 from oven_app.sessions.records import TurnOutcome
 from oven_app.stages import OnProviderError

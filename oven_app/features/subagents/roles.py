@@ -3,10 +3,9 @@
 import re
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from oven.lazy import lazy_from
-from oven.tuples import NamedTuple
 from oven.wording import slip_of
 from oven_app import ExtensionApi
 from oven_app.config.borrowed import BorrowedRole
