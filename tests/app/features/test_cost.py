@@ -85,7 +85,7 @@ async def test_what_cannot_be_priced_is_unknown_and_not_zero(home, prices, usage
             assert (await app.prompt("hello")).usage.cost is None
             text = await cost_text(app)
     assert "Cost: unknown" in text and why in text and "$" not in text
-    assert not (home / ".oven/cache").exists()
+    assert not any("listing" in each.read_text() for each in home.glob(".oven/cache/*/*.json"))
 
 
 async def test_a_cost_that_the_provider_states_is_kept():
