@@ -57,7 +57,8 @@ class Agent:
     emit: Emit = lambda event: None
     ask: Ask | None = None  # None where nobody can answer
     rewrite_lock: trio.StrictFIFOLock = Factory(trio.StrictFIFOLock)  # shared with subagents
-    deps: Any = None  # the program's own, for its tools and hooks
+    # The program's own, for its tools and hooks. It may hold secrets, so no error prints it.
+    deps: Any = field(default=None, repr=False)
     id: str = ""  # empty for the main agent
     read_only: bool = False
     cache_key: str = ""

@@ -307,3 +307,14 @@ async def test_tools_get_the_programs_deps_as_they_are(project):
         model = echoing(call(function.__name__))
         async with open_asyncio_app(provider=model, tools=[function], deps=database) as app:
             assert (await app.prompt("go")).text == expected
+
+
+@in_asyncio
+async def test_an_error_that_quotes_the_context_does_not_tell_the_deps(project):
+    def fail(context: ToolContext) -> str:
+        raise ValueError(context)
+
+    model, deps = echoing(call("fail")), {"password": "hunter2"}
+    async with open_asyncio_app(provider=model, tools=[fail], deps=deps, builtins=False) as app:
+        told = (await app.prompt("go")).text
+    assert "ToolContext(" in told and "hunter2" not in told
