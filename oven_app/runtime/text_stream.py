@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 
 from oven.errors import OvenError
 from oven.events import Event, Replied, Retrying, TextDelta
+from oven.messages import Stop
 from oven_app.events import Failed, Lagged
 from oven_app.runtime.bus import Subscription
 
@@ -51,6 +52,8 @@ class TextStream(AsyncIterator[str]):
                 case Replied(reply):
                     if not self._shown:  # its provider does not stream
                         self._add(reply.text)
+                    if self._shown and reply.stop is Stop.LENGTH and not reply.calls:
+                        self._gap = ""  # the next reply goes on, perhaps in the middle of a word
                     self._shown, self._attempt = [], None
                 case Failed(result):
                     self._failure = OvenError(result.error)

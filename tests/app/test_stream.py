@@ -119,3 +119,11 @@ def test_the_text_of_a_broken_stream_is_not_repeated_and_a_failure_raises(retry,
         assert "".join(app.stream_text("go")) == expected
         with pytest.raises(OvenError, match="banned"):
             list(app.stream_text("again"))
+
+
+def test_a_reply_that_is_cut_at_the_output_limit_goes_on_in_the_same_word():
+    with (
+        ModelServer([Say("Hello wor", finish="length"), "ld."]) as server,
+        open_blocking_app(builtins=False, **settings_for(server)) as app,
+    ):
+        assert "".join(app.stream_text("go")) == "Hello world."
