@@ -1,6 +1,5 @@
 """From calls to drafts, and from drafts to a diff for an approval or to results."""
 
-from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
 from attrs import evolve
@@ -8,7 +7,7 @@ from attrs import evolve
 from oven.errors import BadCall, ToolError, advice_in, explain
 from oven.host.edit_lock import locked_for_edit
 from oven.host.protocol import is_local
-from oven.host.unchanged import expecting_unchanged
+from oven.host.unchanged import ChangedMeanwhile, expecting_unchanged
 from oven.lazy import lazy
 from oven.messages import ToolResult
 from oven.tooling import ToolContext
@@ -23,6 +22,7 @@ else:
     diffs, saving = lazy("oven.tools.diffs"), lazy("oven.tools.saving")
 
 MAX_SHOWN_LINES = 40
+_MAX_RACES = 20
 READ_AGAIN = "Read the file again."
 SEND_AGAIN = " Mend those, and send them all again."
 
@@ -41,10 +41,29 @@ async def preview(change: Change, contexts: list[ToolContext]) -> str:
 async def apply(change: Change, contexts: list[ToolContext]) -> list[ToolResult]:
     """A result for each context. What became of a file is in the last one that names it."""
     paths = [each.path for each in contexts if each.path and is_local(each.host)]
-    async with locked_for_edit(*paths) if paths else nullcontext():
-        with expecting_unchanged(paths):
-            drafts, results = await _plan(change, contexts, may_quote=True)
-            await saving.save(drafts)
+    if paths:
+        async with locked_for_edit(*paths):
+            return await _plan_and_save(change, contexts, paths)
+    # A distant file is not locked between round trips, so whoever loses a race plans again.
+    lost: list[ChangedMeanwhile] = []
+    while len(lost) < _MAX_RACES:
+        try:
+            results = await _plan_and_save(change, contexts, [])
+        except ChangedMeanwhile as error:
+            lost.append(error)
+            continue
+        if lost and any(result.is_error for result in results):
+            break  # the race is the real cause
+        return results
+    raise lost[0]
+
+
+async def _plan_and_save(
+    change: Change, contexts: list[ToolContext], local_paths: list[str]
+) -> list[ToolResult]:
+    with expecting_unchanged(local_paths):
+        drafts, results = await _plan(change, contexts, may_quote=True)
+        await saving.save(drafts)
     return results
 
 

@@ -61,3 +61,18 @@ async def test_a_delayed_edit_spares_what_others_saved(
     assert "Someone else changed" in provider.requests[-1].messages[-1].text
     left = {path.name: path.read_text() for path in project.iterdir()}
     assert left == files | dict.fromkeys(saved, "theirs\n")
+
+
+async def test_a_distant_edit_that_loses_a_race_is_made_on_the_winners_version(project):
+    class Overtaken(HostWrapper):
+        async def write(self, path, data):
+            write(project / "a", "old\ntheirs\n")
+            await self.inner.write(path, data)
+
+    write(project / "a", "old\n")
+    provider = ScriptedProvider([call("file_edit", **edit("a")), "done"])
+    host = Overtaken(ExecHost(partial(subprocess.run, shell=True, capture_output=True)))
+    async with open_app(provider=provider, host=host, mode="auto") as app:
+        await app.prompt("go")
+    assert provider.requests[-1].messages[-1].text.startswith("Edited a (+1 -1)")
+    assert (project / "a").read_text() == "new\ntheirs\n"
