@@ -63,9 +63,10 @@ class RequestPrefix:
     async def _prepare_system_prompt(self, agent: Agent) -> None:
         catalog, earlier = self._api.service(Catalog), self._rendered
         fragments = catalog.fragments()
-        due = [each for each in fragments if each.live or each.name not in earlier]
+        is_live = {each.name: each.live for each in fragments}  # the last of a name holds
+        due = [each for each in fragments if is_live[each.name] or each.name not in earlier]
         texts = earlier | await catalog.render(due)
-        current = self._rendered = {each.name: texts[each.name] for each in fragments}
+        current = self._rendered = {name: texts[name] for name in is_live}
         saved = self._api.session.latest(SystemPrompt)
         if not saved or self._is_for_another_agent(saved):
             saved = SystemPrompt({name: text for name, text in current.items() if text})
