@@ -7,7 +7,9 @@ import socket
 import ssl
 import time
 import urllib.request
+import zlib
 from collections.abc import AsyncIterable, Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import cast
 
 import httpcore
@@ -24,6 +26,7 @@ CONNECT_TIMEOUT = 10.0
 KEEP_ALIVE = 90.0
 _UNREACHED = (httpcore.ConnectError, httpcore.ConnectTimeout, httpcore.ProxyError)
 _TROUBLES = (*_UNREACHED, httpcore.NetworkError, httpcore.ProtocolError, OSError)
+_UNPACKED_AT_ONCE = 2**20  # bytes
 
 # Given the status and the headers, returns what takes each piece of the body.
 Receiver = Callable[[int, Mapping[str, str]], Callable[[bytes], None]]
@@ -43,13 +46,11 @@ class Connections:
         self._url = _parse(url)
         self._target = _core_url(self._url)
         self._proxy = proxy_for(self._url)
-        self._maker = httpcore.AsyncConnectionPool(
-            tls_context(self._url.scheme),
-            _core_proxy(self._proxy) if self._proxy else None,
-            keepalive_expiry=KEEP_ALIVE,
-            network_backend=Dialler(None if self._proxy else addresses),
-        )
-        self._idle: list[httpcore.AsyncConnectionInterface] = []
+        if self._proxy and self._proxy.url.scheme.startswith("http") and ":" in self._url.host:
+            self._target.host = b"[%b]" % self._target.host  # httpcore would name it without
+        self._addresses = None if self._proxy else addresses
+        self._tls = tls_context(self._url.scheme)
+        self._idle: list[tuple[httpcore.AsyncConnectionInterface, Dialler]] = []
         host = self._url.netloc.decode()
         self._headers = {"host": host, "user-agent": "oven", "accept-encoding": "identity"}
         if self._url.userinfo:
@@ -79,32 +80,47 @@ class Connections:
             content=body,
             extensions={"timeout": {"connect": CONNECT_TIMEOUT}},
         )
-        connection, is_reusable = await self._take(), False
+        (connection, dialler), is_reusable = self._take(), False
         try:
             response = await connection.handle_async_request(request)
-            consume = receiver(response.status, httpx.Headers(response.headers))
+            received = httpx.Headers(response.headers)
+            consume = receiver(response.status, received)
+            if (coding := received.get("content-encoding", "").lower()) in ("gzip", "deflate"):
+                consume = _unpacking(consume, coding)
             await _drain(response, consume, pause)
             await response.aclose()
             is_reusable = connection.is_available()
         except _TROUBLES as error:
             raise self._explain(error) from None
+        except Exception as error:
+            if type(error).__module__.startswith("socksio"):  # optional, so it is not imported
+                raise self._explain(httpcore.ProxyError("it does not speak SOCKS 5")) from None
+            raise
         finally:
             if is_reusable:
-                self._idle.append(connection)
+                self._idle.append((connection, dialler))
             else:
-                await _close(connection)
+                dialler.hang_up()
 
     async def aclose(self) -> None:
         while self._idle:
-            await _close(self._idle.pop())
+            _, dialler = self._idle.pop()
+            dialler.hang_up()
 
-    async def _take(self) -> httpcore.AsyncConnectionInterface:
+    def _take(self) -> tuple[httpcore.AsyncConnectionInterface, Dialler]:
         while self._idle:
-            if not (connection := self._idle.pop()).has_expired():
-                return connection
-            await _close(connection)
+            connection, dialler = self._idle.pop()
+            if not connection.has_expired():
+                return connection, dialler
+            dialler.hang_up()
+        maker = httpcore.AsyncConnectionPool(
+            self._tls,
+            _core_proxy(self._proxy) if self._proxy else None,
+            keepalive_expiry=KEEP_ALIVE,
+            network_backend=(dialler := Dialler(self._addresses)),
+        )
         try:
-            return self._maker.create_connection(self._target.origin)
+            return maker.create_connection(self._target.origin), dialler
         except ImportError:
             advice = "Install the socksio package, or use an HTTP proxy."
             raise Failure("is behind a SOCKS proxy", advice, Fault.REJECTED) from None
@@ -126,7 +142,7 @@ class Connections:
                 return Failure(summary, advice, Fault.REJECTED, detail=cause.verify_message)
             if isinstance(cause, ConnectionRefusedError):
                 detail = "connection refused"
-            elif isinstance(cause, socket.gaierror):
+            elif isinstance(cause, socket.gaierror | UnicodeError):
                 detail = "unknown host"
             elif isinstance(cause, httpcore.ConnectTimeout):
                 detail = f"no connection within {CONNECT_TIMEOUT:g} s"
@@ -152,7 +168,6 @@ async def _drain(
     An error raised there also unwinds its nested generators, which leaving the loop would strand.
     """
     wire: Wire = response.extensions["network_stream"]
-    is_plain = wire.get_extra_info("ssl_object") is None  # TLS gives one record a read
     chunks, waited, took_all = list[bytes](), 0.0, False
 
     def hand_on() -> None:
@@ -171,7 +186,7 @@ async def _drain(
         data = await read(max_bytes)
         is_behind = len(data) == max_bytes
         waited = 0 if is_behind else time.monotonic() - began
-        took_all = is_plain and not is_behind
+        took_all = wire.is_plain and not is_behind  # TLS gives one record a read
         return data
 
     wire.around_read = hand_on_and_read
@@ -183,9 +198,24 @@ async def _drain(
         hand_on()
 
 
-async def _close(connection: httpcore.AsyncConnectionInterface) -> None:
-    with trio.CancelScope(shield=True):
-        await connection.aclose()
+def _unpacking(consume: Callable[[bytes], None], coding: str) -> Callable[[bytes], None]:
+    """Some servers compress though asked not to. Some gateways unpack but leave the header."""
+    inflater, first = zlib.decompressobj(wbits=32 + zlib.MAX_WBITS), b""
+
+    def unpack(data: bytes) -> None:
+        nonlocal first
+        first = first or data[:1]
+        if coding == "gzip" and first != b"\x1f":
+            consume(data)
+            return
+        try:
+            while piece := inflater.decompress(data, _UNPACKED_AT_ONCE):
+                consume(piece)
+                data = inflater.unconsumed_tail
+        except zlib.error:
+            raise Failure("sent damaged data", "Try again.") from None
+
+    return unpack
 
 
 def _core_proxy(proxy: httpx.Proxy) -> httpcore.Proxy:
@@ -214,7 +244,7 @@ def proxy_for(url: httpx.URL) -> httpx.Proxy | None:
         return None
     proxies = urllib.request.getproxies()
     scheme = url.scheme if url.scheme in proxies else "all"
-    if scheme not in proxies or urllib.request.proxy_bypass(url.netloc.decode()):
+    if scheme not in proxies or _is_exempt(url, proxies.get("no", "")):
         return None
     address = proxies[scheme] if "://" in proxies[scheme] else f"http://{proxies[scheme]}"
     try:
@@ -224,6 +254,17 @@ def proxy_for(url: httpx.URL) -> httpx.Proxy | None:
         summary = f"cannot be reached through the proxy in {scheme.upper()}_PROXY"
         advice = "Give it an http://, https:// or socks5:// address, or unset it."
         raise Failure(summary, advice, Fault.REJECTED) from None
+
+
+def _is_exempt(url: httpx.URL, no_proxy: str) -> bool:
+    """urllib knows no *.example.com, no ranges of addresses, and no IPv6 without brackets."""
+    for entry in map(str.strip, no_proxy.lower().split(",")):
+        if entry.startswith("*") and url.host.endswith(entry[1:]):
+            return True
+        with suppress(ValueError):
+            if ipaddress.ip_address(url.host) in ipaddress.ip_network(entry, strict=False):
+                return True
+    return bool(urllib.request.proxy_bypass(url.netloc.decode()))
 
 
 def is_loopback(host: str) -> bool:

@@ -1,6 +1,5 @@
 """Fetching a page, within limits of size and time, and only from where the gate allows."""
 
-import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import aclosing, suppress
 from contextvars import ContextVar
@@ -51,7 +50,6 @@ class _Response:
         self.headers: Mapping[str, str] = {}
         self.body = bytearray()
         self.cut = ""  # why, if the body is not whole
-        self._inflater = zlib.decompressobj(wbits=32 + zlib.MAX_WBITS)
 
     @property
     def location(self) -> str:
@@ -62,8 +60,6 @@ class _Response:
         return self._add
 
     def _add(self, chunk: bytes) -> None:
-        if self.headers.get("content-encoding", "").lower() in ("gzip", "deflate"):
-            chunk = self._inflater.decompress(chunk, MAX_BYTES + 1)
         self.body += chunk
         if len(self.body) > MAX_BYTES:
             del self.body[MAX_BYTES:]
@@ -116,8 +112,6 @@ async def _get(url: str) -> _Response:
     except failures.Failure as failure:
         detail = f": {failure.detail}" if failure.detail else ""
         raise ToolError(f"{url} {failure}{detail}.") from None
-    except zlib.error:
-        raise ToolError(f"{url} sent damaged data. Try again.") from None
     if timer.expired:
         if not response.body and not response.location:
             raise ToolError(f"{url} did not answer within {MAX_SECONDS} s.")

@@ -1,16 +1,26 @@
 """Connections, certificates and proxies."""
 
+import gzip
+import multiprocessing
+import signal
 import socket
 import ssl
 import subprocess
 import sys
+import zlib
+from base64 import b64encode
 from contextlib import suppress
+from functools import partial
 
+import httpx
 import pytest
 import trio
 
 from oven import ModelRequest, OvenError, ProviderError, UserMessage
 from oven.providers import Endpoint, connect, get_json
+from oven.providers.client import request_json
+from oven.providers.failures import Failure
+from oven.providers.transport import proxy_for
 from tests.kernel.providers.talk import endpoint_for
 from tests.servers import ModelServer, Refuse, Stall
 from tests.servers.loopback import LoopbackServer, whole_response
@@ -137,26 +147,148 @@ async def test_an_unusable_proxy_is_named(monkeypatch, no_dns, proxy, words):
     assert "hunter2" not in str(raised.value)
 
 
-async def test_a_private_certificate_is_trusted_through_ssl_cert_file(
-    tmp_path, monkeypatch, nursery
-):
+@pytest.mark.parametrize(
+    ("host", "exempt", "is_proxied"),
+    [
+        ("model.corp.invalid", "a.invalid, *.corp.invalid", False),
+        ("modelcorp.invalid", "*.corp.invalid", True),
+        ("192.0.2.7", "a.invalid, 192.0.2.0/24", False),
+        ("192.0.2.7", "192.0.2.0/30", True),
+        ("[2001:db8::1]", "2001:db8::1", False),
+        ("[2001:db8::1]", "192.0.2.0/24", True),
+    ],
+)
+def test_no_proxy_takes_wildcards_and_ranges(monkeypatch, host, exempt, is_proxied):
+    monkeypatch.setenv("HTTP_PROXY", "http://proxy.invalid")
+    monkeypatch.setenv("NO_PROXY", exempt)
+    assert bool(proxy_for(httpx.URL(f"http://{host}:8000"))) is is_proxied
+
+
+async def test_a_name_with_an_empty_part_is_an_unknown_host(no_dns):
+    with pytest.raises(ProviderError, match="unknown host"):
+        await get_json(at("http://model..invalid"), "/models")
+
+
+def at(url):
+    return Endpoint(base_url=url, model="m")
+
+
+@pytest.fixture
+async def serve(nursery):
+    """Starts a server that hands each stream to a function, and gives its address."""
+
+    async def serve(answer):
+        async def quietly(stream):
+            with suppress(trio.BrokenResourceError):
+                await answer(stream)
+
+        listeners = await nursery.start(partial(trio.serve_tcp, quietly, 0, host="127.0.0.1"))
+        return f"127.0.0.1:{listeners[0].socket.getsockname()[1]}"
+
+    return serve
+
+
+@pytest.fixture
+def secure(tmp_path):
+    """Puts a server's TLS on a stream, with the certificate in ca.pem."""
     make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2"
-    make += " -subj /CN=test -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out ca.pem"
-    await trio.run_process(make.split(), cwd=tmp_path, capture_stderr=True)
+    make += " -subj /CN=test -addext subjectAltName=IP:127.0.0.1,IP:2001:db8::1"
+    make += " -keyout key.pem -out ca.pem"
+    subprocess.run(make.split(), cwd=tmp_path, capture_output=True, check=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(tmp_path / "ca.pem", tmp_path / "key.pem")
+    return partial(trio.SSLStream, ssl_context=tls, server_side=True, https_compatible=True)
 
+
+async def reply(stream, response):
+    request = await stream.receive_some()
+    await stream.send_all(response)
+    return request
+
+
+async def test_a_refusal_is_read_though_the_server_hangs_up_in_mid_request(
+    tmp_path, monkeypatch, serve, secure
+):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+
+    async def refuse(stream):
+        await reply(secure(stream), whole_response(413, b"Over the gateway's limit"))
+
+    with pytest.raises(Failure) as raised:
+        await request_json(f"https://{await serve(refuse)}", {}, "x" * 2**24, timeout=60)
+    assert raised.value.status == 413
+
+
+async def test_an_ipv6_address_is_named_to_a_proxy_in_brackets(
+    tmp_path, monkeypatch, serve, secure
+):
+    heard = []
+
+    async def tunnel(stream):
+        heard.append(await reply(outer := secure(stream), b"HTTP/1.1 200 OK\r\n\r\n"))
+        heard.append(await reply(secure(outer), whole_response(200, b"[1]")))
+        await outer.receive_some()
+
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    monkeypatch.setenv("HTTPS_PROXY", f"https://me:hunter2@{await serve(tunnel)}")
+    assert await get_json(at("https://[2001:db8::1]"), "/models") == [1]
+    assert heard[0].startswith(b"CONNECT [2001:db8::1]:443 ")
+    assert [b64encode(b"me:hunter2") in request for request in heard] == [True, False]
+
+
+async def test_a_proxy_that_does_not_speak_socks_is_named(monkeypatch, serve):
+    pytest.importorskip("socksio")
+    address = await serve(partial(reply, response=whole_response(400, b"")))
+    monkeypatch.setenv("ALL_PROXY", f"socks5://{address}")
+    with pytest.raises(ProviderError, match="does not speak SOCKS"):
+        await get_json(at("http://model.invalid"), "/models")
+
+
+@pytest.mark.parametrize("scheme", ["http", "https"])
+async def test_a_cancel_hangs_up_even_in_a_handshake_or_beside_a_fork(serve, scheme):
+    hung_up, scope = trio.Event(), trio.CancelScope()
+    fork = multiprocessing.get_context("fork").Process(target=signal.pause)
+
+    async def stall(stream):
+        await stream.receive_some()
+        fork.start()
+        scope.cancel()
+        await stream.receive_some()
+        hung_up.set()
+
+    with scope:
+        await get_json(at(f"{scheme}://{await serve(stall)}"), "/models")
+    with trio.move_on_after(5):
+        await hung_up.wait()
+    fork.kill()
+    fork.join()
+    assert hung_up.is_set()
+
+
+@pytest.mark.parametrize(
+    ("coding", "pack"), [("gzip", gzip.compress), ("deflate", zlib.compress), ("gzip", bytes)]
+)
+async def test_an_answer_is_unpacked_if_it_is_packed(serve, coding, pack):
+    body = pack(b"[1%s]" % (b" " * 2**21))
+    packed = whole_response(200, body, {"content-encoding": coding})
+    address = await serve(partial(reply, response=packed))
+    assert await get_json(at(f"http://{address}"), "/models") == [1]
+
+
+async def test_a_damaged_packing_is_explained(serve):
+    damaged = whole_response(200, b"\x1f no gzip", {"content-encoding": "gzip"})
+    address = await serve(partial(reply, response=damaged))
+    with pytest.raises(ProviderError, match="damaged data"):
+        await get_json(at(f"http://{address}"), "/models")
+
+
+async def test_a_private_certificate_is_trusted_through_ssl_cert_file(
+    tmp_path, monkeypatch, serve, secure
+):
     async def answer(stream):
-        with suppress(trio.BrokenResourceError):
-            await stream.receive_some()
-            await stream.send_all(whole_response(200, b"[1]"))
-            await stream.receive_some()
+        await reply(secure(stream), whole_response(200, b"[1]"))
 
-    listeners = await trio.open_ssl_over_tcp_listeners(0, tls, host="127.0.0.1")
-    nursery.start_soon(trio.serve_listeners, answer, listeners)
-    port = listeners[0].transport_listener.socket.getsockname()[1]
-    endpoint = Endpoint(base_url=f"https://127.0.0.1:{port}", model="m")
-
+    endpoint = at(f"https://{await serve(answer)}")
     with pytest.raises(ProviderError, match=r"untrusted certificate.*SSL_CERT_FILE"):
         await get_json(endpoint, "/models")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "missing.pem"))
