@@ -28,11 +28,12 @@ class Survey(NamedTuple):
     scope: Scope
     reported: set[str]
 
-    def was_unreported(self, change: Change) -> bool:
-        """Only a write in place can be."""
+    def was_unreported(self, change: Change, until: int) -> bool:
+        """And made by that moment. Only a write in place can be."""
         path, before, after = change
-        is_in_place = before and after and before.inode == after.inode and not after.is_folder
-        return bool(is_in_place) and path not in self.reported
+        if not (before and after and (stamp := self.stamps[path])) or stamp.is_folder:
+            return False
+        return before.inode == after.inode and stamp.changed <= until and path not in self.reported
 
 
 class Baseline:

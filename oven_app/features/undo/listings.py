@@ -5,8 +5,8 @@ difference is the user's. Otherwise it goes to an open step, as uncertain unless
 A step that leaves a job running stays open until the job ends, and names nothing meanwhile.
 
 In a large workspace, only the paths that Linux reports are compared. The latest such step is then
-*unchecked*: it stays open in the store, and gets the writes that nobody reported, as uncertain. A
-full listing ends that, at the latest when the turn ends.
+*unchecked*: it stays open in the store, and gets the writes from before its end that nobody
+reported, as uncertain. A full listing ends that, at the latest when the turn ends.
 """
 
 import os
@@ -59,7 +59,7 @@ class Listings:
     def start_afresh(self) -> None:
         self._open: dict[str, _Open] = {}
         self.jobs: set[str] = set()  # the open steps whose calls have returned
-        self._unchecked = ""
+        self._unchecked, self._unchecked_end = "", 0
         self._baseline = Baseline(self._tree, self._git, self._store, self._limits, self._own)
         self.digests, self.reports = self._baseline.digests, self._baseline.reports
 
@@ -138,8 +138,8 @@ class Listings:
         """Opens a step again that has just ended. It takes over from the earlier one."""
         with self._store.transaction():
             self._store.close_step(self._unchecked)
-            self._store.open_step(step, [])
-        self._unchecked = step
+            self._store.open_step(step, [], ended=(ended := time.time_ns()))
+        self._unchecked, self._unchecked_end = step, ended
 
     def check(self) -> None:
         if self._unchecked:
@@ -187,10 +187,11 @@ class Listings:
             self._baseline.take_in(change)
 
     def finish_killed(self, steps: dict[str, list[str]], killed_at: int) -> None:
-        self._open = {
-            step: _Open(paths, Named.from_text(self._store.named_by(step)), {})
-            for step, paths in steps.items()
-        }
+        for step, paths in steps.items():
+            if ended := self._store.end_of_open(step):
+                self._unchecked, self._unchecked_end = step, ended
+            else:
+                self._open[step] = _Open(paths, Named.from_text(self._store.named_by(step)), {})
         if steps:
             self._open_since = self._kill_time.marked_start()
             files = [path for paths in steps.values() for path in paths]
@@ -268,8 +269,8 @@ class Listings:
         kept: list[Change] = []
         for change in survey.changes:
             step = named_by.get(change.path) or self._latest_that_could_make(change)
-            if not step and survey.was_unreported(change) and self._is_free(change.path):
-                step = self._unchecked
+            if not step and survey.was_unreported(change, self._unchecked_end):
+                step = self._unchecked if self._is_free(change.path) else None
             if not step:
                 continue
             if until is not None and self._tree.changed_after(change.path, until):

@@ -46,6 +46,8 @@ class ReportedChanges:
                 self._watched[number] = path
 
     def end_listing(self) -> None:
+        if not self.watches_all:  # some are of no use, and other programs may need them
+            self._earlier, self._watched = self._earlier | self._watched, {}
         if self._watcher:
             for number in self._earlier.keys() - self._watched.keys():
                 self._watcher.forget(number, self._earlier[number])

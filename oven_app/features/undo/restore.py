@@ -102,6 +102,7 @@ def _apply(
         elif before and not before.is_folder and (not after or after.is_folder):
             _unchanged(tree, change)
             os.unlink(tree.absolute(path))
+    rewritten: set[int] = set()
     for change in changes:
         path, before, after = change
         if after:
@@ -110,9 +111,10 @@ def _apply(
             if not after.is_folder:
                 # Checked again, as a large undo takes a while. A hard link may have changed it.
                 now = tree.version(path)[0]
-                if now not in (before, after, None):
+                if now and now not in (before, after) and now.inode not in rewritten:
                     _unchanged(tree, change)
-                _write(full, after, _content(store, path, after))
+                if _write(full, after, _content(store, path, after)):
+                    rewritten.add(after.inode)
     for move in sorted(moves, key=lambda move: move.target):
         if os.path.lexists(resting := tree.absolute(move.resting_place)):
             os.makedirs(os.path.dirname(target := tree.absolute(move.target)), exist_ok=True)
@@ -124,7 +126,8 @@ def _apply(
             os.chmod(tree.absolute(path), stat.S_IMODE(after.mode))
 
 
-def _write(path: str, version: Version, data: bytes) -> None:
+def _write(path: str, version: Version, data: bytes) -> bool:
+    """Whether it wrote in place."""
     old = os.lstat(path) if os.path.lexists(path) else None
     permissions = stat.S_IMODE(version.mode)
     if old and stat.S_ISREG(old.st_mode) and old.st_nlink > 1 and old.st_ino == version.inode:
@@ -134,7 +137,7 @@ def _write(path: str, version: Version, data: bytes) -> None:
             file.write(data)
             file.truncate()
         os.chmod(path, permissions)
-        return
+        return True
     with replacing(path) as temporary:
         if version.is_link:
             os.symlink(data, os.fsencode(temporary))
@@ -149,3 +152,4 @@ def _write(path: str, version: Version, data: bytes) -> None:
                     shutil.copystat(path, temporary)
                 os.utime(temporary)
             os.chmod(temporary, permissions)
+    return False

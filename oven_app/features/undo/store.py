@@ -123,10 +123,20 @@ class SnapshotStore:
             "INSERT INTO steps VALUES (?, ?, '', 0, '')", (step, os.fsencode(workspace))
         )
 
-    def open_step(self, step: str, paths: Iterable[str] | None, named: str = "") -> None:
-        """`paths` are those to list, by default all; None for a step that needs no listing."""
-        row = (None if paths is None else os.fsencode("\0".join(paths)), named, step)
-        self._db.execute("UPDATE steps SET paths = ?, named = ?, open = 1 WHERE step = ?", row)
+    def open_step(
+        self, step: str, paths: Iterable[str] | None, named: str = "", *, ended: int = 0
+    ) -> None:
+        """`paths` are those to list, by default all; None for a step that needs no listing.
+
+        `open` is 1 while a step runs. For one that only awaits a listing, it is when it `ended`.
+        """
+        row = (None if paths is None else os.fsencode("\0".join(paths)), named, ended or 1, step)
+        self._db.execute("UPDATE steps SET paths = ?, named = ?, open = ? WHERE step = ?", row)
+
+    def end_of_open(self, step: str) -> int:
+        """0 if it was still running."""
+        (moment,) = self._db.execute("SELECT open FROM steps WHERE step = ?", (step,)).fetchone()
+        return moment if moment > 1 else 0
 
     def close_step(self, step: str) -> None:
         self._db.execute("UPDATE steps SET open = 0, named = '' WHERE step = ?", (step,))

@@ -4,6 +4,7 @@ import mmap
 import os
 import sys
 import threading
+import time
 from unittest.mock import patch
 
 import pytest
@@ -14,7 +15,10 @@ from oven import OvenError
 from oven.testing import call
 from oven_app.features.undo import scan
 from oven_app.features.undo.digests import Digests
+from oven_app.features.undo.journal import Journal
+from oven_app.features.undo.listings import Listings
 from oven_app.features.undo.tree import Tree
+from oven_app.safety.inotify import Overflow, Watcher
 from tests.helpers import make_repository, write
 
 from .undo_support import driving, sh, tree
@@ -71,6 +75,7 @@ async def test_further_commands_cost_no_listing_and_the_users_saves_stay(project
             call("file_write", path="d0/f0", content="b"),
         ],
         ['mv "$PWD" ../away; mkdir "$PWD"'],
+        ["echo a >> d0/f0; ln -f d0/f0 d1/f1"],
     ],
 )
 async def test_no_write_is_missed(project, commands):
@@ -95,6 +100,70 @@ async def test_an_unreported_write_is_uncertain_in_a_turn_and_the_users_between_
             await oven.turn("touch three", after(lambda: twin.write_text("y"), "touch four"))
             with pytest.raises(OvenError, match="d1/f1"):
                 await oven.slash("undo")
+
+
+async def test_a_save_whose_report_was_lost_stays_the_users(project):
+    changes = Watcher.changes
+
+    def overflowing(watcher):
+        if any(change.file == "f1" for change in list(changes(watcher))):
+            raise Overflow
+        return []
+
+    def save():
+        time.sleep(0.03)  # past the tick of the clock that dates files
+        write(project / "d1/f1", "the user's")
+
+    async with driving() as oven:
+        with patch.object(Watcher, "changes", overflowing):
+            await oven.turn("touch one", "touch two", after(save, "touch three"))
+        assert (await oven.slash("undo")).data["files"] == ["one", "three", "two"]
+
+
+async def test_with_too_few_watches_it_lists_and_keeps_none(project):
+    watch, watchers, before = Watcher.watch, set(), tree(project)
+
+    def some(watcher, folder, device):
+        watchers.add(watcher)
+        return None if folder.endswith("d3") else watch(watcher, folder, device)
+
+    async with driving() as oven:
+        with patch.object(Watcher, "watch", some):
+            await oven.turn("touch one", "eval 'touch d3/new'")
+        write(project / "d0/f0", "0\n")
+        assert [list(watcher.changes()) for watcher in watchers] == [[]]
+        await oven.slash("undo --force")
+    assert tree(project) == before
+
+
+async def test_after_a_kill_between_commands_what_the_user_did_since_is_theirs(project):
+    os.link(project / "d0/f0", project.parent / "twin")
+    await trio.sleep(0.03)
+    with patch.object(Listings, "end_turn"), patch.object(Journal, "close", Journal.abandon):
+        async with driving() as oven:
+            await oven.turn("touch one", "touch two; echo a >> ../twin")
+            await trio.sleep(0.03)
+            write(project / "d1/f1", "the user's")
+            write(project / "d1/new", "the user's")
+            (project / "d2/f2").unlink()
+            session = oven.app.state.session_id
+    write(project / "d3/f3", "the user's")
+    async with driving(session=session) as oven:
+        reply = await oven.slash("undo --keep")
+    assert (reply.data["files"], reply.data["uncertain"]) == (["one", "two"], ["d0/f0"])
+    assert "d3/f3" not in reply.text
+
+
+def test_reading_on_does_not_take_another_file_for_the_one_that_was_listed(project):
+    time.sleep(0.03)
+    digests = Digests(files := Tree(str(project), 1000))
+    digests.unread = listing = files.entries("d0")
+    (project / "d0").rename(project / "away")
+    write(project / "d0/f0", "another")
+    digests.read_on(lambda: None)
+    (project / "d0").rename(project / "other")
+    (project / "away").rename(project / "d0")
+    assert digests.of(listing, lambda: None)["d0/f0"] == files.version("d0/f0")[0]
 
 
 async def test_a_first_snapshot_that_takes_too_long_goes_on_and_is_then_used(project):
