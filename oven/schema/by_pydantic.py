@@ -33,7 +33,7 @@ _FORMS = {
     "time_delta": 'a duration like "PT1H30M"',
     "path": "a path, as text",
 }
-_EXACT = "Keeps every digit"  # also marks a `Decimal` in a schema
+_EXACT = "A decimal number, with every digit kept"  # also marks a `Decimal` in a schema
 _ADVICE = (
     "Use a type that JSON can hold, such as str, a number, a date, a list, a dict, a TypedDict, "
     "a dataclass, an attrs class or a pydantic model."
