@@ -10,7 +10,7 @@ from oven import AssistantMessage, OvenError
 from oven.lazy import lazy_from, loaded
 from oven.timeouts import Timeout
 from oven_app import ExtensionApi
-from oven_app.features.first_look.terms import NAME, terms_of
+from oven_app.features.first_look.terms import NAME, members_named, terms_of
 from oven_app.models.current import CurrentModel
 from oven_app.project.repository import git_folder_on, tracks_very_many
 
@@ -25,9 +25,9 @@ _MIN_WORDS = 4  # without a name from the code, fewer say too little
 
 async def look(api: ExtensionApi, prompt: str) -> bool:
     """Returns False if it was given up as too slow."""
-    terms, agent = terms_of(prompt), api.agent
+    terms, members, agent = terms_of(prompt), members_named(prompt), api.agent
     names = [term for term, weight in terms.items() if weight == NAME]
-    if not (names or len(terms) >= _MIN_WORDS):
+    if not (names or members or len(terms) >= _MIN_WORDS):
         return True
     if not {"grep", "file_read"} <= {spec.name for spec in agent.visible_tools()}:
         return True
@@ -39,9 +39,10 @@ async def look(api: ExtensionApi, prompt: str) -> bool:
         if git_folder and await tracks_very_many(api.host, git_folder):
             return False
         texts, total = await (await loaded(sources)).read_sources(api, names)
+        wants_test = "test" in prompt.lower()
         if texts and (
             choice := await trio.to_thread.run_sync(
-                lambda: showing.choose(texts, total, terms, wants_test="test" in prompt.lower()),
+                lambda: showing.choose(texts, total, terms, members, wants_test=wants_test),
                 abandon_on_cancel=True,
             )
         ):

@@ -10,9 +10,11 @@ from oven.tools.definitions import Definition, definitions_in
 from oven_app.features.first_look.terms import NAME
 
 MAX_PIECE_LINES = 90
+NAMED = math.inf  # the score of a member that the prompt names with its class
 _PARSED_FILES = 6
 _PARSED_TESTS = 2
 _FEW_FILES = 12
+_MAX_MEMBERS = 6
 _TEST_PATH = r"(?:^|/)(?:tests?|__tests__|specs?)/|(?:^|/)test_|[._-](?:test|spec)\.|Tests?\.java$"
 _SIDE_PATH = r"(?:^|/)(?:docs?|examples?|benchmarks?|benches|scripts|vendor|third_party)/|\.d\.ts$"
 
@@ -48,6 +50,20 @@ class Index:
         """The best first."""
         paths = [path for path in self.texts if not is_test(path)]
         return self._pieces(sorted(paths, key=self._of_file, reverse=True)[:_PARSED_FILES])
+
+    def members(self, names: list[str]) -> list[Piece]:
+        """Those with one of these dotted names, whatever their class's size."""
+        holders = [
+            path
+            for path, text in self.texts.items()
+            if not is_test(path) and any(all(map(text.count, name.split("."))) for name in names)
+        ]
+        return [
+            Piece(NAMED, path, each, 1)
+            for path in sorted(holders, key=self._of_file, reverse=True)[:_PARSED_FILES]
+            for each in definitions_in(path, self.texts[path])
+            if ".".join(each.name.split(".")[-2:]) in names
+        ][:_MAX_MEMBERS]
 
     def tests_of(self, path: str) -> list[Piece]:
         stem = _stem(path)

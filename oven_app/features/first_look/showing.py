@@ -10,7 +10,7 @@ from oven.tools.definitions import definitions_in
 from oven.wording import as_data, file_block, some_of
 from oven_app import ExtensionApi
 from oven_app.extensions.unseen_calls import call_unseen
-from oven_app.features.first_look.ranking import MAX_PIECE_LINES, Index, Piece
+from oven_app.features.first_look.ranking import MAX_PIECE_LINES, NAMED, Index, Piece
 from oven_app.features.first_look.terms import NAME
 
 MAX_CODE_CHARS = 6_500
@@ -19,6 +19,7 @@ MAX_PLACES = 8
 _MAX_WHOLE_FILE_CHARS = 4_000
 _MAX_IMPORT_LINES = 20
 _MAX_PLACES_IN_A_FILE = 3
+_BEST_MEMBERS = 2  # of a class that the prompt names; the others are seldom meant
 _CLEAR_LEAD = 1.15
 _MIN_COVERED = 0.25  # of the prompt's weight, by one of the best definitions
 _MIN_SCORE = 0.45  # of the best one's
@@ -31,14 +32,22 @@ class Choice(NamedTuple):
 
 
 def choose(
-    texts: dict[str, str], of_files: int, terms: dict[str, float], *, wants_test: bool
+    texts: dict[str, str],
+    of_files: int,
+    terms: dict[str, float],
+    members: list[str],
+    *,
+    wants_test: bool,
 ) -> Choice | None:
     index = Index(texts, terms, of_files)
-    code = index.code()
-    if not any(each.covered >= _MIN_COVERED for each in code[:3]):
+    named, ranked = index.members(members), index.code()
+    if not (named or any(each.covered >= _MIN_COVERED for each in ranked[:3])):
         return None
-    code = [each for each in code[:MAX_PLACES] if each.score >= code[0].score * _MIN_SCORE]
-    names = [name for name in terms if terms[name] == NAME and index.is_rare(name)]
+    ranked = [each for each in ranked[:MAX_PLACES] if each.score >= ranked[0].score * _MIN_SCORE]
+    code = [*named, *(each for each in ranked if not any(_overlap(each, one) for one in named))]
+    # Once a member is found, its namesakes and the rest of its class are not meant.
+    found = {word for each in named for word in each.definition.name.lower().split(".")}
+    names = [name for name in terms.keys() - found if terms[name] == NAME and index.is_rare(name)]
     choice, room = Choice({}, []), MAX_CODE_CHARS
     for piece in code:
         text, shown = texts[piece.path], choice.lines.get(piece.path, [])
@@ -65,11 +74,19 @@ def _text_of(text: str, lines: range) -> str:
     return "\n".join(text.split("\n")[lines.start - 1 : lines.stop - 1])
 
 
+def _overlap(one: Piece, other: Piece) -> bool:
+    first, second = one.definition, other.definition
+    return one.path == other.path and first.first <= second.last and second.first <= first.last
+
+
 def _is_meant(piece: Piece, body: str, names: list[str], ranked: list[Piece]) -> bool:
     """The prompt names it or, if it is clearly the best, names something in it."""
     if len(piece.definition.lines) > MAX_PIECE_LINES:
         return False
-    if any(name in piece.definition.name.lower().split(".") for name in names):
+    *classes, own_name = piece.definition.name.lower().split(".")
+    if piece.score == NAMED or own_name in names:
+        return True
+    if piece in ranked[:_BEST_MEMBERS] and any(name in classes for name in names):
         return True
     leads = all(piece is each or piece.score > each.score * _CLEAR_LEAD for each in ranked)
     return (

@@ -9,6 +9,7 @@ NAME, QUOTED, WORD = 3.0, 1.5, 1.0  # weights
 _SEARCHED_CHARS = 2_000  # what follows is pasted text
 _NAME = r"(?<![\w-])(?:\w*(?:[a-z][A-Z]|[^\W_]_[^\W_])\w*|[A-Z][a-z]+(?:-[A-Z][a-z]+)+)"
 _CALLED = r"\b([A-Za-z_]\w{2,})\("
+_MEMBER = r"\b(?=([A-Z]\w*)(?:\.|::|#)(\w+))"
 _FILLER = words_of(
     """
     about add after again all also always and any are around because been before being below both
@@ -34,6 +35,12 @@ def terms_of(prompt: str) -> dict[str, float]:
     terms |= {name.lower(): NAME for name in names if name.lower().removesuffix("s") not in _FILLER}
     ranked = sorted(terms, key=lambda term: (-terms[term], -len(term), term))
     return {term: terms[term] for term in ranked[:MAX_TERMS]}
+
+
+def members_named(prompt: str) -> list[str]:
+    """Such as `Parser.parse`, however the language writes it."""
+    found = re.findall(_MEMBER, prompt[:_SEARCHED_CHARS])
+    return list(dict.fromkeys(map(".".join, found)))[:MAX_TERMS]
 
 
 def _stems(text: str) -> set[str]:

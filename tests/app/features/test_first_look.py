@@ -41,6 +41,27 @@ async def test_the_first_request_has_the_named_definition_and_its_nearest_test()
     assert "other1" not in note
 
 
+def write_class(project):
+    methods = (f"    def mark{n}(self):\n        return 'comment {n}'\n\n" for n in range(99))
+    comment = "    def comment(self):\n        return 'the member'\n"
+    write(project / "items.py", f"class TomlItem:\n{''.join(methods)}{comment}")
+    write(project / "api.py", "def comment():\n    return 'a namesake of comment'\n")
+
+
+@pytest.mark.parametrize("name", ["TomlItem.comment()", "`TomlItem::comment`", "TomlItem#comment"])
+async def test_a_member_that_is_named_with_its_class_is_shown_alone(project, name):
+    write_class(project)
+    [note] = await notes(f"{name} accepts line breaks")
+    assert "the member" in note
+    assert "namesake" not in note and "def mark" not in note
+
+
+async def test_naming_a_class_shows_only_its_best_members(project):
+    write_class(project)
+    [note] = await notes("TomlItem takes a mark with line breaks")
+    assert note.count("    def ") == 2
+
+
 async def test_words_alone_give_only_places():
     [note] = await notes(WORDS_ALONE)
     assert "dates.py: parse_date 801-802" in note
