@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from enum import StrEnum
 from functools import partial
 from types import CodeType, FunctionType
-from typing import TYPE_CHECKING, Any, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 from attrs import field
 
@@ -118,7 +118,9 @@ class Tool:
 @overload
 def tool(function: Callable[..., Any], /) -> Tool: ...
 @overload
-def tool(capability: str = ..., **options: Any) -> Callable[[Callable[..., Any]], Tool]: ...
+def tool(
+    capability: Capability | Literal["read", "write", "execute", "external"] = ..., **options: Any
+) -> Callable[[Callable[..., Any]], Tool]: ...
 def tool(capability: Any = Capability.WRITE, **options: Any) -> Any:
     """Make a `Tool` of a typed function; `options` are the `Tool`'s optional fields.
 
