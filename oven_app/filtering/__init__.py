@@ -65,10 +65,12 @@ def filter_output(
     *,
     is_document: bool = False,
     already_read: str = "",
+    is_baseline: bool = False,
 ) -> Filtered:
     """`is_document` marks text that was asked for as it is. Only its size is limited.
 
-    A failure counts as a repeat if `already_read` has one of its kind.
+    A failure counts as a repeat if `already_read` has the very same or, in a baseline run, which
+    nobody is to debug, one of its kind.
     """
     intent, dropped = Intent(command), Counts()
     # A file that must be cut anyway should lose its noise before anything else.
@@ -95,7 +97,10 @@ def filter_output(
         if row.diagnostic:
             lines = folded(list(lines), row, dropped, keep)
         if row.failure and len(output) <= _MAX_FOLDED_CHARS:
-            lines = iter(_said_once(list(lines), row, dropped, keep, already_read))
+            repeats = Repeats(row.failure, keep, already_read)
+            if is_baseline:
+                list(repeats.folded(list(numbered(already_read)), Counts()))
+            lines = repeats.folded(_trimmed(list(lines), row, dropped, keep), dropped)
     if drop := tuple(text for rule in rules for text in rule.drop):
         lines = without_ruled_out(lines, drop, dropped, keep)
     text = "\n".join(shortened(lines, limit, dropped, keep))
@@ -107,9 +112,7 @@ def filter_output(
     return Filtered(text if dropped else output, dropped)
 
 
-def _said_once(
-    lines: list[Line], row: Row, dropped: Counts, keep: tuple[str, ...], already_read: str
-) -> list[Line]:
+def _trimmed(lines: list[Line], row: Row, dropped: Counts, keep: tuple[str, ...]) -> list[Line]:
     assert row.failure
     if "pytest" in row.programs:
         lines = list(with_short_names(lines, dropped))
@@ -121,9 +124,7 @@ def _said_once(
         lines = list(without_repeated_prints(lines, dropped, keep))
     if "vitest" in row.programs or "jest" in row.programs:
         lines = list(without_library_frames(lines, dropped, keep))
-    repeats = Repeats(row.failure, keep)
-    list(repeats.folded(list(numbered(already_read)), Counts()))
-    return list(repeats.folded(lines, dropped))
+    return lines
 
 
 def excerpt(output: str, limit: int) -> str:

@@ -31,21 +31,25 @@ class Repeats:
     """Two failures are of one kind if the same type of error arose in the same place.
 
     A repeat keeps its name, its error line, and each passage that the last of its kind did not
-    have, but for source code.
+    have, but for source code. One that stands word for word in `already_read` repeats itself.
     """
 
-    def __init__(self, form: Failure, keep: tuple[str, ...]) -> None:
+    def __init__(self, form: Failure, keep: tuple[str, ...], already_read: str) -> None:
         self._form, self._keep = form, keep
+        self._read = re.sub(_ADDRESS, "", already_read)
         self._last: dict[tuple[str, str], set[str]] = {}  # the passages, by kind
 
     def folded(self, lines: list[Line], dropped: Counts) -> "Iterator[Line]":
         edges = [at for at, (_, line) in enumerate(lines) if _is(self._form.edge, line)]
         for start, end in pairwise([0, *edges, len(lines)]):
             block = kept = lines[start:end]
+            why = "repeated failures"
             if block and _is(self._form.heading, block[0][1]):
                 kept = self._without_known(block)
+                if self._read and _text_of(kept) in self._read:
+                    kept, why = self._without_known(block), "failures as in an earlier run"
             if len(kept) < len(block):
-                dropped["repeated failures"] += len(block) - len(kept)
+                dropped[why] += len(block) - len(kept)
             yield from kept
 
     def _without_known(self, block: list[Line]) -> list[Line]:
@@ -68,7 +72,7 @@ class Repeats:
         if not (places and error):
             return block
         kind = places[form.innermost], re.sub(r"^E ", "", error[1]).split()[0]
-        texts = [re.sub(_ADDRESS, "", "\n".join(line for _, line in each)) for each in passages]
+        texts = list(map(_text_of, passages))
         known, self._last[kind] = self._last.get(kind), set(texts)
         if known is None:
             return block
@@ -76,6 +80,10 @@ class Repeats:
         for passage, text in zip(passages, texts, strict=True):
             kept.update(() if text in known else passage)
         return sorted(kept)
+
+
+def _text_of(lines: list[Line]) -> str:
+    return re.sub(_ADDRESS, "", "\n".join(line for _, line in lines))
 
 
 def _is(pattern: str, line: str) -> bool:

@@ -53,23 +53,13 @@ class FilterSavings(Record):
 
 def register(api: ExtensionApi) -> None:
     settings = api.config.read(FilterSettings)
-    last_failure = ""  # that the main agent read: a baseline run need not spell it out again
 
     async def filter_result(context: ToolContext, run: RunCall) -> ToolResult:
-        nonlocal last_failure
         result = await run(context)
         if len(result.text) > MIN_CHARS and context.tool.name not in ("file_read", "recall"):
             await loaded(delivery)
-            is_main, is_baseline = context.agent.is_main, context.arguments.get("baseline")
-            already_read = last_failure if is_main and is_baseline else ""
-            result = await delivery.deliver(api, settings, context, result, already_read)
-            if is_main and not is_baseline and result.details.get("exit_code"):
-                last_failure = result.text
+            result = await delivery.deliver(api, settings, context, result)
         return result
-
-    def forget(_: str) -> None:
-        nonlocal last_failure
-        last_failure = ""
 
     def savings() -> list[Row]:
         saved, rows = api.session.latest(FilterSavings) or FilterSavings(), []
@@ -84,7 +74,6 @@ def register(api: ExtensionApi) -> None:
         return list(map(Row, rows))
 
     api.wrap_call(filter_result, stage=WrapCall.FILTER)
-    api.on_history(forget)
     if settings.filter == "filter":
         api.add_fragment("filter", CONDENSED, stage=Section.SESSION)
     api.add_to_report("cost", savings)

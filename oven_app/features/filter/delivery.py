@@ -6,7 +6,7 @@ from typing import Any
 import trio
 from attrs import evolve
 
-from oven import Capability, OvenError, ToolContext, ToolResult
+from oven import Agent, Capability, OvenError, ToolContext, ToolResult
 from oven.errors import explain
 from oven.invoke import MAX_RESULT_CHARS
 from oven.tools.jobs import Jobs
@@ -19,14 +19,11 @@ from oven_app.sessions.artifacts import Artifacts
 # In the names of tools that fetch text, such as `web_fetch` or an MCP server's `getFileContents`.
 _FETCHES = {"read", "file", "fetch", "content", "doc"}
 _RUNS = {"run", "exec", "execute"}  # as in `run_test_file`
+_RECENT_MESSAGES = 30
 
 
 async def deliver(
-    api: ExtensionApi,
-    settings: FilterSettings,
-    context: ToolContext,
-    result: ToolResult,
-    already_read: str,
+    api: ExtensionApi, settings: FilterSettings, context: ToolContext, result: ToolResult
 ) -> ToolResult:
     command, original, mode = _command_of(api, context), result.text, settings.filter
     decision: dict[str, Any] = {}
@@ -38,7 +35,8 @@ async def deliver(
             original,
             rules,
             is_document=not command,
-            already_read=already_read,
+            already_read=_recent_failures(context.agent) if result.is_error else "",
+            is_baseline=bool(context.arguments.get("baseline")),
         )
         filtered = await trio.to_thread.run_sync(work, abandon_on_cancel=True)
         if filtered.dropped:
@@ -70,6 +68,13 @@ async def deliver(
     result = evolve(result, text=text).with_asides(note)
     _count(api, decision, len(result.text))
     return evolve(result, details=result.details | {"filter": decision})
+
+
+def _recent_failures(agent: Agent) -> str:
+    """The output of failed commands that the model has before it, and need not scroll far for."""
+    recent = agent.history.messages[-_RECENT_MESSAGES:]
+    failed = (each for each in recent if isinstance(each, ToolResult) and each.is_error)
+    return "\n".join(each.text for each in failed if "exit_code" in each.details)
 
 
 def _command_of(api: ExtensionApi, context: ToolContext) -> str:

@@ -49,6 +49,18 @@ async def test_the_model_gets_the_failures_and_can_recall_the_rest():
     assert page.text.count("PASSED") > 200 and "[more from offset=" in page.text
 
 
+async def test_a_failure_is_spelled_out_again_only_once_the_model_has_lost_it():
+    provider = ScriptedProvider([RUN_TESTS, RUN_TESTS, "Done.", "A summary.", RUN_TESTS, "Done."])
+    async with open_app(provider=provider, mode="auto") as app:
+        await app.prompt("Go.")
+        first, second = results(provider.requests[-1])
+        await app.send(Compact())
+        await app.prompt("Again.")
+    assert "total is 1099" in first.text and "total is 1099" not in second.text
+    assert "1099 != 1100" in second.text and "as in an earlier run" in second.text
+    assert any("total is 1099" in each.text for each in results(provider.requests[-1]))
+
+
 async def test_paging_and_search_reach_every_character_of_a_long_line(project):
     line = "".join(f"{n}," for n in range(12_000))
     write(project / "log", line)

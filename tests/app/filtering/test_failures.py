@@ -52,10 +52,19 @@ def test_a_repeated_failure_keeps_its_name_its_error_and_what_is_new(from_pytest
 
 
 def test_failures_that_were_read_before_are_repeats_but_the_user_s_rules_come_first(from_pytest):
-    text = filter_output("pytest", from_pytest, already_read=from_pytest).text
+    first = filter_output("pytest", from_pytest).text
+    text = filter_output("pytest", from_pytest, already_read=first).text
     assert "every traceback repeats" not in text and "AssertionError" in text
     kept = filter_output("pytest", from_pytest, (Rule(keep=("every traceback",)),)).text
     assert kept.count("every traceback repeats") == 9
+
+
+def test_a_failure_that_differs_from_the_one_read_stays_whole_unless_in_a_baseline_run(from_pytest):
+    earlier = filter_output("pytest", from_pytest).text.replace("n * 100", "n * 10")
+    text = filter_output("pytest", from_pytest, already_read=earlier).text
+    assert "n * 100" in text and '>       assert not "another cause"' not in text
+    text = filter_output("pytest", from_pytest, already_read=earlier, is_baseline=True).text
+    assert "n * 100" not in text
 
 
 def test_unittest_s_repeats_are_folded(tmp_path):
