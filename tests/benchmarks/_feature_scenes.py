@@ -160,6 +160,17 @@ def files_with_gopls(scene: Scene, count: int) -> None:
     _type_errors(scene, "gopls", "cart.go", "42")
 
 
+def files_with_rust_analyzer(scene: Scene, count: int) -> None:
+    write(scene.workspace / "Cargo.toml", '[package]\nname = "shop"\nedition = "2021"\n')
+    write(scene.workspace / "Cargo.lock", '[[package]]\nname = "shop"\nversion = "0.0.0"\n')
+    modules = "".join(f"mod user{n};\n" for n in range(count))
+    write(scene.workspace / "src/lib.rs", f"mod cart;\n{modules}")
+    write(scene.workspace / "src/cart.rs", "pub fn total() -> i64 { 42 }\n")
+    for n in range(count):
+        write(scene.workspace / f"src/user{n}.rs", "pub fn sum() -> i64 { crate::cart::total() }\n")
+    _type_errors(scene, "rust-analyzer", "src/cart.rs", "42")
+
+
 # Tools
 
 
@@ -323,6 +334,11 @@ def files_to_redo(scene: Scene, count: int) -> None:
     scene.command("/redo", "To get back what")
 
 
+def files_to_recover(scene: Scene, count: int) -> None:
+    _committed_change(scene, count, Slash("undo"))
+    scene.command("/recover 1", "To get back what")
+
+
 def files_in_a_worktree(scene: Scene, count: int) -> None:
     names = _real_files(scene, count)
     make_repository(scene.workspace)
@@ -359,6 +375,12 @@ show = _on_a_session("/show", "Records")
 fork = _on_a_session("/fork", "now a fork")
 branches = _on_a_session("/branches", "which branch")
 rename = _on_a_session("/rename cart", "now called")
+btw = _on_a_session("/btw Why?", "A side answer")
+
+
+def session_mb_atif(scene: Scene, count: int) -> None:
+    scenes.session_mb(scene, count)
+    scene.command(f"show {scene.session} --atif", "ATIF")
 
 
 def session_mb_recall(scene: Scene, count: int) -> None:
@@ -372,7 +394,21 @@ def sessions_to_list(scene: Scene, count: int) -> None:
     scene.command("/sessions", "Task ")
 
 
-# Other programs' files, and tracing
+def sessions_to_search(scene: Scene, count: int) -> None:
+    scenes.sessions(scene, count)
+    scene.command("sessions --search Task", "Task ")
+
+
+# Batches, other programs' files, and tracing
+
+
+def batch_tasks(scene: Scene, count: int) -> None:
+    _real_files(scene, 50)
+    make_repository(scene.workspace)
+    task = {"prompt": "Go.", "setup": "touch ready", "check": "test -e ready"}
+    lines = (json.dumps(task | {"id": f"t{number}"}) for number in range(count))
+    tasks = write(scene.home / "tasks.jsonl", "\n".join(lines))
+    scene.prompt, scene.end, scene.replies = f"batch {tasks}", '"solved":true', [Say(END)] * count
 
 
 def claude_rules_and_commands(scene: Scene, count: int) -> None:

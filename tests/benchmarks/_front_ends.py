@@ -77,6 +77,11 @@ def print_mode(scene: Scene, oven: Contender, setting: Setting) -> float:
         return _to_the_end(scene, process, piped, scene.end)
 
 
+def subcommand(scene: Scene, oven: Contender, setting: Setting) -> float:
+    with _started(scene, oven, setting, oven.program, *scene.prompt.split()) as process:
+        return _to_the_end(scene, process, "", scene.end)
+
+
 def python(scene: Scene, oven: Contender, setting: Setting) -> float:
     argv = sys.executable, "-I", "-c", _SCRIPT, scene.mode, scene.session or ""
     with _started(scene, oven, setting, *argv) as process:

@@ -1,6 +1,7 @@
 """Everyday work in a clone of `--repository`, such as Linux's, through every front end."""
 
 import re
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -15,6 +16,7 @@ from ._scenes import END, Scene
 from .harness import Bench, Failed
 
 EDITED_FILES = 100
+REWRITTEN_FILES = 4_000
 
 
 def answer(scene: Scene, files: list[str]) -> None:
@@ -54,6 +56,17 @@ def undo_that(scene: Scene, files: list[str]) -> None:
     scene.command("/undo", "Took git back")
 
 
+def rewrite_by_a_command(scene: Scene, files: list[str]) -> None:
+    listed = f"git ls-files -z '*{Path(files[0]).suffix}' | head -zn {REWRITTEN_FILES}"
+    scene.steps(Call("bash", {"command": f"{listed} | xargs -0 sed -i '1i //' && seq 819"}))
+    scene.evidence = "819"
+
+
+def worktree(scene: Scene, files: list[str]) -> None:
+    scene.command(f"/worktree {scene.home.name}", "The worktree")
+    scene.cleanup.callback(shutil.rmtree, f"{scene.workspace}.worktrees", ignore_errors=True)
+
+
 def _edit(scene: Scene, name: str) -> dict[str, str]:
     text = (scene.workspace / name).read_text(errors="replace")
     lines = (line for line in text.splitlines() if line.strip() and line.isascii())
@@ -67,6 +80,7 @@ def run(bench: Bench) -> None:
         return
     clone = bench.scratch / "clone"
     git("clone", "--quiet", "--no-hardlinks", bench.repository.resolve(), clone, cwd=bench.scratch)
+    git("grep", "--count", "a", cwd=clone)  # or the first front end pays for reading new files
     start = git("rev-parse", "HEAD", cwd=clone).strip()
     tracked = git("ls-files", cwd=clone).splitlines()
     code = [name for name in tracked if re.search(r"\.(c|cc|go|java|rs)$", name)]
@@ -74,7 +88,8 @@ def run(bench: Bench) -> None:
     files = code[:: max(len(code) // EDITED_FILES, 1)][:EDITED_FILES]
     print(f"\nIn {len(tracked):,} files: processor seconds of one run, with the start")
     print(f"  {'':24}{''.join(f'{way.__name__:>12}' for way in FRONT_ENDS)}".replace("_", " "))
-    for make in (answer, search_and_read, edit_and_check, edit_many_and_commit, undo_that):
+    edits = edit_and_check, edit_many_and_commit, undo_that, rewrite_by_a_command
+    for make in (answer, search_and_read, *edits, worktree):
         row = ""
         for way in FRONT_ENDS:
             if not re.search(bench.cases, case := f"{make.__name__} {way.__name__}"):
@@ -86,7 +101,8 @@ def run(bench: Bench) -> None:
                 scene.confine()
                 make(scene, files)
                 try:
-                    row += f"{served(way, oven, scene):12.2f}"
+                    with scene.cleanup:
+                        row += f"{served(way, oven, scene):12.2f}"
                 except Failed as failure:
                     row += f"{'failed':>12}"
                     bench.verdict(False, f"{case} failed: {failure}")

@@ -5,25 +5,18 @@ is taken from the other two, so that start-up cannot hide what grows. A differen
 explain is rounded up, so the ratio of a very cheap case is lower than the true one.
 """
 
-import os
 import re
 import sys
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-import trio
-
-from oven.host import LocalHost
-from oven.testing import ScriptedProvider
-from oven_app import Prompt, open_app
-
 from . import _feature_scenes as features
+from . import _programs as programs
 from . import _scenes as scenes
-from ._front_ends import FRONT_ENDS, acp, rpc_at_once, served
-from ._scenes import END, Scene, Unavailable
+from ._front_ends import FRONT_ENDS, acp, rpc_at_once, served, subcommand
+from ._scenes import Scene, Unavailable
 from .harness import Bench, Contender, Failed
 
 MAX_RATIO = 15  # ten, and what noise and colder caches add to it
@@ -51,6 +44,7 @@ SMALL: dict[Make, int] = {
     features.files_with_pyright: 100,
     features.files_with_tsserver: 100,
     features.files_with_gopls: 100,
+    features.files_with_rust_analyzer: 100,
     features.hunks_in_a_file: 50,
     features.edits_in_a_file: 50,
     features.lines_to_correct: 500,
@@ -68,6 +62,7 @@ SMALL: dict[Make, int] = {
     features.tunnelled_mb: 100,
     features.files_to_undo: 50,
     features.files_to_redo: 50,
+    features.files_to_recover: 50,
     features.files_in_a_worktree: 50,
     features.files_in_an_added_folder: 200,
     features.export: 5,
@@ -76,6 +71,7 @@ SMALL: dict[Make, int] = {
     features.fork: 5,
     features.branches: 5,
     features.rename: 5,
+    features.btw: 5,
     features.session_mb_recall: 5,
     features.sessions_to_list: 300,
     features.claude_rules_and_commands: 50,
@@ -84,43 +80,11 @@ SMALL: dict[Make, int] = {
     features.traced_steps_with_content: 20,
 }
 NOT_IN_AN_EDITOR = (features.fork, features.branches)
-
-
-# What only a program can do. It runs in this process, on an open app.
-
-
-def _in_this_process(work: Callable, scene: Scene, size: int) -> float:
-    def answer(request):
-        return "word " * 1000 if getattr(request.messages[-1], "text", "") == "talk" else END
-
-    async def run() -> None:
-        host = LocalHost(environ={"PATH": os.environ["PATH"], "HOME": str(scene.home)})
-        keywords = {"cwd": scene.workspace, "mode": "auto"}
-        async with open_app(**keywords, host=host, provider=ScriptedProvider(answer)) as app:
-            await work(app, size)
-        await host.aclose()
-
-    start = time.process_time()
-    trio.run(run)
-    return time.process_time() - start
-
-
-async def observers(app, count: int) -> None:
-    async def observe(events) -> None:
-        async for event in events:
-            if event.tag == "completed":
-                return
-
-    async with trio.open_nursery() as nursery:
-        for _ in range(count):
-            nursery.start_soon(observe, app.subscribe())
-        await app.prompt("talk")
-
-
-async def prompt_at_once(app, count: int) -> None:
-    async with trio.open_nursery() as nursery:
-        for number in range(count):
-            nursery.start_soon(app.run, Prompt(f"Task {number}"))
+OF_SUBCOMMANDS: dict[Make, int] = {
+    features.batch_tasks: 10,
+    features.session_mb_atif: 5,
+    features.sessions_to_search: 300,
+}
 
 
 def _cases(oven: Contender) -> Iterator[tuple[str, str, int, Make, Timed]]:
@@ -135,8 +99,10 @@ def _cases(oven: Contender) -> Iterator[tuple[str, str, int, Make, Timed]]:
                 yield make.__name__, way.__name__, small, make, through(way)
     queued = scenes.queued_prompts
     yield "queued_prompts", "rpc", 100, queued, through(rpc_at_once)
-    yield "queued_prompts", "python", 100, queued, partial(_in_this_process, prompt_at_once)
-    yield "observers", "python", 10, lambda *_: None, partial(_in_this_process, observers)
+    for make, small in OF_SUBCOMMANDS.items():
+        yield make.__name__, "subcommand", small, make, through(subcommand)
+    for work, small in programs.SMALL.items():
+        yield work.__name__, "python", small, lambda *_: None, partial(programs.timed, work)
 
 
 def _measure(scratch: Path, make: Make, timed: Timed, size: int) -> float:
