@@ -186,7 +186,9 @@ class Namespaces:
 def own_identity() -> list[str]:
     """bubblewrap's options for a user namespace in which the user is who they were, and no more."""
     ids = ["--uid", str(os.getuid()), "--gid", str(os.getgid())]
-    return ["--unshare-user", *ids, "--cap-drop", "ALL"]
+    # Root's own files are open to root whatever their mode, and tests can tell the difference.
+    kept = [] if os.getuid() else ["--cap-add", "CAP_DAC_OVERRIDE"]
+    return ["--unshare-user", *ids, "--cap-drop", "ALL", *kept]
 
 
 def _failure(output: str) -> NoSandbox:

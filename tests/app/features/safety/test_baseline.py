@@ -42,6 +42,14 @@ async def test_it_shows_the_earlier_files_at_the_same_path(project, mode):
     assert "without this turn's changes to a, gone/b, link" in old.text and new.text == "new"
 
 
+@pytest.mark.parametrize("mode", ["agent", "auto"])
+async def test_it_has_the_rights_to_files_that_other_commands_have(project, mode):
+    """Root may read any file, so a test of a refusal fails with and without the change."""
+    probe = "f=$(mktemp); chmod 0 $f; cat $f 2>/dev/null; echo $?; rm -f $f"
+    (_, new, old), _ = await results_of([put("a", "new"), now(probe), before(probe)], mode=mode)
+    assert output(old) == new.text == ("1" if os.getuid() else "0")
+
+
 async def test_its_note_names_the_sources_and_not_what_was_built(project):
     write(project / ".gitignore", "/target\n")
     make_repository(project)
