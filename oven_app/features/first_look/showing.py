@@ -86,7 +86,8 @@ def _is_meant(piece: Piece, body: str, names: list[str], ranked: list[Piece]) ->
     *classes, own_name = piece.definition.name.lower().split(".")
     if piece.score == NAMED or own_name in names:
         return True
-    if piece in ranked[:_BEST_MEMBERS] and any(name in classes for name in names):
+    holds_name = any(name in body.lower() for name in names if name not in classes)
+    if any(name in classes for name in names) and (holds_name or piece in ranked[:_BEST_MEMBERS]):
         return True
     leads = all(piece is each or piece.score > each.score * _CLEAR_LEAD for each in ranked)
     return (
