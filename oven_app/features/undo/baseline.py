@@ -116,10 +116,12 @@ class Baseline:
         if not self.trusts_reports or ANY in paths:
             return None
         paths = set(filter(self.watches, paths))
-        if self._scanner.is_needed_for(paths, self._stamps):
+        if (now := self._scanner.look_instead(paths, self._stamps)) is None:
             return None
-        unsure = {path for path, stamp in self._stamps.items() if stamp is _UNSURE}
-        return paths | unsure | (self.left_out & self.versions.keys())
+        # A write is reported under only one of a file's names.
+        inodes = {stamp.inode for stamp in (*now.values(), *map(self._stamps.get, paths)) if stamp}
+        others = {p for p, s in self._stamps.items() if s is _UNSURE or s.inode in inodes}
+        return paths | others | (self.left_out & self.versions.keys())
 
     def accept(self, survey: Survey) -> None:
         """Once the survey is safely in the store."""

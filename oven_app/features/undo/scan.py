@@ -51,17 +51,17 @@ class Scanner:
         except _MuchIsNew:
             return self._walk(set(left_out), identities, check_stop, None)
 
-    def is_needed_for(self, paths: Collection[str], seen: Listing) -> bool:
-        """Whether a look at just these paths could miss something, or pass a limit."""
+    def look_instead(self, paths: Collection[str], seen: Listing) -> Listing | None:
+        """Just these paths; None if that could miss something, or pass a limit."""
         if not is_little(len(paths), 0) or len(seen) + len(paths) > self._max_files:
-            return True
+            return None
         try:
             now = {path: stamp for path in paths if (stamp := self._tree.stamp(path))}
         except OSError:
-            return True
+            return None
         stamps = (*now.values(), *filter(None, map(seen.get, paths)))
         new = [stamp for path, stamp in now.items() if path not in seen]
-        return any(stamp.is_folder for stamp in stamps) or not is_small(new)
+        return now if is_small(new) and not any(stamp.is_folder for stamp in stamps) else None
 
     def _walk(
         self, left_out: set[str], identities: set[str], check_stop: StopCheck, seen: Listing | None

@@ -120,6 +120,15 @@ async def test_a_save_whose_report_was_lost_stays_the_users(project):
         assert (await oven.slash("undo")).data["files"] == ["one", "three", "two"]
 
 
+async def test_the_users_save_stays_theirs_under_each_of_its_names(project):
+    os.link(project / "d0/f0", project / "d1/twin")
+    await trio.sleep(0.03)
+    async with driving() as oven:
+        save = after(lambda: (time.sleep(0.03), write(project / "d0/f0", "a")), "touch two")
+        await oven.turn("touch one", save)
+        assert (await oven.slash("undo")).data["files"] == ["one", "two"]
+
+
 async def test_with_too_few_watches_it_lists_and_keeps_none(project):
     watch, watchers, before = Watcher.watch, set(), tree(project)
 
