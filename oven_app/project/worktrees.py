@@ -151,8 +151,10 @@ async def _add(here: Path, top: Path, name: str) -> str:
 
 async def _check_out(here: Path, top: Path, new_branch: str) -> None:
     """The slow part, which can be cancelled. A worktree that lacks files must not stay."""
+    # Unless the folder is named, `core.worktree` can turn the reset on the main checkout.
+    options = ["--work-tree", str(top)]
     try:
-        await _git(top, "reset", "--hard", "--quiet", "--no-recurse-submodules")
+        await _git(top, *options, "reset", "--hard", "--quiet", "--no-recurse-submodules")
     except BaseException:
         with trio.CancelScope(shield=True), suppress(GitError):
             await _git(here, "worktree", "remove", "--force", top)

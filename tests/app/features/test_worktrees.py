@@ -89,6 +89,17 @@ async def test_changes_are_applied_whole_or_not_at_all_and_stay_in_the_worktree(
     assert (project / "a.txt").read_text() == "three\n"
 
 
+async def test_a_checkout_spares_the_folder_that_gits_settings_name(project):
+    write(project / "a.txt", "one\n")
+    make_repository(project)
+    git("config", "core.worktree", project, cwd=project)
+    git("config", "extensions.worktreeConfig", "true", cwd=project)
+    write(project / "a.txt", "uncommitted\n")
+    await slash(project, "worktree", "side")
+    assert (project / "a.txt").read_text() == "uncommitted\n"
+    assert (project.parent / "project.worktrees/side/a.txt").read_text() == "one\n"
+
+
 async def test_a_cancelled_checkout_leaves_nothing(project, tmp_path):
     write(project / ".gitattributes", "*.txt filter=slow")
     write(project / "a.txt", "one\n")
