@@ -18,6 +18,8 @@ from oven_app.batch.scratch import scratch_folder
 from oven_app.project.git import GitError, git
 
 _ONLY_THE_BASE = "The repository lacks parts of its history, so tasks see only their base commit."
+# The pack is short-lived, so git need not seek new deltas for it. It still reuses those that exist.
+_PACK_QUICKLY = "--upload-pack=git -c pack.window=0 -c pack.compression=1 upload-pack"
 
 
 @frozen
@@ -58,13 +60,14 @@ async def open_histories(commits: Iterable[str]) -> AsyncIterator[Histories]:
 async def _make(folder: Path, repository: str, commit: str) -> History:
     digest = "sha1" if len(commit) == 40 else "sha256"
     await git(Path("/"), "init", "--quiet", "--bare", f"--object-format={digest}", folder)
+    packing = [_PACK_QUICKLY] if Path(repository).is_absolute() else []  # a server may refuse it
 
     async def fetch(option: str) -> None:
         """Tags of the fetched commits come too, as builds take their version from them."""
         await git(
             folder,
             *("--git-dir=.", "-c", "fetch.unpackLimit=1", "fetch", "--quiet", option),
-            *("--", repository, f"{commit}:refs/heads/base"),
+            *(*packing, "--", repository, f"{commit}:refs/heads/base"),
             GIT_NO_LAZY_FETCH="1",  # a partial clone would download into the user's repository
         )
 
