@@ -7,11 +7,11 @@ import tempfile
 from pathlib import Path
 
 from oven.testing import call
-from tests.helpers import git
+from tests.helpers import git, write
 from tests.servers import Call, Say
 
 from ._feature_scenes import earlier_turn
-from ._front_ends import FRONT_ENDS, served
+from ._front_ends import FRONT_ENDS, served, subcommand
 from ._scenes import END, Scene
 from .harness import Bench, Failed
 
@@ -67,6 +67,12 @@ def worktree(scene: Scene, files: list[str]) -> None:
     scene.cleanup.callback(shutil.rmtree, f"{scene.workspace}.worktrees", ignore_errors=True)
 
 
+def batch_of_one_task(scene: Scene, files: list[str]) -> None:
+    scene.steps(Call("file_edit", _edit(scene, files[0])))
+    tasks = write(scene.home / "tasks.jsonl", '"Change it."')
+    scene.prompt, scene.end = f"batch {tasks}", "CHANGED"
+
+
 def _edit(scene: Scene, name: str) -> dict[str, str]:
     text = (scene.workspace / name).read_text(errors="replace")
     lines = (line for line in text.splitlines() if line.strip() and line.isascii())
@@ -89,9 +95,9 @@ def run(bench: Bench) -> None:
     print(f"\nIn {len(tracked):,} files: processor seconds of one run, with the start")
     print(f"  {'':24}{''.join(f'{way.__name__:>12}' for way in FRONT_ENDS)}".replace("_", " "))
     edits = edit_and_check, edit_many_and_commit, undo_that, rewrite_by_a_command
-    for make in (answer, search_and_read, *edits, worktree):
+    for make in (answer, search_and_read, *edits, worktree, batch_of_one_task):
         row = ""
-        for way in FRONT_ENDS:
+        for way in [subcommand] if make is batch_of_one_task else FRONT_ENDS:
             if not re.search(bench.cases, case := f"{make.__name__} {way.__name__}"):
                 row += " " * 12
                 continue
