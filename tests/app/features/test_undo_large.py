@@ -102,6 +102,18 @@ async def test_an_unreported_write_is_uncertain_in_a_turn_and_the_users_between_
                 await oven.slash("undo")
 
 
+@pytest.mark.parametrize("command", ["echo b >> d1/f1", "sed -i s/a/b/ d1/f1", "sh change.sh"])
+async def test_an_unreported_save_is_not_undone_unasked_with_a_later_change(project, command):
+    write(project / "change.sh", "echo b >> d1/f1")
+    os.link(project / "d1/f1", twin := project.parent / "twin")
+    await trio.sleep(0.03)
+    async with driving() as oven:
+        save = after(lambda: (time.sleep(0.03), twin.write_text("a mine")), command)
+        await oven.turn("touch one", save)
+        await oven.slash("undo --keep")
+    assert "mine" in (project / "d1/f1").read_text()
+
+
 async def test_a_save_whose_report_was_lost_stays_the_users(project):
     changes = Watcher.changes
 
