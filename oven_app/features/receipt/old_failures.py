@@ -2,9 +2,12 @@
 
 import re
 import shlex
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from oven import Agent
+from attrs import evolve
+
+from oven import Agent, ToolContext, ToolResult
+from oven.hooks import RunCall
 from oven.wording import as_data, clip, some_of
 from oven_app.extensions.unseen_calls import call_unseen
 from oven_app.features.receipt.outcomes import is_check
@@ -45,13 +48,26 @@ async def compare(agent: Agent, run: FailedRun, compared: set[str]) -> str:
     compared.update(failed)
     arguments = {"command": script, "baseline": True, "timeout": MAX_SECONDS}
     arguments |= {"workdir": run.workdir} if run.workdir else {}
-    result = await call_unseen(agent, "bash", arguments, call_id="old_failures")
-    before = failed_tests(result.text)
+    before = await _failed_in(agent, arguments)
     if not (old := [name for name in failed if name in before]):
         return ""
     names = as_data(some_of([clip(name, _NAME_CHARS) for name in old], 10))
     share = "All" if old == failed else len(old)
     return f"{share} of the failures occur without this turn's changes too: {names}."
+
+
+async def _failed_in(agent: Agent, arguments: dict[str, Any]) -> set[str]:
+    """By the command's whole output: the call's result is filtered, which can drop names."""
+    names: set[str] = set()
+
+    async def read(context: ToolContext, run: RunCall) -> ToolResult:
+        result = await run(context)
+        names.update(failed_tests(result.text))
+        return result
+
+    hooks = evolve(agent.hooks, wrap_call=(*agent.hooks.wrap_call, read))
+    await call_unseen(evolve(agent, hooks=hooks), "bash", arguments, call_id="old_failures")
+    return names
 
 
 def failed_tests(output: str) -> list[str]:

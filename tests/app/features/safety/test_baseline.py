@@ -132,3 +132,13 @@ async def test_failures_after_a_change_are_compared_once_without_it(project, mon
     assert ["without this turn's changes" in note for note in notes] == [False, True, False]
     assert notes[1].startswith("<note>1 of the failures")
     assert notes[1].endswith("too: test_it.py::test_old.</note>")
+
+
+async def test_old_failures_that_the_filter_would_leave_out_count(project):
+    lines = (f"FAILED test_a.py::test_{number} - assert {number} == 0\n" for number in range(900))
+    write(project / "log", "".join(lines))
+    write(project / "pytest", "#!/bin/sh\ncat log; exit 1\n").chmod(0o755)
+    provider = ScriptedProvider([put("a.c", "int new;\n"), now("./pytest"), "Done.", "Done."])
+    async with open_app(provider=provider) as app:
+        await app.prompt("go")
+    assert provider.requests[2].messages[-1].text.startswith("<note>All of the failures")
