@@ -136,8 +136,10 @@ class _Inotify:
 
 
 _of_process = cache(lambda pid: _Inotify())
+_making = threading.Lock()  # `cache` lets two threads make one each
 
 
 def file_events() -> _Inotify:
     """One for all sessions of a process: a user may have only 128, and closing one is slow."""
-    return _of_process(os.getpid())
+    with _making:
+        return _of_process(os.getpid())

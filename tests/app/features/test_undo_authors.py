@@ -5,6 +5,7 @@ import random
 import sqlite3
 import sys
 import time
+from functools import cache
 
 import pytest
 import trio
@@ -18,7 +19,7 @@ from oven_app.features.undo import other_writers
 from oven_app.features.undo.reverser import CANCEL, LEAVE, TAKE_BACK
 from oven_app.features.undo.scan import Scanner
 from tests.app.features.undo_support import driving, sh, tree
-from tests.helpers import write
+from tests.helpers import results, write
 
 BOTH_WAYS = pytest.mark.parametrize("mode", ["agent", "auto"])
 ANSWERS = (LEAVE, TAKE_BACK, CANCEL)
@@ -223,6 +224,24 @@ async def test_two_renames_that_the_kernel_reports_as_one_are_told_apart(project
     async with driving(mode="agent") as oven:
         await meanwhile(oven, project, f"echo agent > new; mv new file; {PAUSE}", act)
         assert (await oven.app.send(Undo(keep=True))).data["uncertain"] == ["file"]
+
+
+async def test_sessions_may_make_their_first_watches_at_once(project, monkeypatch):
+    def slowly(pid):
+        time.sleep(0.1)
+        return other_writers._Inotify()
+
+    async def write_and_undo(name):
+        (folder := project / name).mkdir()
+        async with driving(cwd=folder) as oven:
+            await oven.turn("echo new > file; sleep 0.1")
+            assert not results(oven.provider.requests[-1])[0].is_error
+            assert (await oven.slash("undo")).data["files"] == ["file"]
+
+    monkeypatch.setattr(other_writers, "_of_process", cache(slowly))
+    async with trio.open_nursery() as nursery:
+        for name in "abc":
+            nursery.start_soon(write_and_undo, name)
 
 
 async def test_a_file_that_the_user_wrote_and_has_not_closed_is_uncertain(project):
