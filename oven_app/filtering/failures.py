@@ -3,7 +3,7 @@
 import re
 from itertools import groupby, pairwise
 
-from .lines import Counts, Line, contains
+from .lines import Counts, Line, contains, numbered
 from .noise import MAX_NOISE_CHARS
 from .shorten import cut_line
 from .table import Failure
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 MAX_NAME_CHARS = 160
 _MAX_NAME_LINES = 500
-_ADDRESS = r"\b0x[0-9a-f]{6,}"
+_ADDRESS = r"(?<= at )0x[0-9a-f]{6,}"  # an object's; any other may be the value under test
 # pytest's, which hold a test's parameters, or any message that was given to a subtest.
 _NAME_OPENS = r"(?:SUB[A-Z]+|_+ [\w.]+ )[\[(]"
 _NAME = r"(?s)((?:_+ [\w.]+ ?|[A-Z]+ \S+::\w+|SUB[A-Z]+)[\[(])(.*?)([\])](?: _+| \S+::.*| - .*|))"
@@ -31,26 +31,34 @@ class Repeats:
     """Two failures are of one kind if the same type of error arose in the same place.
 
     A repeat keeps its name, its error line, and each passage that the last of its kind did not
-    have, but for source code. One that stands word for word in `already_read` repeats itself.
+    have, but for source code. One that is as `already_read` last spelled it out repeats itself.
     """
 
     def __init__(self, form: Failure, keep: tuple[str, ...], already_read: str) -> None:
         self._form, self._keep = form, keep
-        self._read = re.sub(_ADDRESS, "", already_read)
+        self._read: dict[str, list[str]] = {}  # the texts, by heading
+        for block in self._blocks(list(numbered(already_read))):
+            self._read.setdefault(block[0][1], []).append(_text_of(block))
         self._last: dict[tuple[str, str], set[str]] = {}  # the passages, by kind
 
     def folded(self, lines: list[Line], dropped: Counts) -> "Iterator[Line]":
-        edges = [at for at, (_, line) in enumerate(lines) if _is(self._form.edge, line)]
-        for start, end in pairwise([0, *edges, len(lines)]):
-            block = kept = lines[start:end]
-            why = "repeated failures"
-            if block and _is(self._form.heading, block[0][1]):
+        for block in self._blocks(lines):
+            kept, why = block, "repeated failures"
+            if _is(self._form.heading, block[0][1]):
                 kept = self._without_known(block)
-                if self._read and _text_of(kept) in self._read:
-                    kept, why = self._without_known(block), "failures as in an earlier run"
+                if read := self._read.get(block[0][1]):
+                    # Only the latest counts: one that comes back would pass for its successor.
+                    brief = self._without_known(block)
+                    folded = _text_of(brief)
+                    if [text for text in read if text != folded][-1:] == [_text_of(kept)]:
+                        kept, why = brief, "failures as in an earlier run"
             if len(kept) < len(block):
                 dropped[why] += len(block) - len(kept)
             yield from kept
+
+    def _blocks(self, lines: list[Line]) -> list[list[Line]]:
+        edges = [at for at, (_, line) in enumerate(lines) if _is(self._form.edge, line)]
+        return [lines[start:end] for start, end in pairwise([0, *edges, len(lines)]) if end > start]
 
     def _without_known(self, block: list[Line]) -> list[Line]:
         form, places, error, passages = self._form, [], None, [[block[0]]]

@@ -67,6 +67,27 @@ def test_a_failure_that_differs_from_the_one_read_stays_whole_unless_in_a_baseli
     assert "n * 100" not in text
 
 
+@pytest.mark.parametrize(
+    ("totals", "is_shown"),
+    [
+        (["1099", "2044", "2044", "2044"], False),
+        (["1099", "2044", "1099"], True),
+        (["1099", "109"], True),
+        (["1099\nand more", "1099"], True),
+        (["0xdeadbeef", "0xcafebabe"], True),
+        (["<Cart at 0x7f0000aa>", "<Cart at 0x7f0000bb>"], False),
+    ],
+)
+def test_a_failure_is_folded_only_if_it_is_as_it_was_last_read(totals, is_shown):
+    source = "    price = the_price_of(cart)\n" * 15
+    failure = f"___ test_it ___\n{source}E   no\n\na.py:3: Error\n--- Captured stdout ---\n"
+    read = []
+    for total in totals:
+        output = f"{failure}total is {total}\n1 failed in 0.1s"
+        read.append(filter_output("pytest", output, already_read="\n".join(read)).text)
+    assert (f"total is {totals[-1]}" in read[-1]) == is_shown
+
+
 def test_unittest_s_repeats_are_folded(tmp_path):
     text = filter_output("./check", run(tmp_path, "unittest", "test_shop")).text
     assert (text.count("in test_each"), text.count("KeyError"), text.count("(n=")) == (1, 9, 9)
