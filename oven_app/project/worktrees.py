@@ -154,6 +154,9 @@ async def _check_out(here: Path, top: Path, new_branch: str) -> None:
     # Unless the folder is named, `core.worktree` can turn the reset on the main checkout.
     options = ["--work-tree", str(top)]
     try:
+        if await _line(top, "config", "--default=", "core.worktree"):  # or any later command
+            own = f"{git_folders(str(top))[0]}/config.worktree"
+            await _git(top, "config", "--file", own, "core.worktree", top)
         await _git(top, *options, "reset", "--hard", "--quiet", "--no-recurse-submodules")
     except BaseException:
         with trio.CancelScope(shield=True), suppress(GitError):

@@ -97,7 +97,15 @@ async def test_a_checkout_spares_the_folder_that_gits_settings_name(project):
     write(project / "a.txt", "uncommitted\n")
     await slash(project, "worktree", "side")
     assert (project / "a.txt").read_text() == "uncommitted\n"
-    assert (project.parent / "project.worktrees/side/a.txt").read_text() == "one\n"
+    side = project.parent / "project.worktrees/side"
+    assert (side / "a.txt").read_text() == "one\n"
+    write(side / "b.txt", "new\n")
+    git("checkout", ".", cwd=side)
+    await slash(side, "worktree", "--apply")
+    assert [(project / name).read_text() for name in ("a.txt", "b.txt")] == [
+        "uncommitted\n",
+        "new\n",
+    ]
 
 
 async def test_a_cancelled_checkout_leaves_nothing(project, tmp_path):
