@@ -27,6 +27,7 @@ KEEP_ALIVE = 90.0
 _UNREACHED = (httpcore.ConnectError, httpcore.ConnectTimeout, httpcore.ProxyError)
 _TROUBLES = (*_UNREACHED, httpcore.NetworkError, httpcore.ProtocolError, OSError)
 _UNPACKED_AT_ONCE = 2**20  # bytes
+MAX_UNPACKED = 2**27  # bytes; a stream has no other limit, and a megabyte can hold a thousand
 
 # Given the status and the headers, returns what takes each piece of the body.
 Receiver = Callable[[int, Mapping[str, str]], Callable[[bytes], None]]
@@ -200,16 +201,19 @@ async def _drain(
 
 def _unpacking(consume: Callable[[bytes], None], coding: str) -> Callable[[bytes], None]:
     """Some servers compress though asked not to. Some gateways unpack but leave the header."""
-    inflater, first = zlib.decompressobj(wbits=32 + zlib.MAX_WBITS), b""
+    inflater, first, size = zlib.decompressobj(wbits=32 + zlib.MAX_WBITS), b"", 0
 
     def unpack(data: bytes) -> None:
-        nonlocal first
+        nonlocal first, size
         first = first or data[:1]
         if coding == "gzip" and first != b"\x1f":
             consume(data)
             return
         try:
             while piece := inflater.decompress(data, _UNPACKED_AT_ONCE):
+                if (size := size + len(piece)) > MAX_UNPACKED:
+                    summary = f"sent compressed data of over {MAX_UNPACKED >> 20} MB"
+                    raise Failure(summary, "Check the base URL.", Fault.REJECTED)
                 consume(piece)
                 data = inflater.unconsumed_tail
         except zlib.error:

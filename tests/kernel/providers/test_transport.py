@@ -275,6 +275,14 @@ async def test_an_answer_is_unpacked_if_it_is_packed(serve, coding, pack):
     assert await get_json(at(f"http://{address}"), "/models") == [1]
 
 
+async def test_a_packed_stream_does_not_unpack_without_end(serve, monkeypatch):
+    monkeypatch.setattr("oven.providers.transport.MAX_UNPACKED", 2**20)
+    packed = whole_response(200, gzip.compress(b" " * 2**21), {"content-encoding": "gzip"})
+    provider = connect(at(f"http://{await serve(partial(reply, response=packed))}"))
+    with pytest.raises(ProviderError, match="compressed data of over 1 MB"):
+        await provider.complete(ModelRequest("", (), [UserMessage.of("Hi")]), lambda event: None)
+
+
 async def test_a_damaged_packing_is_explained(serve):
     damaged = whole_response(200, b"\x1f no gzip", {"content-encoding": "gzip"})
     address = await serve(partial(reply, response=damaged))
