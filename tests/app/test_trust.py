@@ -140,7 +140,7 @@ async def step_limit(**options):
     seen = []
 
     def watch(api):
-        api.after_reply(lambda *_: seen.append(api.turn.kept["max_steps"]))
+        api.before_finish(lambda *_: seen.append(api.turn.kept["max_steps"]))
 
     async with start(extensions=[watch], **options) as app:
         await app.prompt("hi")

@@ -38,7 +38,8 @@ async def look(api: ExtensionApi, prompt: str) -> bool:
         git_folder = await git_folder_on(api.host, Path(agent.workspace))
         if git_folder and await tracks_very_many(api.host, git_folder):
             return False
-        texts, total = await (await loaded(sources)).read_sources(api, names)
+        sought = names or [member.partition(".")[2] for member in members]
+        texts, total = await (await loaded(sources)).read_sources(api, sought)
         wants_test = "test" in prompt.lower()
         if texts and (
             choice := await trio.to_thread.run_sync(

@@ -56,6 +56,12 @@ async def test_a_member_that_is_named_with_its_class_is_shown_alone(project, nam
     assert "namesake" not in note and "def mark" not in note
 
 
+async def test_a_member_is_found_among_very_many_files(project, monkeypatch):
+    write(project / "items.py", "class Item:\n    def comment(self):\n        return 'it'\n")
+    monkeypatch.setattr("oven_app.features.first_look.sources.MAX_FILES", 5)
+    assert "return 'it'" in (await notes("mend Item.comment"))[0]
+
+
 async def test_naming_a_class_shows_only_its_best_members(project):
     write_class(project)
     [note] = await notes("TomlItem takes a mark with line breaks")
