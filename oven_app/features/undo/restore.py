@@ -3,10 +3,11 @@
 import os
 import shutil
 import stat
-from collections.abc import Collection
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
 
 from oven.host.disk import replacing
+from oven.host.unchanged import ChangedMeanwhile, expecting_unchanged
 from oven_app.features.undo.moves import Move
 from oven_app.features.undo.planning import Plan
 from oven_app.features.undo.store import SnapshotStore
@@ -63,8 +64,22 @@ def _save(
 def _unchanged(tree: Tree, change: Change) -> bytes:
     now, data = tree.version(change.path)
     if now != change.before:
-        raise OSError(0, "It is being changed right now", change.path)
+        raise _being_changed(change.path)
     return data
+
+
+def _being_changed(path: str) -> OSError:
+    return OSError(0, "It is being changed right now", path)
+
+
+@contextmanager
+def _until_its_rename(file: str, shown: str) -> Iterator[None]:
+    """A save while the draft is written must not be replaced by it."""
+    try:
+        with expecting_unchanged([file]):
+            yield
+    except ChangedMeanwhile:
+        raise _being_changed(shown) from None
 
 
 def _back(tree: Tree, changes: list[Change]) -> list[Change]:
@@ -109,17 +124,19 @@ def _apply(
             full = tree.absolute(path)
             os.makedirs(full if after.is_folder else os.path.dirname(full), exist_ok=True)
             if not after.is_folder:
-                # Checked again, as a large undo takes a while. A hard link may have changed it.
-                now = tree.version(path)[0]
-                if now and now not in (before, after) and now.inode not in rewritten:
-                    _unchanged(tree, change)
-                if _write(full, after, _content(store, path, after)):
-                    rewritten.add(after.inode)
+                data = _content(store, path, after)
+                with _until_its_rename(full, path):
+                    # Checked again, as a large undo takes a while. A hard link may have changed it.
+                    now = tree.version(path)[0]
+                    if now and now not in (before, after) and now.inode not in rewritten:
+                        _unchanged(tree, change)
+                    if _write(full, after, data):
+                        rewritten.add(after.inode)
     for move in sorted(moves, key=lambda move: move.target):
         if os.path.lexists(resting := tree.absolute(move.resting_place)):
             os.makedirs(os.path.dirname(target := tree.absolute(move.target)), exist_ok=True)
             if os.path.lexists(target):
-                raise OSError(0, "It is being changed right now", move.target)
+                raise _being_changed(move.target)
             os.rename(resting, target)
     for path, _, after in reversed(changes):
         if after and after.is_folder:

@@ -226,6 +226,19 @@ async def test_two_renames_that_the_kernel_reports_as_one_are_told_apart(project
         assert (await oven.app.send(Undo(keep=True))).data["uncertain"] == ["file"]
 
 
+async def test_a_save_while_undo_writes_that_file_stays(project, monkeypatch):
+    def save(*_):
+        write(project / "b", "the user's\n")
+
+    write(project / "b", "old\n")
+    async with driving() as oven:
+        await oven.turn("echo new > a; echo new > b")
+        monkeypatch.setattr("shutil.copystat", save)  # once the draft is written
+        with pytest.raises(CommandError, match="b: It is being changed"):
+            await oven.slash("undo")
+    assert texts(project) == {"a": "new\n", "b": "the user's\n"}
+
+
 async def test_sessions_may_make_their_first_watches_at_once(project, monkeypatch):
     def slowly(pid):
         time.sleep(0.1)
