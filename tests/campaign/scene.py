@@ -127,6 +127,9 @@ class Scene:
         assert run.survivors == [], f"left running: {run.survivors}"
         assert self.server.refusals == [], f"invalid request: {self.server.refusals}"
         assert not re.search(r"Traceback|\w+Error\b", run.stderr), run.stderr
+        if f"{neighbours.SHARED}: It is being changed right now" in run.stderr:
+            self.counts["undos that gave way to the second oven"] += 1
+            return self.oven(*arguments, **injury)
         is_killed = run.was_hit and run.code == -signal.SIGKILL
         assert run.code == 0 or is_killed, f"{arguments[0]} ended with {run.code}: {run.stderr}"
         locks = [path.name for path in (self.project / ".git").rglob("*.lock")]
@@ -142,7 +145,8 @@ class Scene:
         if not fault and self.rng.random() < _BY_THE_CLOCK:
             self._injury = {"kill_after": self.rng.uniform(0, rehearsal.seconds)}
         else:
-            line, visit = tripwire.choose(self.rng, rehearsal.visits)
+            visits = tripwire.that_can_raise(rehearsal.visits) if fault else rehearsal.visits
+            line, visit = tripwire.choose(self.rng, visits)
             self._injury = {"phase": phase, "line": line, "visit": visit, **fault}
         if (run := start(**self._injury)).was_hit:
             self.counts["errors put in" if fault else "kills"] += 1

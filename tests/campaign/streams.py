@@ -102,7 +102,8 @@ async def _converse(server, model, settings, turns, rng, seen):
     resumed = " ".join(server.requests[-1].assistant_texts).split()
     said = " ".join(reply.text for reply in replies).split()
     assert resumed[: len(said)] == said, "the history is not what the user saw"
-    assert len(server.requests) > asked and len(set(resumed)) == len(resumed), "text is repeated"
+    whole = [word for word in resumed if "-" in word]  # two cancels may cut a mark alike
+    assert len(server.requests) > asked and len(set(whole)) == len(whole), "text is repeated"
     assert max(ran.values(), default=1) == 1, "a call ran twice"
     kept = set(marks_in(" ".join(resumed)))
     assert kept.issuperset(marks_in(" ".join(ran))), "a call of a failed attempt ran"

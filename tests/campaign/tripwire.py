@@ -3,6 +3,7 @@
 Saving a message takes microseconds, so a timer would hardly ever hit it. A trace function can.
 """
 
+import linecache
 import sys
 import threading
 from collections import Counter
@@ -87,6 +88,16 @@ def arm(phase, line, visit, fault):
     threading.settrace(on_call)
     sys.settrace(on_call)
     return visits
+
+
+def that_can_raise(visits):
+    """A `with` line is visited again on the way out, where an error would skip its clean-up."""
+
+    def is_with(line):
+        file, _, number = line.partition(":")
+        return "with" in linecache.getline(file, int(number)).split()[:2]
+
+    return {line: count for line, count in visits.items() if not is_with(line)}
 
 
 def choose(rng, visits):
