@@ -97,9 +97,7 @@ def filter_output(
         if row.diagnostic:
             lines = folded(list(lines), row, dropped, keep)
         if row.failure and len(output) <= _MAX_FOLDED_CHARS:
-            repeats = Repeats(row.failure, keep, already_read)
-            if is_baseline:
-                list(repeats.folded(list(numbered(already_read)), Counts()))
+            repeats = Repeats(row.failure, keep, already_read, by_kind=is_baseline)
             lines = repeats.folded(_trimmed(list(lines), row, dropped, keep), dropped)
     if drop := tuple(text for rule in rules for text in rule.drop):
         lines = without_ruled_out(lines, drop, dropped, keep)

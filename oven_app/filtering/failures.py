@@ -31,15 +31,21 @@ class Repeats:
     """Two failures are of one kind if the same type of error arose in the same place.
 
     A repeat keeps its name, its error line, and each passage that the last of its kind did not
-    have, but for source code. One that is as `already_read` last spelled it out repeats itself.
+    have, but for source code. One that is as `already_read` last spelled it out repeats itself;
+    `by_kind`, any of its kind there will do.
     """
 
-    def __init__(self, form: Failure, keep: tuple[str, ...], already_read: str) -> None:
+    def __init__(
+        self, form: Failure, keep: tuple[str, ...], already_read: str, *, by_kind: bool
+    ) -> None:
         self._form, self._keep = form, keep
         self._read: dict[str, list[str]] = {}  # the texts, by heading
-        for block in self._blocks(list(numbered(already_read))):
-            self._read.setdefault(block[0][1], []).append(_text_of(block))
         self._last: dict[tuple[str, str], set[str]] = {}  # the passages, by kind
+        for block in self._blocks(list(numbered(already_read))):
+            if _is(form.heading, block[0][1]):
+                self._read.setdefault(block[0][1], []).append(_text_of(block))
+                if by_kind:
+                    self._without_known(block)
 
     def folded(self, lines: list[Line], dropped: Counts) -> "Iterator[Line]":
         for block in self._blocks(lines):
