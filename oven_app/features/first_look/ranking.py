@@ -53,10 +53,11 @@ class Index:
 
     def members(self, names: list[str]) -> list[Piece]:
         """Those with one of these dotted names, whatever their class's size."""
+        pairs = [name.split(".") for name in names]
         holders = [
             path
             for path, text in self.texts.items()
-            if not is_test(path) and any(all(map(text.count, name.split("."))) for name in names)
+            if any(owner in text and own in text for owner, own in pairs) and not is_test(path)
         ]
         return [
             Piece(NAMED, path, each, 1)
