@@ -1,15 +1,12 @@
 """HTTP, through httpx and its core. Slow to import, so it is loaded on first use."""
 
 import base64
-import ipaddress
 import os
 import socket
 import ssl
 import time
-import urllib.request
 import zlib
 from collections.abc import AsyncIterable, Callable, Mapping, Sequence
-from contextlib import suppress
 from typing import cast
 
 import httpcore
@@ -19,6 +16,7 @@ import trio
 from oven.errors import Fault
 from oven.providers.endpoint import is_sendable_header
 from oven.providers.failures import MANY_RETRIES, Failure
+from oven.providers.proxies import proxy_for
 from oven.providers.tls import tls_context
 from oven.providers.wire import Dialler, Read, Wire
 
@@ -241,38 +239,3 @@ def _parse(text: str) -> httpx.URL:
         pass
     advice = "Write it like https://host/v1 or http://localhost:8080/v1."
     raise Failure("has an invalid base URL", advice, Fault.REJECTED)
-
-
-def proxy_for(url: httpx.URL) -> httpx.Proxy | None:
-    if is_loopback(url.host):
-        return None
-    proxies = urllib.request.getproxies()
-    scheme = url.scheme if url.scheme in proxies else "all"
-    if scheme not in proxies or _is_exempt(url, proxies.get("no", "")):
-        return None
-    address = proxies[scheme] if "://" in proxies[scheme] else f"http://{proxies[scheme]}"
-    try:
-        tls = tls_context("https") if address.startswith("https:") else None
-        return httpx.Proxy(address, ssl_context=tls)
-    except (httpx.InvalidURL, ValueError):
-        summary = f"cannot be reached through the proxy in {scheme.upper()}_PROXY"
-        advice = "Give it an http://, https:// or socks5:// address, or unset it."
-        raise Failure(summary, advice, Fault.REJECTED) from None
-
-
-def _is_exempt(url: httpx.URL, no_proxy: str) -> bool:
-    """urllib knows no *.example.com, no ranges of addresses, and no IPv6 without brackets."""
-    for entry in map(str.strip, no_proxy.lower().split(",")):
-        if entry.startswith("*") and url.host.endswith(entry[1:]):
-            return True
-        with suppress(ValueError):
-            if ipaddress.ip_address(url.host) in ipaddress.ip_network(entry, strict=False):
-                return True
-    return bool(urllib.request.proxy_bypass(url.netloc.decode()))
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -16,8 +16,9 @@ from mcp.client.streamable_http import streamable_http_client
 
 from oven import OvenError
 from oven.providers.failures import Failure
+from oven.providers.proxies import is_loopback
 from oven.providers.tls import tls_context
-from oven.providers.transport import CONNECT_TIMEOUT, causes_of, is_loopback
+from oven.providers.transport import CONNECT_TIMEOUT, causes_of
 from oven_app.features.mcp.entries import Entry
 from oven_app.features.mcp.wire import MAX_LINE_BYTES, WholeLines
 from oven_app.storage.files import make_private_folder

@@ -20,7 +20,7 @@ from oven import ModelRequest, OvenError, ProviderError, UserMessage
 from oven.providers import Endpoint, connect, get_json
 from oven.providers.client import request_json
 from oven.providers.failures import Failure
-from oven.providers.transport import proxy_for
+from oven.providers.proxies import proxy_for
 from tests.kernel.providers.talk import endpoint_for
 from tests.servers import ModelServer, Refuse, Stall
 from tests.servers.loopback import LoopbackServer, whole_response

@@ -10,7 +10,7 @@ import trio
 
 from oven.host.forks import keep_from_forks
 from oven.providers.failures import Failure
-from oven.providers.transport import proxy_for
+from oven.providers.proxies import proxy_for
 from oven.timeouts import Timeout
 from oven_app import OvenError, explain
 from oven_app.features.sandbox.network.admitting import Admission
